@@ -1,0 +1,118 @@
+"""Reading files as people save them, and writing files whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+import sys
+
+from costmodel import limits
+from costmodel.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def display_name(path: PathLike) -> str:
+    return "<stdin>" if path == "-" else os.fspath(path)
+
+
+def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
+    """The contents of a file, or of standard input for `-`."""
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(limit + 1)
+        else:
+            with open(path, "rb") as file:
+                size = os.fstat(file.fileno()).st_size
+                data = b"" if size > limit else file.read(limit + 1)
+                if size > limit:
+                    raise _too_large(path, limit)
+    except IsADirectoryError:
+        raise InputError("this is a folder; name a file", path) from None
+    except OSError as error:
+        raise InputError(f"cannot read the file: {error.strerror}", display_name(path)) from None
+    if len(data) > limit:
+        raise _too_large(path, limit)
+    return data
+
+
+def _too_large(path: PathLike, limit: int) -> InputError:
+    return InputError(f"the file is over the limit of {limit / 2**20:g} MiB; split it", display_name(path))
+
+
+def to_utf8(data: bytes, name: str) -> bytes:
+    """Text without its byte order mark, UTF-16 or carriage returns. Other bytes stay as they are."""
+    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    head = data[:64]
+    if encoding is None and len(head) >= 4:
+        if all(head[::2]) and not any(head[1::2]):
+            encoding = "utf-16-le"
+        elif all(head[1::2]) and not any(head[::2]):
+            encoding = "utf-16-be"
+    if encoding:
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeError:
+            raise InputError(f"the file is broken {encoding.upper()}; save it as UTF-8", name) from None
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if (position := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, position) + 1
+        raise InputError("NUL byte: the file is damaged, or is not text", name, line)
+    return data
+
+
+def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
+    """A text file in UTF-8, UTF-16, UTF-32 or Latin-1, with any line ending."""
+    data = to_utf8(read_bytes(path, limit), display_name(path))
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    """Replace `path` in one step, so that an interruption leaves the old file whole. `-` is standard output."""
+    if path == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        return
+    try:
+        mode = os.stat(path).st_mode if os.path.exists(path) else None
+        if mode is None or stat.S_ISREG(mode):
+            _replace(os.path.realpath(path), data, mode)
+        else:  # A device or a pipe must not be renamed over; a folder raises here.
+            with open(path, "wb") as file:
+                file.write(data)
+    except OSError as error:
+        raise InputError(f"cannot write the file: {error.strerror}", path) from None
+
+
+def _replace(path: str, data: bytes, mode: int | None) -> None:
+    if mode is not None and not os.access(path, os.W_OK):
+        raise PermissionError(13, "Permission denied")
+    temporary = os.path.join(os.path.dirname(path), f".costmodel-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if mode is not None:
+            os.chmod(temporary, stat.S_IMODE(mode))
+        os.replace(temporary, path)
+    finally:
+        if os.path.exists(temporary):
+            os.unlink(temporary)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode(errors="surrogateescape"))

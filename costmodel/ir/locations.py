@@ -1,0 +1,83 @@
+"""Where an instruction comes from: its line in the user's IR file, and its place in the source language."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from costmodel.errors import InputError
+from costmodel.ir.values import Function, Instruction, Module, plain_name
+
+_DEFINE = re.compile(r'\s*define\b[^@]*(@(?:[-\w.$]+|"[^"]*"))')
+# Lines of a body that start no instruction: labels, comments, debug records and continuations.
+_NO_INSTRUCTION = re.compile(
+    r'\s*($|;|#dbg_|[]{]|([-\w.$]+|"[^"]*"):|i\d+ |(to|cleanup|catch|filter)\b|(tail )?call void @llvm\.dbg\.)'
+)
+
+
+class SourceLocation(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+def _code_lines(lines: list[str]) -> dict[str, list[int]]:
+    """For each function, the index of its `define` and of each of its instructions."""
+    functions: dict[str, list[int]] = {}
+    current: list[int] | None = None
+    for index, line in enumerate(lines):
+        if define := _DEFINE.match(line):
+            current = functions[define[1].replace('"', "")] = [index]
+        elif line.lstrip().startswith("}"):
+            current = None
+        elif current is not None and not _NO_INSTRUCTION.match(line):
+            current.append(index)
+    return functions
+
+
+@lru_cache(maxsize=4)
+def _line_map(module: Module) -> dict[int, int]:
+    written = _code_lines(module.source.split("\n"))
+    mapping: dict[int, int] = {}
+    for symbol, printed in _code_lines(module.lines).items():
+        if original := written.get(symbol):
+            same_layout = len(original) == len(printed)
+            mapping.update(zip(printed, original if same_layout else original[:1] * len(printed), strict=True))
+    return mapping
+
+
+def written_line(module: Module, index: int) -> int | None:
+    """The line of the user's file for an index into `module.lines`; the `define` if we cannot be exact."""
+    found = _line_map(module).get(index)
+    return None if found is None else found + 1
+
+
+def error_at(place: Instruction | Function, message: str) -> InputError:
+    module = (place.block.function if isinstance(place, Instruction) else place).module
+    return InputError(message, module.path, written_line(module, place.line))
+
+
+def attachment(instruction: Instruction, kind: str) -> str | None:
+    """The `!N` attached as `!kind`."""
+    found = re.search(rf", !{re.escape(kind)} (!\d+)(?:, ![-\w.$\\]+ !\d+)*$", instruction.text)
+    return found[1] if found else None
+
+
+def source_location(instruction: Instruction) -> SourceLocation | None:
+    """From debug info, if the instruction has any."""
+    metadata = instruction.block.function.module.metadata
+
+    def field(node: str, name: str) -> str:
+        found = re.search(rf'[( ]{name}: ("[^"]*"|[^,)]+)', metadata.get(node, ""))
+        return found[1] if found else ""
+
+    node = attachment(instruction, "dbg") or ""
+    line = int(field(node, "line") or 0)
+    if not line:
+        return None
+    filename = field(field(field(node, "scope"), "file"), "filename")
+    return SourceLocation(plain_name("@" + filename), line, int(field(node, "column") or 0))

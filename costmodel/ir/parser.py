@@ -1,0 +1,221 @@
+"""Turn normalised IR into objects, without LLVM. Text from users goes through `reader` first.
+
+Most lines of a module differ only in their names, so a line is parsed once for each *shape* (its text with
+the `%` names taken out), and the result is reused.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from costmodel.errors import InputError, excerpt
+from costmodel.ir.grammar import Parsed
+from costmodel.ir.tokens import Reference, Tokens, local_names
+from costmodel.ir.types import StructType
+from costmodel.ir.values import (
+    Argument,
+    Block,
+    Details,
+    Function,
+    Instruction,
+    Local,
+    Module,
+    Value,
+    plain_name,
+)
+
+_NAME = r'(?:[-\w.$]+|"[^"]*")'
+_LOCAL = re.compile(r"%[-\w.$]+")
+_RESULT = re.compile(rf"(%{_NAME}) = ")
+_DEFINITION = re.compile(rf"([%@]{_NAME}|!\d+) = (.*)")
+_LABEL = re.compile(rf"({_NAME}):")
+_ATTACHMENTS = re.compile(r"(?:, ![-\w.$\\]+ !\d+)+$")
+_ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?|(\w+)(?:\(([^)]*)\)|=(\w+))?')
+CONTINUATION = ("    ", "  ]")
+"""How the later lines of a `switch`, `invoke` or `landingpad` start."""
+
+
+class _Shape(NamedTuple):
+    details: Details
+    operands: tuple[Value | int, ...]
+    """A constant, or the slot of a name."""
+    block_slots: tuple[int, ...]
+    type_slots: tuple[int, ...]
+
+
+def parse_normalised(text: str, path: str = "<generated>") -> Module:
+    """Read IR that LLVM printed, or that we wrote in the same layout. It is not verified."""
+    return _ModuleParser(Module(path, text.split("\n"))).parse()
+
+
+class _ModuleParser:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.shapes: dict[object, _Shape] = {}
+        self.line = 0
+
+    def parse(self) -> Module:
+        module = self.module
+        try:
+            headers = self._top_level()
+            for self.line in headers:
+                function = self._header()
+                module.symbols[function.name] = function
+                if module.lines[function.line].startswith("define"):
+                    module.functions.append(function)
+                    self._body(function)
+        except InputError as error:
+            raise LineError(error.message, module, self.line) from None
+        return module
+
+    def _top_level(self) -> list[int]:
+        """Read all but the functions, and return where those start."""
+        module = self.module
+        headers = []
+        for index, line in enumerate(module.lines):
+            if line[:1] in " ;}":
+                continue
+            self.line = index
+            if line.startswith(("define ", "declare ")):
+                headers.append(index)
+            elif line.startswith("attributes #"):
+                group, _, body = line.removeprefix("attributes ").partition(" = ")
+                module.attribute_groups[group] = {
+                    key or word: value or argument or setting
+                    for key, value, word, argument, setting in _ATTRIBUTE.findall(body)
+                }
+            elif line.startswith('target triple = "'):
+                module.triple = line.split('"')[1]
+            elif line.startswith('target datalayout = "'):
+                module.data_layout = line.split('"')[1]
+            elif definition := _DEFINITION.match(line):
+                self._definition(*definition.groups())
+        return headers
+
+    def _definition(self, name: str, body: str) -> None:
+        if name[0] == "!":
+            self.module.metadata[name] = body
+        elif name[0] == "@":
+            self.module.globals[name] = self.line
+        elif body != "type opaque":
+            named = self.module.types.setdefault(name, StructType(name=name))
+            literal = Tokens(body.removeprefix("type"), self.module.types).type()
+            if isinstance(literal, StructType):
+                named.fields, named.packed = literal.fields, literal.packed
+
+    def _header(self) -> Function:
+        tokens = Tokens(self.module.lines[self.line], self.module.types)
+        tokens.take()
+        keywords = []
+        while not tokens.at_type():
+            keywords.append(tokens.attribute())
+        result, symbol = tokens.type(), tokens.take()
+        tokens.expect("(")
+        arguments: list[Argument] = []
+        while not tokens.accept(")"):
+            if tokens.accept("..."):
+                continue
+            ty, attributes = tokens.type(), []
+            while tokens.peek[:1] not in "%,)":
+                attributes.append(tokens.attribute())
+            name = tokens.take() if tokens.peek[:1] == "%" else f"%{len(arguments)}"
+            arguments.append(Argument(ty, name, len(arguments), tuple(attributes)))
+            tokens.accept(",")
+        group = next((word for word in tokens.words[tokens.position :] if word[:1] == "#"), "")
+        inherited = self.module.attribute_groups.get(group, {})
+        return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
+
+    def _body(self, function: Function) -> None:
+        lines = self.module.lines
+        values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
+        unresolved: list[tuple[Instruction, _Shape, list[str]]] = []
+        # An entry block without a label has the first number that no argument took.
+        numbers = [int(name[1:]) for name in values if name[1:].isascii() and name[1:].isdigit()]
+        block = Block(f"%{max(numbers, default=-1) + 1}", function)
+        function.blocks.append(block)
+        index, end = function.line + 1, len(lines) - 1
+        while index < end and (line := lines[index]) != "}":
+            self.line = index
+            index += 1
+            if line[:2] != "  ":
+                if label := _LABEL.match(line):
+                    if block.instructions:
+                        block = Block("", function, len(function.blocks))
+                        function.blocks.append(block)
+                    block.name = "%" + label[1]
+                continue
+            if line.startswith("    #dbg_"):
+                continue
+            text = line[2:]
+            while index < end and lines[index].startswith(CONTINUATION) and lines[index][4:5] != "#":
+                index += 1
+            if index > self.line + 1:
+                text = "\n".join(lines[self.line : index])[2:]
+            name, shape, names = self._instruction(text)
+            instruction = Instruction(name, shape.details, text, block, len(block.instructions), self.line)
+            block.instructions.append(instruction)
+            values[name] = instruction
+            unresolved.append((instruction, shape, names))
+        self._resolve(function, values, unresolved)
+
+    def _instruction(self, text: str) -> tuple[str, _Shape, list[str]]:
+        name = ""
+        if result := _RESULT.match(text):
+            name, text = result[1], text[result.end() :]
+        if ", !" in text and (attachments := _ATTACHMENTS.search(text)):
+            text = text[: attachments.start()]
+        if '"' in text:
+            key, names = text, local_names(text)
+        else:
+            key, names = _LOCAL.sub("%", text), _LOCAL.findall(text)
+        shape = self.shapes.get(key)
+        if shape is None:
+            shape = self.shapes[key] = self._shape(text)
+        if shape.type_slots:  # Named types look like values, and are part of the shape.
+            typed_key = key, *(names[slot] for slot in shape.type_slots)
+            shape = self.shapes.get(typed_key) or self.shapes.setdefault(typed_key, self._shape(text))
+        return name, shape, names
+
+    def _shape(self, text: str) -> _Shape:
+        parsed = Parsed(Tokens(text, self.module.types))
+        operands = tuple(each.slot if isinstance(each, Reference) else each for each in parsed.operands)
+        return _Shape(parsed.details, operands, tuple(parsed.block_slots), tuple(parsed.tokens.type_slots))
+
+    def _resolve(
+        self,
+        function: Function,
+        values: dict[str, Local],
+        unresolved: list[tuple[Instruction, _Shape, list[str]]],
+    ) -> None:
+        blocks = {block.name: block for block in function.blocks}
+        for instruction, shape, names in unresolved:
+            operands = instruction.operands
+            try:
+                for operand in shape.operands:
+                    if isinstance(operand, int):
+                        value = values[names[operand]]
+                        value.users.append(instruction)
+                        operands.append(value)
+                    else:
+                        operands.append(operand)
+                if shape.block_slots:
+                    instruction.blocks = tuple(blocks[names[slot]] for slot in shape.block_slots)
+            except (KeyError, IndexError):
+                self.line = instruction.line
+                raise InputError(f"undefined name in {excerpt(instruction.text)}") from None
+        for block in function.blocks:
+            if not block.instructions:
+                raise InputError(f"block {block.name} of {plain_name(function.symbol)} is empty")
+            block.successors = list(dict.fromkeys(block.terminator.blocks))
+            for successor in block.successors:
+                successor.predecessors.append(block)
+
+
+class LineError(InputError):
+    """An error at an index into the normalised lines, which `reader` turns into a line of the user's file."""
+
+    def __init__(self, message: str, module: Module, index: int) -> None:
+        super().__init__(message, module.path)
+        self.module = module
+        self.index = index

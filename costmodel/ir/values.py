@@ -1,0 +1,276 @@
+"""Values, instructions, blocks, functions and modules. All compare and hash by identity.
+
+Names keep their sigil and quotes, as LLVM prints them (`%sum`, `%0`, `%"a b"`), so they can be pasted into IR.
+The objects are read-only by convention: a module is changed by editing its `lines` and reading them again.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from costmodel.ir.types import VOID, StructType, Type
+
+TERMINATORS = frozenset(
+    {"ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "unreachable"}
+    | {"cleanupret", "catchret", "catchswitch"}
+)
+BINARY_OPERATORS = frozenset(
+    {"add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"}
+    | {"fadd", "fsub", "fmul", "fdiv", "frem"}
+)
+CASTS = frozenset(
+    {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
+    | {"ptrtoint", "ptrtoaddr", "inttoptr", "bitcast", "addrspacecast"}
+)
+CALLS = frozenset({"call", "invoke", "callbr"})
+
+_OVERLOAD_SUFFIX = re.compile(r"(\.((nxv|v)\d+)?(i\d+|b?f\d+|ppcf128|p\d+))+$")
+
+
+def plain_name(name: str) -> str:
+    """A name without its sigil, quotes and escapes: `@"caf\\C3\\A9"` is `café`."""
+    if not name.endswith('"'):
+        return name[1:]
+    raw = re.sub(rb"\\(\\|[0-9A-Fa-f]{2})", _unescape, name[2:-1].encode())
+    return raw.decode(errors="backslashreplace")
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)])
+
+
+def intrinsic_name(callee: str) -> str:
+    """`vector.reduce.add` for `llvm.vector.reduce.add.v8i32`; empty if `callee` is no intrinsic."""
+    return _OVERLOAD_SUFFIX.sub("", callee[5:]) if callee.startswith("llvm.") else ""
+
+
+class Value:
+    """Anything that can be an operand. `name` is how an operand spells it; for a constant, its text."""
+
+    __slots__ = ("name", "type")
+
+    def __init__(self, ty: Type, name: str) -> None:
+        self.type = ty
+        self.name = name
+
+    @property
+    def typed(self) -> str:
+        """As an operand with its type: `i32 %sum`."""
+        return f"{self.type} {self.name}"
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.typed}>"
+
+
+class Constant(Value):
+    """Also stands for `undef`, `poison`, `null`, aggregates, inline assembly and metadata operands.
+
+    `value` is set for a number, or for a vector of one number repeated. An integer is signed, but `true` is 1.
+    `elements` lists a vector that is written out element by element.
+    Equal constants need not be the same object: compare `typed`.
+    """
+
+    __slots__ = ("elements", "value")
+
+    def __init__(
+        self, ty: Type, name: str, value: int | float | None = None, elements: tuple[Constant, ...] = ()
+    ) -> None:
+        super().__init__(ty, name)
+        self.value = value
+        self.elements = elements
+
+    @property
+    def is_undefined(self) -> bool:
+        return self.name in ("undef", "poison")
+
+
+class Global(Constant):
+    """The address of a global variable or function."""
+
+    __slots__ = ()
+
+
+class ConstantExpression(Constant):
+    __slots__ = ("element_type", "opcode", "operands")
+
+    def __init__(
+        self, ty: Type, name: str, opcode: str, operands: tuple[Value, ...], element_type: Type | None
+    ) -> None:
+        super().__init__(ty, name)
+        self.opcode = opcode
+        self.operands = operands
+        self.element_type = element_type
+
+
+class Local(Value):
+    """An argument or an instruction. `users` has an entry for each use, in the order of the text."""
+
+    __slots__ = ("users",)
+    users: list[Instruction]
+
+
+class Argument(Local):
+    __slots__ = ("attributes", "index")
+
+    def __init__(self, ty: Type, name: str, index: int, attributes: tuple[str, ...]) -> None:
+        super().__init__(ty, name)
+        self.users = []
+        self.index = index
+        self.attributes = attributes
+
+
+@dataclass(slots=True, eq=False)
+class Details:
+    """All that an instruction says besides naming values and blocks. Instructions that read alike share one."""
+
+    opcode: str
+    type: Type = VOID
+    flags: frozenset[str] = frozenset()
+    """Keywords before the operands: `nsw`, `reassoc`, `fast`, `inbounds`, `volatile`, `atomic`, `tail`, ..."""
+    predicate: str = ""
+    """Of a compare (`slt`), or the operation of an `atomicrmw` (`add`)."""
+    element_type: Type | None = None
+    """What a `getelementptr` steps over or an `alloca` holds."""
+    align: int = 0
+    ordering: str = ""
+    indices: tuple[int, ...] = ()
+    """Of `extractvalue` and `insertvalue`; for `shufflevector` the mask, with -1 for poison."""
+    callee: str = ""
+    """The plain name of a function that is called directly."""
+    intrinsic: str = ""
+    """See `intrinsic_name`."""
+    argument_count: int = 0
+    argument_attributes: tuple[tuple[str, ...], ...] = ()
+    attributes: tuple[str, ...] = ()
+    """Of a call: its calling convention, result attributes and `#N` attribute group."""
+
+
+class Instruction(Local):
+    """Operands are in the order of the text, except in a call: arguments, bundle operands, then the callee.
+
+    `blocks` are a terminator's successors in the order of the text (`br`: true, false; `switch`: the default,
+    then one for each case in `operands[1:]`), or the block that each operand of a phi comes from.
+    `name` is empty if there is no result.
+    """
+
+    __slots__ = ("block", "blocks", "details", "index", "line", "opcode", "operands", "text")
+
+    def __init__(self, name: str, details: Details, text: str, block: Block, index: int, line: int) -> None:
+        self.name = name
+        self.type = details.type
+        self.opcode = details.opcode
+        self.details = details
+        self.text = text
+        self.block = block
+        self.index = index  # In `block.instructions`.
+        self.line = line  # Index of its first line in `Module.lines`.
+        self.users = []
+        self.operands: list[Value] = []
+        self.blocks: tuple[Block, ...] = ()
+
+    @property
+    def flags(self) -> frozenset[str]:
+        return self.details.flags
+
+    @property
+    def predicate(self) -> str:
+        return self.details.predicate
+
+    @property
+    def intrinsic(self) -> str:
+        return self.details.intrinsic
+
+    @property
+    def arguments(self) -> list[Value]:
+        """The operands that are data: for a call, without bundles and callee."""
+        return self.operands[: self.details.argument_count] if self.opcode in CALLS else self.operands
+
+    @property
+    def is_simple(self) -> bool:
+        """Neither volatile nor atomic."""
+        return not self.details.ordering and "volatile" not in self.details.flags
+
+    def __repr__(self) -> str:
+        return f"<Instruction {self.text}>"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Block:
+    name: str
+    function: Function
+    index: int = 0
+    instructions: list[Instruction] = field(default_factory=list)
+    predecessors: list[Block] = field(default_factory=list)
+    successors: list[Block] = field(default_factory=list)
+    """Like `predecessors`, without repeats."""
+
+    @property
+    def terminator(self) -> Instruction:
+        return self.instructions[-1]
+
+    def __repr__(self) -> str:
+        return f"<Block {self.name}>"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Function:
+    """A definition, or a declaration, which has no blocks."""
+
+    symbol: str
+    """As in IR: `@f`."""
+    module: Module
+    return_type: Type
+    arguments: list[Argument]
+    keywords: tuple[str, ...]
+    """What stands before the return type: linkage, calling convention, result attributes."""
+    attributes: dict[str, str]
+    """`nounwind` maps to "", `memory(read)` to "read", `"target-cpu"="gfx900"` to "gfx900"."""
+    line: int
+    """Index of the `define` or `declare` in `Module.lines`."""
+    blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return plain_name(self.symbol)
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    def __repr__(self) -> str:
+        return f"<Function {self.symbol}>"
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Module:
+    path: str
+    lines: list[str]
+    """The normalised text."""
+    source: str = ""
+    """The text as the user wrote it; empty for bitcode and generated modules."""
+    triple: str = ""
+    data_layout: str = ""
+    types: dict[str, StructType] = field(default_factory=dict)
+    globals: dict[str, int] = field(default_factory=dict)
+    """The index in `lines` of each global variable and alias, by symbol (`@g`)."""
+    attribute_groups: dict[str, dict[str, str]] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+    """The text of each node, by its `!N`."""
+    functions: list[Function] = field(default_factory=list)
+    """The definitions."""
+    symbols: dict[str, Function] = field(default_factory=dict)
+    """Definitions and declarations, by plain name."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def call_attributes(self, call: Instruction) -> dict[str, str]:
+        """The function attributes in force at a call: the callee's and the call's own."""
+        callee = self.symbols.get(call.details.callee)
+        attributes = dict(callee.attributes) if callee else {}
+        for group in call.details.attributes:
+            attributes |= self.attribute_groups.get(group, {})
+        return attributes

@@ -1,0 +1,96 @@
+"""Jobs that parse and compile. They run in the child process."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from costmodel.llvm.machine import Machine, architecture
+
+llvm.initialize_all_targets()
+llvm.initialize_all_asmprinters()
+llvm.initialize_native_asmparser()
+# Otherwise the parser itself aborts on invalid IR that has debug info.
+llvm.set_option("", "-disable-auto-upgrade-debug-info")
+
+_NATURAL_ALIGNMENT = "e-i64:64-i128:128"
+_CPU_ATTRIBUTE = re.compile(r'"(target-cpu|target-features|tune-cpu)"="([^"]*)"')
+
+
+def version() -> str:
+    return ".".join(map(str, llvm.llvm_version_info))
+
+
+@cache
+def target_machine(machine: Machine) -> Any:
+    return llvm.Target.from_triple(machine.triple).create_target_machine(
+        cpu=machine.cpu, features=machine.features, opt=3, codemodel=machine.code_model, abiname=machine.abi
+    )
+
+
+def complaints(machine: Machine) -> str:
+    """What LLVM has to say about a CPU or feature that it does not know; empty if it knows them all."""
+    target_machine.__wrapped__(machine)
+    return os.pread(2, 2**16, 0).decode(errors="replace")
+
+
+def parse(source: str | bytes) -> Any:
+    """A verified module in a context of its own, from text or bitcode."""
+    context = llvm.create_context()
+    if isinstance(source, bytes):
+        module = llvm.parse_bitcode(source, context)
+    else:
+        module = llvm.parse_assembly(source, context)
+    module.verify()
+    return module
+
+
+def normalise(source: str | bytes) -> str:
+    """The module as LLVM prints it.
+
+    A missing `align` is filled in at parse time from the data layout, so text that has no layout is given
+    that of its triple, as `opt` does, or else natural alignment.
+    """
+    if isinstance(source, bytes) or re.search(r"(?m)^\s*target\s+datalayout", source):
+        return str(parse(source))
+    layout = ""
+    if triple := re.search(r'(?m)^\s*target\s+triple\s*=\s*"([^"]*)"', source):
+        try:
+            layout = str(target_machine(Machine(triple[1])).target_data)
+        except RuntimeError:
+            layout = ""
+    module = parse(f'target datalayout = "{layout or _NATURAL_ALIGNMENT}" {source}')
+    module.data_layout = layout
+    return str(module)
+
+
+def retarget(text: str, machine: Machine) -> Any:
+    """Parse normalised text as a module for `machine`.
+
+    A function keeps its own CPU features only if it was compiled for this very CPU; the machine's are then
+    added, as `llc -mattr` adds them. Attributes are renamed, since an emptied group would not parse.
+    """
+    found = re.search(r'(?m)^target triple = "([^"]*)"', text)
+    native = found is None or architecture(found[1]) == architecture(machine.triple)
+
+    def attribute_group(line: re.Match[str]) -> str:
+        attributes = dict(_CPU_ATTRIBUTE.findall(line[0]))
+        if not native or attributes.get("target-cpu", machine.cpu) != machine.cpu:
+            return _CPU_ATTRIBUTE.sub(r'"was-\1"="\2"', line[0])
+        if machine.features and (own := attributes.get("target-features")):
+            return line[0].replace(f'features"="{own}"', f'features"="{own},{machine.features}"')
+        return line[0]
+
+    text = re.sub(r"(?m)^attributes #.*", attribute_group, text)
+    text = re.sub(r"(?m)^target (triple|datalayout) = .*", "", text)
+    text = re.sub(r'!"target-abi", !"(\w+)"', r'!"was-target-abi", !"\1"', text)
+    layout = target_machine(machine).target_data
+    return parse(f'target triple = "{machine.triple}" target datalayout = "{layout}" {text}')
+
+
+def assembly(text: str, machine: Machine) -> str:
+    return str(target_machine(machine).emit_assembly(retarget(text, machine)))

@@ -1,0 +1,74 @@
+"""Finding and running an installed LLVM's programs (`opt`, `llvm-mca`, `clang`), which add optional features."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+
+from costmodel import limits
+from costmodel.errors import InputError
+
+MAJOR_VERSION = 22
+"""The LLVM inside llvmlite, which the shipped tables describe."""
+
+FOLDER_VARIABLE = "COSTMODEL_LLVM_BIN"
+"""Names the only folder to look in. `--llvm-bin` sets it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    path: str
+    version: str
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it has the major version that our tables describe."""
+        return self.version.partition(".")[0] == str(MAJOR_VERSION)
+
+    def __str__(self) -> str:
+        name = f"{os.path.basename(self.path)} (LLVM {self.version}"
+        return name + (")" if self.is_ours else f", not the LLVM {MAJOR_VERSION} of our tables)")
+
+    def run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Run it with captured output; the caller looks at the exit status."""
+        try:
+            return subprocess.run(
+                [self.path, *arguments],
+                input=stdin,
+                capture_output=True,
+                encoding="utf-8",
+                errors="surrogateescape",
+                timeout=limits.BACKEND_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{self} did not finish within the limit of {limits.BACKEND_SECONDS} s") from None
+
+
+def find_tool(name: str) -> Tool | None:
+    """`name` with or without a version suffix: of our major version if there is one, else the newest."""
+    return _find(name, os.environ.get(FOLDER_VARIABLE) or os.environ.get("PATH", ""))
+
+
+@cache
+def _find(name: str, folders: str) -> Tool | None:
+    suffixes = [f"-{MAJOR_VERSION}", "", *(f"-{major}" for major in range(40, 10, -1))]
+    found = []
+    for suffix in suffixes:
+        if (path := shutil.which(name + suffix, path=folders)) and (tool := _identify(path)):
+            if tool.is_ours:
+                return tool
+            found.append(tool)
+    return max(found, key=lambda tool: int(tool.version.partition(".")[0]), default=None)
+
+
+def _identify(path: str) -> Tool | None:
+    try:
+        banner = Tool(path, "").run("--version").stdout
+    except OSError:
+        return None
+    version = re.search(r"version (\d+\.\d+\.\d+)", banner)
+    return Tool(path, version[1]) if version else None

@@ -1,0 +1,56 @@
+"""The child process: limits itself, then answers jobs until its parent closes the pipe."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import pickle
+import resource
+import select
+import signal
+import sys
+import threading
+
+from costmodel import limits
+
+
+def _confine() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
+    for which, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, limits.BACKEND_BYTES)):
+        with contextlib.suppress(ValueError, OSError):  # A lower limit is already in force.
+            resource.setrlimit(which, (most, most))
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed outright cannot stop us, and LLVM would work on until its alarm."""
+
+    def watch() -> None:
+        hangup = select.poll()
+        hangup.register(0, select.POLLHUP)
+        hangup.poll()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def serve() -> None:
+    _confine()
+    _end_with_parent()
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever LLVM prints must not land in the answers.
+    while True:
+        try:
+            job, arguments, seconds = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
+        module, function = job.split(":")
+        signal.alarm(seconds)  # The default action kills, even inside native code.
+        try:
+            result = getattr(importlib.import_module(f"costmodel.llvm.{module}"), function)(*arguments)
+            answer = True, result
+        except Exception as error:
+            answer = False, str(error) or type(error).__name__
+        signal.alarm(0)
+        pickle.dump(answer, answers)
+        answers.flush()
