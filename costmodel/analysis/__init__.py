@@ -1,0 +1,1 @@
+"""Analyses of our IR: control flow, data flow and divergence."""

@@ -1,0 +1,83 @@
+"""The `costmodel` command: picks a command's module, runs it, and turns errors into exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from costmodel import __version__
+from costmodel.errors import InputError, did_you_mean, excerpt
+
+COMMANDS = {
+    "price": "price every instruction of a module",
+    "query": "price one operation",
+    "slp": "find reductions, price their forms and choose the best",
+    "compare": "price the forms of one reduction across targets and widths",
+    "measure": "count the instructions that a module really compiles to",
+    "audit": "rank mispricings, ours and LLVM's, against real code",
+    "targets": "list, edit, check and calibrate target tables",
+    "analyze": "divergence, control flow and data flow",
+    "sfpu": "count, run and compile Tenstorrent SFPU kernels",
+}
+
+_EXAMPLES = """examples:
+  costmodel slp examples/count_pairs.ll -t all --verify
+  costmodel query reduce.add '<8 x i1>' -t gfx1201 --explain
+  costmodel price kernel.ll -t x86 --cost-kind code-size"""
+
+
+class Parser(argparse.ArgumentParser):
+    """Keeps the layout of examples, and takes no abbreviations, which a new flag would break."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        defaults: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
+        super().__init__(*arguments, **defaults | options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}; see `{self.prog} --help`\n")
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if arguments[:1] == ["--version"]:
+        from costmodel.llvm.api import llvm_version
+
+        print(f"costmodel {__version__} (LLVM {llvm_version()})")
+        return 0
+    name = arguments[0] if arguments else ""
+    if name and not name.startswith("-") and name not in COMMANDS:
+        raise InputError(f"unknown command {excerpt(name)}{did_you_mean(name, COMMANDS) or '; see `costmodel --help`'}")
+    parser = Parser("costmodel", description="A cost model that is checked against the compiler.", epilog=_EXAMPLES)
+    parser.add_argument("--version", action="store_true", help="show our version and LLVM's")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command, summary in COMMANDS.items():
+        subparser = commands.add_parser(command, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if command == name:  # Only this command's imports are paid for.
+            importlib.import_module(f"costmodel.cli.{command}").configure(subparser)
+    options = parser.parse_args(arguments)
+    return int(options.run(options))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit status 0 when done, 1 when a requested check failed, 2 for bad input or usage."""
+    gc.set_threshold(200_000, 20, 100)  # A module is many small objects that all stay alive.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,71 @@
+"""Options that several commands share, and the way they print."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from costmodel.report.document import Report
+from costmodel.report.render import printable, render
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.selection import TargetRequest
+
+
+def add_format(parser: argparse.ArgumentParser, *extra: str) -> None:
+    parser.add_argument("--format", choices=["text", "markdown", "json", *extra], default="text", help="default: text")
+
+
+def show(report: Report, options: argparse.Namespace) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    sys.stdout.write(render(report, options.format, colour=colour))
+
+
+def warn(message: str) -> None:
+    print(f"costmodel: warning: {printable(message)}", file=sys.stderr)
+
+
+def add_target(parser: argparse.ArgumentParser, default: str = "") -> None:
+    """`default` applies when neither `-t` nor `-mtriple` or `-mcpu` is given."""
+    usual = f" (default: {default})" if default else ""
+    parser.set_defaults(default_target=default)
+    parser.add_argument("-t", "--target", action="append", help=f"a name, a YAML file, a comma list or all{usual}")
+    parser.add_argument("-mtriple", "--mtriple", default="", metavar="TRIPLE", help="choose the target as opt does")
+    parser.add_argument("-mcpu", "--mcpu", default="", metavar="CPU")
+    parser.add_argument("-mattr", "--mattr", action="append", metavar="FEATURES", help="as in -mattr=-real-true16")
+
+
+def target_request(options: argparse.Namespace) -> TargetRequest:
+    names = ",".join(options.target or [])
+    if not (names or options.mtriple or options.mcpu):
+        names = options.default_target
+    said: set[str] = set()
+
+    def warn_once(message: str) -> None:
+        if message not in said:
+            said.add(message)
+            warn(message)
+
+    return TargetRequest(names, options.mtriple, options.mcpu, ",".join(options.mattr or []), warn_once)
+
+
+def add_cost_kind(parser: argparse.ArgumentParser, default: CostKind = CostKind.THROUGHPUT) -> None:
+    choices = [*map(str, CostKind), "all"]
+    parser.add_argument("--cost-kind", "-cost-kind", choices=choices, default=str(default), help=f"default: {default}")
+
+
+def cost_kinds(options: argparse.Namespace) -> list[CostKind]:
+    return list(CostKind) if options.cost_kind == "all" else [CostKind(options.cost_kind)]
+
+
+def add_llvm_bin(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--llvm-bin", type=_use_llvm_bin, metavar="DIR", help="where opt, clang and llvm-mca are")
+
+
+def _use_llvm_bin(folder: str) -> str:
+    from costmodel.llvm.tools import FOLDER_VARIABLE
+
+    if not os.path.isdir(folder):
+        raise argparse.ArgumentTypeError(f"{folder!r} is not a folder")
+    os.environ[FOLDER_VARIABLE] = folder
+    return folder

@@ -1,0 +1,1 @@
+"""Real code: instruction counts, cycles, probes and calibration."""

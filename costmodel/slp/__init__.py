@@ -1,0 +1,1 @@
+"""Reductions: match one, build its forms, price them, decide, rewrite."""

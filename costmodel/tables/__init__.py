@@ -1,0 +1,1 @@
+"""Target files: their schema, loading, inheritance, formulas, measured rows and editing."""

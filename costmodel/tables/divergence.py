@@ -1,0 +1,10 @@
+"""The `divergence` section of a target file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DivergenceSection:
+    pass

@@ -1,0 +1,91 @@
+"""Files of measured rows: JSON with one row a line, written only by calibration.
+
+A row is `"OPERATION TYPE...": [code size, throughput, latency, "RESOURCE:CYCLES ..."]`, without the last three
+where cycles were not measured. `uniform ` before the key marks a row for uniform values.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from costmodel import files
+from costmodel.errors import InputError
+from costmodel.ir.types import Type, short_name
+from costmodel.tables.nodes import Location
+
+_FORMAT = 1
+_ROWS = '"rows": {\n'
+
+Pressure = tuple[tuple[str, float], ...]
+"""For each execution resource, the cycles for which all its units are busy."""
+
+
+class Row(NamedTuple):
+    code_size: float
+    throughput: float | None = None
+    latency: float | None = None
+    pressure: Pressure = ()
+
+
+def row_key(operation: object, types: Sequence[Type], uniform: bool = False) -> str:
+    return " ".join([*(["uniform"] if uniform else []), str(operation), *map(short_name, types)])
+
+
+class MeasuredRows:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        text = files.read_text(path)
+        try:
+            data = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise self._damaged(getattr(error, "lineno", None)) from None
+        if not isinstance(data, dict) or data.get("format") != _FORMAT or not isinstance(data.get("rows"), dict):
+            raise self._damaged(1)
+        self._rows: dict[str, Any] = data.pop("rows")
+        self.stamp: dict[str, Any] = data
+        """What measured the rows: `llvm`, `triple`, `cpu`, `features` and, with cycles, `cycles`."""
+        first = text.count("\n", 0, text.find(_ROWS)) + 2
+        self._lines = dict(zip(self._rows, range(first, first + len(self._rows)), strict=True))
+
+    def _damaged(self, line: int | None) -> InputError:
+        return InputError("these measured rows are damaged; run `costmodel targets calibrate`", self.path, line)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._rows
+
+    def __getitem__(self, key: str) -> Row:
+        fields = self._rows[key]
+        try:
+            if len(fields) == 1:
+                return Row(float(fields[0]))
+            size, throughput, latency, pressure = fields
+            pairs = (item.rpartition(":") for item in pressure.split())
+            return Row(float(size), float(throughput), float(latency), tuple((r, float(c)) for r, _, c in pairs))
+        except (TypeError, ValueError, AttributeError, KeyError):
+            raise self._damaged(self._lines[key]) from None
+
+    def location(self, key: str) -> Location:
+        return Location(self.path, self._lines[key])
+
+
+def format_rows(stamp: Mapping[str, object], rows: Mapping[str, Row]) -> str:
+    """The file's text: sorted, so the same rows give the same bytes."""
+
+    def line(key: str, row: Row) -> str:
+        fields = [f"{row.code_size:g}"]
+        if row.throughput is not None:
+            pressure = " ".join(f"{resource}:{cycles:g}" for resource, cycles in row.pressure)
+            fields += [f"{row.throughput:g}", f"{row.latency:g}", json.dumps(pressure)]
+        return f"{json.dumps(key)}:[{','.join(fields)}]"
+
+    head = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n" for key, value in stamp.items())
+    body = ",\n".join(line(key, rows[key]) for key in sorted(rows))
+    return f'{{\n"format": {_FORMAT},\n{head}{_ROWS}{body}\n}}}}\n'

@@ -1,0 +1,128 @@
+"""Which target a request means: `-t`, or `-mtriple`, `-mcpu` and `-mattr`, or what the IR itself says."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from costmodel.errors import InputError, excerpt
+from costmodel.ir.values import Function, Module
+from costmodel.llvm.machine import architecture, cpu_in_triple
+from costmodel.tables.loading import all_targets, load_target
+from costmodel.tables.target import Target
+
+
+def _features(text: str) -> dict[str, str]:
+    """Each feature with its sign; the last mention wins."""
+    listed = [feature.strip() for feature in text.split(",") if feature.strip()]
+    return {feature.lstrip("+-"): "-" if feature[0] == "-" else "+" for feature in listed}
+
+
+@dataclass
+class TargetRequest:
+    """`names` is a name, a path, a comma list or `all`. Substitutions are told to `warn`, each once."""
+
+    names: str = ""
+    triple: str = ""
+    cpu: str = ""
+    features: str = ""
+    warn: Callable[[str], None] = lambda message: None
+
+    def __post_init__(self) -> None:
+        self._chosen: dict[tuple[str, str, str], Target] = {}
+
+    @cached_property
+    def _known(self) -> list[Target]:
+        return all_targets(variants=True)
+
+    def targets(self) -> list[Target]:
+        """For a command that has no IR to ask."""
+        if self.names and (self.triple or self.cpu):
+            raise InputError("give either -t, or -mtriple and -mcpu, not both")
+        if not self.names:
+            if not (self.triple or self.cpu):
+                raise InputError("no target; pass -t NAME (`costmodel targets list` names them) or -t all")
+            return [self._nearest(self.triple, self.cpu, "")]
+        found: dict[str, Target] = {}
+        for name in [self.names] if os.path.isfile(self.names) else self.names.split(","):
+            for target in all_targets() if name.strip().lower() == "all" else [load_target(name.strip())]:
+                found.setdefault(target.path, self._with_features(target, ""))
+        return list(found.values())
+
+    def assign(
+        self, module: Module, functions: Iterable[Function] | None = None
+    ) -> list[tuple[Target, list[Function]]]:
+        """Each target with the functions to price on it: all of them, unless their own `target-cpu` decides."""
+        wanted = list(module.functions if functions is None else functions)
+        if self.names:
+            return [(target, wanted) for target in self.targets()]
+        triple = self.triple or module.triple
+        native = not module.triple or architecture(triple) == architecture(module.triple)
+        groups: dict[Target, list[Function]] = {}
+        try:
+            for function in wanted:
+                own = function.attributes if native else {}
+                cpu = self.cpu or own.get("target-cpu", "")
+                features = own.get("target-features", "") if cpu == own.get("target-cpu", cpu) else ""
+                groups.setdefault(self._nearest(triple, cpu, features), []).append(function)
+            return list(groups.items()) or [(self._nearest(triple, self.cpu, ""), [])]
+        except InputError as error:
+            raise InputError(error.message, error.path or module.path, error.line) from None
+
+    def _nearest(self, triple: str, cpu: str, own_features: str) -> Target:
+        key = triple, cpu, own_features
+        if key not in self._chosen:
+            target = self._with_features(self._for_cpu(triple, cpu or cpu_in_triple(triple)), own_features)
+            self._chosen[key] = next((seen for seen in self._chosen.values() if seen.path == target.path), target)
+        return self._chosen[key]
+
+    def _for_cpu(self, triple: str, cpu: str) -> Target:
+        if not (triple or cpu):
+            raise InputError("the module has no target triple; pass -t NAME (`costmodel targets list`) or -t all")
+        family = [
+            target
+            for target in self._known
+            if target.spec.llvm and not target.spec.variant_of
+            if not triple or architecture(target.llvm.triple) == architecture(triple)
+        ]
+        if exact := [target for target in family if target.llvm.cpu == (cpu.lower() or "generic")]:
+            return exact[0]
+        similar = [
+            (len(pattern.replace("*", "")), target)
+            for target in family
+            for pattern in target.spec.similar_cpus
+            if fnmatchcase(cpu.lower(), pattern) and (triple or pattern != "*")
+        ]
+        if not similar and not (triple and family):
+            raise InputError(
+                f"no table for {excerpt(triple or cpu)}; pass -t NAME to price it for another target, "
+                "or make a table with `costmodel targets new`"
+            )
+        target = max(similar, key=lambda pair: pair[0])[1] if similar else family[0]
+        self.warn(f"no table for {f'the CPU {cpu}' if cpu else f'{triple} without a CPU'}; using {target.name}")
+        return target
+
+    def _with_features(self, target: Target, own_features: str) -> Target:
+        """The variant that the features select. Other `-mattr` features reach code generation, but no price."""
+        asked = _features(self.features)
+        wanted = _features(own_features) | asked
+        if not wanted or target.spec.llvm is None:
+            return target
+        settled: dict[str, str] = {}
+        relatives = [each for each in self._known if target.spec.variant_of == each.name]
+        base = relatives[0] if relatives else target
+        for variant in (each for each in self._known if each.spec.variant_of == base.name):
+            differences = _features(variant.llvm.features).items() - _features(base.llvm.features).items()
+            if all(name in wanted for name, _ in differences):
+                target = variant if differences <= wanted.items() else base
+                settled |= dict(differences)
+        extra = asked.items() - _features(target.llvm.features).items()
+        added = ",".join(sign + name for name, sign in asked.items() if (name, sign) in extra and name not in settled)
+        if not added:
+            return target
+        self.warn(f"the prices of {target.name} were measured without {added}; only generated code reflects it")
+        llvm = replace(target.llvm, features=",".join(filter(None, [target.llvm.features, added])))
+        return replace(target, spec=replace(target.spec, llvm=llvm))

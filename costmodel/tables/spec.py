@@ -1,0 +1,101 @@
+"""The keys of a target file."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from costmodel.errors import InputError, excerpt
+from costmodel.llvm.machine import Machine
+from costmodel.tables.divergence import DivergenceSection
+from costmodel.tables.entries import Entry, TypePattern
+from costmodel.tables.records import described
+from costmodel.tables.sfpu import SfpuSection
+
+FORMAT = 1
+
+NOT_INHERITED = (
+    "format",
+    "extends",
+    "description",
+    "aliases",
+    "variant-of",
+    "similar-cpus",
+    "measured",
+    "costs",
+)
+
+
+@dataclass(frozen=True)
+class LlvmSection:
+    triple: str = described("the target triple, as for llc -mtriple")
+    cpu: str = described("as for llc -mcpu", "")
+    features: str = described("as for llc -mattr", "")
+    abi: str = described("the ABI's name, where the triple does not settle it", "")
+    code_model: Literal["default", "small", "kernel", "medium", "large"] = described(
+        "the code model; llvmlite's default is small", "default"
+    )
+    cycles_cpu: str = described("the CPU whose scheduling model llvm-mca uses, if not cpu", "")
+    address_space: int = described("the address space that probes and generated kernels load from", 0)
+    not_work: tuple[str, ...] = described("instructions that are not counted; * stands for any text", ())
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w.-]+", self.triple):
+            raise InputError(f"{excerpt(self.triple)} is not a triple; write it like x86_64-unknown-linux-gnu")
+        for feature in filter(None, self.features.split(",")):
+            if feature[0] not in "+-":
+                raise InputError(f"the feature {excerpt(feature)} needs a + or - in front")
+
+    @property
+    def machine(self) -> Machine:
+        return Machine(self.triple, self.cpu, self.features, self.abi, self.code_model)
+
+
+@dataclass(frozen=True)
+class RegisterClass:
+    count: int = described("how many a function may use")
+    bits: int = described("the width of one")
+    holds: tuple[Literal["int", "fp", "vector", "mask", "uniform"], ...] = described(
+        "the values that live here; a mask is i1 or a vector of i1, and goes with int or vector if no class names it"
+    )
+
+    def __post_init__(self) -> None:
+        if not self.bits:
+            raise InputError("a register is at least one bit wide")
+
+
+@dataclass(frozen=True)
+class TypesSection:
+    pointer_bits: int = described("the width of a pointer", 64)
+    scalars: tuple[TypePattern, ...] = described("the scalar types that need no legalization", ())
+    vector_bits: tuple[int, ...] = described("the widths of legal vectors; none if the target has no vectors", ())
+    vector_elements: tuple[TypePattern, ...] = described("the element types of legal vectors", ())
+    narrow_vectors: Literal["promote", "widen"] = described(
+        "whether a vector too narrow for a register gets wider elements or more of them", "widen"
+    )
+    scalable_bits: int = described("the least width of a scalable vector register; 0 if there is none", 0)
+
+    def __post_init__(self) -> None:
+        for pattern in self.scalars + self.vector_elements:
+            if pattern.vector or not pattern.is_exact:
+                raise InputError(f"{pattern} is not one scalar type; list types such as i32 and float")
+        if not self.pointer_bits or 0 in self.vector_bits:
+            raise InputError("a pointer or vector is at least one bit wide")
+
+
+@dataclass(frozen=True)
+class TargetSpec:
+    format: int = described(f"the version of the file format; write `format: {FORMAT}`")
+    extends: str = described("a target's name, or a path from this file, whose settings and prices are inherited", "")
+    description: str = described("one line for `targets list`", "")
+    aliases: tuple[str, ...] = described("other names for -t", ())
+    variant_of: str = described("the target that becomes this one under -mattr; `-t all` leaves variants out", "")
+    similar_cpus: tuple[str, ...] = described("CPUs without a table for which this is the nearest; * is any text", ())
+    llvm: LlvmSection | None = described("how LLVM generates code for it", None)
+    registers: dict[str, RegisterClass] = described("the register classes, by name", {})
+    types: TypesSection = described("which types are legal", TypesSection())
+    divergence: DivergenceSection | None = described("which values differ between lanes", None)
+    sfpu: SfpuSection | None = described("the timing of a Tenstorrent SFPU", None)
+    measured: str = described("the file of measured rows, from this file; `targets calibrate` writes it", "")
+    costs: tuple[Entry, ...] = described("hand-written prices, which come before measured rows", ())

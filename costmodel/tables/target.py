@@ -1,0 +1,64 @@
+"""A target: its file, with all that it inherits."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from costmodel.errors import InputError
+from costmodel.tables.entries import Entry
+from costmodel.tables.measured import MeasuredRows
+from costmodel.tables.spec import LlvmSection, TargetSpec
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The prices that one file adds."""
+
+    path: str
+    entries: tuple[Entry, ...]
+    measured_path: str
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    path: str
+    spec: TargetSpec
+    layers: tuple[Layer, ...]
+    """Its own file first, then each that it extends."""
+
+    def __repr__(self) -> str:
+        return f"<Target {self.name}>"
+
+    @property
+    def llvm(self) -> LlvmSection:
+        """For work that cannot do without an LLVM back end."""
+        if self.spec.llvm is None:
+            raise InputError(f"the target {self.name} has no LLVM back end")
+        return self.spec.llvm
+
+    @cached_property
+    def entries(self) -> tuple[Entry, ...]:
+        """In lookup order: a file before the one it extends, and in a file exact types before patterns."""
+        return tuple(
+            entry for layer in self.layers for entry in sorted(layer.entries, key=lambda each: not each.is_exact)
+        )
+
+    @cached_property
+    def measured(self) -> tuple[MeasuredRows, ...]:
+        """In lookup order. They are read when first needed."""
+        return tuple(_read_rows(layer.measured_path) for layer in self.layers if layer.measured_path)
+
+
+def _read_rows(path: str) -> MeasuredRows:
+    if not os.path.isfile(path):
+        raise InputError("this file of measured rows is missing; run `costmodel targets calibrate`", path)
+    status = os.stat(path)
+    return _cached_rows(path, status.st_mtime_ns, status.st_ino)
+
+
+@lru_cache(maxsize=32)
+def _cached_rows(path: str, *version: int) -> MeasuredRows:
+    return MeasuredRows(path)

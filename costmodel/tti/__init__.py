@@ -1,0 +1,1 @@
+"""Prices: TargetTransformInfo, legalization, idioms and whole functions."""

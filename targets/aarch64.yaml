@@ -1,0 +1,6 @@
+format: 1
+extends: families/aarch64.yaml
+description: AArch64 with NEON
+similar-cpus: ["*"]
+llvm: {cpu: generic}
+measured: measured/aarch64.json

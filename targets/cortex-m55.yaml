@@ -1,0 +1,22 @@
+format: 1
+extends: families/common.yaml
+description: Arm Cortex-M55, with MVE
+aliases: [thumbv8.1m.main+mve, mve]
+similar-cpus: ["*"]
+llvm:
+  triple: thumbv8.1m.main-none-eabihf
+  cpu: cortex-m55
+  # llvmlite passes floats in core registers under an eabihf triple unless it is given this ABI.
+  abi: aapcs16
+  not-work: [bx lr, nop]
+registers:
+  general: {count: 14, bits: 32, holds: int}
+  float: {count: 32, bits: 32, holds: fp}
+  vector: {count: 8, bits: 128, holds: vector}
+types:
+  pointer-bits: 32
+  scalars: [i32, half, float, double]
+  vector-bits: [128]
+  vector-elements: [i8, i16, i32, half, float]
+  narrow-vectors: promote
+measured: measured/cortex-m55.json

@@ -1,0 +1,13 @@
+# x86-64.
+format: 1
+extends: common.yaml
+llvm:
+  triple: x86_64-unknown-linux-gnu
+  not-work: [retq, vzeroupper, nop*]
+registers:
+  general: {count: 15, bits: 64, holds: int}
+  vector: {count: 16, bits: 128, holds: [fp, vector]}
+types:
+  scalars: [i8, i16, i32, i64, float, double]
+  vector-bits: [128]
+  vector-elements: [i8, i16, i32, i64, float, double]

@@ -1,0 +1,6 @@
+format: 1
+extends: families/amdgpu.yaml
+description: AMD RDNA 2
+similar-cpus: [gfx10*]
+llvm: {cpu: gfx1030}
+measured: measured/gfx1030.json

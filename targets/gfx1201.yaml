@@ -1,0 +1,7 @@
+format: 1
+extends: families/amdgpu.yaml
+description: AMD RDNA 4, with real-true16
+aliases: [gfx1201+real-true16]
+similar-cpus: [gfx12*, gfx13*]
+llvm: {cpu: gfx1201}
+measured: measured/gfx1201.json

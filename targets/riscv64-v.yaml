@@ -1,0 +1,23 @@
+format: 1
+extends: families/common.yaml
+description: RISC-V rv64gcv
+aliases: [riscv64+v, riscv]
+similar-cpus: ["*"]
+llvm:
+  triple: riscv64-unknown-linux-gnu
+  cpu: generic-rv64
+  features: +m,+a,+f,+d,+c,+v
+  abi: lp64d
+  cycles-cpu: sifive-p670
+  not-work: [ret, nop]
+registers:
+  general: {count: 28, bits: 64, holds: int}
+  float: {count: 32, bits: 64, holds: fp}
+  vector: {count: 32, bits: 128, holds: vector}
+types:
+  scalars: [i64, float, double]
+  # One instruction works on a group of up to eight registers.
+  vector-bits: [16, 32, 64, 128, 256, 512, 1024]
+  vector-elements: [i8, i16, i32, i64, float, double]
+  scalable-bits: 64
+measured: measured/riscv64-v.json
