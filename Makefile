@@ -1,0 +1,30 @@
+# Needs only Python 3.11 or later and make. Each target sets up .venv for itself.
+PYTHON ?= python3
+PYTEST_FLAGS ?= --numprocesses auto --maxprocesses 8 --dist loadfile
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
+
+.PHONY: demo test lint
+
+demo: .venv/has-product
+	$(BIN)/costmodel slp examples/count_pairs.ll -t all --verify
+
+test: .venv/has-test
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict costmodel
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-product: pyproject.toml | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/has-test .venv/has-lint: .venv/has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@ .venv/has-product
