@@ -2,5 +2,5 @@ format: 1
 extends: families/aarch64.yaml
 description: AArch64 with NEON
 similar-cpus: ["*"]
-llvm: {cpu: generic}
+llvm: {cpu: generic, cycles-cpu: generic}
 measured: measured/aarch64.json

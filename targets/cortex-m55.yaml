@@ -6,6 +6,7 @@ similar-cpus: ["*"]
 llvm:
   triple: thumbv8.1m.main-none-eabihf
   cpu: cortex-m55
+  cycles-cpu: cortex-m55
   # llvmlite passes floats in core registers under an eabihf triple unless it is given this ABI.
   abi: aapcs16
   not-work: [bx lr, nop]

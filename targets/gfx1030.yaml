@@ -2,5 +2,5 @@ format: 1
 extends: families/amdgpu.yaml
 description: AMD RDNA 2
 similar-cpus: [gfx10*]
-llvm: {cpu: gfx1030}
+llvm: {cpu: gfx1030, cycles-cpu: gfx1030}
 measured: measured/gfx1030.json

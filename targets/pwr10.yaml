@@ -5,6 +5,7 @@ similar-cpus: ["*"]
 llvm:
   triple: powerpc64le-unknown-linux-gnu
   cpu: pwr10
+  cycles-cpu: pwr10
   code-model: medium  # llc's default here.
   not-work: [blr, nop]
 registers:

@@ -3,7 +3,7 @@ extends: families/x86.yaml
 description: x86-64 with AVX-512
 similar-cpus: [skylake-avx512, skx, cascadelake, cooperlake, cannonlake, icelake*, tigerlake, rocketlake,
   "*rapids*", znver4, znver5]
-llvm: {cpu: x86-64-v4}
+llvm: {cpu: x86-64-v4, cycles-cpu: x86-64-v4}
 registers:
   vector: {count: 32, bits: 512}
 types:

@@ -101,7 +101,7 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
         assert isinstance(document.value, dict) and isinstance(merged.value, dict)
         own = {key: node for key, node in document.value.items() if key in NOT_INHERITED}
         shared = {key: node for key, node in document.value.items() if key not in NOT_INHERITED}
-        merged = merge(merged, Node(shared, document.location))
+        merged = merge(merged, Node(_with_own_cycles_cpu(shared), document.location))
         part = read_record(TargetSpec, Node(own, document.location), problems)
         if part is None:
             return None
@@ -115,6 +115,14 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
     attributes = (key.replace("-", "_") for key in NOT_INHERITED)
     spec = replace(spec, **{attribute: getattr(part, attribute) for attribute in attributes})
     return Target(_stem(path), path, spec, tuple(reversed(layers)))
+
+
+def _with_own_cycles_cpu(settings: dict[str, Node]) -> dict[str, Node]:
+    """A file that names a CPU is timed by that CPU's model, not by the one of the file that it extends."""
+    llvm = settings.get("llvm")
+    if llvm and isinstance(llvm.value, dict) and (cpu := llvm.value.get("cpu")) and isinstance(cpu.value, str):
+        return settings | {"llvm": Node({"cycles-cpu": cpu} | llvm.value, llvm.location)}
+    return settings
 
 
 def _inheritance(path: str, problems: list[InputError], text: str | None) -> list[Node]:

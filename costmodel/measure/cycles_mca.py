@@ -1,0 +1,152 @@
+"""Ask llvm-mca what its scheduling model says of single instructions.
+
+`--instruction-tables=full` prints each instruction's micro-operations, latency and resources without simulating.
+It leaves out what it cannot parse or has no data for, and expands pseudo-instructions, so a no-op is written
+between the questions to tell their answers apart.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from costmodel.errors import InputError
+from costmodel.llvm.tools import MAJOR_VERSION, Tool
+
+DISPATCH = "uops"
+"""The dispatch width, as a resource of which each micro-operation takes one unit for a cycle."""
+
+_NO_OPS = ("nop", "s_nop 0")
+_RESOURCE = re.compile(r"(?m)^\[\d+\] +- (\w+):(\d+) *(.*)")
+_ROW = re.compile(r"(?m)^ *(\d+) +(\d+) +[-\d.]+ +[*U ]*?(\d+) +(?:(\S+) +)?(\w+) +\S")
+_USE = re.compile(r"(\w+)(?:\[(?:\d+,)?(\d+)\])?")
+# AMDGPU's models dispatch one instruction a cycle, and no instruction holds one of these for longer.
+_NEVER_BUSIEST = frozenset({"HWBranch", "HWExport", "HWLGKM", "HWRC", "HWSALU", "HWVALU", "HWTransVALU", "HWVMEM"})
+
+
+class Timing(NamedTuple):
+    """One machine instruction."""
+
+    usage: tuple[tuple[str, int], ...]
+    """Cycles on each resource."""
+    latency: int
+    advance: int
+    """How many cycles late a forwarded operand may arrive."""
+
+
+class Question(NamedTuple):
+    mode: str
+    """An instruction that must come earlier, because it sets the state that these are timed in; or empty."""
+    lines: str
+    """One instruction, or a few that do not assemble apart."""
+
+
+class _Resource(NamedTuple):
+    short_name: str
+    units: int
+    members: frozenset[str]
+    """The resources in a group; for any other, itself."""
+
+
+@dataclass(frozen=True)
+class Mca:
+    """llvm-mca, set to one processor."""
+
+    tool: Tool
+    triple: str
+    cpu: str
+    features: str
+
+    def run(self, *options: str, stdin: str) -> tuple[str, str]:
+        """Its output, which is empty if it failed, and its messages."""
+        machine = [f"-mtriple={self.triple}", f"-mcpu={self.cpu}", f"-mattr={self.features}"]
+        done = self.tool.run(*machine, "--skip-unsupported-instructions=any", *options, stdin=stdin)
+        return ("" if done.returncode else done.stdout), done.stderr
+
+
+class SchedulingModel:
+    def __init__(self, mca: Mca) -> None:
+        self._mca = mca
+        self._no_op, width = self._find_no_op()
+        table = self._tables(self._no_op)
+        no_op_row = _ROW.search(table)
+        if not no_op_row:
+            raise InputError(f"{mca.tool} prints no instruction tables; install LLVM {MAJOR_VERSION}'s llvm-mca")
+        self._no_op_opcode = no_op_row[5]
+        found = _RESOURCE.findall(table)
+        short_names = _short_names([name for name, _, _ in found])
+        self._resources = {
+            name: _Resource(short_name, int(units), frozenset(members.split(", ") if members else [name]))
+            for (name, units, members), short_name in zip(found, short_names, strict=True)
+        }
+        self.units = {DISPATCH: width} | {each.short_name: each.units for each in self._resources.values()}
+        """How many units each resource has."""
+        self._timing = cache(self._read_row)
+
+    def _find_no_op(self) -> tuple[str, int]:
+        """The target's no-op, and the dispatch width."""
+        complaints = []
+        for no_op in _NO_OPS:
+            summary, said = self._mca.run("--iterations=1", "--all-views=0", "--summary-view", stdin=no_op)
+            if width := re.search(r"Dispatch Width: +(\d+)", summary):
+                return no_op, int(width[1])
+            complaints.append(said.strip().partition("\n")[0])
+        raise InputError(
+            f"{self._mca.tool} cannot time code for the CPU {self._mca.cpu!r} ({complaints[0]}); "
+            "set `cycles-cpu` in the target's `llvm` section to a CPU that has a scheduling model"
+        )
+
+    def _tables(self, text: str) -> str:
+        return self._mca.run("--instruction-tables=full", "--resource-pressure=0", stdin=text)[0]
+
+    def timings(self, questions: Sequence[Question]) -> list[list[Timing]]:
+        """The machine instructions of each question; none if llvm-mca does not know it.
+
+        Questions with the same mode should stand together: llvm-mca's time grows with each change of mode.
+        """
+        lines, mode, wanted = [], "", []
+        for question in questions:
+            if question.mode != mode:
+                mode = question.mode
+                lines += [mode, self._no_op]
+                wanted.append(False)
+            lines += [question.lines, self._no_op]
+            wanted.append(True)
+        answers: list[list[Timing]] = [[]]
+        for *row, opcode in _ROW.findall(self._tables("\n".join(lines) + "\n")):
+            if opcode == self._no_op_opcode:
+                answers.append([])
+            else:
+                answers[-1].append(self._timing(*row))
+        if len(answers) == len(wanted) + 1:
+            return [answer for answer, keep in zip(answers, wanted, strict=False) if keep]
+        if len(questions) <= 1:
+            return [[] for _ in questions]
+        half = len(questions) // 2
+        return self.timings(questions[:half]) + self.timings(questions[half:])
+
+    def _read_row(self, micro_operations: str, latency: str, bypass_latency: str, uses: str) -> Timing:
+        """A group's printed cycles include those of its members. llvm-mca takes these off, smallest first."""
+        cycles = {name: int(held or 1) for name, held in _USE.findall(uses) if name in self._resources}
+        order = sorted(cycles, key=lambda name: len(self._resources[name].members))
+        usage = [(DISPATCH, int(micro_operations))]
+        for position, name in enumerate(order):
+            resource = self._resources[name]
+            if cycles[name] > 0:
+                for larger in order[position + 1 :]:
+                    if resource.members <= self._resources[larger].members:
+                        cycles[larger] -= cycles[name]
+                if name not in _NEVER_BUSIEST:
+                    usage.append((resource.short_name, cycles[name]))
+        return Timing(tuple(usage), int(latency), int(latency) - int(bypass_latency))
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Without the processor's name: `HWPort015` is `p015`, and `CortexA510UnitVALU` is `VALU`."""
+    prefix = os.path.commonprefix(list(names))  # noqa: RUF071 - these are not paths
+    short = [name.removeprefix(prefix).replace("Port", "p") for name in names]
+    return short if all(short) and len({*short, DISPATCH}) > len(names) else list(names)
