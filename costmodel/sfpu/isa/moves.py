@@ -1,0 +1,235 @@
+"""Moves between registers, across lanes, and to and from Dst."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from costmodel.sfpu.isa.definition import (
+    EVERY_REGISTER,
+    EXPONENT,
+    MAGNITUDE,
+    SIGN,
+    WORMHOLE,
+    NotModelled,
+    define,
+)
+from costmodel.sfpu.isa.floating import float_bits, rebias_half
+from costmodel.sfpu.program import GENERAL_REGISTERS, LANES, ROW_LANES, ZERO, Instruction
+
+if TYPE_CHECKING:
+    from costmodel.sfpu.machine import Lanes, Machine
+
+PRESETS = {11: float_bits(-1), 12: float_bits(1 / 512), 13: float_bits(-0.67487759), 14: float_bits(-0.34484843)}
+LANE_CONFIGURATION = 15
+
+_COLUMN = [lane % ROW_LANES for lane in range(LANES)]
+_LEFT_NEIGHBOUR = [lane - column + (column - 1) % ROW_LANES for lane, column in enumerate(_COLUMN)]
+_ROW_BELOW = [(lane + ROW_LANES) % LANES for lane in range(LANES)]
+
+
+def _nothing(m: Machine, i: Instruction) -> None:
+    """Take up one issue slot."""
+
+
+for _name in ("SFPNOP", "NOP"):
+    define(_name, macro="", assembly=("",), reads="", writes="", vector=_name == "SFPNOP")(_nothing)
+
+
+@define("SFPMOV", modes=(0, 1, 2, 8), reads=lambda i: "" if i.mode == 8 else "vc")
+def _move(m: Machine, i: Instruction) -> None:
+    """Mode 1 flips the sign bit, and mode 2 writes every lane whatever its flag."""
+    if i.mode == 8:
+        raise NotModelled("in mode 8 reads the configuration or the random generator, which we do not model")
+    m.write(i.vd, m[i.vc] ^ SIGN if i.mode == 1 else m[i.vc], every_lane=i.mode == 2)
+
+
+@define(
+    "SFPLOADI",
+    modes=(0, 1, 2, 4, 8, 10),
+    macro="vd mode imm",
+    assembly=("vd imm mode",),
+    reads=lambda i: "vd" if i.mode & 8 else "",
+    immediate_bits=16,
+)
+def _load_immediate(m: Machine, i: Instruction) -> None:
+    """Mode 0: BF16; 1: FP16; 2: unsigned; 4: signed; 8: the high half only; 10: the low half only."""
+    half = i.unsigned(16)
+    if i.mode == 1:
+        value = rebias_half(m.splat(half))
+    elif i.mode & 8:
+        value = (m[i.vd] & 0xFFFF) | half << 16 if i.mode == 8 else (m[i.vd] & 0xFFFF_0000) | half
+    else:
+        value = m.splat({0: half << 16, 2: half, 4: i.signed(16)}[i.mode])
+    m.write(i.vd, value)
+
+
+@define(
+    "SFPCONFIG",
+    modes=range(16),
+    macro="imm vd mode",
+    assembly=("vd imm mode", "vd mode"),
+    reads=lambda i: "" if i.mode & 1 and i.vd > 3 else "L0",
+    writes=lambda i: "vd" if i.vd in PRESETS else "",
+    immediate_bits=16,
+)
+def _configure(m: Machine, i: Instruction) -> None:
+    """Repeat L0's first row down one of L11 to L14, or with bit 1 load its preset.
+
+    The first row's flags mask all four rows. With bit 8 the immediate's even bits mask the columns too.
+    Destinations below 11 only prepare SFPLOADMACRO.
+    """
+    if i.vd in PRESETS:
+        value = m.splat(PRESETS[i.vd]) if i.mode & 1 else m[0][:, _COLUMN]
+        chosen = m.enabled[:, _COLUMN]
+        if i.mode & 8:
+            chosen = chosen & (m.splat(i.unsigned(16)) >> 2 * (m.lane % ROW_LANES) & 1 > 0)
+        m.registers[i.vd] = m.select(chosen, value, m[i.vd])
+    elif i.vd == LANE_CONFIGURATION and (i.unsigned(16) if i.mode & 1 else m[0][:, :ROW_LANES].any()):
+        raise NotModelled("changes the lane configuration, which we do not model")
+
+
+# The rows, as a bit each, in which each mode of SFPSWAP leaves the minimum in VD.
+_ROWS_WITH_MINIMUM = {1: 15, 2: 3, 3: 5, 4: 9, 5: 1, 6: 2, 7: 4, 8: 8, 9: 0}
+
+
+@define("SFPSWAP", modes=range(10), reads="vc vd", writes="vc vd")
+def _swap(m: Machine, i: Instruction) -> None:
+    """Exchange VC and VD (mode 0), or sort them in sign-magnitude order (mode 1: minimum in VD)."""
+    new_d, new_c = m[i.vc], m[i.vd]
+    if i.mode:
+        wants_minimum = _ROWS_WITH_MINIMUM[i.mode] >> m.lane // ROW_LANES & 1 > 0
+        exchange = m.is_smaller(m[i.vc], m[i.vd]) == wants_minimum
+        new_d, new_c = m.select(exchange, new_d, new_c), m.select(exchange, new_c, new_d)
+    m.write(i.vc, new_c)
+    m.write(i.vd, new_d)
+
+
+def _shuffle_sources(i: Instruction) -> str:
+    if i.mode == 6:
+        return f"L{i.unsigned(4)}"
+    return ("L1 L2 L3", "L0 L1 L2 L3", "L1 L2 L3 vc", "vc", "vc", "vc vb")[i.mode]
+
+
+@define(
+    "SFPSHFT2",
+    modes=range(7),
+    assembly=("vd vc mode", "vd vc imm mode"),
+    reads=_shuffle_sources,
+    writes=lambda i: "L0 L1 L2 L3" if i.mode < 3 else "vd",
+    vb_modes=range(6),
+)
+def _shuffle(m: Machine, i: Instruction) -> None:
+    """Modes 0 to 2 move L1..L3 down a register and fill L3 with zero, L0's next row, or VC rotated.
+
+    Mode 3 rotates each row of VC right by a lane, and mode 4 shifts it. Mode 5 shifts VB's bits by VC, and
+    mode 6 by the immediate, whose low bits also name the register.
+    """
+    if i.mode == 5:
+        result = m.shift(m[i.vb], m[i.vc])
+    elif i.mode == 6:
+        result = m.shift(m[i.unsigned(4)], m.splat(i.signed(12)))
+    elif i.mode == 4:
+        # Wormhole shifts in whatever its last rotation wrapped round.
+        entering = m.last_rotated if m.architecture == WORMHOLE else m[ZERO]
+        result = m.select(m.lane % ROW_LANES == 0, entering, m[i.vc][:, _LEFT_NEIGHBOUR])
+    elif i.mode >= 2:
+        result = m.last_rotated = m[i.vc][:, _LEFT_NEIGHBOUR]
+    else:
+        result = m.select(m.lane < LANES - ROW_LANES, m[0][:, _ROW_BELOW], m[ZERO]) if i.mode else m[ZERO]
+    if i.mode >= 3:
+        m.write(i.vd, result)
+    else:
+        for register, value in enumerate((m[1], m[2], m[3], result)):
+            m.write(register, value)
+
+
+@define("SFPTRANSP", assembly=("", "imm _ _ mode"), reads=EVERY_REGISTER, writes=EVERY_REGISTER)
+def _transpose(m: Machine, i: Instruction) -> None:
+    """Within L0..L3, and within L4..L7, row j of register k changes places with row k of register j."""
+    before = m.registers[:]
+    for register in GENERAL_REGISTERS:
+        row = register % 4
+        lanes = slice(row * ROW_LANES, (row + 1) * ROW_LANES)
+        group = before[register - row :][:4]
+        m.write(register, m.join_rows([source[:, lanes] for source in group]))
+
+
+# Formats of Dst. 0 stands for whatever the core was configured with, which we take to be FP32.
+_FLOAT_FORMATS = (0, 3)
+_RAW = 4
+_SIGN_MAGNITUDE = 12
+
+
+def _dst_vector(m: Machine, i: Instruction) -> int:
+    if i.mode not in (*_FLOAT_FORMATS, _RAW, _SIGN_MAGNITUDE):
+        raise NotModelled(f"uses format {i.mode}; we model Dst with 32-bit data, in formats 0, 3, 4 and 12")
+    return m.dst.access(i.unsigned(10), i.option)
+
+
+def _converts(m: Machine, i: Instruction) -> bool:
+    return i.mode == _SIGN_MAGNITUDE and m.architecture == WORMHOLE
+
+
+DST_MACRO = "vd mode option imm"
+DST_ASSEMBLY = ("vd imm mode", "vd imm mode option")
+
+
+@define(
+    "SFPLOAD",
+    modes=range(16),
+    macro=DST_MACRO,
+    assembly=DST_ASSEMBLY,
+    immediate_bits=14,
+    reads=lambda i: "vd" if i.mode >= 14 else "",
+)
+def _load(m: Machine, i: Instruction) -> None:
+    """Load the even columns of four rows of Dst, or the odd ones if the address has bit 2."""
+    value = m.dst[_dst_vector(m, i)]
+    m.write(i.vd, m.select(value >= SIGN, -(value & MAGNITUDE), value) if _converts(m, i) else value)
+
+
+@define("SFPSTORE", modes=range(16), macro=DST_MACRO, assembly=DST_ASSEMBLY, immediate_bits=14, reads="vd", writes="")
+def _store(m: Machine, i: Instruction) -> None:
+    """The inverse of SFPLOAD. Blackhole flushes denormal floats."""
+    vector = _dst_vector(m, i)
+    value: Lanes = m[i.vd]
+    if _converts(m, i):
+        value = m.absolute(value) | (value & SIGN)
+    elif i.mode in _FLOAT_FORMATS and m.architecture != WORMHOLE:
+        value = m.select(value & EXPONENT == 0, value & SIGN, value)
+    m.dst[vector] = m.select(m.enabled, value, m.dst[vector])
+
+
+@define(
+    "INCRWC",
+    modes=range(8),
+    macro="mode imm _ _",
+    assembly=("imm", "imm mode"),
+    reads="",
+    writes="",
+    immediate_bits=4,
+    vector=False,
+)
+def _advance_counter(m: Machine, i: Instruction) -> None:
+    """Add to Dst's row counter, as `dst_reg++` adds 2. With bit 4, add to its saved copy and go there."""
+    if i.mode & 4:
+        m.dst.counter = m.dst.saved_counter = m.dst.saved_counter + i.unsigned(4)
+    else:
+        m.dst.counter += i.unsigned(4)
+
+
+@define(
+    "SETRWC",
+    modes=range(16),
+    macro="_ mode imm _ _ option",
+    assembly=("imm mode option",),
+    reads="",
+    writes="",
+    immediate_bits=4,
+    vector=False,
+)
+def _set_counter(m: Machine, i: Instruction) -> None:
+    """Set Dst's row counter and its saved copy, counting from the counter (bit 8) or the copy (bit 4)."""
+    if i.option & 4 or i.mode & 8:
+        base = m.dst.counter if i.mode & 8 else m.dst.saved_counter if i.mode & 4 else 0
+        m.dst.counter = m.dst.saved_counter = base + i.unsigned(4)

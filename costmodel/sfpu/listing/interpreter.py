@@ -1,0 +1,406 @@
+"""Follow a listing as the driving core would, and collect the instructions that it issues.
+
+A loop's body is first followed once, with its index as a formula, so that a huge loop takes no time. If the
+index reaches a register, a mode or a condition, or a trip changes a variable or the replay buffer, the loop
+is followed trip by trip instead.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from costmodel import limits
+from costmodel.errors import InputError, excerpt
+from costmodel.sfpu import isa
+from costmodel.sfpu.formula import Index
+from costmodel.sfpu.listing import operands
+from costmodel.sfpu.listing.expressions import (
+    TRIP_INDEX,
+    Call,
+    Expression,
+    Function,
+    Name,
+    Operator,
+    Parameter,
+    parse_expression,
+)
+from costmodel.sfpu.listing.names import MACRO
+from costmodel.sfpu.listing.replay import ReplayBuffer
+from costmodel.sfpu.listing.statements import (
+    Assembly,
+    Assign,
+    Block,
+    Branch,
+    For,
+    Jump,
+    Perform,
+    Rept,
+    Statement,
+    Unreadable,
+    parse_block,
+    sfpi_refusal,
+)
+from costmodel.sfpu.listing.values import (
+    Closure,
+    Evaluator,
+    MustUnroll,
+    Scope,
+    UnknownName,
+    Value,
+    Variable,
+    combine,
+    converted,
+    unknown_name,
+)
+from costmodel.sfpu.program import Node, Note, Repeat
+
+UNROLLED_STATEMENTS = 100_000
+
+_RECORDERS = ("record", "load_replay_buf")
+
+
+class _Jumped(Exception):
+    def __init__(self, jump: Jump, value: Value | None) -> None:
+        self.jump, self.value = jump, value
+
+
+class Interpreter(Evaluator):
+    def __init__(self, architecture: str) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.output: list[Node] = []
+        self.warnings: list[Note] = []
+        self.replay = ReplayBuffer()
+        self.budget = UNROLLED_STATEMENTS
+        self.line = 0
+        self._calls: tuple[int, ...] = ()
+        self._rolled: dict[str, int] = {}  # The trips of the loops around us that are not unrolled, by index.
+        self._unrolled: set[Rept | For] = set()
+        self._bodies: dict[Function, Block] = {}
+
+    def run_file(self, block: Block) -> None:
+        try:
+            self._run(block)
+        except _Jumped as jumped:
+            raise _stray(jumped.jump) from None
+
+    def declare_if_understood(self, declaration: Function | Assign) -> None:
+        """Run a declaration outside the kernel. If we cannot, the error waits until the name is used."""
+        try:
+            self._run((declaration,))
+        except InputError as error:
+            self._declare(declaration.name, error)
+
+    def has_run(self, function: Function) -> bool:
+        return function in self._bodies
+
+    def _run(self, block: Block) -> None:
+        for statement in block:
+            self.line = statement.line
+            try:
+                self._spend(1)
+                self._execute(statement)
+            except InputError as error:
+                error.line = error.line or statement.line
+                raise
+
+    def _spend(self, statements: int) -> None:
+        self.budget -= statements
+        if self.budget < 0:
+            raise InputError(
+                f"calls and unrolled loops come to over {UNROLLED_STATEMENTS:,} statements; a loop is "
+                "multiplied out only if its trips differ in nothing but immediates"
+            )
+
+    @contextmanager
+    def _inner_scope(self, outer: Scope | None = None) -> Iterator[None]:
+        saved, self.scope = self.scope, (self.scope if outer is None else outer).new_child()
+        try:
+            yield
+        finally:
+            self.scope = saved
+
+    def _execute(self, statement: Statement) -> None:
+        match statement:
+            case Assembly(mnemonic, arguments):
+                self._issue(operands.find_operation(mnemonic, mnemonic), arguments, assembly=True)
+            case Perform(call):
+                self.call(call)
+            case Assign():
+                self._assign(statement)
+            case Branch(condition, then, otherwise):
+                with self._inner_scope():
+                    self._run(then if self.holds(condition) else otherwise)
+            case Rept():
+                self._rept(statement)
+            case For():
+                with self._inner_scope():
+                    self._for(statement)
+            case Jump():
+                raise _Jumped(statement, self.value(statement.value) if statement.value else None)
+            case Function(name):
+                known = self.scope[name].value if name in self.scope else None
+                overloads = known.overloads if isinstance(known, Closure) else ()
+                self.scope[name] = Variable(Closure((*overloads, statement), self.scope))
+            case Unreadable(message):
+                raise InputError(message)
+
+    def _issue(self, operation: isa.Operation, arguments: Sequence[Expression], *, assembly: bool) -> None:
+        built = operands.build(operation, arguments, self, assembly=assembly)
+        instruction = replace(built, line=self.line, calls=self._calls)
+        if problem := isa.problem_with(instruction, self.architecture):
+            raise InputError(problem)
+        if assembly:
+            operands.check_assembly(instruction, arguments)
+        if not isinstance(instruction.imm, int):
+            if all(self._rolled.values()):
+                operands.check_formula(instruction, self._rolled)
+        elif instruction.imm < 0 and not assembly:
+            mask = (1 << operation.immediate_bits) - 1
+            message = f"the macro does not mask a negative immediate, as we did; write {instruction.imm} & {mask:#x}"
+            self.warnings.append(Note(self.line, message))
+        if self.replay.admits(instruction):
+            self.output.append(instruction)
+
+    # Variables
+
+    def _declare(self, name: str, value: Value | InputError, type_: tuple[str, ...] = ()) -> None:
+        stored = value if isinstance(value, InputError) else converted(value, type_)
+        self.scope[name] = Variable(stored, type_, len(self._rolled))
+
+    def _value_or_error(self, expression: Expression, tolerated: type[InputError]) -> Value | InputError:
+        try:
+            return self.value(expression)
+        except tolerated as error:
+            error.line = error.line or self.line
+            return error
+
+    def _assign(self, statement: Assign) -> None:
+        name, expression, type_ = statement.name, statement.value, statement.type
+        variable = self.scope.get(name)
+        if expression is None:
+            self._declare(name, UnknownName(f"{name} is read before it is set"), type_)
+        elif variable and type_ in ((), (".set",)):
+            if "&" in variable.type:
+                raise InputError(f"{name} is a reference, which we do not follow")
+            if len(self._rolled) > variable.loops:
+                raise MustUnroll(list(self._rolled)[variable.loops])
+            variable.value = converted(self.value(expression), variable.type)
+        elif not type_:
+            raise InputError(f"{excerpt(name)} is not declared; write `int {name[:80]} = ...` or use .set")
+        elif name in self.given and {"const", "constexpr", ".set"}.intersection(type_):
+            self._declare(name, self.given[name], type_)
+        elif "constexpr" in type_:  # It issues nothing, so it need not be understood until it is used.
+            self._declare(name, self._value_or_error(expression, InputError), type_)
+        else:
+            self._declare(name, self.value(expression), type_)
+
+    # Loops
+
+    def _rept(self, loop: Rept) -> None:
+        trips = self.integer(loop.trips)
+        if trips < 0:
+            raise InputError(f"cannot repeat {trips} times")
+
+        def trip(index: Value) -> None:
+            with self._inner_scope():
+                for name in filter(None, (TRIP_INDEX, loop.index)):
+                    self._declare(name, index)
+                self._run(loop.body)
+
+        if not self._roll(loop, trips, trip):
+            self._unroll(loop, (partial(trip, index) for index in range(trips)))
+
+    def _for(self, loop: For) -> None:
+        self._run(loop.start)
+        self.line = loop.line
+        if counted := self._counted(loop):
+            name, values = counted
+
+            def trip(index: Value) -> None:
+                scaled = index if values.step == 1 else combine("*", index, values.step)
+                with self._inner_scope():
+                    counter = combine("+", scaled, values.start) if values.start else scaled
+                    self.scope[name] = Variable(counter, loops=len(self._rolled) - 1)
+                    self._run(loop.body)
+
+            trips = max(0, -((values.start - values.stop) // values.step))
+            if not trips or self._roll(loop, trips, trip):
+                return
+
+        def every_trip() -> Iterator[Callable[[], None]]:
+            while self.holds(loop.condition):
+                yield partial(self._run, loop.body)
+                self._run(loop.step)
+
+        self._unroll(loop, every_trip())
+
+    def _counted(self, loop: For) -> tuple[str, range] | None:
+        """The counter and its values, if the loop declares one and steps it evenly to a fixed bound."""
+        match loop.start, loop.condition, loop.step:
+            case (
+                [Assign(name, type=[_, *_] as type_)],
+                Operator("<" | "<=" | ">" | ">=" | "!=" as test, [Name(tested), bound]),
+                [Assign(stepped, Operator("+" | "-" as sign, [Name(source), amount]))],
+            ) if name == tested == stepped == source:
+                start = self.value(Name(name))
+            case _:
+                return None
+        with self._inner_scope():
+            self._declare(name, Index(name))  # Shows up in a bound or a step that depends on the counter.
+            try:
+                stop, step = self.value(bound), self.value(Operator(sign, (amount,)))
+            except MustUnroll:
+                return None
+        if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)):
+            return None
+        stop += {"<=": 1, ">=": -1}.get(test, 0)
+        if test == "!=":
+            ends = step != 0 and (stop - start) % step == 0 and (stop - start) // step >= 0
+        else:
+            ends = step > 0 if "<" in test else step < 0
+        return (name, range(start, stop, step)) if ends and converted(stop, tuple(type_)) == stop else None
+
+    @contextmanager
+    def _collecting(self) -> Iterator[list[Node]]:
+        outer, self.output = self.output, []
+        try:
+            yield self.output
+        finally:
+            self.output = outer
+
+    def _roll(self, loop: Rept | For, trips: int, trip: Callable[[Value], None]) -> bool:
+        """Follow all trips at once, if they are alike."""
+        if loop in self._unrolled or self.replay.recording:
+            return False
+        index = f"i{len(self._rolled)}"
+        self._rolled[index] = trips
+        try:
+            with self._collecting() as body:
+                trip(Index(index))
+        except (MustUnroll, _Jumped) as obstacle:
+            if isinstance(obstacle, MustUnroll) and obstacle.index != index:
+                raise
+            self._unrolled.add(loop)
+            return False
+        finally:
+            del self._rolled[index]
+        self.output.append(Repeat(trips, tuple(body), index, False, loop.line, loop.end_line, self._calls))
+        return True
+
+    def _unroll(self, loop: Rept | For, trips: Iterator[Callable[[], None]]) -> None:
+        count, returned = 0, None
+        with self._collecting() as body:
+            for trip in trips:
+                count += 1
+                self._spend(1)
+                try:
+                    trip()
+                except _Jumped as jumped:
+                    returned = jumped if jumped.jump.kind == "return" else None
+                    if jumped.jump.kind != "continue":
+                        break
+        if body:
+            self.output.append(Repeat(count, tuple(body), None, True, loop.line, loop.end_line, self._calls))
+        if returned:
+            raise returned
+
+    # Calls
+
+    def call(self, call: Call) -> Value | None:
+        name, arguments = call.name, call.arguments
+        if name in self.scope:
+            return self.invoke(self.value(Name(name)), call)
+        macro = MACRO.sub("", name) if MACRO.match(name) else None
+        executes = any(map(self.holds, call.template_arguments)) if name in _RECORDERS else False
+        match macro or name, arguments:
+            case "REPLAY", [start, length, execute, load]:
+                self._replay(start, length, self.holds(execute) if self.holds(load) else None)
+            case "replay", [start, length]:
+                self._replay(start, length, None)
+            case "record", [start, length]:
+                self._replay(start, length, executes)
+            case "load_replay_buf", [start, length, function, *rest]:
+                self._replay(start, length, executes)
+                self.invoke(self.value(function), Call(name, (), tuple(rest)))
+            case "REPLAY" | "replay" | "record" | "load_replay_buf", _:
+                raise InputError(f"{name} has the wrong number of arguments")
+            case _ if macro:
+                self._issue(operands.find_operation(name, macro), arguments, assembly=False)
+            case _:
+                raise InputError(
+                    f"{excerpt(name)} is not defined in this file, so we cannot say what it issues; "
+                    "paste its definition in, or take the call out"
+                )
+        return None
+
+    def _replay(self, start: Expression, length: Expression, executes: bool | None) -> None:
+        """Record, with or without executing; or play back if `executes` is None."""
+        span = self.integer(start), self.integer(length)
+        if executes is None:
+            played = self.replay.play(*span, calls=(*self._calls, self.line))
+            self._spend(len(played) // 4)
+            self.output += played
+        elif self._rolled:
+            raise MustUnroll(next(iter(self._rolled)))
+        else:
+            self.replay.record(*span, executes, self.line)
+
+    def invoke(self, callee: Value, call: Call | None) -> Value | None:
+        """Inline a function. Without a `call`, it is the kernel, and -D gives its parameters."""
+        if not isinstance(callee, Closure):
+            raise InputError("this is not a function")
+        function = _overload(callee, call)
+        if refusal := sfpi_refusal(function.header):
+            raise InputError(refusal.message, line=refusal.line)
+        if len(self._calls) >= limits.NESTING // 2:
+            raise InputError(f"calls nest more than {limits.NESTING // 2} deep")
+        if function not in self._bodies:
+            self._bodies[function] = parse_block(function.body.items)
+        passed = [
+            [self._value_or_error(argument, UnknownName) for argument in arguments]
+            for arguments in ((call.template_arguments, call.arguments) if call else ((), ()))
+        ]
+        line, calls = self.line, self._calls
+        self._calls += (line,) if call else ()
+        try:
+            with self._inner_scope(callee.scope):
+                for parameters, values in zip((function.template_parameters, function.parameters), passed, strict=True):
+                    for position, parameter in enumerate(parameters):
+                        value = values[position] if position < len(values) else self._default(parameter, call)
+                        self._declare(parameter.name, value, parameter.type)
+                self._run(self._bodies[function])
+        except _Jumped as jumped:
+            if jumped.jump.kind != "return":
+                raise _stray(jumped.jump) from None
+            return jumped.value
+        finally:
+            self.line, self._calls = line, calls
+        return None
+
+    def _default(self, parameter: Parameter, call: Call | None) -> Value | InputError:
+        if parameter.name in self.given and (call is None or not parameter.default):
+            return self.given[parameter.name]
+        if parameter.default:
+            return self._value_or_error(parse_expression(parameter.default, self.line), UnknownName)
+        return unknown_name(parameter.name)
+
+
+def _overload(callee: Closure, call: Call | None) -> Function:
+    fitting = [
+        function
+        for function in callee.overloads
+        if call is None
+        or sum(not p.default for p in function.parameters) <= len(call.arguments) <= len(function.parameters)
+    ]
+    if len(fitting) == 1:
+        return fitting[0]
+    lines = ", ".join(str(function.line) for function in callee.overloads)
+    which = "more than one definition" if fitting else "no definition"
+    message = f"{which} of {callee.overloads[0].name} (line {lines}) fits the arguments"
+    raise InputError(message, line=None if call else callee.overloads[0].line)
+
+
+def _stray(jump: Jump) -> InputError:
+    return InputError(f"there is nothing here to {jump.kind} from", line=jump.line)

@@ -1,0 +1,178 @@
+"""Which SFPNOPs a program needs.
+
+Both questions here, which SFPNOPs can go and where to put new ones, start from the same list of needs: for
+each pair of instructions that would be a hazard without SFPNOPs, how many it lacks and which ones lie between
+the two. Instructions are never reordered, and trips never peeled.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.pipeline import repeat
+from costmodel.sfpu.program import Instruction, Node, Program, Repeat
+
+# A node's position in its body, after those of the repeats around it.
+Path = tuple[int, ...]
+
+NOP = Instruction("SFPNOP")
+
+
+class _Need(NamedTuple):
+    """`between` names an SFPNOP as often as it runs between the pair."""
+
+    slots: int
+    between: tuple[Path, ...]
+
+    def lacks(self, placed: Mapping[Path, int]) -> int:
+        return self.slots - sum(placed.get(path, 0) for path in self.between)
+
+
+# Instructions that have not delivered, each with what a reader of its result would need now.
+_Pending = tuple[tuple[Instruction, _Need], ...]
+
+
+def is_nop(node: Node) -> bool:
+    return isinstance(node, Instruction) and node.name == NOP.name
+
+
+def _needs(body: tuple[Node, ...], chip: Chip) -> list[_Need]:
+    """Every instruction counts as one slot, stalls aside, so a need that is met is safe on any timing."""
+    found: dict[_Need, None] = {}
+    bodies: dict[Path, tuple[Node, ...]] = {(): body}
+
+    @cache
+    def walk(path: Path, pending: _Pending) -> tuple[_Pending, None]:
+        for position, node in enumerate(bodies[path]):
+            here = (*path, position)
+            if isinstance(node, Repeat):
+                bodies[here] = node.body
+                pending, _ = repeat(node.passes, pending, partial(walk, here))
+            elif is_nop(node):
+                pending = tuple((earlier, _passing(need, here)) for earlier, need in pending)
+            else:
+                found.update((need, None) for earlier, need in pending if chip.hazard(earlier, node))
+                pending = _after(pending, node, chip)
+        return pending, None
+
+    walk((), ())
+    return list(found)
+
+
+def _passing(need: _Need, nop: Path) -> _Need:
+    return need if need.between.count(nop) >= need.slots else _Need(need.slots, (*need.between, nop))
+
+
+def _after(pending: _Pending, instruction: Instruction, chip: Chip) -> _Pending:
+    """Whatever delivers while `instruction` waits for it, or blocks the unit, is no longer pending."""
+    remaining = tuple(
+        (earlier, need._replace(slots=need.slots - 1))
+        for earlier, need in pending
+        if need.slots > chip.cycles(instruction) and not chip.waits(earlier, instruction)
+    )
+    late = chip.timing(instruction).latency - chip.cycles(instruction)
+    return (*remaining, (instruction, _Need(late, ()))) if late else remaining
+
+
+def _nops(body: tuple[Node, ...], path: Path = (), times: int = 1) -> Iterator[tuple[Path, Instruction, int]]:
+    """Each SFPNOP that runs, and how often."""
+    for position, node in enumerate(body):
+        if isinstance(node, Repeat):
+            yield from _nops(node.body, (*path, position), times * node.passes)
+        elif is_nop(node) and times:
+            yield (*path, position), node, times
+
+
+def _by_nop(needs: list[_Need]) -> dict[Path, list[_Need]]:
+    served = defaultdict(list)
+    for need in needs:
+        for path in set(need.between):
+            served[path].append(need)
+    return served
+
+
+def needless_nops(program: Program, chip: Chip) -> list[int]:
+    """The lines whose SFPNOPs can all go together without making a hazard, or making one worse."""
+    served = _by_nop(_needs(program.body, chip))
+    placed: Counter[Path] = Counter()
+    paths_at, runs = defaultdict(list), Counter[int]()
+    for path, nop, times in _nops(program.body):
+        placed[path] = 1
+        paths_at[nop.line].append(path)
+        runs[nop.line] += times
+    needless = []
+    for line in sorted(paths_at, key=lambda line: (runs[line], line), reverse=True):
+        placed.subtract(paths_at[line])
+        if any(need.lacks(placed) > 0 for path in paths_at[line] for need in served[path]):
+            placed.update(paths_at[line])
+        else:
+            needless.append(line)
+    return sorted(needless)
+
+
+def without_nops(body: tuple[Node, ...]) -> tuple[Node, ...]:
+    """Also without the repeats that are then empty."""
+    nodes = (replace(n, body=without_nops(n.body)) if isinstance(n, Repeat) else n for n in body)
+    return tuple(node for node in nodes if (node.body if isinstance(node, Repeat) else not is_nop(node)))
+
+
+def gaps(body: tuple[Node, ...]) -> Iterator[tuple[list[Instruction], Node | None]]:
+    """The places between the nodes of a body: the SFPNOPs in each, and the node after it, if any."""
+    nops: list[Instruction] = []
+    for node in body:
+        if without_nops((node,)):
+            yield nops, node
+            nops = []
+        elif isinstance(node, Instruction):
+            nops.append(node)
+    yield nops, None
+
+
+def _with_a_nop_in_each_gap(body: tuple[Node, ...]) -> tuple[Node, ...]:
+    """An SFPNOP that was there already stands for its gap, and keeps its line."""
+    nodes: list[Node] = []
+    for nops, node in gaps(body):
+        nodes.append(nops[0] if nops else NOP)
+        if node is not None:
+            nodes.append(replace(node, body=_with_a_nop_in_each_gap(node.body)) if isinstance(node, Repeat) else node)
+    return tuple(nodes)
+
+
+def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ()) -> Iterator[Node]:
+    for position, node in enumerate(body):
+        here = (*path, position)
+        if isinstance(node, Repeat):
+            yield replace(node, body=tuple(_filled(node.body, placed, here)))
+        else:
+            yield from [node] * (placed.get(here, 0) if is_nop(node) else 1)
+
+
+def fix_nops(program: Program, chip: Chip) -> Program:
+    """The program with just the SFPNOPs that its hazards need, each where it runs least often.
+
+    The needs that are dearest to meet go first. Among a need's cheapest gaps we take the one that does most
+    for the other needs, as the end of a loop can serve both its back edge and the code after it.
+    """
+    body = _with_a_nop_in_each_gap(program.body)
+    needs = _needs(body, chip)
+    served = _by_nop(needs)
+    cost, was_there = {}, {}
+    for path, nop, times in _nops(body):
+        cost[path], was_there[path] = times, nop is not NOP
+    price = {need: min(cost[path] for path in need.between) for need in needs}
+    placed: Counter[Path] = Counter()
+
+    def merit(path: Path) -> tuple[int, bool, Path]:
+        saved = sum(price[need] for need in served[path] if need.lacks(placed) > 0)
+        return saved - cost[path], was_there[path], path
+
+    for need in sorted(needs, key=lambda need: -price[need]):
+        while need.lacks(placed) > 0:
+            placed[max((path for path in need.between if cost[path] == price[need]), key=merit)] += 1
+    for path in sorted(placed, key=lambda path: -cost[path]):
+        while placed[path] and all(need.lacks(placed) + need.between.count(path) <= 0 for need in served[path]):
+            placed[path] -= 1
+    return replace(program, body=tuple(_filled(body, placed)))

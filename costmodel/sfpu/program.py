@@ -1,0 +1,118 @@
+"""An SFPU program: instructions in nested, counted repeats. The unit has no branches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from costmodel.sfpu.formula import Formula
+
+LANES = 32
+ROW_LANES = 8
+TILE_ELEMENTS = 1024
+GENERAL_REGISTERS = range(8)
+ALL_REGISTERS = range(16)
+
+RUN_LIMIT = 1_000_000
+"""Instructions that the simulator will run unless it is told otherwise: a minute or two on one vector."""
+
+# The constant registers.
+ZERO = 9
+ONE = 10
+MINUS_ONE = 11
+PROGRAMMABLE_REGISTERS = range(11, 15)
+TWICE_LANE_ID = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    """One instruction, by its fields: `Instruction("SFPIADD", vd=0, vc=3, mode=4)`.
+
+    `name` is a key of `isa.OPERATIONS`. A register that the encoding carries in the immediate (SFPSHFT2's
+    mode 5, for one) is in `vb` here. `imm` may be negative or masked, and is the address of a load or store.
+    `option` is a load's or store's address mode, SFPSTOCHRND's rounding, or SETRWC's mask of counters.
+    `calls` holds the lines of the calls and replays, outermost first, that led to `line`.
+    """
+
+    name: str
+    vd: int = 0
+    va: int = 0
+    vb: int = 0
+    vc: int = 0
+    imm: int | Formula = 0
+    mode: int = 0
+    option: int = 0
+    line: int = field(default=0, compare=False)
+    calls: tuple[int, ...] = field(default=(), compare=False)
+    comment: str = field(default="", compare=False)
+
+    def unsigned(self, bits: int) -> int:
+        """The low bits of an immediate that is a number, not a formula."""
+        assert isinstance(self.imm, int)
+        return self.imm & ((1 << bits) - 1)
+
+    def signed(self, bits: int) -> int:
+        """The same bits, read as two's complement."""
+        sign = 1 << (bits - 1)
+        return (self.unsigned(bits) ^ sign) - sign
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A loop of the driving core, which costs the vector unit nothing but its body.
+
+    Immediates in the body may use `formula.Index(index)`. Where trips differ by more than their immediates,
+    the reader writes them all out in `body` and sets `unrolled`: that body runs once.
+    """
+
+    trips: int
+    body: "tuple[Node, ...]"
+    index: str | None = None
+    unrolled: bool = False
+    line: int = field(default=0, compare=False)
+    end_line: int = field(default=0, compare=False)
+    calls: tuple[int, ...] = field(default=(), compare=False)
+    comment: str = field(default="", compare=False)
+
+    @property
+    def passes(self) -> int:
+        """How often `body` runs."""
+        return 1 if self.unrolled else self.trips
+
+
+Node = Instruction | Repeat
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something to say about a line of the listing."""
+
+    line: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Program:
+    """A listing as the vector unit sees it, with calls inlined and replays expanded.
+
+    `text` is the listing that it was read from.
+    `recording_cycles` is the front end's time for filling the replay buffer, in which nothing issues.
+    """
+
+    body: tuple[Node, ...]
+    path: str | None = field(default=None, compare=False)
+    text: str = field(default="", compare=False, repr=False)
+    recording_cycles: int = 0
+    warnings: tuple[Note, ...] = field(default=(), compare=False)
+
+
+def executions(body: tuple[Node, ...], times: int = 1) -> Iterator[tuple[Instruction, int]]:
+    """Each instruction that runs at all, in listing order, with how often it runs."""
+    for node in body:
+        if isinstance(node, Instruction):
+            yield node, times
+        elif node.passes:
+            yield from executions(node.body, times * node.passes)
+
+
+def instruction_count(body: tuple[Node, ...]) -> int:
+    """Instructions executed, with repeats multiplied out."""
+    return sum(times for _, times in executions(body))

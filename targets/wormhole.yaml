@@ -1,0 +1,31 @@
+format: 1
+description: Tenstorrent Wormhole's vector unit (SFPU)
+aliases: [sfpu]
+# From Tenstorrent's ISA documentation, WormholeB0/TensixTile/TensixCoprocessor: the "Instruction
+# scheduling" section of each instruction's page. Not checked on a chip.
+sfpu:
+  architecture: wormhole
+  clock-ghz: 1.0
+  timing:
+    # The multiply-add unit delivers a cycle late, and nothing waits for it.
+    SFPMAD: {latency: 2, stalls: none}
+    SFPADD: {latency: 2, stalls: none}
+    SFPMUL: {latency: 2, stalls: none}
+    SFPADDI: {latency: 2, stalls: none}
+    SFPMULI: {latency: 2, stalls: none}
+    SFPLUT: {latency: 2, stalls: none}
+    SFPLUTFP32: {latency: 2, stalls: none}
+    SFPSWAP: {latency: 2, stalls: all}
+    # So do the sideways lane moves.
+    SFPSHFT2 mode 2: {latency: 2, stalls: none, bars: true, protects: [1, 2, 3]}
+    SFPSHFT2 mode 3: {latency: 2, stalls: none, bars: true}
+    SFPSHFT2 mode 4:
+      latency: 2
+      stalls: none
+      bars: true
+      unsafe: leaves a stale value, not zero, in the first lane of each row
+  barred: [
+    SFPABS, SFPAND, SFPCAST, SFPDIVP2, SFPEXEXP, SFPEXMAN, SFPIADD, SFPLZ, SFPMOV, SFPNOT, SFPOR,
+    SFPSETEXP, SFPSETMAN, SFPSETSGN, SFPSHFT, SFPSTOCHRND, SFPXOR,
+    SFPSHFT2 mode 0, SFPSHFT2 mode 1, SFPSHFT2 mode 5, SFPSHFT2 mode 6,
+  ]
