@@ -1,0 +1,80 @@
+"""Liveness: a value is live at a point if some path from there reads it before writing it.
+
+    in(B) = use(B) | (out(B) - def(B))        out(B) = for each successor S: in(S) | what S's phis read from B
+
+A phi reads its operand on the incoming edge, so a block's `in` holds neither its phis nor their operands.
+Arguments are live into the entry block, and so is a stack variable that may be read before it is written.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.dataflow import Solution, members, solve
+from costmodel.analysis.variables import StackVariables
+from costmodel.ir.values import Block, Function, Local, Value
+
+
+@dataclass(frozen=True)
+class Liveness:
+    """Sets are listed in the order of the text."""
+
+    tracked: list[Local]
+    """The values that are live at the edge of some block. Bit n of `bits` stands for the nth."""
+    bits: Solution
+    _defs: list[dict[Local, None]]
+    _uses: list[int]
+
+    def defs(self, block: Block) -> list[Local]:
+        return list(self._defs[block.index])
+
+    def uses(self, block: Block) -> list[Local]:
+        """What the block reads before writing it."""
+        return self._values(self._uses[block.index])
+
+    def live_in(self, block: Block) -> list[Local]:
+        return self._values(self.bits.ins[block.index])
+
+    def live_out(self, block: Block) -> list[Local]:
+        return self._values(self.bits.outs[block.index])
+
+    def _values(self, bits: int) -> list[Local]:
+        return [self.tracked[number] for number in members(bits)]
+
+
+def analyze_liveness(function: Function, variables: StackVariables | None = None) -> Liveness:
+    """Of the SSA values, and of the contents of `variables`, for which a store writes and a load reads."""
+    stack = variables or StackVariables()
+    addresses, loads, stores = stack.addresses, stack.loads, stack.stores
+    defs: list[dict[Local, None]] = []
+    uses: list[set[Value]] = []
+    on_edges: list[set[Value]] = [set() for _ in function.blocks]
+    for block in function.blocks:
+        written: dict[Local, None] = {}
+        read: set[Value] = set()
+        for instruction in block.instructions:
+            if instruction.opcode == "phi":
+                for value, source in zip(instruction.operands, instruction.blocks, strict=True):
+                    on_edges[source.index].add(value)
+            else:
+                for value in instruction.operands:
+                    if value not in written and value not in addresses:
+                        read.add(value)
+            if instruction in stores:
+                written[stores[instruction]] = None
+            elif instruction in loads and loads[instruction] not in written:
+                read.add(loads[instruction])
+            if instruction.name and instruction not in addresses:
+                written[instruction] = None
+        defs.append(written)
+        uses.append(read)
+    crossing = set[Value]().union(*uses, *on_edges)
+    everything: list[Local] = [*function.arguments, *function.instructions()]
+    tracked = [value for value in everything if value in crossing]
+    number: dict[Value, int] = {value: index for index, value in enumerate(tracked)}
+    gen, kill, seed = (
+        [sum(1 << number[value] for value in values if value in number) for values in sets]
+        for sets in (uses, defs, on_edges)
+    )
+    return Liveness(tracked, solve(control_flow(function).nest, gen, kill, seed, forward=False), defs, gen)
