@@ -58,6 +58,7 @@ class Count:
     flag_stack_depth: int
     registers_used: tuple[int, ...]
     recording_cycles: int
+    stores: int
 
 
 # Cycles and stalls, by line.
@@ -129,6 +130,7 @@ def count(program: Program, chip: Chip) -> Count:
         flag_stack_depth=stack.depth,
         registers_used=tuple(sorted(registers.intersection(GENERAL_REGISTERS))),
         recording_cycles=program.recording_cycles,
+        stores=sum(times for each, times in executions(program.body) if each.name == "SFPSTORE"),
     )
 
 

@@ -14,14 +14,12 @@ from costmodel.sfpu.isa.definition import MAGNITUDE, SIGN, WORD, NotModelled
 from costmodel.sfpu.isa.floating import float_bits
 from costmodel.sfpu.isa.moves import PRESETS
 from costmodel.sfpu.multiply_add import multiply_add
-from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, LANES, ONE, TWICE_LANE_ID, ZERO
+from costmodel.sfpu.program import ALL_REGISTERS, DST_ROWS, GENERAL_REGISTERS, LANES, ONE, TWICE_LANE_ID, ZERO
 
 # Of uint32 and of bool. NumPy's stubs take `uint32 & int` to be signed, so the element types go unstated.
 Lanes = NDArray[Any]
 Mask = NDArray[Any]
 
-DST_ROWS = 512
-DST_COLUMNS = 16
 
 _CONSTANTS = {8: 0x3F56594B, ZERO: 0, ONE: float_bits(1), **PRESETS}
 # Address modes that kernels use to leave the row counter alone.

@@ -2,9 +2,6 @@
 
 It rounds once, to nearest even, but is no IEEE FMA: the product is first cut to three bits beyond FP32, and
 denormals count as zero. The rules are those of Miscellaneous/FMA in Tenstorrent's ISA documentation.
-
-The sum is formed exactly in int32, with 26 bits after the point, so converting it to float32 normalises and
-rounds it. Masks are multiplied in, not selected with `where`, which is several times slower on mixed lanes.
 """
 
 import numpy as np
@@ -38,8 +35,37 @@ def _aligned(significand: Integers, distance: Integers, signs: Integers) -> Inte
 
 
 def multiply_add(a: Words, b: Words, c: Words, architecture: str) -> Words:
-    """a * b + c on arrays of one shape."""
+    """a * b + c on arrays of one shape.
+
+    With a zero addend or a power of two as a factor, the cut loses nothing that matters. So, away from
+    overflow and denormals, the host's IEEE arithmetic gives the same bits several times faster.
+    """
     wormhole = architecture == WORMHOLE
+    one_rounding = not (_any_bit(c, MAGNITUDE) and _any_bit(a, MANTISSA) and _any_bit(b, MANTISSA))
+    if not (one_rounding and _moderate(a) and _moderate(b) and _moderate(c)):
+        return emulate(a, b, c, wormhole)
+    result = a.view(np.float32) * b.view(np.float32) + c.view(np.float32)
+    if wormhole:
+        result += 0  # Turns -0 into +0.
+    return result.view(np.uint32)
+
+
+def _any_bit(words: Words, bits: int) -> bool:
+    return bool(np.bitwise_or.reduce(words, axis=None) & bits)
+
+
+def _moderate(words: Words) -> bool:
+    """Whether each is zero, or so placed that no product or sum of such numbers overflows or is denormal."""
+    magnitude = words & MAGNITUDE
+    return bool(magnitude.max() < (_BIAS + 62) << 23 and (magnitude - 1).min() >= (_BIAS - 50) << 23)
+
+
+def emulate(a: Words, b: Words, c: Words, wormhole: bool) -> Words:
+    """Any multiply-add, in integer arithmetic.
+
+    The sum is formed in int32, with 26 bits after the point, so converting it to float32 normalises and rounds
+    it. Masks are multiplied in, not selected with `where`, which is several times slower on mixed lanes.
+    """
     a_exponent, a_significand = _unpack(a.view(np.int32))
     b_exponent, b_significand = _unpack(b.view(np.int32))
     c_exponent, c_significand = _unpack(c.view(np.int32))

@@ -15,6 +15,9 @@ from costmodel.sfpu.listing.operands import immediate_on_trip
 from costmodel.sfpu.machine import Machine
 from costmodel.sfpu.program import RUN_LIMIT, Instruction, Node, Program, executions, instruction_count
 
+BATCH_VECTORS = 512
+"""Vectors in a machine for the best speed: fewer pay for NumPy's calls, more fall out of the cache."""
+
 
 def simulate(
     program: Program,
@@ -25,7 +28,7 @@ def simulate(
 ) -> None:
     """Run `program` on `machine`, unless it executes more than `limit` instructions.
 
-    `progress` is called with 1 after each instruction.
+    `progress` is called with the number of vectors after each instruction.
     """
     total = instruction_count(program.body)
     if total > limit:
@@ -43,7 +46,7 @@ def simulate(
             if isinstance(node, Instruction):
                 _step(node, machine, indices, program.path)
                 if progress:
-                    progress(1)
+                    progress(machine.shape[0])
             elif next(executions((node,)), None):
                 for trip in range(node.passes):
                     run(node.body, {**indices, node.index: trip} if node.index else indices)

@@ -20,7 +20,8 @@ _TRUTH_TABLES = (0b1010, 0b0101, 0b1000, 0b1110, 0b0100, 0b1101, 0b0010, 0b1011,
 
 def _combine(m: Machine, mode: int, changed: Mask, other: Mask) -> Mask:
     row = 2 * changed.astype("uint32") + other.astype("uint32")
-    return m.splat(_TRUTH_TABLES[mode - 1]) >> row & 1 > 0
+    combined: Mask = m.splat(_TRUTH_TABLES[mode - 1]) >> row & 1 > 0
+    return combined
 
 
 @define(

@@ -4,7 +4,15 @@ Reading goes `tokens`, `preprocessor`, `statements` (with `expressions`), then `
 `operands` and `replay`), which follows the driving core and collects what it issues.
 """
 
-from costmodel.sfpu.listing.reader import Definitions, parse_listing, read_listing
+from costmodel.sfpu.listing.reader import LISTING_BYTES, Definitions, parse_listing, read_listing
 from costmodel.sfpu.listing.writer import format_instruction, format_listing, format_macro
 
-__all__ = ["Definitions", "format_instruction", "format_listing", "format_macro", "parse_listing", "read_listing"]
+__all__ = [
+    "LISTING_BYTES",
+    "Definitions",
+    "format_instruction",
+    "format_listing",
+    "format_macro",
+    "parse_listing",
+    "read_listing",
+]

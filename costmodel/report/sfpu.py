@@ -1,0 +1,192 @@
+"""Reports of the `sfpu` commands."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
+
+from costmodel.report.document import Block, Cell, Code, Heading, Marked, Table, Text, json_number
+from costmodel.sfpu.count import Count, LineCount
+from costmodel.sfpu.listing import format_instruction
+from costmodel.sfpu.program import Program
+
+if TYPE_CHECKING:
+    from costmodel.sfpu.fix import Fix
+    from costmodel.sfpu.mandelbrot import Rendering
+    from costmodel.sfpu.projection import Projection
+    from costmodel.sfpu.run import Outputs
+
+NUMBER_STYLES = ("int", "uint", "hex", "float")
+
+_COMMENT = re.compile(r"/\*.*?\*/|;.*|//.*")
+_SOURCE_WIDTH = 56
+_VALUES_A_LINE = 8
+_LINES_SHOWN = 128
+
+
+class Section(NamedTuple):
+    """Part of one target's report. Sections add up to the whole."""
+
+    data: dict[str, object]
+    blocks: list[Block]
+
+
+def joined(*sections: Section) -> Section:
+    data = {key: value for section in sections for key, value in section.data.items()}
+    return Section(data, [block for section in sections for block in section.blocks])
+
+
+def _several(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def count_section(counted: Count, program: Program, *, lines: bool = True) -> Section:
+    """The totals, loops and hazards, and if `lines` the table of lines."""
+    totals = f"{_several(counted.instructions, 'instruction')}, {_several(counted.cycles, 'cycle')}"
+    blocks: list[Block] = [Heading(f"{program.path or 'The listing'} on {counted.target}: {totals}")]
+    if lines and counted.lines:
+        source = program.text.split("\n")
+        needless, hazardous = set(counted.needless_nops), {hazard.line for hazard in counted.hazards}
+        rows = [
+            [line.line, _source(line, source), line.instructions, line.cycles, _remark(line, needless, hazardous)]
+            for line in counted.lines
+        ]
+        columns = 5 if any(row[-1] for row in rows) else 4
+        headers = ["line", "instruction", "runs", "cycles", "note"]
+        blocks.append(Table(headers[:columns], [row[:columns] for row in rows]))
+    if counted.loops:
+        loops: list[list[Cell]] = [
+            [f"{'- ' * loop.depth}line {loop.line}", loop.trips, loop.instructions, loop.cycles]
+            for loop in counted.loops
+        ]
+        blocks.append(Table(["loop", "trips", "instructions a trip", "cycles a trip"], loops))
+    blocks.append(Text(_summary(counted)))
+    if counted.hazards:
+        blocks.append(Code("\n".join(hazard_lines(counted, program))))
+    return Section(_count_data(counted), blocks)
+
+
+def hazard_lines(counted: Count, program: Program) -> list[str]:
+    return [f"{program.path}:{hazard.line}: hazard: {hazard.message}" for hazard in counted.hazards]
+
+
+def _source(line: LineCount, source: list[str]) -> str:
+    written = _COMMENT.sub("", source[line.line - 1][:1000]) if 0 < line.line <= len(source) else ""
+    text = " ".join(written.replace("p_sfpu::", "").split()) or format_instruction(line.instruction)
+    return text if len(text) <= _SOURCE_WIDTH else text[: _SOURCE_WIDTH - 3] + "..."
+
+
+def _remark(line: LineCount, needless: set[int], hazardous: set[int]) -> Cell:
+    if line.line in hazardous:
+        return Marked("hazard", "bad")
+    if line.line in needless:
+        return Marked("needless" if line.cycles else "needless, free", "note")
+    return Marked(f"{line.stalls} stalled", "note") if line.stalls else None
+
+
+def _summary(counted: Count) -> str:
+    registers = " ".join(f"L{register}" for register in counted.registers_used) or "none"
+    facts = [f"Registers used: {registers}. Flag stack depth: {counted.flag_stack_depth}."]
+    if counted.recording_cycles:
+        facts.append(f"Recording for replay takes the front end {_several(counted.recording_cycles, 'cycle')} more.")
+    if counted.needless_nops:
+        facts.append(f"Needless SFPNOPs, by line: {', '.join(map(str, counted.needless_nops))}.")
+    facts.append(f"{_several(len(counted.hazards), 'hazard')}:" if counted.hazards else "No hazards.")
+    return " ".join(facts)
+
+
+def _count_data(counted: Count) -> dict[str, object]:
+    return {
+        "target": counted.target,
+        "instructions": counted.instructions,
+        "cycles": counted.cycles,
+        "loops": [
+            asdict(loop) | {"instructions": json_number(loop.instructions), "cycles": json_number(loop.cycles)}
+            for loop in counted.loops
+        ],
+        "hazards": [asdict(hazard) for hazard in counted.hazards],
+        "lines": [
+            {"line": line.line, "instructions": line.instructions, "cycles": line.cycles, "stalls": line.stalls}
+            for line in counted.lines
+        ],
+        "needless_nops": list(counted.needless_nops),
+        "flag_stack_depth": counted.flag_stack_depth,
+        "registers_used": [f"L{register}" for register in counted.registers_used],
+        "recording_cycles": counted.recording_cycles,
+    }
+
+
+def fix_section(fix: Fix, path: str) -> Section:
+    data = {"path": path, "edited": fix.edited, "nops_before": fix.nops_before, "nops_after": fix.nops_after}
+    text = f"Wrote {path}, which runs {_several(fix.nops_after, 'SFPNOP')} where the original ran {fix.nops_before:,}."
+    return Section({"fix": data}, [Text(text)])
+
+
+def _word(word: int, style: str) -> str:
+    if style == "float":
+        return f"{struct.unpack('<f', word.to_bytes(4, 'little'))[0]:.9g}"
+    if style == "hex":
+        return f"{word:08x}"
+    return str(word - (word >> 31 << 32) if style == "int" else word)
+
+
+def _grid(name: str, words: Sequence[int], style: str) -> list[str]:
+    if len(set(words)) == 1:
+        return [f"{name:<4}{_word(words[0], style)} throughout"]
+    shown = [_word(word, style) for word in words[: _LINES_SHOWN * _VALUES_A_LINE]]
+    width = max(map(len, shown))
+    lines = [
+        f"{'' if start else name:<4}" + " ".join(text.rjust(width) for text in shown[start : start + _VALUES_A_LINE])
+        for start in range(0, len(shown), _VALUES_A_LINE)
+    ]
+    hidden = len(words) - len(shown)
+    return [*lines, f"    and {hidden:,} more, which --format json gives"] if hidden else lines
+
+
+def outputs_section(outputs: Outputs, style: str) -> Section:
+    registers = {f"L{register}": words for register, words in enumerate(outputs.registers)}
+    data: dict[str, object] = {"registers": registers}
+    lines = [line for name, words in registers.items() for line in _grid(name, words, style)]
+    if outputs.dst:
+        data["dst"] = outputs.dst
+        lines += _grid("Dst", outputs.dst, style)
+    return Section(data, [Code("\n".join(lines))])
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next((pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "us")) if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{seconds / scale:.4g} {unit}"
+
+
+def projection_section(projection: Projection, measured: float | None = None) -> Section:
+    p = projection
+    data = asdict(p)
+    sentences = [
+        f"{_several(p.elements, 'element')} on {_several(p.cores, 'core')}: at least {duration(p.seconds)}.",
+        f"The busiest core has {p.shares_on_busiest_core:,} of {_several(p.shares, 'share')} of {p.share_elements:,} "
+        f"elements, and a run does {p.elements_per_run:,}.",
+        f"That is {_several(p.cycles, 'cycle')} at {p.clock_hz / 1e9:g} GHz.",
+    ]
+    if measured:
+        unexplained = 1 - p.seconds / measured
+        data |= {"measured_seconds": measured, "unexplained_share": unexplained}
+        side = "below" if unexplained >= 0 else "above"
+        sentences.append(f"The projection is {abs(unexplained):.1%} {side} the measured {duration(measured)}.")
+    sentences.append("Not modelled: unpacking, packing, data movement, the driving core's own code, and launch.")
+    return Section({"projection": data}, [Text("\n".join(sentences))])
+
+
+def rendering_section(rendering: Rendering, path: str, simulated: int) -> Section:
+    view = rendering.view
+    pixels = view.width * view.height
+    data = asdict(view) | {"path": path, "pixels": pixels, "matching": rendering.matching, "simulated": simulated}
+    text = (
+        f"Wrote {path}: {view.width} x {view.height} pixels, {_several(view.iterations, 'iteration')}, "
+        f"{simulated:,} vector instructions.\n"
+        f"{rendering.matching:,} of {pixels:,} pixels ({rendering.matching * 10**5 // pixels / 1000:g}%) "
+        "equal the float32 reference."
+    )
+    return Section({"image": data}, [Text(text)])
