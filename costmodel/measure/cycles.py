@@ -4,8 +4,8 @@ Block reciprocal throughput is the time of the busiest resource, and each instru
 resource. So llvm-mca is asked once about each distinct instruction, and the sums are made here. Code with
 branches is timed as if every instruction ran once, in order.
 
-On AMDGPU a simulation can report slightly less: llvm-mca's summary miscounts some instructions of two
-micro-operations, which are wider than the dispatch. These sums follow its tables.
+On AMDGPU a simulation can report less: LLVM 22's in-order pipeline leaves out of its summary an instruction that
+finishes while one of two micro-operations is being issued. These sums count every instruction.
 """
 
 from __future__ import annotations
@@ -22,12 +22,12 @@ from costmodel.errors import InputError
 from costmodel.llvm.tools import MAJOR_VERSION, find_tool
 from costmodel.measure.codegen import Failure
 from costmodel.measure.counting import Compiled
-from costmodel.measure.cycles_mca import DISPATCH, Mca, Question, SchedulingModel, Timing
+from costmodel.measure.cycles_mca import Mca, Question, SchedulingModel, Timing
 from costmodel.measure.cycles_operands import Flow, flow_reader
 from costmodel.tables.target import Target
 
 _CALL_LATENCY = 100  # What llvm-mca assumes.
-_GUESS = Timing(((DISPATCH, 1),), latency=1, advance=0)
+_GUESS = Timing((), latency=1, advance=0)
 _LOCAL_LABEL = re.compile(r"(\.L[A-Za-z_]+)\d+(?:_\d+)?")
 _VECTOR_TYPE = re.compile(r"vseti?vli .*?(e\d+, mf?\d)")
 _PREDICATES = re.compile(r"(?:i|vps?)(t[te]{0,3})[ .\n]")
@@ -42,7 +42,7 @@ class Cycles:
     latency: float
     """The critical path through registers, on a processor with units to spare."""
     guessed: tuple[str, ...] = ()
-    """Instructions that llvm-mca does not know. Each is taken as one micro-operation of one cycle."""
+    """Instructions that llvm-mca does not know. Each takes no resource, as when it skips them, and one cycle."""
 
 
 class _Step(NamedTuple):
