@@ -17,7 +17,8 @@ from costmodel.tables.operations import parse_operation
 from costmodel.tables.records import Scalar, described
 
 _VECTOR = re.compile(r"<\s*(vscale\s*x\s*)?(n|\d{1,9})\s*x\s*([^<>]*?)\s*>|(nx)?v(n|\d{1,9})(\D\w*)")
-_CLASSES: dict[str, type] = {"any": Type, "int": IntType, "fp": FloatType}
+_DEAREST = 1e15  # Far enough from infinity that no sum gets there.
+ELEMENT_CLASSES: dict[str, type] = {"any": Type, "int": IntType, "fp": FloatType}
 
 
 class TypePattern(Scalar):
@@ -32,8 +33,8 @@ class TypePattern(Scalar):
             self.vector, self.scalable = True, bool(scalable)
             self.lanes = None if lanes == "n" else parse_type(f"<{lanes} x i8>").lanes
         try:
-            self.element = element if element in _CLASSES else parse_type(element).text
-            if self.vector and element not in _CLASSES:
+            self.element = element if element in ELEMENT_CLASSES else parse_type(element).text
+            if self.vector and element not in ELEMENT_CLASSES:
                 parse_type(f"<1 x {self.element}>")
         except InputError as error:
             if "limit" in error.message:
@@ -51,7 +52,7 @@ class TypePattern(Scalar):
 
     @property
     def is_exact(self) -> bool:
-        return self.element not in _CLASSES and not (self.vector and self.lanes is None)
+        return self.element not in ELEMENT_CLASSES and not (self.vector and self.lanes is None)
 
     def matches(self, ty: Type) -> bool:
         if not self.vector and self.element == "any":
@@ -60,8 +61,8 @@ class TypePattern(Scalar):
             return False
         if isinstance(ty, VectorType) and (ty.scalable != self.scalable or self.lanes not in (None, ty.lanes)):
             return False
-        if self.element in _CLASSES:
-            return isinstance(ty.scalar, _CLASSES[self.element])
+        if self.element in ELEMENT_CLASSES:
+            return isinstance(ty.scalar, ELEMENT_CLASSES[self.element])
         return ty.scalar.text == self.element
 
 
@@ -95,10 +96,14 @@ class Price(Scalar):
     def __call__(self, variables: Mapping[str, float]) -> float | None:
         if self.formula is None:
             return None
-        if (value := self.formula(variables)) < 0:
-            given = "".join(f" with {name} = {variables[name]:g}" for name in sorted(self.formula.variables))
+        if 0 <= (value := self.formula(variables)) <= _DEAREST:
+            return value
+        given = "".join(f" with {name} = {variables[name]:g}" for name in sorted(self.formula.variables))
+        if value < 0:
             raise InputError(f"the cost {excerpt(str(self))} is negative{given}; a cost is zero or more")
-        return value
+        raise InputError(
+            f"the cost {excerpt(str(self))} is over the limit of {_DEAREST:g}{given}; write `invalid` to forbid it"
+        )
 
 
 @dataclass(frozen=True)

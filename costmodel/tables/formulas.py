@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import math
 import operator
+import re
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
@@ -20,6 +22,7 @@ VARIABLES = {
 }
 
 _LONGEST = 400
+_LEADING_ZEROS = re.compile(r"(?<![\w.])0+(?=\d)")
 _FUNCTIONS: dict[str, Callable[..., float]] = {"ceil": math.ceil, "floor": math.floor, "log2": math.log2}
 _FUNCTIONS |= {"min": min, "max": max}
 _OPERATORS: dict[type, Callable[..., float]] = {
@@ -50,9 +53,10 @@ class Formula(Scalar):
         if len(self.text) > _LONGEST:
             raise InputError(f"the formula {excerpt(text)} is over the limit of {_LONGEST} characters")
         try:
-            tree = ast.parse(
-                self.text.lstrip("0") if self.text.isdigit() and int(self.text) else self.text, mode="eval"
-            )
+            if "#" in self.text:  # Python would drop the rest as a comment.
+                raise SyntaxError
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(_LEADING_ZEROS.sub("", self.text.lower()), mode="eval")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise InputError(f"{excerpt(text)} is not a number or a formula such as `4 * lanes`") from None
         self.variables: set[str] = set()

@@ -26,14 +26,19 @@ def target_files() -> list[tuple[str, str]]:
     """Each name with its file: the search path in order, then the shipped targets. The first of a name wins."""
     folders = [*filter(None, os.environ.get(SEARCH_PATH_VARIABLE, "").split(os.pathsep)), SHIPPED]
     found = []
-    for folder in filter(os.path.isdir, folders):
+    for folder in filter(os.path.isdir, map(os.path.expanduser, folders)):
         names = sorted(os.listdir(folder), key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(8), _stem(name)))
-        found += [(_stem(name).lower(), os.path.join(folder, name)) for name in names if _is_yaml(name)]
+        found += [(_stem(name).lower(), os.path.join(folder, name)) for name in names if _is_table(name)]
     return found
 
 
 def _is_yaml(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
+
+
+def _is_table(name: str) -> bool:
+    """Hidden files are editors' locks, macOS's `._` copies and other tools' settings."""
+    return _is_yaml(name) and not name.startswith(".")
 
 
 def _stem(path: str) -> str:
@@ -52,26 +57,37 @@ def _aliases(path: str) -> list[str]:
     return [item.value.lower() for item in items if isinstance(item.value, str)]
 
 
+def is_shipped(path: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.realpath(SHIPPED) + os.sep)
+
+
 def find_target_file(name: str, asking_file: str = "") -> str:
     """The file for a name, alias or path. A file that extends its own name means the next of that name."""
+    beside = os.path.join(os.path.dirname(asking_file), os.path.expanduser(name))
     if _is_yaml(name) or os.sep in name:
-        return os.path.normpath(os.path.join(os.path.dirname(asking_file), os.path.expanduser(name)))
-    asker = os.path.realpath(asking_file)
-    candidates = [(stem, path) for stem, path in target_files() if os.path.realpath(path) != asker]
-    known = [stem for stem, _ in candidates]
+        places = [beside, os.path.join(SHIPPED, name)] if asking_file else [beside]
+        return os.path.normpath(_existing(places) or beside)
+    candidates = target_files()
     wanted = name.strip().lower()
-    if wanted in known:
-        return candidates[known.index(wanted)][1]
-    for _, path in candidates:
-        known += _aliases(path)
-        if wanted in known:
-            return path
-    beside = os.path.join(os.path.dirname(asking_file), name)
-    for path in (beside + suffix for suffix in (*SUFFIXES, "")):
-        if os.path.isfile(path):
-            return path
+    known = [stem for stem, _ in candidates]
+    if wanted not in known:
+        for stem, path in candidates:
+            known += _aliases(path)
+            if wanted in known:
+                wanted = stem  # So an alias follows its target when the search path overrides that.
+                break
+    named = [path for stem, path in candidates if stem == wanted]
+    real, asker = [os.path.realpath(path) for path in named], os.path.realpath(asking_file)
+    if asker in real:
+        named = named[len(real) - real[::-1].index(asker) :]
+    if found := _existing([*named, beside]):
+        return found
     hint = did_you_mean(wanted, known) or "; `costmodel targets list` names them all"
     raise InputError(f"unknown target {excerpt(name)}{hint}")
+
+
+def _existing(places: list[str]) -> str | None:
+    return next(filter(os.path.isfile, (place + suffix for place in places for suffix in ("", *SUFFIXES))), None)
 
 
 def load_target(name: str | os.PathLike[str]) -> Target:
@@ -83,10 +99,28 @@ def load_target(name: str | os.PathLike[str]) -> Target:
     return target
 
 
+def visible_files() -> list[str]:
+    """The file that each name stands for."""
+    found: dict[str, str] = {}
+    for name, path in target_files():
+        found.setdefault(name, path)
+    return list(found.values())
+
+
 def all_targets(*, variants: bool = False) -> list[Target]:
-    paths = dict(reversed(target_files()))
-    targets = [load_target(paths[name]) for name in dict(target_files())]
+    targets = map(load_target, visible_files())
     return [target for target in targets if variants or not target.spec.variant_of]
+
+
+def survey_targets() -> tuple[list[Target], list[InputError]]:
+    """Every target that loads, variants included, and the first problem of each file that does not."""
+    targets, problems = [], []
+    for path in visible_files():
+        try:
+            targets.append(load_target(path))
+        except InputError as error:
+            problems.append(error)
+    return targets, problems
 
 
 def read_target(path: str, problems: list[InputError], text: str | None = None) -> Target | None:
@@ -134,10 +168,13 @@ def _inheritance(path: str, problems: list[InputError], text: str | None) -> lis
         if not isinstance(document.value, dict):
             raise document.location.error(f"not a target file, which starts with `format: {FORMAT}`")
         version, parent = document.value.get("format"), document.value.get("extends")
-        if version and isinstance(version.value, str) and version.value.isdigit() and version.value != str(FORMAT):
-            raise version.location.error(f"format {version.value} is unknown; this costmodel reads format {FORMAT}")
+        if version is None or not isinstance(version.value, str):
+            problems.append((version or document).location.error(f"the format is not given; write `format: {FORMAT}`"))
+        elif version.value.strip().removesuffix(".0") != str(FORMAT):
+            raise version.location.error(f"unknown format {excerpt(version.value)}; we read `format: {FORMAT}`")
+        document.value["format"] = Node(str(FORMAT), document.location)
         chain.append(document)
-        if parent is None or not isinstance(parent.value, str):
+        if parent is None or not isinstance(parent.value, str) or not parent.value.strip():
             return chain
         try:
             path = find_target_file(parent.value, path)

@@ -41,6 +41,8 @@ class _Open:
         self.anchor = anchor
         self.values_before = values_before
         self.key: Node | None = None
+        self.depth = 0
+        """Of the deepest value inside, with aliases followed."""
 
     def add(self, child: Node, problems: list[InputError]) -> None:
         container = self.node.value
@@ -58,6 +60,17 @@ class _Open:
             else:
                 container[key] = Node(child.value, where)
 
+    def close(self, problems: list[InputError]) -> Node:
+        """Applies YAML's merge key: `<<: *defaults` supplies the keys that a mapping lacks."""
+        container = self.node.value
+        if isinstance(container, dict) and (merged := container.pop("<<", None)):
+            for defaults in merged.value if isinstance(merged.value, list) else [merged]:
+                if isinstance(defaults.value, dict):
+                    container.update(defaults.value | container)
+                else:
+                    problems.append(merged.location.error("`<<` takes a mapping, such as `<<: *defaults`"))
+        return self.node
+
 
 def parse_yaml(text: str, path: str, problems: list[InputError]) -> Node:
     """The one document in `text`. Duplicate keys go to `problems`; what stops the reading is raised."""
@@ -69,16 +82,23 @@ def parse_yaml(text: str, path: str, problems: list[InputError]) -> Node:
         line = min(mark.line + 1, text.rstrip("\n").count("\n") + 1) if mark else None
         if line and "\t" in text.split("\n")[line - 1]:
             cause += " (indent with spaces, not tabs)"
+        elif line and "\xa0" in text.split("\n")[line - 1]:
+            cause += " (the line has a no-break space; use plain spaces)"
         raise InputError(f"not valid YAML: {cause}", path, line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise InputError(f"not valid YAML: {error.reason}", path, line) from None
 
 
+def _limit_depth(depth: int, where: Location) -> None:
+    if depth > limits.NESTING:
+        raise where.error(f"values are nested deeper than the limit of {limits.NESTING}")
+
+
 def _compose(text: str, path: str, problems: list[InputError]) -> Node:
     documents: list[Node] = []
     stack = [_Open(Node(documents, Location(path, 1)), None, 0)]
-    anchors: dict[str | None, tuple[Node, int]] = {}
+    anchors: dict[str | None, tuple[Node, int, int]] = {}
     values = 0  # As if every alias were written out.
     for event in yaml.parse(text, _LOADER):
         where = Location(path, event.start_mark.line + 1 if event.start_mark else 1)
@@ -86,27 +106,30 @@ def _compose(text: str, path: str, problems: list[InputError]) -> Node:
             empty: list[Node] | dict[str, Node] = {} if isinstance(event, yaml.MappingStartEvent) else []
             stack.append(_Open(Node(empty, where), event.anchor, values))
             values += 1
-            if len(stack) > limits.NESTING:
-                raise where.error(f"values are nested deeper than the limit of {limits.NESTING}")
+            _limit_depth(len(stack), where)
             continue
         if isinstance(event, yaml.CollectionEndEvent):
             done = stack.pop()
-            node = done.node
-            anchors[done.anchor] = node, values - done.values_before
+            node, depth = done.close(problems), done.depth + 1
+            anchors[done.anchor] = node, values - done.values_before, depth
         elif isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in ("", "~", "null")
-            node = Node(None if is_null else event.value, where)
-            anchors[event.anchor] = node, 1
+            is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+            node, depth = Node(None if is_null else event.value, where), 0
+            if not is_null and "\0" in event.value:
+                raise where.error("a value holds a NUL character; remove it")
+            anchors[event.anchor] = node, 1, depth
             values += 1
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
                 raise where.error(f"the alias *{event.anchor} has no anchor that ends before it")
-            node, size = anchors[event.anchor]
+            node, size, depth = anchors[event.anchor]
             values += size
         else:
             continue
         if values > _MOST_VALUES:
             raise where.error(f"with its aliases expanded, the file is over the limit of {_MOST_VALUES} values")
+        _limit_depth(len(stack) + depth, where)
+        stack[-1].depth = max(stack[-1].depth, depth)
         stack[-1].add(node, problems)
     documents = [document for document in documents if document.value is not None]
     if not documents:

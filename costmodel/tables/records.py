@@ -30,6 +30,19 @@ class Scalar:
         """Raises `InputError` without a place."""
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and str(other) == str(self)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __str__(self) -> str:
+        """The canonical spelling."""
+        raise NotImplementedError
+
 
 class Key(NamedTuple):
     attribute: str
@@ -59,6 +72,20 @@ def keys_of(record: type) -> dict[str, Key]:
         for field in dataclasses.fields(record)
         if field.name != "location"
     }
+
+
+def as_data(value: Any) -> Any:
+    """A record as JSON data, under the keys that a file would use."""
+    if isinstance(value, Scalar):
+        return str(value)
+    if isinstance(value, tuple):
+        return list(map(as_data, value))
+    if isinstance(value, dict):
+        return {name: as_data(item) for name, item in value.items()}
+    if dataclasses.is_dataclass(value):
+        record: type = type(value)
+        return {name: as_data(getattr(value, key.attribute)) for name, key in keys_of(record).items()}
+    return value
 
 
 class _UnusableError(Exception):
@@ -95,6 +122,8 @@ def _convert(annotation: Any, node: Node, name: str, problems: list[InputError])
     origin, parameters, value = typing.get_origin(annotation), typing.get_args(annotation), node.value
     if origin in (types.UnionType, typing.Union):
         return _convert(parameters[0], node, name, problems)
+    if isinstance(value, str):
+        value = value.strip()
     if origin is tuple:
         items = value if isinstance(value, list) else [node]
         listed = {index: (parameters[0], item, f"an item of {name}") for index, item in enumerate(items)}
@@ -118,6 +147,8 @@ def _record(record: Any, given: dict[str, Node], node: Node, problems: list[Inpu
     for written, child in given.items():
         if written not in keys:
             hint = did_you_mean(written, keys) or f"; use one of {', '.join(keys)}"
+            if child.value is None and (written.endswith(")") or written.isdigit()):
+                hint = "; inside { }, put quotes round a value that has a comma, and write decimals with a point"
             problems.append(child.location.error(f"unknown key {excerpt(written)}{hint}"))
             complete = False
         elif child.value is not None:
@@ -147,9 +178,9 @@ def _plain(annotation: Any, text: str, name: str) -> object:
             raise InputError(f"{name} must be true or false, not {excerpt(text)}")
         return _BOOLEANS[text.lower()]
     if words := typing.get_args(annotation):
-        if text not in words:
+        if text.lower() not in words:
             raise InputError(f"{name} must be one of {', '.join(words)}, not {excerpt(text)}")
-        return text
+        return text.lower()
     try:
         number = int(text, 16) if text.lower().startswith("0x") else annotation(text)
         if number >= 0 and math.isfinite(number):

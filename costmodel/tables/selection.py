@@ -11,7 +11,7 @@ from functools import cached_property
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.machine import architecture, cpu_in_triple
-from costmodel.tables.loading import all_targets, load_target
+from costmodel.tables.loading import all_targets, is_shipped, load_target, target_files
 from costmodel.tables.target import Target
 
 
@@ -19,6 +19,10 @@ def _features(text: str) -> dict[str, str]:
     """Each feature with its sign; the last mention wins."""
     listed = [feature.strip() for feature in text.split(",") if feature.strip()]
     return {feature.lstrip("+-"): "-" if feature[0] == "-" else "+" for feature in listed}
+
+
+def _vector_widths(target: Target) -> tuple[int, int]:
+    return max(target.spec.types.vector_bits, default=0), max(target.spec.types.scalable_bits, default=0)
 
 
 @dataclass
@@ -59,7 +63,9 @@ class TargetRequest:
         wanted = list(module.functions if functions is None else functions)
         if self.names:
             return [(target, wanted) for target in self.targets()]
-        triple = self.triple or module.triple
+        owners = [target.llvm.triple for target in self._known if target.spec.llvm and target.llvm.cpu == self.cpu]
+        foreign = self.cpu not in ("", "generic") and architecture(module.triple) not in map(architecture, owners)
+        triple = self.triple or (owners[0] if owners and foreign else module.triple)
         native = not module.triple or architecture(triple) == architecture(module.triple)
         groups: dict[Target, list[Function]] = {}
         try:
@@ -75,11 +81,13 @@ class TargetRequest:
     def _nearest(self, triple: str, cpu: str, own_features: str) -> Target:
         key = triple, cpu, own_features
         if key not in self._chosen:
-            target = self._with_features(self._for_cpu(triple, cpu or cpu_in_triple(triple)), own_features)
+            features = _features(own_features) | _features(self.features)
+            target = self._with_features(self._for_cpu(triple, cpu or cpu_in_triple(triple), features), own_features)
             self._chosen[key] = next((seen for seen in self._chosen.values() if seen.path == target.path), target)
         return self._chosen[key]
 
-    def _for_cpu(self, triple: str, cpu: str) -> Target:
+    def _for_cpu(self, triple: str, cpu: str, features: dict[str, str]) -> Target:
+        """The table of that CPU; else the one with the widest vectors that its name or features suggest."""
         if not (triple or cpu):
             raise InputError("the module has no target triple; pass -t NAME (`costmodel targets list`) or -t all")
         family = [
@@ -88,21 +96,31 @@ class TargetRequest:
             if target.spec.llvm and not target.spec.variant_of
             if not triple or architecture(target.llvm.triple) == architecture(triple)
         ]
-        if exact := [target for target in family if target.llvm.cpu == (cpu.lower() or "generic")]:
-            return exact[0]
+        # A user's experiment on the search path replaces a shipped table only by taking its name.
+        shipped = {name for name, path in target_files() if is_shipped(path)}
+        family.sort(key=lambda target: target.name.lower() not in shipped)
+        exact = [target for target in family if target.llvm.cpu == (cpu.lower() or "generic")]
+        featured = [
+            target
+            for target in family
+            if triple and any(features.get(name.lstrip("+")) == "+" for name in target.spec.similar_features)
+        ]
         similar = [
             (len(pattern.replace("*", "")), target)
             for target in family
             for pattern in target.spec.similar_cpus
-            if fnmatchcase(cpu.lower(), pattern) and (triple or pattern != "*")
+            if fnmatchcase(cpu.lower(), pattern.lower()) and (triple or pattern != "*")
         ]
-        if not similar and not (triple and family):
+        if not (exact or similar or (triple and family)):
             raise InputError(
                 f"no table for {excerpt(triple or cpu)}; pass -t NAME to price it for another target, "
                 "or make a table with `costmodel targets new`"
             )
-        target = max(similar, key=lambda pair: pair[0])[1] if similar else family[0]
-        self.warn(f"no table for {f'the CPU {cpu}' if cpu else f'{triple} without a CPU'}; using {target.name}")
+        by_name = exact[0] if exact else max(similar, key=lambda pair: pair[0])[1] if similar else family[0]
+        target = max([by_name, *featured], key=_vector_widths)
+        if target not in exact:
+            what = f"the CPU {cpu}" if cpu else f"{triple} without a CPU"
+            self.warn(f"no table for {what}{'' if target is by_name else ' with these features'}; using {target.name}")
         return target
 
     def _with_features(self, target: Target, own_features: str) -> Target:
@@ -112,14 +130,17 @@ class TargetRequest:
         if not wanted or target.spec.llvm is None:
             return target
         settled: dict[str, str] = {}
-        relatives = [each for each in self._known if target.spec.variant_of == each.name]
-        base = relatives[0] if relatives else target
-        for variant in (each for each in self._known if each.spec.variant_of == base.name):
+        # A file named by its path has no variants, whatever its name: they would lack its prices.
+        known = self._known if any(os.path.samefile(each.path, target.path) for each in self._known) else []
+        known = [each for each in known if each.spec.llvm]
+        base = next((each for each in known if target.spec.variant_of == each.name), target)
+        for variant in (each for each in known if each.spec.variant_of == base.name):
             differences = _features(variant.llvm.features).items() - _features(base.llvm.features).items()
-            if all(name in wanted for name, _ in differences):
+            if differences and all(name in wanted for name, _ in differences):
                 target = variant if differences <= wanted.items() else base
                 settled |= dict(differences)
-        extra = asked.items() - _features(target.llvm.features).items()
+        implied = _features(",".join([*target.spec.similar_features, target.llvm.features]))
+        extra = asked.items() - implied.items()
         added = ",".join(sign + name for name, sign in asked.items() if (name, sign) in extra and name not in settled)
         if not added:
             return target

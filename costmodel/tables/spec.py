@@ -22,6 +22,7 @@ NOT_INHERITED = (
     "aliases",
     "variant-of",
     "similar-cpus",
+    "similar-features",
     "measured",
     "costs",
 )
@@ -43,6 +44,7 @@ class LlvmSection:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w.-]+", self.triple):
             raise InputError(f"{excerpt(self.triple)} is not a triple; write it like x86_64-unknown-linux-gnu")
+        object.__setattr__(self, "features", "".join(self.features.split()))
         for feature in filter(None, self.features.split(",")):
             if feature[0] not in "+-":
                 raise InputError(f"the feature {excerpt(feature)} needs a + or - in front")
@@ -59,6 +61,7 @@ class RegisterClass:
     holds: tuple[Literal["int", "fp", "vector", "mask", "uniform"], ...] = described(
         "the values that live here; a mask is i1 or a vector of i1, and goes with int or vector if no class names it"
     )
+    arguments: int | None = described("how many carry a function's arguments; the rest come from the stack", None)
 
     def __post_init__(self) -> None:
         if not self.bits:
@@ -74,7 +77,8 @@ class TypesSection:
     narrow_vectors: Literal["promote", "widen"] = described(
         "whether a vector too narrow for a register gets wider elements or more of them", "widen"
     )
-    scalable_bits: int = described("the least width of a scalable vector register; 0 if there is none", 0)
+    scalable_bits: tuple[int, ...] = described("the least widths of legal scalable vectors, if there are any", ())
+    opaque: dict[str, TypePattern] = described("types that name a special register and have no lanes, by name", {})
 
     def __post_init__(self) -> None:
         for pattern in self.scalars + self.vector_elements:
@@ -92,6 +96,7 @@ class TargetSpec:
     aliases: tuple[str, ...] = described("other names for -t", ())
     variant_of: str = described("the target that becomes this one under -mattr; `-t all` leaves variants out", "")
     similar_cpus: tuple[str, ...] = described("CPUs without a table for which this is the nearest; * is any text", ())
+    similar_features: tuple[str, ...] = described("features that make this the nearest for a CPU without a table", ())
     llvm: LlvmSection | None = described("how LLVM generates code for it", None)
     registers: dict[str, RegisterClass] = described("the register classes, by name", {})
     types: TypesSection = described("which types are legal", TypesSection())

@@ -1,0 +1,106 @@
+"""Which table -t, -mtriple, -mcpu, -mattr and a module's own attributes select."""
+
+from functools import cache
+
+import pytest
+
+from costmodel.errors import InputError
+from costmodel.ir.reader import read_module
+from costmodel.tables import selection
+from costmodel.tables.loading import SEARCH_PATH_VARIABLE, all_targets
+from costmodel.tables.selection import TargetRequest
+
+X86, AMD, ARM = "x86_64-unknown-linux-gnu", "amdgcn-amd-amdhsa", "aarch64-linux-gnu"
+shipped = cache(all_targets)
+
+
+@pytest.fixture
+def only_shipped(monkeypatch):
+    """Saves reading every file again for each case."""
+    monkeypatch.setattr(selection, "all_targets", shipped)
+
+
+@pytest.mark.parametrize(
+    ("request_", "name", "warning"),
+    [
+        ({"cpu": "gfx942"}, "gfx942", None),
+        ({"triple": AMD, "cpu": "GFX1100"}, "gfx1100", None),
+        ({"triple": "amdgpu12.01-amd-amdhsa"}, "gfx1201", None),
+        ({"triple": "arm64-apple-macosx"}, "aarch64", None),
+        ({"cpu": "gfx1200"}, "gfx1201", "no table for the CPU gfx1200; using gfx1201"),
+        ({"cpu": "gfx90a"}, "gfx942", "gfx90a"),
+        ({"triple": X86, "cpu": "skylake-avx512"}, "x86-64-v4", "skylake-avx512"),
+        ({"triple": X86, "cpu": "future"}, "x86-64-v3", "future"),
+        ({"triple": X86, "features": "+avx512f"}, "x86-64-v4", "with these features"),
+        ({"triple": X86, "cpu": "x86-64", "features": "-avx2,+avx2"}, "x86-64-v3", "with these features"),
+        ({"triple": ARM, "features": "+sve"}, "neoverse-n2", "with these features"),
+        ({"cpu": "gfx1201", "features": "-real-true16"}, "gfx1201-fake16", None),
+        ({"names": "gfx1100", "features": "-real-true16,+real-true16"}, "gfx1100", None),
+        ({"names": "gfx1100-fake16", "features": "+real-true16"}, "gfx1100", None),
+        ({"names": "x86,X86-64-V3"}, "x86-64-v3", None),
+        ({"names": "x86", "features": "+gfni"}, "x86-64-v3", "measured without +gfni"),
+    ],
+)
+def test_flags(only_shipped, request_, name, warning):
+    warnings = []
+    assert [target.name for target in TargetRequest(**request_, warn=warnings.append).targets()] == [name]
+    assert [warning in each for each in warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({}, "no target; pass -t"),
+        ({"names": "x86", "cpu": "gfx900"}, "not both"),
+        ({"triple": "s390x-ibm-linux"}, "no table for 's390x-ibm-linux'.*targets new"),
+        ({"cpu": "z15"}, "no table for 'z15'"),
+    ],
+)
+def test_refusals(only_shipped, request_, message):
+    with pytest.raises(InputError, match=message):
+        TargetRequest(**request_).targets()
+
+
+def test_extra_features_reach_code_generation(only_shipped):
+    (target,) = TargetRequest("riscv", features="+zbb").targets()
+    assert target.llvm.features.endswith("+v,+zbb")
+
+
+MODULE = f"""target triple = "{X86}"
+define void @old() "target-cpu"="x86-64" {{ ret void }}
+define void @mavx2() "target-cpu"="x86-64" "target-features"="+avx,+avx2" {{ ret void }}
+define void @v3() "target-cpu"="x86-64-v3" {{ ret void }}
+define void @v4() "target-cpu"="x86-64-v4" "target-features"="+avx2,+avx512f" {{ ret void }}
+"""
+EVERY = ["old", "mavx2", "v3", "v4"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "expected"),
+    [
+        ({}, {"x86-64-v2": ["old"], "x86-64-v3": ["mavx2", "v3"], "x86-64-v4": ["v4"]}),
+        ({"cpu": "x86-64-v2"}, {"x86-64-v2": EVERY}),
+        ({"cpu": "gfx1030"}, {"gfx1030": EVERY}),
+        ({"triple": ARM}, {"aarch64": EVERY}),
+        ({"names": "pwr10,mve"}, {"pwr10": EVERY, "cortex-m55": EVERY}),
+    ],
+)
+def test_each_function_decides_unless_a_flag_does(only_shipped, write, request_, expected):
+    assigned = TargetRequest(**request_).assign(read_module(write("m.ll", MODULE)))
+    assert {target.name: [function.name for function in functions] for target, functions in assigned} == expected
+
+
+def test_a_module_without_a_triple_asks_for_a_target(only_shipped, write):
+    with pytest.raises(InputError, match=r"m\.ll: error: the module has no target triple"):
+        TargetRequest().assign(read_module(write("m.ll", "define void @f() { ret void }")))
+
+
+def test_the_search_path_adds_cpus_but_an_experiment_takes_none_over(write, monkeypatch):
+    monkeypatch.setenv(SEARCH_PATH_VARIABLE, str(write("mine/cheap.yaml", "format: 1\nextends: gfx1201").parent))
+    write("mine/zen.yaml", "format: 1\nextends: x86-64-v4\nllvm: {cpu: znver4}")
+    assert [TargetRequest(cpu=cpu).targets()[0].name for cpu in ("gfx1201", "znver4")] == ["gfx1201", "zen"]
+
+
+def test_a_feature_never_swaps_a_users_file_for_a_shipped_variant(write):
+    path = str(write("gfx1201.yaml", "format: 1\nextends: gfx1201"))
+    assert TargetRequest(path, features="-real-true16").targets()[0].path == path
