@@ -80,10 +80,13 @@ def parse_yaml(text: str, path: str, problems: list[InputError]) -> Node:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(filter(None, (error.context, error.problem)))
         line = min(mark.line + 1, text.rstrip("\n").count("\n") + 1) if mark else None
-        if line and "\t" in text.split("\n")[line - 1]:
-            cause += " (indent with spaces, not tabs)"
-        elif line and "\xa0" in text.split("\n")[line - 1]:
-            cause += " (the line has a no-break space; use plain spaces)"
+        lines = text.split("\n")[: line or 0]
+        if lines and "\t" in lines[-1]:
+            cause = f"indent with spaces, not tabs ({cause})"
+        elif lines and lines[-1].startswith("```"):
+            cause = "remove the Markdown fence"
+        elif unbreakable := [number for number, each in enumerate(lines, 1) if "\xa0" in each.partition("#")[0]]:
+            cause, line = f"replace the no-break space with a plain one ({cause})", unbreakable[-1]
         raise InputError(f"not valid YAML: {cause}", path, line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

@@ -95,6 +95,8 @@ def test_every_way_to_save_a_file_means_the_same(write, saved):
         ("format: 1\ncost: []\n", ":2: error: unknown key 'cost'; did you mean 'costs'?"),
         ("format: 1\ncosts: []\ncosts: []\n", ":3: error: duplicate key 'costs', first on line 2"),
         ("format: 1\nllvm:\n\tcpu: x\n", "not tabs"),
+        ("```yaml\nformat: 1\n```\n", ":1: error: not valid YAML: remove the Markdown fence"),
+        ("format:\xa01\nextends: x86\n", ":1: error: not valid YAML: replace the no-break space"),
         ("format: 1\n---\nformat: 1\n", ":3: error: a second YAML document"),
         ("format: 1\nextends: nope.yaml\n", ":2: error: cannot extend 'nope.yaml'"),
         ("format: 1\nextends: bad.yaml\n", ":2: error: `extends` goes in a cycle: bad.yaml -> bad.yaml"),
@@ -115,7 +117,7 @@ def test_every_way_to_save_a_file_means_the_same(write, saved):
         ("format: 1\n\0", ":2: error: NUL byte"),
         ("format: 1\ncosts: " + "[" * 500, "nested deeper"),
     ],
-    ids=range(27),
+    ids=range(29),
 )
 def test_a_bad_file_is_refused_with_its_place_and_cause(write, text, message):
     found = refusal(write("bad.yaml", text))
