@@ -7,7 +7,7 @@ edges that leave the node's subtree (Sreedhar and Gao, "A linear time algorithm 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from costmodel.analysis.dominators import DominatorTree, Edges
@@ -43,8 +43,8 @@ class Frontiers:
         targets = [target for _, target in edges]
         return [number for number, _ in edges], targets, MinTree([tree.level[target] for target in targets])
 
-    def iterated(self, nodes: Iterable[int]) -> set[int]:
-        """The frontier of `nodes`, and the frontier of that, and so on. Unreachable nodes add nothing."""
+    def iterated(self, nodes: Iterable[int], wanted: Callable[[int], bool] | None = None) -> set[int]:
+        """The frontier of `nodes`, and the frontier of that, and so on, as far as the nodes are `wanted`."""
         tree = self._tree
         work = [node for node in nodes if tree.start[node] >= 0]
         found: set[int] = set()
@@ -60,8 +60,9 @@ class Frontiers:
                     levels.remove(edge)
                     followed.append(edge)
                     frontier.add(targets[edge])
-            work += frontier - found
-            found |= frontier
+            new = [*filter(wanted or (lambda _: True), frontier - found)]
+            work += new
+            found.update(new)
         for edge in followed:
             _, targets, levels = self._join_edges
             levels.put(edge, tree.level[targets[edge]])

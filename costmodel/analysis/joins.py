@@ -155,7 +155,9 @@ class JoinFinder:
 
     @cached_property
     def _funnels(self) -> list[int]:
-        return immediate_post_dominators(self._edges, [node for node, edges in enumerate(self._edges) if not edges])
+        ends = [node for node, edges in enumerate(self._edges) if not edges]
+        ends += (self._node[cycle.header] for cycle in self._nest.cycles if not cycle.parent and not cycle.exits)
+        return immediate_post_dominators(self._edges, ends)
 
     @cached_property
     def _candidates(self) -> MinTree:

@@ -21,7 +21,9 @@ class Liveness:
     """Sets are listed in the order of the text."""
 
     tracked: list[Local]
-    """The values that are live at the edge of some block. Bit n of `bits` stands for the nth."""
+    """The values that are live at the edge of some block."""
+    number: dict[Value, int]
+    """Each one's index in `tracked`, which is its bit in `bits`."""
     bits: Solution
     _defs: list[dict[Local, None]]
     _uses: list[int]
@@ -38,6 +40,9 @@ class Liveness:
 
     def live_out(self, block: Block) -> list[Local]:
         return self._values(self.bits.outs[block.index])
+
+    def is_live_in(self, value: Value, block: Block) -> bool:
+        return value in self.number and bool(self.bits.ins[block.index] >> self.number[value] & 1)
 
     def _values(self, bits: int) -> list[Local]:
         return [self.tracked[number] for number in members(bits)]
@@ -77,4 +82,4 @@ def analyze_liveness(function: Function, variables: StackVariables | None = None
         [sum(1 << number[value] for value in values if value in number) for values in sets]
         for sets in (uses, defs, on_edges)
     )
-    return Liveness(tracked, solve(control_flow(function).nest, gen, kill, seed, forward=False), defs, gen)
+    return Liveness(tracked, number, solve(control_flow(function).nest, gen, kill, seed, forward=False), defs, gen)

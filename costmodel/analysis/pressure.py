@@ -96,7 +96,7 @@ def register_pressure(function: Function, target: Target, divergence: Divergence
     """For each of the target's register classes, by name. `divergence` saves analysing the function again."""
     demands = _demands(function, target, divergence or analyze_divergence(function, target))
     liveness = analyze_liveness(function)
-    bit: dict[Value, int] = {value: number for number, value in enumerate(liveness.tracked)}
+    bit = liveness.number
     alike: dict[Demand, int] = {}
     for value, number in bit.items():
         if demand := demands.get(value):

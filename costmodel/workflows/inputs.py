@@ -1,15 +1,23 @@
-"""From a user's file to the functions that each target is to work on."""
+"""From a user's file to the functions that each target is to work on, optimized first if that is asked for."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from costmodel import files
+from costmodel.analysis.variables import find_variables
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_module
 from costmodel.ir.values import Function, Module
+from costmodel.llvm.child import LlvmError
+from costmodel.llvm.machine import architecture
+from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
+
+AS_WRITTEN = Pipeline()
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,8 @@ class Unit:
     target: Target
     module: Module
     functions: list[Function]
+    original: Unit | None = None
+    """The same before it was optimized, if it was."""
 
 
 def select_functions(module: Module, name: str | None) -> list[Function]:
@@ -28,7 +38,51 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
     raise InputError(f"no function {excerpt(name)} is defined here{did_you_mean(name, defined)}", module.path)
 
 
-def load_units(path: files.PathLike, request: TargetRequest, *, function: str | None = None) -> list[Unit]:
+def load_units(
+    path: files.PathLike, request: TargetRequest, *, function: str | None = None, pipeline: Pipeline = AS_WRITTEN
+) -> list[Unit]:
     module = read_module(path)
+    return optimize_units(assign_units(module, request, function), pipeline, request.warn)
+
+
+def assign_units(module: Module, request: TargetRequest, function: str | None = None) -> list[Unit]:
     assigned = request.assign(module, select_functions(module, function))
     return [Unit(target, module, functions) for target, functions in assigned]
+
+
+def optimize_units(units: list[Unit], pipeline: Pipeline, warn: Callable[[str], None]) -> list[Unit]:
+    if not pipeline:
+        return units
+    results = []
+    for unit in units:
+        module = optimize_module(unit.module, pipeline, unit.target)
+        results.append(Unit(unit.target, module, surviving(unit.functions, module, pipeline, warn), unit))
+    return results
+
+
+def optimize_module(module: Module, pipeline: Pipeline, target: Target | None = None) -> Module:
+    """Tuned for `target`, unless the module was written for another architecture: then, as by `opt`, for that."""
+    if not pipeline:
+        return module
+    machine = target.spec.llvm.machine if target and target.spec.llvm else None
+    if machine and module.triple and architecture(module.triple) != architecture(machine.triple):
+        machine = None
+    try:
+        return parse_normalised(optimize(module.text, pipeline, machine), module.path)
+    except LlvmError as error:
+        raise InputError(f"cannot run {pipeline}: {error}", module.path) from None
+
+
+def surviving(
+    functions: list[Function], optimized: Module, pipeline: Pipeline, warn: Callable[[str], None]
+) -> list[Function]:
+    """What became of `functions`. Warns of what a user may not expect."""
+    names = {function.name for function in functions}
+    kept = [function for function in optimized.functions if function.name in names]
+    if gone := sorted(names.difference(function.name for function in kept)):
+        listed = ", ".join(map(excerpt, gone[:5])) + (f" and {len(gone) - 5} more" if gone[5:] else "")
+        warn(f"{pipeline} removed {listed}: local to the module, and unused or inlined")
+    first = next((name for name in pipeline.passes if name == "ssa" or PASSES[name].needs_ssa), "ssa")
+    if first != "ssa" and any(find_variables(function).variables for function in functions):
+        warn(f"{first} does not see through stack variables; put ssa before it, as in --passes ssa,{first}")
+    return kept

@@ -1,0 +1,160 @@
+"""Induction variables, which change by the same amount in every iteration, and the exits that they decide."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.ssa import SsaView
+from costmodel.analysis.wrapping import first_iteration
+from costmodel.ir.addresses import steps
+from costmodel.ir.layout import DataLayout
+from costmodel.ir.types import IntType, PointerType
+from costmodel.ir.values import Constant, ConstantExpression, Global, Instruction, Value
+
+_LONGEST_CHAIN = 256
+_DEEPEST_CONSTANT = 6
+_FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_MIRRORED = str.maketrans("lg", "gl")
+
+
+@dataclass(frozen=True)
+class Induction:
+    phi: Instruction
+    """For a stack variable, the phi that SSA construction would add."""
+    start: Value | None
+    """None if it depends on the edge into the loop."""
+    step: int | str
+    """A number (of bytes, for a pointer), or an expression that is invariant in the loop, such as `4 * %stride`."""
+
+
+def _signed(number: int, bits: int) -> int:
+    return (number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
+
+
+def _same_base(first: Value | None, second: Value | None) -> bool:
+    return first is second or (isinstance(first, Global) and isinstance(second, Global) and first.name == second.name)
+
+
+class Inductions:
+    """Reads one function. `is_invariant(value, cycle)` tells which steps are the same in every iteration."""
+
+    def __init__(self, view: SsaView, layout: DataLayout, is_invariant: Callable[[Value, Cycle], bool]) -> None:
+        self._view, self._layout, self._is_invariant = view, layout, is_invariant
+
+    def of(self, cycle: Cycle) -> list[Induction]:
+        found = []
+        for phi in (*phis(cycle.header), *self._view.added_phis.get(cycle.header, {}).values()):
+            if not isinstance(phi.type, IntType | PointerType):
+                continue
+            starts: dict[str, Value] = {}
+            changes: set[int | str | None] = set()
+            for value, source in zip(phi.operands, phi.blocks, strict=True):
+                if source in cycle:
+                    changes.add(self._step(value, phi, cycle))
+                elif cycle.nest.is_reachable(source):
+                    starts[value.name] = self._view.resolve(value)
+            if len(changes) == 1 and (step := changes.pop()):
+                found.append(Induction(phi, starts.popitem()[1] if len(starts) == 1 else None, step))
+        return found
+
+    def _step(self, value: Value, phi: Instruction, cycle: Cycle) -> int | str | None:
+        bits = self._layout.bits(phi.type)
+        base, offset = self._linear(value, bits)
+        if base is phi:
+            return _signed(offset, bits)
+        if offset or not isinstance(base, Instruction) or len(base.operands) != 2:
+            return None
+        left, right = base.operands
+        if base.opcode == "add" and self._view.resolve(right) is phi:
+            left, right = right, left
+        if self._view.resolve(left) is not phi or not self._is_invariant(right, cycle):
+            return None
+        name = self._view.resolve(right).name
+        if base.opcode == "getelementptr" and (found := steps(base, self._layout)) and found[0]:
+            return f"{found[0][0][1]} * {name}"
+        return {"add": name, "sub": f"-{name}"}.get(base.opcode)
+
+    def _constant(self, value: Value, depth: int = _DEEPEST_CONSTANT) -> int | None:
+        """Signed. Unoptimized code leaves arithmetic on constant variables unfolded."""
+        value = self._view.resolve(value)
+        if not isinstance(value.type, IntType):
+            return None
+        if isinstance(value, Constant):
+            return _signed(value.value, value.type.bits) if isinstance(value.value, int) else None
+        if not (depth and isinstance(value, Instruction) and value.opcode in ("sext", "zext", "trunc", *_FOLDS)):
+            return None
+        numbers = []
+        for operand in value.operands:
+            if (number := self._constant(operand, depth - 1)) is None:
+                return None
+            numbers.append(number)
+        if value.opcode == "zext":
+            return numbers[0] % (1 << value.operands[0].type.bits)
+        return _signed(_FOLDS[value.opcode](*numbers) if value.opcode in _FOLDS else numbers[0], value.type.bits)
+
+    def _linear(self, value: Value, bits: int) -> tuple[Value | None, int]:
+        """The low `bits` of `value` as those of `base + offset`. A constant has no base."""
+        offset = 0
+        for _ in range(_LONGEST_CHAIN):
+            value = self._view.resolve(value)
+            if (number := self._constant(value)) is not None:
+                return None, offset + number
+            if not isinstance(value, Instruction | ConstantExpression):
+                break
+            opcode, operands = value.opcode, value.operands
+            adds = opcode == "add" or (isinstance(value, Instruction) and "disjoint" in value.flags)
+            if opcode in ("trunc", "zext", "sext") and operands[0].type.bits >= bits:
+                value = operands[0]
+            elif opcode == "getelementptr" and (found := steps(value, self._layout)) and not found[0]:
+                value, offset = operands[0], offset + found[1]
+            elif (adds or opcode == "sub") and (number := self._constant(operands[1])) is not None:
+                value, offset = operands[0], offset + (number if adds else -number)
+            elif adds and (number := self._constant(operands[0])) is not None:
+                value, offset = operands[1], offset + number
+            else:
+                break
+        return self._view.resolve(value), offset
+
+    def leaves_after(self, branch: Instruction, cycle: Cycle, inductions: list[Induction]) -> int | None:
+        """How often `branch` stays in the loop before it first leaves, if that is a constant."""
+        if branch.opcode != "br" or not isinstance(compare := self._view.resolve(branch.operands[0]), Instruction):
+            return None
+        if compare.opcode != "icmp":
+            return None
+        (left, right), outcome = compare.operands, branch.blocks[0] not in cycle
+        counts = (
+            self._first(counter, predicate, limit, induction, outcome)
+            for induction in inductions
+            for counter, predicate, limit in (
+                (left, compare.predicate, right),
+                (right, compare.predicate.translate(_MIRRORED), left),
+            )
+        )
+        return next((count for count in counts if count is not None), None)
+
+    def _first(self, counter: Value, predicate: str, limit: Value, induction: Induction, outcome: bool) -> int | None:
+        if induction.start is None or isinstance(induction.step, str):
+            return None
+        counter = self._view.resolve(counter)
+        bits = self._layout.bits(counter.type)
+        limit_base, bound = self._linear(limit, bits)
+        if isinstance(counter, Instruction) and counter.opcode in ("zext", "sext"):
+            # Compare before the extension, which keeps the order of the numbers that it can produce.
+            bound, zero_extends = _signed(bound, bits), counter.opcode == "zext"
+            counter, bits = counter.operands[0], counter.operands[0].type.bits
+            if limit_base or bound != (bound % (1 << bits) if zero_extends else _signed(bound, bits)):
+                return None
+            predicate = predicate.replace("s", "u") if zero_extends else predicate
+        base, offset = self._linear(counter, bits)
+        start_base, start = self._linear(induction.start, bits)
+        if base is not induction.phi or not _same_base(start_base, limit_base):
+            return None
+        if start_base and predicate not in ("eq", "ne"):
+            if not isinstance(counter.type, PointerType):
+                return None  # The unknown start decides whether it wraps.
+            predicate = "s" + predicate[1:]  # An object does not wrap around, so its offsets are ordered alike.
+        return first_iteration(start + offset, induction.step, predicate, bound, bits, outcome=outcome)

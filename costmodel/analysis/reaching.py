@@ -1,0 +1,90 @@
+"""Reaching definitions: a definition reaches a point if some path from it gets there without passing another.
+
+    out(B) = gen(B) | (in(B) - kill(B))        in(B) = the union of out(P) over B's predecessors
+
+An SSA value is its own only definition, so nothing kills it. A stack variable is defined by each store to it, and
+by its `alloca`, which leaves it uninitialized. Arguments reach the entry block.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.dataflow import members, solve
+from costmodel.analysis.liveness import analyze_liveness
+from costmodel.analysis.variables import StackVariables, find_variables
+from costmodel.ir.values import Block, Function, Instruction, Local
+
+MOST_LISTED = 200_000
+"""The sets grow as blocks times definitions. Beyond this many members in all, only live ones are listed."""
+
+
+class BlockDefinitions(NamedTuple):
+    gen: list[Local]
+    kill: list[Local]
+    reach_in: list[Local]
+    reach_out: list[Local]
+
+
+@dataclass(frozen=True)
+class Reaching:
+    variables: StackVariables
+    blocks: dict[Block, BlockDefinitions]
+    """The reachable blocks. Definitions are in the order of the text."""
+    loads: dict[Instruction, list[Local]]
+    """For each reachable load of a stack variable, the definitions that it may read."""
+    live_only: bool
+    """Whether `reach_in` and `reach_out` hold only what is live there, and `kill` only what comes in."""
+
+
+def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching:
+    stack, nest = find_variables(function), control_flow(function).nest
+    blocks = [block for block in function.blocks if nest.is_reachable(block)]
+    casts = stack.addresses.difference(stack.variables)
+    defines: dict[Local, Local] = {argument: argument for argument in function.arguments}
+    for block in blocks:
+        for instruction in block.instructions:
+            if instruction in stack.stores or (instruction.name and instruction not in casts):
+                defines[instruction] = stack.stores.get(instruction, instruction)
+    definitions = list(defines)
+    number = {definition: index for index, definition in enumerate(definitions)}
+    of_variable: dict[Local, int] = dict.fromkeys(stack.variables, 0)
+    for definition, variable in defines.items():
+        if variable in of_variable:
+            of_variable[variable] |= 1 << number[definition]
+
+    gen, kill, seed = ([0] * len(function.blocks) for _ in range(3))
+    seed[0] = (1 << len(function.arguments)) - 1
+    for block in blocks:
+        last = {defines[each]: number[each] for each in block.instructions if each in defines}
+        gen[block.index] = sum(1 << index for index in last.values())
+        for variable, index in last.items():
+            if variable in of_variable:
+                kill[block.index] |= of_variable[variable] ^ (1 << index)
+    ins, outs = solve(nest, gen, kill, seed, forward=True)
+
+    def listed(bits: int) -> list[Local]:
+        return [definitions[index] for index in members(bits)]
+
+    loads: dict[Instruction, list[Local]] = {}
+    for block in blocks:
+        latest: dict[Local, Local] = {}
+        for instruction in block.instructions:
+            if read := stack.loads.get(instruction):
+                loads[instruction] = [latest[read]] if read in latest else listed(ins[block.index] & of_variable[read])
+            elif instruction in defines:
+                latest[defines[instruction]] = instruction
+
+    live_only = live_only or sum(bits.bit_count() for bits in (*ins, *outs, *kill)) > MOST_LISTED
+    if live_only:
+        liveness = analyze_liveness(function, stack)
+        for block in blocks:
+            for sets, live in ((ins, liveness.live_in(block)), (outs, liveness.live_out(block))):
+                sets[block.index] &= sum(of_variable.get(value) or 1 << number[value] for value in live)
+            kill[block.index] &= ins[block.index]
+    found = {
+        block: BlockDefinitions(*(listed(sets[block.index]) for sets in (gen, kill, ins, outs))) for block in blocks
+    }
+    return Reaching(stack, found, loads, live_only)
