@@ -88,15 +88,15 @@ def problem_with(instruction: Instruction, architecture: str) -> str | None:
     for field in REGISTER_FIELDS:
         if (register := getattr(instruction, field)) not in ALL_REGISTERS:
             return f"there is no register L{register} ({field.upper()} of {name}); use L0 to L15"
-    if mode not in modes[architecture]:
-        elsewhere = f" ({BLACKHOLE} has)" if mode in modes[BLACKHOLE] else ""
-        known = ", ".join(map(str, sorted(modes[architecture])))
-        return f"{name} has no mode {mode} on {architecture}{elsewhere}; its modes are {known}"
     if instruction.vd >= _FIRST_TEMPLATE and name != "SFPCONFIG":
         return (
             f"{name} with L{instruction.vd} as VD does not run: it stores a template for SFPLOADMACRO, "
             "which we do not model; SFPCONFIG writes L11 to L14"
         )
+    if mode not in modes[architecture]:
+        elsewhere = f" ({BLACKHOLE} has)" if mode in modes[BLACKHOLE] else ""
+        known = ", ".join(map(str, sorted(modes[architecture])))
+        return f"{name} has no mode {mode} on {architecture}{elsewhere}; its modes are {known}"
     if name in _OPTIONS:
         meaning, largest = _OPTIONS[name]
         if not 0 <= instruction.option <= largest[architecture]:

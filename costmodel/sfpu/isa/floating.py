@@ -187,8 +187,8 @@ def _table_of_floats(m: Machine, i: Instruction) -> None:
 
 def rebias_half(half: Lanes) -> Lanes:
     """FP16 fields moved to FP32's places, with no case made for zeros or infinities."""
-    magnitude: Lanes = ((half & 0x7FFF) << 13) + (112 << 23)
-    return magnitude | (half >> 15 << 31)
+    widened: Lanes = (half >> 15 << 31) | (((half & 0x7FFF) << 13) + (112 << 23))
+    return widened
 
 
 # The top seven mantissa bits of 1/x at the middle of each of 128 intervals.

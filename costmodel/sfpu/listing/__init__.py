@@ -1,10 +1,11 @@
 """Listings: text to `Program` and back.
 
-Reading goes `tokens`, `preprocessor`, `statements` (with `expressions`), then `interpreter` (with `values`,
-`operands` and `replay`), which follows the driving core and collects what it issues.
+Reading goes `tokens`, `preprocessor`, `statements` (with `expressions`), then `interpreter` and `calls`
+(with `values`, `operands` and `replay`), which follow the driving core and collect what it issues.
 """
 
-from costmodel.sfpu.listing.reader import LISTING_BYTES, Definitions, parse_listing, read_listing
+from costmodel.sfpu.listing.preprocessor import LISTING_BYTES
+from costmodel.sfpu.listing.reader import Definitions, parse_listing, read_listing
 from costmodel.sfpu.listing.writer import format_instruction, format_listing, format_macro
 
 __all__ = [

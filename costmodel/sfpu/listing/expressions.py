@@ -57,7 +57,10 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class Function:
-    """A function or a lambda. Its body is parsed when it is first called."""
+    """A function or a lambda. Its body is parsed when it is first called.
+
+    `specialized` holds the template arguments for which it stands in for the general definition.
+    """
 
     name: str
     template_parameters: tuple[Parameter, ...]
@@ -65,6 +68,7 @@ class Function:
     header: Sequence[Token]
     body: Token
     line: int
+    specialized: Sequence[Token] = ()
 
 
 Expression = Literal | Name | Operator | Cast | Call | Function

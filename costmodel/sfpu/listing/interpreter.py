@@ -10,22 +10,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from costmodel import limits
 from costmodel.errors import InputError, excerpt
 from costmodel.sfpu import isa
 from costmodel.sfpu.formula import Index
 from costmodel.sfpu.listing import operands
 from costmodel.sfpu.listing.expressions import (
     TRIP_INDEX,
-    Call,
     Expression,
     Function,
     Name,
     Operator,
-    Parameter,
-    parse_expression,
 )
-from costmodel.sfpu.listing.names import MACRO
 from costmodel.sfpu.listing.replay import ReplayBuffer
 from costmodel.sfpu.listing.statements import (
     Assembly,
@@ -37,9 +32,8 @@ from costmodel.sfpu.listing.statements import (
     Perform,
     Rept,
     Statement,
+    Switch,
     Unreadable,
-    parse_block,
-    sfpi_refusal,
 )
 from costmodel.sfpu.listing.values import (
     Closure,
@@ -51,21 +45,25 @@ from costmodel.sfpu.listing.values import (
     Variable,
     combine,
     converted,
-    unknown_name,
 )
 from costmodel.sfpu.program import Node, Note, Repeat
 
 UNROLLED_STATEMENTS = 100_000
 
-_RECORDERS = ("record", "load_replay_buf")
 
+class Jumped(Exception):
+    """A `return`, `break` or `continue` on its way to what it leaves."""
 
-class _Jumped(Exception):
     def __init__(self, jump: Jump, value: Value | None) -> None:
         self.jump, self.value = jump, value
 
+    def stray(self) -> InputError:
+        return InputError(f"there is nothing here to {self.jump.kind} from", line=self.jump.line)
+
 
 class Interpreter(Evaluator):
+    """Statements, variables and loops. `calls.Core` adds macros and functions."""
+
     def __init__(self, architecture: str) -> None:
         super().__init__()
         self.architecture = architecture
@@ -77,13 +75,12 @@ class Interpreter(Evaluator):
         self._calls: tuple[int, ...] = ()
         self._rolled: dict[str, int] = {}  # The trips of the loops around us that are not unrolled, by index.
         self._unrolled: set[Rept | For] = set()
-        self._bodies: dict[Function, Block] = {}
 
     def run_file(self, block: Block) -> None:
         try:
             self._run(block)
-        except _Jumped as jumped:
-            raise _stray(jumped.jump) from None
+        except Jumped as jumped:
+            raise jumped.stray() from None
 
     def declare_if_understood(self, declaration: Function | Assign) -> None:
         """Run a declaration outside the kernel. If we cannot, the error waits until the name is used."""
@@ -92,17 +89,14 @@ class Interpreter(Evaluator):
         except InputError as error:
             self._declare(declaration.name, error)
 
-    def has_run(self, function: Function) -> bool:
-        return function in self._bodies
-
     def _run(self, block: Block) -> None:
         for statement in block:
-            self.line = statement.line
+            self.line = line = statement.line or self.line  # A header's code is charged to the line that calls it.
             try:
                 self._spend(1)
                 self._execute(statement)
             except InputError as error:
-                error.line = error.line or statement.line
+                error.line = error.line or line
                 raise
 
     def _spend(self, statements: int) -> None:
@@ -132,13 +126,16 @@ class Interpreter(Evaluator):
             case Branch(condition, then, otherwise):
                 with self._inner_scope():
                     self._run(then if self.holds(condition) else otherwise)
+            case Switch():
+                with self._inner_scope():
+                    self._switch(statement)
             case Rept():
                 self._rept(statement)
             case For():
                 with self._inner_scope():
                     self._for(statement)
             case Jump():
-                raise _Jumped(statement, self.value(statement.value) if statement.value else None)
+                raise Jumped(statement, self.value(statement.value) if statement.value else None)
             case Function(name):
                 known = self.scope[name].value if name in self.scope else None
                 overloads = known.overloads if isinstance(known, Closure) else ()
@@ -163,11 +160,23 @@ class Interpreter(Evaluator):
         if self.replay.admits(instruction):
             self.output.append(instruction)
 
+    def _switch(self, switch: Switch) -> None:
+        labels = [label for label, _ in switch.cases]
+        taken = next((each for each in labels if each and self.holds(Operator("==", (switch.value, each)))), None)
+        try:
+            for _, block in switch.cases[labels.index(taken) :] if taken in labels else ():
+                self._run(block)
+        except Jumped as jumped:
+            if jumped.jump.kind != "break":
+                raise
+
     # Variables
 
+    def _variable(self, value: Value | InputError, type_: tuple[str, ...]) -> Variable:
+        return Variable(value if isinstance(value, InputError) else converted(value, type_), type_, len(self._rolled))
+
     def _declare(self, name: str, value: Value | InputError, type_: tuple[str, ...] = ()) -> None:
-        stored = value if isinstance(value, InputError) else converted(value, type_)
-        self.scope[name] = Variable(stored, type_, len(self._rolled))
+        self.scope[name] = self._variable(value, type_)
 
     def _value_or_error(self, expression: Expression, tolerated: type[InputError]) -> Value | InputError:
         try:
@@ -214,7 +223,7 @@ class Interpreter(Evaluator):
 
     def _for(self, loop: For) -> None:
         self._run(loop.start)
-        self.line = loop.line
+        self.line = loop.line or self.line
         if counted := self._counted(loop):
             name, values = counted
 
@@ -279,14 +288,14 @@ class Interpreter(Evaluator):
         try:
             with self._collecting() as body:
                 trip(Index(index))
-        except (MustUnroll, _Jumped) as obstacle:
+        except (MustUnroll, Jumped) as obstacle:
             if isinstance(obstacle, MustUnroll) and obstacle.index != index:
                 raise
             self._unrolled.add(loop)
             return False
         finally:
             del self._rolled[index]
-        self.output.append(Repeat(trips, tuple(body), index, False, loop.line, loop.end_line, self._calls))
+        self.output.append(Repeat(trips, tuple(body), index, False, loop.line or self.line, loop.end_line, self._calls))
         return True
 
     def _unroll(self, loop: Rept | For, trips: Iterator[Callable[[], None]]) -> None:
@@ -297,110 +306,13 @@ class Interpreter(Evaluator):
                 self._spend(1)
                 try:
                     trip()
-                except _Jumped as jumped:
+                except Jumped as jumped:
                     returned = jumped if jumped.jump.kind == "return" else None
                     if jumped.jump.kind != "continue":
                         break
         if body:
-            self.output.append(Repeat(count, tuple(body), None, True, loop.line, loop.end_line, self._calls))
+            self.output.append(
+                Repeat(count, tuple(body), None, True, loop.line or self.line, loop.end_line, self._calls)
+            )
         if returned:
             raise returned
-
-    # Calls
-
-    def call(self, call: Call) -> Value | None:
-        name, arguments = call.name, call.arguments
-        if name in self.scope:
-            return self.invoke(self.value(Name(name)), call)
-        macro = MACRO.sub("", name) if MACRO.match(name) else None
-        executes = any(map(self.holds, call.template_arguments)) if name in _RECORDERS else False
-        match macro or name, arguments:
-            case "REPLAY", [start, length, execute, load]:
-                self._replay(start, length, self.holds(execute) if self.holds(load) else None)
-            case "replay", [start, length]:
-                self._replay(start, length, None)
-            case "record", [start, length]:
-                self._replay(start, length, executes)
-            case "load_replay_buf", [start, length, function, *rest]:
-                self._replay(start, length, executes)
-                self.invoke(self.value(function), Call(name, (), tuple(rest)))
-            case "REPLAY" | "replay" | "record" | "load_replay_buf", _:
-                raise InputError(f"{name} has the wrong number of arguments")
-            case _ if macro:
-                self._issue(operands.find_operation(name, macro), arguments, assembly=False)
-            case _:
-                raise InputError(
-                    f"{excerpt(name)} is not defined in this file, so we cannot say what it issues; "
-                    "paste its definition in, or take the call out"
-                )
-        return None
-
-    def _replay(self, start: Expression, length: Expression, executes: bool | None) -> None:
-        """Record, with or without executing; or play back if `executes` is None."""
-        span = self.integer(start), self.integer(length)
-        if executes is None:
-            played = self.replay.play(*span, calls=(*self._calls, self.line))
-            self._spend(len(played) // 4)
-            self.output += played
-        elif self._rolled:
-            raise MustUnroll(next(iter(self._rolled)))
-        else:
-            self.replay.record(*span, executes, self.line)
-
-    def invoke(self, callee: Value, call: Call | None) -> Value | None:
-        """Inline a function. Without a `call`, it is the kernel, and -D gives its parameters."""
-        if not isinstance(callee, Closure):
-            raise InputError("this is not a function")
-        function = _overload(callee, call)
-        if refusal := sfpi_refusal(function.header):
-            raise InputError(refusal.message, line=refusal.line)
-        if len(self._calls) >= limits.NESTING // 2:
-            raise InputError(f"calls nest more than {limits.NESTING // 2} deep")
-        if function not in self._bodies:
-            self._bodies[function] = parse_block(function.body.items)
-        passed = [
-            [self._value_or_error(argument, UnknownName) for argument in arguments]
-            for arguments in ((call.template_arguments, call.arguments) if call else ((), ()))
-        ]
-        line, calls = self.line, self._calls
-        self._calls += (line,) if call else ()
-        try:
-            with self._inner_scope(callee.scope):
-                for parameters, values in zip((function.template_parameters, function.parameters), passed, strict=True):
-                    for position, parameter in enumerate(parameters):
-                        value = values[position] if position < len(values) else self._default(parameter, call)
-                        self._declare(parameter.name, value, parameter.type)
-                self._run(self._bodies[function])
-        except _Jumped as jumped:
-            if jumped.jump.kind != "return":
-                raise _stray(jumped.jump) from None
-            return jumped.value
-        finally:
-            self.line, self._calls = line, calls
-        return None
-
-    def _default(self, parameter: Parameter, call: Call | None) -> Value | InputError:
-        if parameter.name in self.given and (call is None or not parameter.default):
-            return self.given[parameter.name]
-        if parameter.default:
-            return self._value_or_error(parse_expression(parameter.default, self.line), UnknownName)
-        return unknown_name(parameter.name)
-
-
-def _overload(callee: Closure, call: Call | None) -> Function:
-    fitting = [
-        function
-        for function in callee.overloads
-        if call is None
-        or sum(not p.default for p in function.parameters) <= len(call.arguments) <= len(function.parameters)
-    ]
-    if len(fitting) == 1:
-        return fitting[0]
-    lines = ", ".join(str(function.line) for function in callee.overloads)
-    which = "more than one definition" if fitting else "no definition"
-    message = f"{which} of {callee.overloads[0].name} (line {lines}) fits the arguments"
-    raise InputError(message, line=None if call else callee.overloads[0].line)
-
-
-def _stray(jump: Jump) -> InputError:
-    return InputError(f"there is nothing here to {jump.kind} from", line=jump.line)

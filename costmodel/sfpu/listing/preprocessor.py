@@ -1,16 +1,20 @@
-"""The part of C's preprocessor that kernels use: `#define` and conditionals. Included files are not read."""
+"""The part of C's preprocessor that kernels use: `#define`, conditionals, and headers that lie beside the file."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from costmodel.errors import InputError, excerpt
-from costmodel.sfpu.listing.tokens import Line, Token, nest, split
+from costmodel import files
+from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.sfpu.listing.tokens import ASSEMBLY, END_ASSEMBLY, Line, Token, nest, scan, split
 
 INCLUDE = "#include"
+LISTING_BYTES = 8 * 2**20
 EXPANDED_TOKENS = 1_000_000
 
 _CONDITIONALS = ("if", "ifdef", "ifndef")
+_DIRECTIVES = (*_CONDITIONALS, "elif", "else", "endif", "define", "undef", "include")
 
 
 @dataclass(frozen=True)
@@ -27,14 +31,24 @@ class _Conditional:
 
 
 class Preprocessor:
-    """`given` names have values from outside, which win over a `#define`. `holds` judges an `#if`."""
+    """`given` names have values from outside, which win over a `#define`. `holds` judges an `#if`.
 
-    def __init__(self, given: Collection[str], holds: Callable[[Sequence[Token], int], bool]) -> None:
+    The tokens of each header found in `folder` go to `headers`, with line 0. The SDK's own headers lie
+    elsewhere; what kernels take from those is in `names`.
+    """
+
+    def __init__(
+        self, given: Collection[str], holds: Callable[[Sequence[Token], int], bool], folder: str | None
+    ) -> None:
+        self.headers: list[list[Token]] = []
+        self._folder = folder
+        self._included: set[str] = set()
         self._given = given
         self._holds = holds
         self._macros: dict[str, _Macro] = {}
         self._conditionals: list[_Conditional] = []
         self._expanded = 0
+        self._in_assembly = False
 
     def run(self, lines: Iterable[Line]) -> list[Token]:
         output: list[Token] = []
@@ -69,8 +83,28 @@ class Preprocessor:
         elif word == "error":
             raise InputError(excerpt(text), line=line)
         elif word == "include":
+            self._include(rest[0].text.strip('"') if rest else "")
             yield Token(INCLUDE, line)
+        elif text.startswith(f"#{word}") and (hint := did_you_mean(word, _DIRECTIVES)):
+            raise InputError(f"unknown directive #{word}{hint}", line=line)
         # The rest are pragmas, and comments in the assembler's style.
+
+    def _include(self, name: str) -> None:
+        if (
+            self._folder is None
+            or name in self._included
+            or not os.path.isfile(path := os.path.join(self._folder, name))
+        ):
+            return
+        self._included.add(name)
+        outer, self._conditionals = self._conditionals, []
+        try:
+            self.headers.append(
+                [Token(token.text, 0) for token in self.run(scan(files.read_text(path, LISTING_BYTES)))]
+            )
+        except InputError as error:
+            raise InputError(error.message, error.path or path, error.line) from None
+        self._conditionals = outer
 
     def _continue_conditional(self, word: str, condition: list[Token], line: int) -> None:
         if not self._conditionals:
@@ -120,6 +154,8 @@ class Preprocessor:
         while position < len(tokens):
             token = tokens[position]
             position += 1
+            if token.text in (ASSEMBLY, END_ASSEMBLY):
+                self._in_assembly = token.text == ASSEMBLY
             macro = None if token.text in hidden else self._macros.get(token.text)
             called = position < len(tokens) and tokens[position].text == "("
             if macro is None or (macro.parameters is not None and not called):
@@ -135,7 +171,8 @@ class Preprocessor:
                 expanded = (list(self._expand(argument, hidden)) for argument in given)
                 arguments = dict(zip(macro.parameters, expanded, strict=True))
                 position = end + 1
-            body = [Token(t.text, token.line) for word in macro.body for t in arguments.get(word.text, [word])]
+            words = split(macro.body, ";")[0] if self._in_assembly and macro.body else macro.body  # Less its comment.
+            body = [Token(t.text, token.line) for word in words for t in arguments.get(word.text, [word])]
             self._expanded += len(body) + 1
             if self._expanded > EXPANDED_TOKENS:
                 raise InputError(f"macros expand to over {EXPANDED_TOKENS:,} tokens; use a loop", line=token.line)

@@ -28,7 +28,7 @@ from costmodel.sfpu.listing.preprocessor import INCLUDE
 from costmodel.sfpu.listing.tokens import ASSEMBLY, Token, spelling, split
 
 _SFPI = re.compile(r"v(Float|Int|UInt|SMag|Mag|Const)\w*|v_(if|else|elseif|endif|and|block|endblock)|l_reg|dst_reg")
-_NO_CODE = ("using", "typedef", "static_assert", "struct", "class")
+_NO_CODE = ("using", "typedef", "static_assert", "LLK_ASSERT", "struct", "class")
 _COMPOUND = ("+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 _ROWS_OF_A_VECTOR = Literal(2)
 
@@ -86,6 +86,15 @@ class For:
 
 
 @dataclass(frozen=True)
+class Switch:
+    """Each label with the statements up to the next one. The label of `default` is None."""
+
+    value: Expression
+    cases: "tuple[tuple[Expression | None, Block], ...]"
+    line: int
+
+
+@dataclass(frozen=True)
 class Jump:
     """`return`, `break` or `continue`."""
 
@@ -100,7 +109,7 @@ class Unreadable:
     line: int
 
 
-Statement = Assembly | Perform | Assign | Branch | Rept | For | Jump | Function | Unreadable
+Statement = Assembly | Perform | Assign | Branch | Switch | Rept | For | Jump | Function | Unreadable
 Block = tuple[Statement, ...]
 
 
@@ -130,6 +139,18 @@ class _Parser(Cursor):
         while self.peek() and not (self._open_repeats and self._directive() == ".endr"):
             statements += self._statement()
         return tuple(statements)
+
+    def cases(self) -> Iterator[tuple[Expression | None, Block]]:
+        while self.peek():
+            label = None
+            if not self.accept("default"):
+                self.take("case")
+                label = take_expression(self)
+            self.take(":")
+            statements: list[Statement] = []
+            while self.peek() not in ("case", "default", ""):
+                statements += self._statement()
+            yield label, tuple(statements)
 
     def _directive(self) -> str:
         words = self.tokens[self.position].items if self.peek() == ASSEMBLY else ()
@@ -193,6 +214,10 @@ class _Parser(Cursor):
             yield from parse_block(self.take().items, file_scope=self._file_scope)
         elif word == "if":
             yield self._branch()
+        elif word == "switch":
+            self.take()
+            value, body = self.take("(").items, _Parser(self.take("{").items, file_scope=False)
+            yield Switch(parse_expression(value, line), tuple(body.cases()), line)
         elif word in ("for", "while"):
             yield self._loop()
         elif MACRO.match(word):
@@ -238,13 +263,11 @@ class _Parser(Cursor):
         first = tokens[0]
         if first.text == "enum":
             yield from _enumerators(tokens)
-        elif first.text in _NO_CODE:
+        elif first.text in _NO_CODE or (first.text == "[" and len(tokens) == 1):  # As in [[fallthrough]].
             pass
         elif not assigned and (name := _function_name(tokens)):
-            if tokens[-1].text == "{":
-                header = [*tokens[:-1], *template]
-                parameters = parse_parameters(template), parse_parameters(tokens[name + 1].items)
-                yield Function(tokens[name].text, *parameters, header, tokens[-1], tokens[name].line)
+            if tokens[-1].text == "{" or template:
+                yield _function(tokens, name, template)
             elif refusal := sfpi_refusal(tokens):
                 yield refusal
             elif not self._file_scope or self._open_repeats or "void" not in spelling(tokens[:name]):
@@ -261,7 +284,18 @@ def _function_name(tokens: Sequence[Token]) -> int:
     for position, token in enumerate(tokens[:-1]):
         if token.is_name and token.text != "__attribute__" and tokens[position + 1].text == "(":
             return position if position and tokens[position - 1].text not in _COMPOUND else 0
+        if token.text == ">" and tokens[position + 1].text == "(":
+            return max((n - 1 for n in range(1, position) if tokens[n].text == "<"), default=0)
     return 0
+
+
+def _function(tokens: Sequence[Token], name: int, template: Sequence[Token]) -> Function:
+    rest = Cursor(tokens[name + 1 :], tokens[name].line)
+    specialized = rest.take_angles() if rest.peek() == "<" else ()
+    parameters = parse_parameters(template), parse_parameters(rest.take("(").items)
+    return Function(
+        tokens[name].text, *parameters, [*tokens[:-1], *template], tokens[-1], tokens[name].line, specialized
+    )
 
 
 def _enumerators(tokens: Sequence[Token]) -> Iterator[Assign]:

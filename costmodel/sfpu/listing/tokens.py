@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 )
 _ASSEMBLY_LINE = re.compile(
     r"""; | \.[a-z]\w*(?![\w(]|\s*=) | \.rept\b
-      | (?:sfp\w*|nop|incrwc|setrwc)(?:\s*(?:$|[;\#]|/[/*])|\s+[\w\\+~-])
+      | (?:sfp[a-z0-9]*|sfp_\w+|nop|incrwc|setrwc)(?:\s*(?:$|[;\#]|/[/*])|\s+[\w\\+~-])
       | \w+\s+L\d+\s*,""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -144,5 +144,5 @@ def split(tokens: Sequence[Token], separator: str) -> list[Sequence[Token]]:
 
 def spelling(tokens: Sequence[Token]) -> str:
     """Roughly the text that the tokens came from, for messages."""
-    words = (f"{t.text}{spelling(t.items)}{_CLOSERS[t.text]}" if t.end_line else t.text for t in tokens)
+    words = (f"{t.text}{spelling(t.items)}{_CLOSERS[t.text]}" if t.text in _CLOSERS else t.text for t in tokens)
     return re.sub(r" (?=[,;(\[])", "", " ".join(words))

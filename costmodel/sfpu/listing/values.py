@@ -41,7 +41,7 @@ class UnknownName(InputError):
 
 @dataclass(frozen=True)
 class Enumerator:
-    """A scoped name from a header that we have not read. It can only be compared with another."""
+    """A name from a header that we have not read. It can only be compared with another."""
 
     name: str
 
@@ -103,6 +103,14 @@ class Evaluator(ABC):
                 return self._result_of(expression)
         return self._operate(expression)
 
+    def comparable(self, expression: Expression) -> Value:
+        """The value, taking a name that has none for an enumerator. Comparing that with a number is an error."""
+        match expression:
+            case Name(name) if name.isidentifier() and not REGISTER.fullmatch(name):
+                if not any(name in names for names in (self.scope, self.given, CONSTANTS)):
+                    return Enumerator(name)
+        return self.value(expression)
+
     def number(self, expression: Expression) -> int | float | Formula:
         return _as_number(self.value(expression))
 
@@ -163,6 +171,8 @@ class Evaluator(ABC):
             case "&&" | "||" as symbol, [left, right]:
                 decisive = symbol == "||"
                 return int(decisive if self.holds(left) == decisive else self.holds(right))
+            case "==" | "!=" as symbol, [left, right]:
+                return combine(symbol, self.value(left), self.comparable(right))
             case symbol, [left, right]:
                 return combine(symbol, self.value(left), self.value(right))
         operand = operator.operands[0]
@@ -174,7 +184,7 @@ class Evaluator(ABC):
 def combine(symbol: str, left: Value, right: Value) -> int | float | Formula:
     """Apply a binary operator, giving a formula if either side is one."""
     if isinstance(left, Enumerator) and isinstance(right, Enumerator) and symbol in ("==", "!="):
-        return int((left == right) == (symbol == "=="))
+        return int((left.name.split("::")[-1] == right.name.split("::")[-1]) == (symbol == "=="))
     first, second = _as_number(left), _as_number(right)
     if not isinstance(first, float) and not isinstance(second, float):
         formula = Arithmetic(symbol, first, second)
