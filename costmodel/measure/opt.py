@@ -1,0 +1,102 @@
+"""What an installed `opt` does with many small functions, and what it says they cost.
+
+A function is text that stands alone, as `measure.codegen.compile_each` takes it. One run of `opt` serves them all.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from costmodel.llvm.machine import Machine
+from costmodel.llvm.tools import Tool
+from costmodel.tables.kinds import CostKind
+
+T = TypeVar("T")
+
+CLEANUP = "instcombine<no-verify-fixpoint>"
+SLP = f"slp-vectorizer,{CLEANUP}"
+FORCED = "-slp-threshold=-1000"
+
+_SYMBOL = re.compile(r'(?m)^(define [^@\n]*)@(?:[-\w.$]+|"[^"]*")')
+_DEFINITION = re.compile(r'(?ms)^define [^@\n]*@"?([^("]+)"?\(.*?^}')
+_GROUP = re.compile(r"(?m)^attributes (#\d+) = \{ (.*) \}")
+_OF_THE_MACHINE = re.compile(r' ?"(target-cpu|target-features|amdgpu-no-[\w-]+)"(="[^"]*")?')
+_COST = re.compile(r"(?m)^Cost Model: (?:Found an estimated cost of (-?\d+)|Invalid cost) for instruction: +(.*)")
+
+
+class LlvmCost(NamedTuple):
+    instruction: str
+    cost: int | None
+
+
+def total_cost(costs: Sequence[LlvmCost]) -> int | None:
+    """Without the return, which is not work; None if any is invalid."""
+    work = [each.cost for each in costs if not each.instruction.startswith("ret ")]
+    return None if None in work else sum(cost or 0 for cost in work)
+
+
+def renamed(function: str, name: str) -> str:
+    return _SYMBOL.sub(rf"\1@{name}", function, 1)
+
+
+def joined(functions: Sequence[str]) -> str:
+    """One module, in which they are `@f0`, `@f1` and so on."""
+    return "\n".join(renamed(function, f"f{number}") for number, function in enumerate(functions)) + "\n"
+
+
+def standalone_functions(module: str) -> dict[str, str]:
+    """By name, each as `@f`, with its attributes written inline and without metadata or a CPU of its own."""
+    groups = {number: _OF_THE_MACHINE.sub("", text).strip() for number, text in _GROUP.findall(module)}
+    functions = {}
+    for found in _DEFINITION.finditer(module):
+        text = re.sub(r", ![\w.]+ !\d+|(?<=:) +; preds.*", "", found[0])
+        text = re.sub(r"(?<= )#\d+", lambda group: groups.get(group[0], ""), text)
+        functions[found[1]] = renamed(text, "f") + "\n"
+    return functions
+
+
+def in_halves(items: Sequence[str], attempt: Callable[[Sequence[str]], Sequence[T] | None]) -> list[T | None]:
+    """`attempt`'s answer for each item. A batch that fails is halved until only the culprits get None."""
+    if (answers := attempt(items) if items else []) is not None:
+        return list(answers)
+    half = len(items) // 2
+    return in_halves(items[:half], attempt) + in_halves(items[half:], attempt) if half else [None]
+
+
+def machine_flags(machine: Machine) -> list[str]:
+    named = {"mtriple": machine.triple, "mcpu": machine.cpu, "mattr": machine.features}
+    return [f"-{flag}={value}" for flag, value in named.items() if value]
+
+
+@dataclass(frozen=True)
+class Opt:
+    """An answer is None for a function that `opt` refuses or dies on."""
+
+    tool: Tool
+    machine: Machine
+
+    def transform(self, functions: Sequence[str], passes: str, *options: str) -> list[str | None]:
+        def attempt(batch: Sequence[str]) -> list[str] | None:
+            done = self.tool.run(*machine_flags(self.machine), f"-passes={passes}", *options, "-S", stdin=joined(batch))
+            found = {} if done.returncode else standalone_functions(done.stdout)
+            return [found[f"f{number}"] for number in range(len(batch))] if len(found) == len(batch) else None
+
+        return in_halves(functions, attempt)
+
+    def costs(self, functions: Sequence[str], kind: CostKind) -> list[list[LlvmCost] | None]:
+        """Each instruction's, by `print<cost-model>`."""
+
+        def attempt(batch: Sequence[str]) -> list[list[LlvmCost]] | None:
+            options = ["-passes=print<cost-model>", f"-cost-kind={kind}", "-disable-output"]
+            done = self.tool.run(*machine_flags(self.machine), *options, stdin=joined(batch))
+            parts = (done.stdout + done.stderr).split("Printing analysis ")[1:]
+            if done.returncode or len(parts) != len(batch):
+                return None
+            return [
+                [LlvmCost(text, int(cost) if cost else None) for cost, text in _COST.findall(part)] for part in parts
+            ]
+
+        return in_halves(functions, attempt)
