@@ -1,1 +1,1 @@
-"""Reductions: match one, build its forms, price them, decide, rewrite."""
+"""Horizontal reductions: `find` them, build their `forms` as IR, `decide` by price, and `rewrite` the module."""

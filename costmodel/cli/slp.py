@@ -1,0 +1,52 @@
+"""`costmodel slp`: each reduction's forms, their prices, and the choice."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from functools import cache
+
+from costmodel import files
+from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.options import add_cost_kind, add_format, cost_kinds, show, warn
+from costmodel.report.render import printable
+from costmodel.report.slp import check_failures, slp_report
+from costmodel.slp.forms import FORMS
+from costmodel.workflows.reductions import require_one_answer, review_reductions, rewritten
+
+_EXAMPLES = """examples:
+  costmodel slp examples/count_pairs.ll -t all --verify
+  costmodel slp kernel.ll -t gfx1201 --emit fixed.ll
+  costmodel slp kernel.ll --check"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    add_input(parser)
+    add_cost_kind(parser)
+    parser.add_argument("--force", choices=FORMS, help="choose this form wherever it can be built")
+    parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen forms; - prints only that")
+    parser.add_argument("--verify", action="store_true", help="compile each form, and run LLVM's own SLP")
+    parser.add_argument("--explain", action="store_true", help="itemize each form and the margin")
+    parser.add_argument("--check", action="store_true", help="exit 1 if a reduction is in a worse form than the best")
+    parser.add_argument(
+        "--no-cleanup", action="store_true", help="the IR goes straight to llc: allow forms that InstCombine undoes"
+    )
+    add_format(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    units, kinds, warn_once = read_input(options), cost_kinds(options), cache(warn)
+    if options.emit:
+        require_one_answer(units, kinds)
+    settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify}
+    reviews = [review_reductions(unit, kind, warn=warn_once, **settings) for unit in units for kind in kinds]
+    if options.emit:
+        files.write_text(options.emit, rewritten(units[0], reviews))
+    if options.emit != "-":
+        show(slp_report(reviews, explain=options.explain, emitted=options.emit), options)
+    failures = check_failures(reviews) if options.check else []
+    for failure in failures:
+        print(printable(failure), file=sys.stderr)
+    return 1 if failures else 0

@@ -1,0 +1,331 @@
+"""Find the reductions of a function: trees of one associative operator, scalar or already vectorized.
+
+A step joins a tree if nothing but the next step uses it. So a partial sum that has other users ends one
+reduction and is a term of the next. A reduction lies in one block; values from other blocks are its inputs.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import I1, I8, Type, is_scalable
+from costmodel.ir.values import Block, Function, Instruction
+from costmodel.slp import graph
+from costmodel.slp.facts import Facts, counted_bit
+from costmodel.slp.graph import Access, Node
+from costmodel.slp.lift import MOST_LANES, Lifter
+from costmodel.slp.links import LINK_OPERATIONS, REDUCTION_OF, Link, Term, link_of
+from costmodel.slp.memory import Memory
+from costmodel.slp.unpack import Unpacker
+
+_ENOUGH_TERMS = 4
+"""Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
+
+_MASK_KINDS = {"add": "count", "or": "any", "and": "all", "xor": "parity"}
+_OPERAND_DEPTH = 16
+
+
+class Scope:
+    """One block, and what is known about it."""
+
+    def __init__(self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> None:
+        self.nodes = Lifter(block, addresses, is_opaque).nodes
+        self.memory = Memory(block, addresses)
+        self.facts = Facts()
+        self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
+        self.results: set[Node] = set()
+        """The results of reductions, which are inputs to any other."""
+        self._addresses = addresses
+
+    def _access_of(self, pointer: Node, like: Access) -> Access:
+        """For one pointer out of a vector of them."""
+        offset = 0
+        if not pointer.origin and pointer.text == str(I8) and pointer.operands[1].is_constant:
+            pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
+        if pointer.origin is None:
+            return like._replace(base=like.anchor, stream=pointer, offset=offset)
+        address = self._addresses.of(pointer.origin)
+        return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset)
+
+    def users(self, node: Node) -> list[Node | None]:
+        """None stands for a user without a node: a store, or anything in another block."""
+        users = node.origin.users if isinstance(node.origin, Instruction) else []
+        return [self.nodes.get(user) for user in users]
+
+    def owned(self, steps: Collection[Node]) -> set[Node]:
+        """`steps`, and the instructions not far under them that nothing else uses."""
+        inside = set(steps)
+        other_uses: dict[Node, int] = {}
+        level = list(dict.fromkeys(steps))
+        for _ in range(_OPERAND_DEPTH):
+            operands, level = [operand for node in level for operand in node.operands], []
+            for node in operands:
+                if node in inside or node.op == "input" or node in self.results:
+                    continue
+                if isinstance(node.origin, Instruction):
+                    other_uses[node] = other_uses.get(node, len(node.origin.users)) - 1
+                    if not other_uses[node]:
+                        inside.add(node)
+                        level.append(node)
+        return inside
+
+
+@dataclass(eq=False)
+class Site:
+    """A reduction: its result is `start` and `terms`, joined by `op`."""
+
+    scope: Scope
+    root: Instruction
+    op: str
+    flags: frozenset[str]
+    """The fast-math flags that all its steps have."""
+    ordered: bool
+    """Floating point without `reassoc`: `start`, then `terms`, from left to right."""
+    logical: bool = False
+    form: str = "scalar"
+    """As it is written."""
+    steps: list[Node] = field(default_factory=list)
+    start: list[Term] = field(default_factory=list)
+    terms: list[Term] = field(default_factory=list)
+    obstacle: str = ""
+
+    @property
+    def result(self) -> Node:
+        return self.scope.nodes[self.root]
+
+    @property
+    def kind(self) -> str:
+        if self.op in _MASK_KINDS and all(counted_bit(term.node) for term in self.terms):
+            return _MASK_KINDS[self.op]
+        return REDUCTION_OF[self.op].removesuffix("imum")
+
+    @property
+    def lanes(self) -> int:
+        return len(self.terms)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A reduction for which no other form can be built."""
+
+    root: Instruction
+    kind: str
+    lanes: int
+    reason: str
+
+
+def find_sites(function: Function, is_opaque: Callable[[Type], bool]) -> tuple[list[Site], list[Refusal]]:
+    """In the order of the text."""
+    addresses = Addresses(layout_of(function.module))
+    sites: list[Site] = []
+    refusals: list[Refusal] = []
+    for block in function.blocks:
+        if any(map(_may_reduce, block.instructions)):
+            for site in _Finder(Scope(block, addresses, is_opaque)).sites(block):
+                if site.obstacle:
+                    refusals.append(Refusal(site.root, site.kind, site.lanes, site.obstacle))
+                else:
+                    sites.append(site)
+            refusals += filter(None, (_unreadable(instruction, is_opaque) for instruction in block.instructions))
+    return sites, refusals
+
+
+def _may_reduce(instruction: Instruction) -> bool:
+    op = instruction.intrinsic or instruction.opcode
+    return op in LINK_OPERATIONS or op == "icmp"
+
+
+def _unreadable(call: Instruction, is_opaque: Callable[[Type], bool]) -> Refusal | None:
+    if not call.intrinsic.startswith(graph.REDUCE):
+        return None
+    ty = call.arguments[-1].type
+    if is_scalable(ty):
+        reason = "a scalable vector has no scalar chain"
+    elif is_opaque(ty):
+        reason = f"{ty} is a register of the target's own, not a vector of lanes"
+    elif ty.lanes > MOST_LANES:
+        reason = f"vectors of more than {MOST_LANES} lanes are not taken apart"
+    else:
+        return None
+    return Refusal(call, call.intrinsic.removeprefix(graph.REDUCE), ty.lanes, reason)
+
+
+class _Finder:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.facts = scope.facts
+        self.absorbed: set[Node] = set()
+
+    def sites(self, block: Block) -> list[Site]:
+        """A doubtful reduction inside another's operands (each term a product of four) is left to the outer one."""
+        candidates = []
+        for instruction in reversed(block.instructions):
+            node = self.scope.nodes.get(instruction)
+            if node and node not in self.absorbed and (link := link_of(node, self.scope.unpacker)):
+                site = self._collect(instruction, link)
+                if self._is_reduction(site):
+                    candidates.append(site)
+        self.scope.results |= {site.result for site in candidates if self._is_certain(site)}
+        sites: list[Site] = []
+        claimed: set[Node] = set()
+        for site in candidates:
+            if site.result not in claimed:
+                sites.append(site)
+                claimed |= self.scope.owned(site.steps)
+        self.scope.results |= {site.result for site in sites}
+        return sites[::-1]
+
+    def _collect(self, root: Instruction, link: Link) -> Site:
+        site = Site(self.scope, root, link.op, link.flags, link.ordered)
+        leaves: list[Term] = []
+        expanded: set[Node] = set()
+        stack: list[tuple[Term, Link | None]] = [(Term(site.result), link)]
+        while stack:
+            (node, negated), step = stack.pop()
+            if step is None:
+                leaves.append(_unsigned(Term(node, negated), site))
+                continue
+            parts = [node, *step.helpers]
+            self._absorb(site, parts, step)
+            operands: list[tuple[Term, Link | None]] = []
+            for operand, minus in step.operands:
+                is_leaf = operand in expanded or (site.ordered and _has_spine(step, operands))
+                inner = None if is_leaf else self._inner_link(site, operand, step, parts)
+                if inner:
+                    expanded.add(operand)
+                operands.append((Term(operand, negated != minus), inner))
+            if site.ordered:
+                operands.sort(key=lambda each: each[1] is None)
+            stack += operands[::-1]
+        leaves = [leaf for leaf in leaves if not _is_identity(leaf.node, site)] or leaves[:1]
+        (self._split_ordered if site.ordered else self._split_start)(site, leaves)
+        return site
+
+    def _absorb(self, site: Site, parts: list[Node], step: Link) -> None:
+        for at, part in enumerate(parts):
+            if part.origin and (not at or len(self.scope.users(part)) == 1):
+                self.absorbed.add(part)
+                site.steps.append(part)
+        site.flags &= step.flags
+        site.logical |= step.logical
+        site.obstacle = site.obstacle or step.obstacle
+        if site.form != "packed" and step.form != "scalar":
+            site.form = step.form
+
+    def _inner_link(self, site: Site, node: Node, parent: Link, parts: list[Node]) -> Link | None:
+        """The step that `node` is, if it belongs to the site's tree."""
+        if isinstance(node.origin, Instruction):
+            if len(node.origin.users) > len(parts) or any(user not in parts for user in self.scope.users(node)):
+                return None
+            if len(parent.operands) == 2 and parent.operands[0].node is parent.operands[1].node:
+                return None
+        elif any(operand.is_constant for operand in node.operands) and node.op != "select":
+            return None  # A lane of `v + 3` is one term.
+        link = link_of(node, self.scope.unpacker)
+        if link and site.op == "add" and node.op == "or" and "disjoint" in node.flags:
+            link = link._replace(op="add")
+        if link is None or (link.op, link.ordered) != (site.op, site.ordered):
+            return None
+        return link if bool(link.obstacle) == bool(site.obstacle) or site.ordered else None
+
+    def _split_start(self, site: Site, leaves: list[Term]) -> None:
+        """The start is any constant, and the one term that is unlike the others or is the only phi."""
+        terms = [leaf for leaf in leaves if not leaf.node.is_constant]
+        shapes = Counter(self.facts.shape(term.node).number for term in terms)
+        for odd in (
+            [term for term in terms if not counted_bit(term.node)],
+            [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
+            [term for term in terms if term.node.op == "input"],
+            [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
+        ):
+            if len(odd) == 1 and len(terms) > 2:
+                site.start, terms = odd, [term for term in terms if term is not odd[0]]
+                break
+        site.start += [leaf for leaf in leaves if leaf.node.is_constant]
+        site.terms = terms
+
+    def _is_apart(self, term: Term, terms: list[Term]) -> bool:
+        """A term of its own shape may still be a lane that InstCombine simplified: it then reads the same values."""
+        other = terms[0] if term is not terms[0] else terms[-1]
+        return not _sources(term.node) & _sources(other.node)
+
+    def _split_ordered(self, site: Site, leaves: list[Term]) -> None:
+        """The start is all that comes before the run of like terms at the end. Only the first two may swap."""
+        shapes = [self.facts.shape(leaf.node) for leaf in leaves]
+        like = [shape.number == shapes[-1].number for shape in shapes]
+        if len(leaves) > 2 and like[0]:
+            one, two, three = (shape.position for shape in shapes[:3])
+            if not like[1] or two < one < three or two > one > three:
+                leaves[:2], like[:2] = leaves[1::-1], like[1::-1]
+        first = max((at + 1 for at, is_like in enumerate(like) if not is_like), default=0)
+        if len(leaves) - first < 3:
+            first = int(leaves[0].node.is_constant)
+            if branches := [
+                leaf for leaf in leaves if leaf.node.op == site.op and len(self.scope.users(leaf.node)) == 1
+            ]:
+                site.obstacle = "it is a tree, and without reassoc only a chain from left to right can be kept"
+                leaves = [leaf for leaf in leaves if leaf not in branches] + self._under(branches, site.op)
+        site.start, site.terms = leaves[:first], leaves[first:]
+
+    def _under(self, branches: list[Term], op: str) -> list[Term]:
+        def is_leaf(node: Node) -> bool:
+            return node.op != op or len(self.scope.users(node)) != 1
+
+        nodes = graph.postorder((branch.node for branch in branches), is_leaf)
+        self.absorbed.update(node for node in nodes if not is_leaf(node))
+        return [Term(node) for node in nodes if is_leaf(node)]
+
+    def _like_neighbours(self, site: Site) -> int:
+        """The most terms of one shape that lie at different places of an array."""
+        shapes = {self.facts.shape(term.node) for term in site.terms}
+        return max(Counter(shape.number for shape in shapes if shape.position).values(), default=0)
+
+    def _is_certain(self, site: Site) -> bool:
+        return site.form != "scalar" or self._like_neighbours(site) >= _ENOUGH_TERMS
+
+    def _is_reduction(self, site: Site) -> bool:
+        if site.lanes < 2:
+            return False
+        if site.form != "scalar" or site.lanes >= _ENOUGH_TERMS:
+            return True
+        if site.obstacle or (site.ordered and site.lanes == 2) or len({term.negated for term in site.terms}) > 1:
+            return False
+        return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in _MASK_KINDS.values())
+
+
+def _has_spine(step: Link, earlier: list[tuple[Term, Link | None]]) -> bool:
+    """An ordered chain continues through one operand of a step, and through the first of an intrinsic."""
+    return bool(earlier) and (len(step.operands) > 2 or earlier[0][1] is not None)
+
+
+def _sources(term: Node) -> set[object]:
+    """The arrays and inputs that lie close under a term."""
+    found: set[object] = set()
+    level = [term]
+    for _ in range(5):
+        found |= {node.access.stream if node.access else node for node in level if node.access or node.op == "input"}
+        level = [operand for node in level if not node.access for operand in node.operands]
+    return found
+
+
+def _unsigned(term: Term, site: Site) -> Term:
+    """A counted bit as a zero extension, however it was written."""
+    node = term.node
+    if node.op == "select" and (folded := graph.select(*node.operands)).op != "select":
+        node = folded
+    if site.op == "add" and node.op == "sext" and node.operands[0].type == I1:
+        return Term(graph.resize(node.operands[0], node.type), not term.negated)
+    return Term(node, term.negated)
+
+
+def _is_identity(node: Node, site: Site) -> bool:
+    if not node.is_constant:
+        return False
+    if site.op == "fadd":
+        return node.text == "-0.000000e+00" or (node.text == "0.000000e+00" and "nsz" in site.flags)
+    identities = {"add": "0", "or": "0", "xor": "0", "mul": "1", "and": "-1", "fmul": "1.000000e+00"}
+    return identities.get(site.op) == (node.text if node.number is None else str(node.number))

@@ -1,0 +1,250 @@
+"""Expression graphs. Existing instructions and new ones are both nodes, so one matcher and one builder serve both.
+
+The constructors fold what InstCombine would fold, so that a form is priced as it will be compiled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from costmodel.ir.types import I1, I8, I64, IntType, Type, VectorType
+from costmodel.ir.values import Instruction, Value
+
+T = TypeVar("T")
+
+NO_FLAGS: frozenset[str] = frozenset()
+REDUCE = "vector.reduce."
+STRIDED_LOAD = "experimental.vp.strided.load"
+EXTENSIONS = ("zext", "sext")
+COMPARES = ("icmp", "fcmp")
+MIN_MAX = ("smin", "smax", "umin", "umax")
+ELEMENTWISE_INTRINSICS = frozenset(
+    {*MIN_MAX, "abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse", "fshl", "fshr"}
+    | {"sadd.sat", "uadd.sat", "ssub.sat", "usub.sat", "minnum", "maxnum", "minimum", "maximum"}
+    | {"fabs", "sqrt", "floor", "ceil", "rint", "nearbyint", "round", "roundeven", "copysign", "fma", "fmuladd"}
+)
+WITH_IMMEDIATE = ("abs", "ctlz", "cttz")
+"""Their second argument is a scalar constant, even in a vector call."""
+
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+
+class Access(NamedTuple):
+    """Where and when a load reads."""
+
+    base: Value
+    stream: Hashable
+    """Equal for two addresses that differ only in `offset`."""
+    offset: int
+    align: int
+    anchor: Instruction
+    """The existing load in whose place it reads memory."""
+    attachments: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    op: str
+    """An opcode, an intrinsic without `llvm.`, `const`, or `input` for a value that we do not look into."""
+    type: Type
+    operands: tuple[Node, ...] = ()
+    flags: frozenset[str] = NO_FLAGS
+    text: str = ""
+    """A compare's predicate, a constant's spelling, or the type that a `getelementptr` steps over."""
+    number: int | None = None
+    """Of an integer constant (or a vector of one), signed; the index of an insert or extract; a step in bytes."""
+    mask: tuple[int, ...] = ()
+    elements: tuple[Node, ...] = ()
+    """Of a vector constant."""
+    access: Access | None = None
+    origin: Value | None = None
+    """The value in the user's function that this node is; None for a new one."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op == "const"
+
+    @property
+    def is_vector(self) -> bool:
+        return isinstance(self.type, VectorType)
+
+
+def postorder(roots: Iterable[Node], is_leaf: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+    """Every node under `roots`, after its operands. A leaf is listed, but not what lies under it."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if not is_leaf(node):
+                stack.extend([(operand, False) for operand in node.operands[::-1]])
+    return order
+
+
+def evaluate(node: Node, known: dict[Node, T], compute: Callable[[Node], T]) -> T:
+    """`compute(node)`, once `known` holds the answer for all its operands. No recursion, and no node twice."""
+    if node not in known:
+        for each in postorder([node], known.__contains__):
+            if each not in known:
+                known[each] = compute(each)
+    return known[node]
+
+
+def integer(ty: Type, value: int) -> Node:
+    """`value`, wrapped to the type; for a vector type, in every lane."""
+    if isinstance(ty, VectorType):
+        return constant_vector([integer(ty.scalar, value)] * ty.lanes)
+    half = 1 << ty.bits - 1
+    value = (value + half) % (2 * half) - half
+    return Node("const", ty, text=("true" if value else "false") if ty == I1 else str(value), number=value)
+
+
+def literal(ty: Type, text: str) -> Node:
+    return Node("const", ty, text=text)
+
+
+def poison(ty: Type) -> Node:
+    return literal(ty, "poison")
+
+
+def constant_vector(elements: Sequence[Node]) -> Node:
+    first, ty = elements[0], VectorType(elements[0].type, len(elements))
+    if any(element.text != first.text for element in elements):
+        listed = ", ".join(f"{element.type} {element.text}" for element in elements)
+        return Node("const", ty, text=f"<{listed}>", elements=tuple(elements))
+    special = {"poison": "poison", "undef": "undef"} | dict.fromkeys(("0", "false", "0.000000e+00"), "zeroinitializer")
+    text = special.get(first.text, f"splat ({first.type} {first.text})")
+    return Node("const", ty, text=text, number=first.number, elements=tuple(elements))
+
+
+def operation(op: str, *operands: Node, flags: frozenset[str] = NO_FLAGS) -> Node:
+    """An instruction or intrinsic whose result has the type of its first operand."""
+    return Node(op, operands[0].type, operands, flags)
+
+
+def compare(op: str, predicate: str, left: Node, right: Node, *, flags: frozenset[str] = NO_FLAGS) -> Node:
+    return Node(op, left.type.with_scalar(I1), (left, right), flags, predicate)
+
+
+def mirrored(predicate: str) -> str:
+    """The predicate that gives the same answer once the operands are swapped."""
+    return predicate[:-2] + _MIRRORED.get(predicate[-2:], predicate[-2:])
+
+
+def inverted(mask: Node) -> Node:
+    """The logical not of an i1 or a vector of i1."""
+    if mask.op == "xor" and mask.operands[1].number == -1:
+        return mask.operands[0]
+    if mask.op not in COMPARES or mask.text[-2:] not in _OPPOSITE:
+        return operation("xor", mask, integer(mask.type, -1))
+    prefix, relation, (left, right) = mask.text[:-2], _OPPOSITE[mask.text[-2:]], mask.operands
+    if mask.op == "fcmp":
+        prefix = "u" if prefix == "o" else "o"
+    elif relation in ("le", "ge") and (strict := _strict_bound(right, prefix == "s", 1 if relation == "le" else -1)):
+        relation, right = relation[0] + "t", strict
+    return compare(mask.op, prefix + relation, left, right, flags=mask.flags - {"samesign"})
+
+
+def _strict_bound(bound: Node, signed: bool, step: int) -> Node | None:
+    """A constant moved by one, as `x <= 4` becomes `x < 5`; None if it is no constant or would wrap."""
+    half = 1 << max(bound.type.scalar.bits - 1, 0)
+    last = (half - 1 if step > 0 else -half) if signed else (-1 if step > 0 else 0)
+    moved = []
+    for element in bound.elements or (bound,):
+        if not element.is_constant or element.number in (None, last):
+            return None
+        moved.append(integer(element.type, (element.number or 0) + step))
+    return constant_vector(moved) if bound.is_vector else moved[0]
+
+
+def cast(op: str, value: Node, ty: Type, flags: frozenset[str] = NO_FLAGS) -> Node:
+    if op == "bitcast" and value.op == "bitcast":
+        value = value.operands[0]
+    return value if value.type == ty else Node(op, ty, (value,), flags)
+
+
+def resize(value: Node, element: Type, *, signed: bool = False) -> Node:
+    """An integer or a vector of them, extended or truncated to `element`."""
+    have, ty = value.type.scalar.bits, value.type.with_scalar(element)
+    if ty == value.type:
+        return value
+    if value.is_constant and value.number is not None:
+        return integer(ty, value.number if signed else value.number % (1 << have))
+    if element.bits < have:
+        if value.op in (*EXTENSIONS, "trunc"):
+            return resize(value.operands[0], element, signed=value.op == "sext")
+        return Node("trunc", ty, (value,))
+    if value.op == "zext" or (value.op == "sext" and signed):
+        return Node(value.op, ty, value.operands)
+    return Node("sext" if signed else "zext", ty, (value,))
+
+
+def select(condition: Node, chosen: Node, otherwise: Node, *, flags: frozenset[str] = NO_FLAGS) -> Node:
+    if isinstance(chosen.type.scalar, IntType) and chosen.is_constant and otherwise.is_constant:
+        arms = chosen.number, otherwise.number
+        if arms in ((1, 0), (-1, 0), (0, 1), (0, -1)) and condition.is_vector == chosen.is_vector:
+            return resize(condition if arms[0] else inverted(condition), chosen.type.scalar, signed=-1 in arms)
+    return Node("select", chosen.type, (condition, chosen, otherwise), flags)
+
+
+def freeze(value: Node) -> Node:
+    return value if value.op == "freeze" else operation("freeze", value)
+
+
+def extract(vector: Node, index: int) -> Node:
+    return Node("extractelement", vector.type.scalar, (vector,), number=index)
+
+
+def gather(lanes: Sequence[Node]) -> Node:
+    """A vector built by inserting scalars into the constants among them."""
+    vector = constant_vector([lane if lane.is_constant else poison(lane.type) for lane in lanes])
+    for index, lane in enumerate(lanes):
+        if not lane.is_constant:
+            vector = Node("insertelement", vector.type, (vector, lane), number=index)
+    return vector
+
+
+def shuffle(first: Node, mask: Iterable[int], second: Node | None = None) -> Node:
+    lanes = tuple(mask)
+    if lanes == tuple(range(first.type.lanes)):
+        return first
+    ty = VectorType(first.type.scalar, len(lanes))
+    return Node("shufflevector", ty, (first, second or poison(first.type)), mask=lanes)
+
+
+def splat(scalar: Node, lanes: int) -> Node:
+    if scalar.is_constant:
+        return constant_vector([scalar] * lanes)
+    return shuffle(gather([scalar, *[poison(scalar.type)] * (lanes - 1)]), [0] * lanes)
+
+
+def advance(pointer: Node, offset: int) -> Node:
+    """`offset` bytes further on, inside the same object."""
+    if not offset:
+        return pointer
+    flags = frozenset({"inbounds", "nuw"} if offset > 0 else {"inbounds"})
+    if pointer.op == "getelementptr" and pointer.text == str(I8) and pointer.operands[1].is_constant:
+        # The outer step is known to stay inside the object, but the pointer it starts from may lie outside.
+        flags &= pointer.flags
+        pointer, offset = pointer.operands[0], offset + (pointer.operands[1].number or 0)
+        flags -= {"nuw"} if offset < 0 else NO_FLAGS
+    return Node("getelementptr", pointer.type, (pointer, integer(I64, offset)), flags, str(I8), 1)
+
+
+def load_at(ty: Type, pointer: Node, access: Access, offset: int = 0) -> Node:
+    """A load from `offset` bytes past `pointer`, which `access` describes."""
+    align = min(access.align, offset & -offset) if offset else access.align
+    moved = access._replace(offset=access.offset + offset, align=align)
+    return Node("load", ty, (advance(pointer, offset),), access=moved)
+
+
+def common_flags(nodes: Iterable[Node]) -> frozenset[str]:
+    return frozenset.intersection(*{node.flags for node in nodes})

@@ -1,0 +1,99 @@
+"""Scalar loads of one array as a vector.
+
+No strategy reads outside the span from the lowest to the highest byte that the scalars read. Both ends are
+reached from one base pointer, so all that lies between belongs to the same object.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from costmodel.ir.types import I1, I8, I32, I64, VectorType
+from costmodel.slp import graph
+from costmodel.slp.graph import Access, Node
+
+STRATEGIES = {
+    "inserted": "",
+    "wide": "",
+    "overlapping": "",
+    "strided": "load.strided",
+    "masked": "masked.load",
+    "gathered": "masked.gather",
+}
+"""The ways to load elements that have gaps between them, each with the operation that a target must have for it."""
+
+_WIDEST_GAP = 8
+_LONGEST_SPAN = 256
+
+
+class LoadBundle:
+    """Loads of one type and stream, which may all be delayed to the last of them."""
+
+    def __init__(self, lanes: Sequence[Node], accesses: Sequence[Access], size: int) -> None:
+        lowest, first = min(zip(lanes, accesses, strict=True), key=lambda pair: pair[1].offset)
+        self._lanes, self._accesses, self._size = lanes, accesses, size
+        self._pointer = lowest.operands[0]
+        self._type = VectorType(lowest.type, len(lanes))
+        self._bytes = [access.offset - first.offset for access in accesses]
+        self._indices = [offset // size for offset in self._bytes]
+        self._on_grid = not any(offset % size for offset in self._bytes)
+        self._span = max(self._indices) + 1
+        self.is_dense = self._on_grid and len(set(self._indices)) == self._span
+        shared = [text for text in first.attachments if all(text in access.attachments for access in accesses)]
+        self._access = first._replace(
+            anchor=max((access.anchor for access in accesses), key=lambda load: load.index),
+            attachments=tuple(shared) if self.is_dense else (),
+        )
+
+    def vector(self, strategy: str) -> Node | None:
+        """None if the strategy does not apply; the lanes are then inserted one by one."""
+        is_compact = self._on_grid and self._span <= min(_WIDEST_GAP * len(self._lanes), _LONGEST_SPAN)
+        if self.is_dense or (strategy == "wide" and is_compact):
+            return graph.shuffle(self._load(self._span), self._indices)
+        if strategy == "overlapping" and is_compact:
+            return self._overlapping()
+        if strategy == "masked" and is_compact:
+            return self._masked()
+        if strategy == "strided":
+            return self._strided()
+        return self._gathered() if strategy == "gathered" else None
+
+    def _load(self, lanes: int, start: int = 0) -> Node:
+        return graph.load_at(self._type.with_lanes(lanes), self._pointer, self._access, start * self._size)
+
+    def _overlapping(self) -> Node:
+        """A span such as 15 is no legal vector, but is covered by two of 8, one from each end."""
+        half = 1 << (self._span - 1).bit_length() - 1
+        start = self._span - half
+        mask = [index if index < half else index - start + half for index in self._indices]
+        return graph.shuffle(self._load(half), mask, self._load(half, start))
+
+    def _masked(self) -> Node:
+        ty, wanted = self._type.with_lanes(1 << (self._span - 1).bit_length()), set(self._indices)
+        enabled = graph.constant_vector([graph.integer(I1, lane in wanted) for lane in range(ty.lanes)])
+        load = Node("masked.load", ty, (self._pointer, enabled, graph.poison(ty)), access=self._access)
+        return graph.shuffle(load, self._indices)
+
+    def _each_element(self) -> tuple[Node, Access]:
+        """An all-true mask, and an access whose alignment holds for every lane."""
+        align = min(access.align for access in self._accesses)
+        return graph.integer(self._type.with_scalar(I1), 1), self._access._replace(align=align)
+
+    def _strided(self) -> Node | None:
+        strides = {following - offset for offset, following in pairwise(self._bytes)}
+        if len(strides) != 1:
+            return None
+        enabled, access = self._each_element()
+        pointer, count = self._lanes[0].operands[0], graph.integer(I32, self._type.lanes)
+        operands = pointer, graph.integer(I64, strides.pop()), enabled, count
+        return Node(graph.STRIDED_LOAD, self._type, operands, access=access)
+
+    def _gathered(self) -> Node | None:
+        if max(self._bytes) >> 31:
+            return None
+        enabled, access = self._each_element()
+        offsets = graph.constant_vector([graph.integer(I32, offset) for offset in self._bytes])
+        ty = self._type.with_scalar(self._pointer.type)
+        pointers = Node("getelementptr", ty, (self._pointer, offsets), frozenset({"inbounds"}), str(I8), 1)
+        return Node("masked.gather", self._type, (pointers, enabled, graph.poison(self._type)), access=access)
