@@ -9,8 +9,8 @@ llvm:
   code-model: medium  # llc's default here.
   not-work: [blr, nop]
 registers:
-  general: {count: 29, bits: 64, holds: int}
-  vector: {count: 64, bits: 128, holds: [fp, vector]}
+  general: {count: 29, bits: 64, holds: int, arguments: 8}
+  vector: {count: 64, bits: 128, holds: [fp, vector], arguments: 13}
 types:
   scalars: [i1, i32, i64, float, double]
   vector-bits: [128]

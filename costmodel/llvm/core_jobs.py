@@ -41,10 +41,7 @@ def complaints(machine: Machine) -> str:
 def parse(source: str | bytes) -> Any:
     """A verified module in a context of its own, from text or bitcode."""
     context = llvm.create_context()
-    if isinstance(source, bytes):
-        module = llvm.parse_bitcode(source, context)
-    else:
-        module = llvm.parse_assembly(source, context)
+    module = llvm.parse_bitcode(source, context) if isinstance(source, bytes) else llvm.parse_assembly(source, context)
     module.verify()
     return module
 

@@ -12,99 +12,92 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.types import I1, Type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
 
-INTEGER_PREDICATES = ("eq", "ne", "slt", "sgt", "sle", "sge", "ult", "ugt", "ule", "uge")
-FLOAT_PREDICATES = (
-    "oeq",
-    "one",
-    "olt",
-    "ogt",
-    "ole",
-    "oge",
-    "ord",
-    "ueq",
-    "une",
-    "ult",
-    "ugt",
-    "ule",
-    "uge",
-    "uno",
-)
-SHUFFLES = (
-    "broadcast",
-    "reverse",
-    "select",
-    "transpose",
-    "splice",
-    "permute",
-    "permute2",
-    "extract",
-    "extract.high",
-    "concat",
-    "deinterleave",
-)
-INTEGER_REDUCTIONS = ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")
-FLOAT_REDUCTIONS = (
-    "fadd",
-    "fmul",
-    "fadd.ordered",
-    "fmul.ordered",
-    "fmin",
-    "fmax",
-    "fminimum",
-    "fmaximum",
-    "fmin.nnan",
-    "fmax.nnan",
-)
+INTEGER_PREDICATES = "eq ne slt sgt sle sge ult ugt ule uge".split()
+FLOAT_PREDICATES = "oeq one olt ogt ole oge ord ueq une ult ugt ule uge uno".split()
+INTEGER_REDUCTIONS = "add mul and or xor smin smax umin umax".split()
+FLOAT_REDUCTIONS = "fadd fmul fadd.ordered fmul.ordered fmin fmax fmin.nnan fmax.nnan fminimum fmaximum".split()
+FLOAT_LINKS = "fadd fadd.contract fmul minnum maxnum minnum.nnan maxnum.nnan minimum maximum".split()
+ONE_SOURCE_SHUFFLES = "broadcast reverse permute extract extract.high widen".split()
+TWO_SOURCE_SHUFFLES = "select transpose splice permute2 concat".split()
+STRIDES = (2, 3, 4, 5, 6, 7, 8)
 
 INTEGER_INTRINSICS = {
-    **dict.fromkeys(("abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse"), 1),
-    **dict.fromkeys(("smin", "smax", "umin", "umax", "sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"), 2),
+    **dict.fromkeys("abs ctpop ctlz cttz bswap bitreverse".split(), 1),
+    **dict.fromkeys("smin smax umin umax sadd.sat uadd.sat ssub.sat usub.sat".split(), 2),
     **dict.fromkeys((f"{sign}{op}.with.overflow" for sign in "su" for op in ("add", "sub", "mul")), 2),
     **dict.fromkeys(("fshl", "fshr"), 3),
 }
 FLOAT_INTRINSICS = {
-    **dict.fromkeys(("fabs", "sqrt", "floor", "ceil", "ftrunc", "rint", "nearbyint", "round", "roundeven"), 1),
-    **dict.fromkeys(("sin", "cos", "exp", "exp2", "log", "log2", "log10"), 1),
-    **dict.fromkeys(("minnum", "maxnum", "minnum.nnan", "maxnum.nnan", "minimum", "maximum"), 2),
-    **dict.fromkeys(("copysign", "pow"), 2),
+    **dict.fromkeys("fabs sqrt floor ceil ftrunc rint nearbyint round roundeven".split(), 1),
+    **dict.fromkeys("sin cos exp exp2 log log2 log10".split(), 1),
+    **dict.fromkeys("minnum maxnum minnum.nnan maxnum.nnan minimum maximum copysign pow".split(), 2),
     **dict.fromkeys(("fma", "fmuladd"), 3),
 }
 """`ftrunc` is `llvm.trunc`, whose own name the cast has. `.nnan` is the operation with that flag."""
 
+CONSTANTS = ("const", "const.zero", "const.pow2", "const.large", "const.vector")
+
 ARITY: dict[str, int] = {
-    **dict.fromkeys(BINARY_OPERATORS, 2),
-    **dict.fromkeys(CASTS, 1),
+    **dict.fromkeys([*BINARY_OPERATORS, "fadd.contract", "fsub.contract"], 2),
+    **dict.fromkeys([*CASTS, "fneg", "freeze"], 1),
     **dict.fromkeys((f"icmp.{predicate}" for predicate in INTEGER_PREDICATES), 2),
     **dict.fromkeys((f"fcmp.{predicate}" for predicate in FLOAT_PREDICATES), 2),
-    **dict.fromkeys((f"shuffle.{kind}" for kind in SHUFFLES), 1),
-    **dict.fromkeys(("shuffle.select", "shuffle.transpose", "shuffle.splice", "shuffle.permute2"), 2),
-    **dict.fromkeys((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS + FLOAT_REDUCTIONS), 1),
+    "select": 3,
     **INTEGER_INTRINSICS,
     **FLOAT_INTRINSICS,
-    **dict.fromkeys(("fneg", "freeze", "store", "br", "ret", "argument"), 1),
-    **dict.fromkeys(("shuffle.concat", "and.logical", "or.logical", "fadd.contract", "fsub.contract"), 2),
-    "select": 3,
-    **dict.fromkeys(("extractelement", "extractelement.first", "extractelement.variable"), 1),
-    **dict.fromkeys(("insertelement", "insertelement.first", "insertelement.variable"), 0),
-    **dict.fromkeys(("splat", "gather"), 1),
-    **dict.fromkeys(("load", "load.adjacent", "load.unaligned", "load.strided", "load.atomic"), 0),
-    **dict.fromkeys(("store.adjacent", "store.unaligned", "store.atomic"), 1),
-    **dict.fromkeys(("masked.load", "masked.store", "masked.gather", "masked.scatter"), 0),
-    **dict.fromkeys(("const", "const.zero", "const.pow2", "const.large", "const.vector"), 0),
-    **dict.fromkeys(("getelementptr", "alloca", "phi", "jump", "switch", "unreachable", "call"), 0),
-    **dict.fromkeys(("atomicrmw", "cmpxchg", "fence", "extractvalue", "insertvalue", "va_arg"), 0),
+    **dict.fromkeys((f"chain.{link}" for link in INTEGER_REDUCTIONS + FLOAT_LINKS), 2),
+    **dict.fromkeys((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS + FLOAT_REDUCTIONS), 1),
+    **dict.fromkeys(("packed.any", "packed.all", "packed.parity"), 1),
+    **dict.fromkeys((f"shuffle.{kind}" for kind in ONE_SOURCE_SHUFFLES), 1),
+    **dict.fromkeys((f"shuffle.{kind}" for kind in TWO_SOURCE_SHUFFLES), 2),
+    **dict.fromkeys("extractelement extractelement.first extractelement.variable splat gather".split(), 1),
+    **dict.fromkeys("insertelement insertelement.first insertelement.variable".split(), 0),
+    **dict.fromkeys("load load.adjacent load.unaligned load.strided load.atomic".split(), 0),
+    **dict.fromkeys((f"load.stride{stride}" for stride in STRIDES), 0),
+    **dict.fromkeys("store store.adjacent store.unaligned store.atomic".split(), 1),
+    **dict.fromkeys("masked.load masked.store masked.gather masked.scatter".split(), 0),
+    **dict.fromkeys("address.offset address.indexed getelementptr getelementptr.offset alloca".split(), 0),
+    **dict.fromkeys([*CONSTANTS, "shared"], 0),
+    **dict.fromkeys(("br", "argument"), 1),
+    **dict.fromkeys("phi jump switch ret unreachable call".split(), 0),
+    **dict.fromkeys("atomicrmw cmpxchg fence extractvalue insertvalue va_arg".split(), 0),
 }
 """Every operation, with the number of operands that an idiom may describe. `llvm.NAME` is any other intrinsic."""
 
 FAMILIES = {"icmp": "icmp.slt", "fcmp": "fcmp.olt", "shuffle": "shuffle.permute"}
 """In a table these stand for every member; in a query, for the one named here."""
 
+GENERAL = {
+    **{name: name.removeprefix("chain.") for name in ARITY if name.startswith("chain.")},
+    **{
+        name: name.rpartition(".")[0]
+        for name in ARITY
+        if name.endswith((".nnan", ".contract", ".first")) and "chain" not in name
+    },
+    **{f"{access}.{how}": access for access in ("load", "store") for how in ("adjacent", "unaligned", "atomic")},
+    **dict.fromkeys(CONSTANTS[1:3], "const"),
+    "extractelement.variable": "extractelement",
+    "insertelement.variable": "insertelement",
+    "gather": "insertelement",
+    "ptrtoaddr": "ptrtoint",
+    "packed.any": "reduce.or",
+    "packed.all": "reduce.and",
+    "packed.parity": "reduce.xor",
+}
+"""The operation of which each is a special case. An entry for the general one covers the special one too."""
+
+_SYMMETRIC = [*INTEGER_REDUCTIONS, *FLOAT_LINKS]
 COMMUTATIVE = frozenset(
-    {"add", "mul", "and", "or", "xor", "fadd", "fadd.contract", "fmul", "smin", "smax", "umin", "umax"}
-    | {"minnum", "maxnum", "minnum.nnan", "maxnum.nnan", "minimum", "maximum", "and.logical", "or.logical"}
-    | {"icmp.eq", "icmp.ne", "fcmp.oeq", "fcmp.une", "fcmp.one", "fcmp.ueq", "sadd.sat", "uadd.sat"}
+    [
+        *_SYMMETRIC,
+        *(f"chain.{link}" for link in _SYMMETRIC),
+        "sadd.sat",
+        "uadd.sat",
+        *"icmp.eq icmp.ne fcmp.oeq fcmp.une fcmp.one fcmp.ueq".split(),
+    ]
 )
 
 _OTHER_INTRINSIC = re.compile(r"llvm(\.[a-z0-9_]+)+")
@@ -125,16 +118,21 @@ class Operation(NamedTuple):
 
     @classmethod
     def of(cls, name: str, *operands: Operation) -> Self:
-        """In canonical form: `_` last where the order is free, and dropped from the end."""
+        """In canonical form: where the order is free, constants last and `_` before them; no `_` at the end."""
         ordered = list(operands)
         if name in COMMUTATIVE:
-            ordered.sort(key=lambda operand: (operand.name == "_", operand.name.startswith("const"), str(operand)))
+            ordered.sort(key=_operand_order)
         while ordered and ordered[-1].name == "_":
             ordered.pop()
         return cls(name, tuple(ordered))
 
 
 ANY = Operation("_")
+
+
+def _operand_order(operand: Operation) -> tuple[bool, bool, bool, bool, str]:
+    name = operand.name
+    return name in CONSTANTS, name == "_", name == "shared", name == "splat", str(operand)
 
 
 def canonical_name(word: str) -> str:
@@ -184,19 +182,55 @@ def parse_operation(text: str) -> Operation:
     return operation
 
 
+def is_compare(name: str) -> bool:
+    return name.startswith(("icmp.", "fcmp."))
+
+
+def is_mask(operation: Operation) -> bool:
+    """Whether it yields i1, or a vector of i1, from a compare."""
+    if is_compare(operation.name):
+        return True
+    is_logic = operation.name.removeprefix("chain.") in ("and", "or", "xor")
+    return is_logic and any(map(is_mask, operation.operands))
+
+
 def type_count(operation: Operation) -> int:
     """How many types name one use of it: the innermost, then one for each step that changes the type.
 
-    A compare's result is not listed, since it is always i1, unless a cast of it is the whole operation.
+    A compare counts as the type that it compares, so `zext(icmp.eq)` has two: `i8 i32`, for example.
     """
-    below = max((type_count(operand) for operand in operation.operands if operand != ANY), default=1)
+    below = max(map(type_count, operation.operands), default=1)
     if operation.name == "select":
         return 2 if operation.operands and is_mask(operation.operands[0]) else below
     return below + (operation.name in CASTS)
 
 
-def is_mask(operation: Operation) -> bool:
-    """Whether it yields i1 from a compare."""
-    if operation.name.startswith(("icmp.", "fcmp.")):
-        return True
-    return operation.name not in CASTS | {"select", "ctpop"} and any(map(is_mask, operation.operands))
+def typed_operands(operation: Operation, types: tuple[Type, ...]) -> list[tuple[Operation, tuple[Type, ...]]]:
+    """Every operand, `_` included, with the types that name it."""
+    name = operation.name
+    operands = operation.operands + (ANY,) * (ARITY.get(name, 0) - len(operation.operands))
+    below = types[:-1] if name in CASTS else types
+    if name in ("splat", "gather"):
+        below = tuple(ty.scalar for ty in types)
+    typed = [(operand, below[-type_count(operand) :]) for operand in operands]
+    if name == "select":
+        typed[0] = operands[0], types[:-1] if is_mask(operands[0]) else (types[-1].with_scalar(I1),)
+    elif is_mask(operation) and not is_compare(name):
+        typed = [(each, own if is_mask(each) else (types[-1].with_scalar(I1),)) for each, own in typed]
+    return typed
+
+
+def own_types(operation: Operation, types: tuple[Type, ...]) -> tuple[Type, ...]:
+    """The types that would name the outermost step of an idiom if it stood alone."""
+    name = operation.name
+    if name == "select" or is_compare(name) or not operation.operands:
+        return types[-2:] if name in CASTS else types[-1:]
+    operand, below = typed_operands(operation, types)[0]
+    source = below[-1]
+    if is_mask(operand):
+        source = source.with_scalar(I1)
+    elif operand.name.startswith(("reduce.", "extractelement")):
+        source = source.scalar
+    if name in CASTS:
+        return source, types[-1]
+    return types[-1:] if name in ("splat", "gather") else (source,)

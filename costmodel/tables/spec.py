@@ -39,6 +39,7 @@ class LlvmSection:
     )
     cycles_cpu: str = described("the CPU whose scheduling model llvm-mca uses, if not cpu", "")
     address_space: int = described("the address space that probes and generated kernels load from", 0)
+    uniform_address_space: int = described("the same for uniform values", 0)
     not_work: tuple[str, ...] = described("instructions that are not counted; * stands for any text", ())
 
     def __post_init__(self) -> None:

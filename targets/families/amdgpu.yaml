@@ -4,9 +4,10 @@ extends: common.yaml
 llvm:
   triple: amdgcn-amd-amdhsa
   address-space: 1
-  not-work: ["s_setpc_b64 s[30:31]", s_endpgm, s_code_end, s_waitcnt*, s_wait_*, s_delay_alu, s_nop, s_clause]
+  uniform-address-space: 4
+  not-work: ["s_setpc_b64 s[30:31]", s_code_end, s_waitcnt*, s_wait_*, s_delay_alu, s_nop, s_clause]
 registers:
-  vgpr: {count: 256, bits: 32, holds: [int, fp, vector]}
+  vgpr: {count: 256, bits: 32, holds: [int, fp, vector], arguments: 31}
   sgpr: {count: 102, bits: 32, holds: [uniform, mask]}
 types:
   scalars: [i1, i16, i32, i64, half, float, double]

@@ -1,0 +1,28 @@
+"""`costmodel measure`."""
+
+from __future__ import annotations
+
+import argparse
+
+from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.options import add_format, show
+from costmodel.measure.codegen import compile_module
+from costmodel.report.measure import measure_report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  costmodel measure kernel.ll -t all
+  costmodel measure kernel.ll -t gfx1201 -mattr=-real-true16 --asm"""
+    add_input(parser)
+    parser.add_argument("--asm", action="store_true", help="show the assembly too")
+    add_format(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    results = [
+        (unit.target.name, compile_module(unit.module, unit.target, unit.functions)) for unit in read_input(options)
+    ]
+    show(measure_report(results, assembly=options.asm), options)
+    return 0

@@ -1,0 +1,30 @@
+"""`costmodel price`."""
+
+from __future__ import annotations
+
+import argparse
+
+from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.options import add_cost_kind, add_format, cost_kinds, show, warn
+from costmodel.report.price import price_report
+from costmodel.workflows.prices import price_functions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  costmodel price kernel.ll -t gfx1201 --cost-kind code-size
+  costmodel price kernel.ll -mtriple=aarch64 -mcpu=neoverse-n2 --explain"""
+    add_input(parser)
+    add_cost_kind(parser)
+    parser.add_argument("--explain", action="store_true", help="show where each price comes from, and the totals")
+    add_format(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    kinds = cost_kinds(options)
+    prices = [price for unit in read_input(options) for price in price_functions(unit.target, unit.functions, kinds)]
+    for name in dict.fromkeys(name for price in prices for name in price.unknown_intrinsics):
+        warn(f"no price for the intrinsic {name}; it is priced as a call")
+    show(price_report(prices, options.format, explain=options.explain), options)
+    return 0

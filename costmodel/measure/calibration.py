@@ -1,0 +1,115 @@
+"""Measure a target's rows: compile every probe, and combine the counts as each row's recipe says."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from costmodel import files
+from costmodel.llvm.api import llvm_version
+from costmodel.measure.catalogue import catalogue
+from costmodel.measure.codegen import Failure, compile_each
+from costmodel.measure.counting import Compiled
+from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles
+from costmodel.measure.probes import Recipe, recipe_for
+from costmodel.tables.measured import MeasuredRows, Row, format_rows
+from costmodel.tables.target import Target
+
+Progress = Callable[[int, int], object]
+"""Told how many probes are done, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    path: str
+    rows: int
+    failures: dict[str, str]
+    """The rows that could not be measured, each with the reason."""
+
+
+def _rounded(value: float) -> float:
+    return round(value, 3) + 0.0
+
+
+def _row(
+    recipe: Recipe, code: Mapping[str, Compiled | Failure], cycles: Mapping[str, Cycles | Failure]
+) -> Row | Failure:
+    size = 0.0
+    for coefficient, text in recipe.terms:
+        if isinstance(compiled := code[text], Failure):
+            return compiled
+        size += coefficient * compiled.instructions
+    size = _rounded(max(0.0, size))
+    timed = {
+        text: found for _, text in recipe.terms + recipe.latency_terms if isinstance(found := cycles.get(text), Cycles)
+    }
+    if any(text not in timed for _, text in recipe.terms + recipe.latency_terms):
+        return Row(size)
+    pressure: dict[str, float] = {}
+    for coefficient, text in recipe.terms:
+        for resource, busy in timed[text].pressure.items():
+            pressure[resource] = pressure.get(resource, 0.0) + coefficient * busy
+    busy_resources = tuple(
+        sorted((name, _rounded(busy)) for name, busy in pressure.items() if size and _rounded(busy) > 0)
+    )
+    latency = sum(coefficient * timed[text].latency for coefficient, text in recipe.latency_terms) if size else 0.0
+    return Row(
+        size, max((busy for _, busy in busy_resources), default=0.0), _rounded(max(0.0, latency)), busy_resources
+    )
+
+
+def measure_rows(
+    target: Target, keys: Iterable[str], *, cycles: bool, progress: Progress | None = None
+) -> dict[str, Row | Failure]:
+    """Fresh rows from the installed back end. A probe that fails loses only the rows that need it."""
+    recipes = {key: recipe_for(target, key) for key in keys}
+    needed = (recipe.terms + (recipe.latency_terms if cycles else ()) for recipe in recipes.values())
+    texts = list(dict.fromkeys(text for terms in needed for _, text in terms))
+    done = 0
+
+    def advance(more: int) -> None:
+        nonlocal done
+        done += more
+        if progress:
+            progress(done, len(texts))
+
+    code = dict(zip(texts, compile_each(texts, target, advance), strict=True))
+    timings = _timings(target, code) if cycles else {}
+    return {key: _row(recipe, code, timings) for key, recipe in recipes.items()}
+
+
+def _timings(target: Target, code: Mapping[str, Compiled | Failure]) -> dict[str, Cycles | Failure]:
+    compiled = {text: found for text, found in code.items() if isinstance(found, Compiled)}
+    return dict(zip(compiled, measure_cycles(target, list(compiled.values())), strict=True))
+
+
+def _rows_to_keep(target: Target, keys: Sequence[str]) -> dict[str, Row]:
+    """The target's own rows that a partial calibration leaves alone."""
+    own = target.layers[0].measured_path
+    if not own or not os.path.isfile(own):
+        return {}
+    rows, replaced = MeasuredRows(own), set(keys)
+    return {key: rows[key] for key in rows if key not in replaced}
+
+
+def calibrate(
+    target: Target,
+    out_path: files.PathLike,
+    *,
+    cycles: bool = True,
+    only: Callable[[str], bool] | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Measure the catalogue, or the keys that `only` accepts, and write the rows to `out_path`."""
+    keys = [key for key in catalogue(target) if only is None or only(key)]
+    rows = _rows_to_keep(target, keys) if only else {}
+    machine = target.llvm.machine
+    stamp = {"llvm": llvm_version(), "triple": machine.triple, "cpu": machine.cpu, "features": machine.features}
+    if cycles or any(row.throughput is not None for row in rows.values()):
+        stamp["cycles"] = cycles_model(target)
+    measured = measure_rows(target, keys, cycles=cycles, progress=progress)
+    rows |= {key: row for key, row in measured.items() if isinstance(row, Row)}
+    files.write_text(out_path, format_rows(stamp, rows))
+    failures = {key: row.reason for key, row in measured.items() if isinstance(row, Failure)}
+    return Calibration(os.fspath(out_path), len(rows), failures)

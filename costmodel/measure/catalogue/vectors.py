@@ -1,0 +1,201 @@
+"""Rows for vector operations, reductions, and their idioms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, VectorType, int_type
+from costmodel.measure.catalogue.common import (
+    EXTENSIONS,
+    FLOAT_OPERATORS,
+    FLOATS,
+    INTEGER_OPERATORS,
+    INTEGERS,
+    WIDENINGS,
+    Rows,
+    compares,
+    conversions,
+    each,
+)
+from costmodel.tables.operations import (
+    FLOAT_INTRINSICS,
+    FLOAT_REDUCTIONS,
+    INTEGER_INTRINSICS,
+    INTEGER_REDUCTIONS,
+    ONE_SOURCE_SHUFFLES,
+    STRIDES,
+    TWO_SOURCE_SHUFFLES,
+)
+from costmodel.tables.spec import TypesSection
+
+_POWERS = (2, 4, 8, 16, 32, 64)
+_USUAL = (4, 8, 16, 32)
+_LIBRARY_CALLS = ("sin", "cos", "exp", "exp2", "log", "log2", "log10", "pow", "frem")
+_PACKED = ("reduce.add", "packed.any", "packed.all", "packed.parity")
+_NUMBERS = (*INTEGERS, *FLOATS)
+
+
+def _vectors(elements: Iterable[Type], lanes: Iterable[int], most_bits: int = 2048) -> list[VectorType]:
+    counts = list(lanes)
+    return [VectorType(element, count) for element in elements for count in counts if count * element.bits <= most_bits]
+
+
+def _widened(pairs: Iterable[tuple[Type, ...]], lanes: Iterable[int], most_bits: int = 2048) -> list[tuple[Type, ...]]:
+    counts = list(lanes)
+    return [
+        tuple(VectorType(element, count) for element in elements)
+        for elements in pairs
+        for count in counts
+        if count * max(element.bits for element in elements) <= most_bits
+    ]
+
+
+def vector_rows(section: TypesSection) -> Rows:
+    """Wider vectors than these are priced by splitting them."""
+    register = max([128, *section.vector_bits])
+    yield from _element_wise(_vectors(INTEGERS, _POWERS, register), _vectors((HALF, *FLOATS), _POWERS, register))
+    yield from _casts(min(2048, 4 * register))
+    yield from _moves(min(2048, 4 * register))
+    yield from _operand_idioms(min(2048, 8 * register))
+    yield from _reductions()
+    yield from _mask_reductions()
+    if section.scalable_bits:
+        yield from _scalable(section.scalable_bits)
+
+
+def _element_wise(integers: list[VectorType], floats: list[VectorType]) -> Rows:
+    on_integers = [name for name in [*INTEGER_OPERATORS, *INTEGER_INTRINSICS] if not name.endswith("overflow")]
+    on_floats = [name for name in [*FLOAT_OPERATORS, *FLOAT_INTRINSICS] if name not in _LIBRARY_CALLS]
+    yield from each([*on_integers, *compares("_", "_", every=True), "select", "add(mul)", "abs(sub)"], integers)
+    yield from each([*on_floats, *compares("_", "_", floats=True, every=True), "select", "fadd.contract(fmul)"], floats)
+    yield from each((f"{name}(_,const)" for name in INTEGER_OPERATORS), integers)
+
+
+def _casts(most_bits: int) -> Rows:
+    for name, source, result in conversions():
+        yield from each([name], _widened([(source, result)], _POWERS[:-1], most_bits))
+    yield from each(EXTENSIONS, _widened([(I1, ty) for ty in INTEGERS], _POWERS[:-1], most_bits))
+    yield from each(["trunc"], _widened([(ty, I1) for ty in INTEGERS], _POWERS[:-1], most_bits))
+    yield from each(["bitcast"], [(VectorType(I1, lanes), int_type(lanes)) for lanes in _POWERS])
+    for vector in _vectors(INTEGERS[:3], _POWERS, 64):
+        yield from each(["bitcast"], [(vector, int_type(vector.bits)), (int_type(vector.bits), vector)])
+    tests = compares("_", "_")
+    yield from each(
+        (f"bitcast({test})" for test in tests), [(ty, int_type(ty.lanes)) for ty in _vectors(INTEGERS, _USUAL)]
+    )
+    yield from each(("and", "or", "xor", "extractelement", "insertelement", "gather"), _vectors([I1], _POWERS[:-1]))
+
+
+def _moves(most_bits: int) -> Rows:
+    vectors = _vectors((*_NUMBERS, HALF), _POWERS, most_bits)
+    yield from each(("load", "store"), _vectors((*_NUMBERS, HALF), (*_POWERS, 3, 5, 6, 7, 12, 24), most_bits))
+    yield from each(("load.unaligned", "store.unaligned", "address.offset", "address.indexed"), vectors)
+    yield from each(("const", "const.zero", "const.vector", "splat", "splat(load)"), vectors)
+    yield from each(
+        (f"{move}element{lane}" for move in ("insert", "extract") for lane in ("", ".first", ".variable")), vectors
+    )
+    shuffled = [ty for ty in vectors if ty.bits <= most_bits // 2 and ty.lanes <= 32 and ty.scalar != HALF]
+    yield from each((f"shuffle.{kind}" for kind in ONE_SOURCE_SHUFFLES + TWO_SOURCE_SHUFFLES), shuffled)
+    yield from each(["shuffle.reverse(load)"], shuffled)
+    yield from each(
+        ("masked.load", "masked.store", "masked.gather", "masked.scatter"),
+        _vectors(_NUMBERS, _POWERS[:4], most_bits // 2),
+    )
+    yield from each(
+        ("gather", "gather(load)", "gather(load.adjacent)", "load.strided"), _vectors(_NUMBERS, _POWERS[:-1])
+    )
+    yield from each((f"gather({name}(load))" for name in EXTENSIONS), _widened(WIDENINGS, _USUAL, most_bits))
+    for stride in STRIDES:
+        yield from each([f"load.stride{stride}"], _vectors(_NUMBERS, _USUAL, 4096 // stride))
+
+
+def _extended_feeds() -> list[str]:
+    pairs = ("X(load),X(load)", "X(load),splat", "X(load),const.vector", "X,X")
+    return [pair.replace("X", extension) for extension in EXTENSIONS for pair in pairs]
+
+
+_FEEDS = ("load,load", "load,splat", "load,const.vector", "splat,const.vector")
+
+
+def _operand_idioms(most_bits: int) -> Rows:
+    integers, widened = _vectors(INTEGERS, _USUAL, most_bits), _widened(WIDENINGS, _USUAL, most_bits)
+    yield from each((f"{name}(load)" for name in EXTENSIONS), _widened(WIDENINGS, _POWERS[:-1], most_bits))
+    yield from each(["fpext(load)"], _widened([(FLOAT, DOUBLE)], _POWERS[:-1], most_bits))
+    yield from each((f"{name}({feeds})" for name in "add sub mul and or xor".split() for feeds in _FEEDS), integers)
+    yield from each((f"{name}(load,load)" for name in "smin smax umin umax".split()), integers)
+    yield from each((f"{name}({feeds})" for name in ("add", "sub", "mul") for feeds in _extended_feeds()), widened)
+    yield from each((f"abs(sub({feeds}))" for feeds in _FEEDS[:2]), integers)
+    floats = _vectors(FLOATS, _POWERS[:-1], most_bits)
+    yield from each((f"{name}({feeds})" for name in ("fadd", "fsub", "fmul") for feeds in _FEEDS), floats)
+
+
+def _reductions() -> Rows:
+    for kinds, elements in ((INTEGER_REDUCTIONS, INTEGERS), (FLOAT_REDUCTIONS, FLOATS)):
+        yield from each((f"reduce.{kind}" for kind in kinds), _vectors(elements, (*_POWERS, 3, 6, 12)))
+        yield from each((f"reduce.{kind}(load)" for kind in kinds), _vectors(elements, range(2, 33)))
+    yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS), _vectors([HALF], _POWERS[:-1]))
+    yield from each((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS), _vectors([I1], _POWERS))
+    yield from each(_PACKED, _vectors([I1], (*_POWERS, 3, 5, 6, 7, 12, 24)))
+    widened = _widened(WIDENINGS, _USUAL)
+    yield from each((f"reduce.{kind}({name}(load))" for kind in INTEGER_REDUCTIONS for name in EXTENSIONS), widened)
+    yield from each((f"reduce.add({name})" for name in EXTENSIONS), widened)
+    for term in ("mul({})", "abs(sub({}))"):
+        yield from each(
+            (f"reduce.add({term.format(feeds)})" for feeds in (*_FEEDS[:3], "_,_")), _vectors(INTEGERS, _USUAL)
+        )
+        yield from each((f"reduce.add({term.format(feeds)})" for feeds in _extended_feeds()), widened)
+        twice = _widened([(I8, I16, I32), (I8, I32, I64), (I16, I32, I64)], _USUAL)
+        for name in EXTENSIONS:
+            outer = name if term.startswith("mul") else "zext"
+            yield from each([f"reduce.add({outer}({term.format(f'{name}(load),{name}(load)')}))"], twice)
+    yield from each((f"reduce.fadd(fmul({feeds}))" for feeds in (*_FEEDS[:3], "_,_")), _vectors(FLOATS, _POWERS[:-1]))
+
+
+def _mask_reductions() -> Rows:
+    """What packing a mask costs depends on the width of the compare that made it."""
+    for floats, elements in ((False, INTEGERS), (True, FLOATS)):
+        for feeds in ("_,_", *_FEEDS):
+            tests = compares(*feeds.split(","), floats=floats)
+            lanes = _POWERS[:-1] if feeds in ("_,_", "load,load") else _USUAL
+            yield from each((f"{sink}({test})" for sink in _PACKED for test in tests), _vectors(elements, lanes))
+        tests = compares("_", "_", floats=floats)
+        yield from each((f"reduce.xor({test})" for test in tests), _vectors(elements, _USUAL))
+        same_width = [(ty, int_type(ty.bits)) for ty in elements]
+        yield from each((f"{name}({test})" for name in EXTENSIONS for test in tests), _widened(same_width, _USUAL, 512))
+
+
+def _scalable(widths: tuple[int, ...]) -> Rows:
+    def vectors(elements: Iterable[Type]) -> list[VectorType]:
+        return [
+            VectorType(element, lanes, scalable=True)
+            for element in elements
+            for lanes in (1, *_POWERS)
+            if lanes * element.bits <= max(widths) and lanes * 64 >= min(max(widths), 8 * min(widths), 128)
+        ]
+
+    integers, floats = vectors(INTEGERS), vectors(FLOATS)
+    yield from ((name, types) for name, types in _element_wise(integers, floats) if "rem" not in name)
+    moves = (
+        "load",
+        "store",
+        "splat",
+        "const",
+        "const.zero",
+        "extractelement",
+        "insertelement",
+        "masked.load",
+        "masked.store",
+    )
+    yield from each(moves, integers, floats)
+    yield from each((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS if kind != "mul"), integers)
+    yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS if not kind.startswith("fmul")), floats)
+    masks = [ty.with_scalar(I1) for ty in vectors([I32])]
+    yield from each(("and", "or", "xor", "reduce.add", "reduce.and", "reduce.or", "reduce.xor"), masks)
+    for name, source, result in conversions():
+        yield from each(
+            [name],
+            [
+                (ty.with_scalar(source), ty.with_scalar(result))
+                for ty in vectors([max(source, result, key=lambda ty: ty.bits)])
+            ],
+        )

@@ -1,0 +1,25 @@
+"""Probes: the small functions whose real code gives each measured row."""
+
+from __future__ import annotations
+
+from costmodel.errors import InputError
+from costmodel.ir.spelling import parse_type
+from costmodel.measure.probes.control import CONTROL_RECIPES
+from costmodel.measure.probes.expressions import expression_recipe
+from costmodel.measure.probes.recipe import Context, Recipe
+from costmodel.tables.operations import ARITY, parse_operation
+from costmodel.tables.target import Target
+from costmodel.tti.signatures import checked_types
+
+__all__ = ["Recipe", "recipe_for"]
+
+
+def recipe_for(target: Target, key: str) -> Recipe:
+    """How the row `key`, such as `reduce.add(load) v8i32`, is measured."""
+    text, *names = key.removeprefix("uniform ").split(" ")
+    operation = parse_operation(text)
+    if operation.name not in ARITY:
+        raise InputError(f"there is no probe for {operation}; give it a hand-written entry")
+    types = checked_types(operation, tuple(map(parse_type, names)))
+    context = Context(target, key.startswith("uniform "))
+    return CONTROL_RECIPES.get(operation.name, expression_recipe)(context, operation, types)

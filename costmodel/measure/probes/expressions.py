@@ -1,0 +1,284 @@
+"""Recipes for operations and idioms on values: everything but control flow and addresses.
+
+The probe is the idiom itself, fed as real code feeds it. What only feeds it is also compiled alone, and subtracted.
+Where neighbours change the price (a chain's links, adjacent accesses), the row is the difference between few copies
+and many.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from costmodel.ir.types import I1, I32, VOID, FloatType, Type, VectorType, int_type, short_name
+from costmodel.ir.values import CASTS, Value
+from costmodel.measure.probes.recipe import Context, Recipe
+from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
+from costmodel.tables.operations import CONSTANTS, Operation, is_mask, typed_operands
+from costmodel.tti.lookup import Types
+
+_FEW, _MANY = 2, 10
+_APART = 3
+"""Elements from one load to the next, for loads that are not adjacent."""
+
+_SOURCE_LANES = {"shuffle.extract": 2, "shuffle.extract.high": 2, "shuffle.concat": 0.5, "shuffle.widen": 0.5}
+_SIGNED = ("icmp.s", "sdiv", "srem", "ashr", "smin", "smax", "abs", "sadd", "ssub", "smul")
+
+
+def _is_vector_mask(ty: Type) -> bool:
+    return isinstance(ty, VectorType) and ty.scalar == I1
+
+
+class Expression:
+    """A probe under construction, with its baseline."""
+
+    def __init__(self, context: Context, repeated: bool = False) -> None:
+        self.context = context
+        self.repeated = repeated
+        self.probe = FunctionText(context)
+        self.baseline = FunctionText(context)
+        self.corrections = Recipe()
+        self.copy = 0
+        self._leaves = self._fed = self._constants = 0
+        self.feeds_vector = False
+
+    def next_copy(self) -> None:
+        self.copy += 1
+        self._leaves = 0
+
+    def recipe(self, result: Value | None = None) -> Recipe:
+        baseline = self.baseline.text() if self.baseline.lines else ""
+        return Recipe.of(self.probe.text(result), baseline) + self.corrections
+
+    def value(self, operation: Operation, types: Types, user: str = "") -> Value:
+        name, ty = operation.name, types[-1]
+        if name == "_":
+            return self._register(ty, user)
+        if name == "shared":
+            return self.probe.argument(ty, f"shared{ty.bits}", _extension(ty, user))
+        if name in CONSTANTS:
+            self._constants += 1
+            is_shift = user in ("shl", "lshr", "ashr", "fshl", "fshr")
+            return constant(
+                "const.pow2" if is_shift else name, ty, self._constants % (2 if is_shift else 999) - (not is_shift)
+            )
+        if name.startswith(("load", "masked.")):
+            return self._load(name, ty)
+        if name in ("splat", "gather") or name.startswith("insertelement"):
+            return self._build_vector(operation, types)
+        operands = []
+        for operand, below in typed_operands(operation, types):
+            if name in _SOURCE_LANES and isinstance(ty, VectorType):
+                below = (ty.with_lanes(int(ty.lanes * _SOURCE_LANES[name])),)
+            elif operand.name == "_" and _is_vector_mask(below[-1]):
+                operands.append(self._mask(below[-1], ty))
+                continue
+            operands.append(self.value(operand, below, name))
+        if name.startswith("store"):
+            return self._store(name, operands[0])
+        if name.startswith("extractelement"):
+            return self.probe.emit(ty.scalar, f"extractelement {operands[0].typed}, {self._lane(name, ty)}")
+        return self.probe.apply(name, operands, ty)
+
+    def _register(self, ty: Type, user: str) -> Value:
+        """A value that is in a register anyway: an argument, or a load that has another use and so cannot fold."""
+        self._fed += 1
+        is_vector = isinstance(ty, VectorType)
+        if not is_vector and not self.repeated:
+            return self.probe.argument(ty, f"a{self._fed}", _extension(ty, user))
+        self.feeds_vector |= is_vector
+        for function in (self.baseline, self.probe):
+            pointer = function.argument(self.context.pointer, f"in{self._fed}" if is_vector else "in")
+            step = 0 if is_vector else self._fed * _APART * 8
+            value = function.load(int_type(32) if ty == I1 else ty, function.offset(pointer, step))
+            if ty == I1:
+                value = function.emit(I1, f"icmp slt {value.typed}, 7")
+            elif user in ("zext", "sext", "uitofp", "sitofp"):  # Or the load itself would extend it.
+                other = function.load(ty, function.offset(function.argument(self.context.pointer, "noise"), step))
+                value = function.apply("xor", [value, other], ty)
+            function.keep(value)
+        return value
+
+    def _mask(self, ty: Type, user_type: Type) -> Value:
+        """A mask comes from a compare, as wide as the values that it will meet, whose own price is taken off."""
+        compared = ty.with_scalar(
+            I32
+            if user_type.scalar.bits not in (8, 16, 64) or not isinstance(user_type, VectorType)
+            else int_type(user_type.scalar.bits)
+        )
+        compare = Operation("icmp.slt")
+        self.corrections -= expression_recipe(self.context, compare, (compared,))
+        return self.value(compare, (compared,))
+
+    def _pointer(self, ty: Type, adjacent: bool, space: Type) -> Value:
+        self._leaves += 1
+        pointer = self.probe.argument(space, f"p{self._leaves}")
+        return self.probe.offset(pointer, self.copy * element_bytes(ty) * (1 if adjacent else _APART))
+
+    def _load(self, name: str, ty: Type) -> Value:
+        probe = self.probe
+        if name.startswith("masked."):
+            return self._masked(name, ty)
+        pointer = self._pointer(ty, name == "load.adjacent", self.context.pointer)
+        if name == "load.atomic":
+            return probe.emit(ty, f"load atomic {ty}, {pointer.typed} acquire, align {element_bytes(ty)}")
+        if name == "load.strided":
+            size, word = element_bytes(ty), self.context.word
+            arguments = [f"{pointer.type} align {size} {pointer.name}", f"{word} {size * _APART}"]
+            arguments += [f"{ty.with_scalar(I1)} splat (i1 true)", f"i32 {ty.lanes}"]
+            return probe.call(ty, "llvm.experimental.vp.strided.load" + _suffix(ty, pointer.type, word), arguments)
+        if name.startswith("load.stride") and isinstance(ty, VectorType):
+            stride = int(name.removeprefix("load.stride"))
+            whole = probe.load(ty.with_lanes((ty.lanes - 1) * stride + 1), pointer)
+            return probe.shuffle([whole], range(0, ty.lanes * stride, stride))
+        return probe.load(ty, pointer, 1 if name == "load.unaligned" else 0)
+
+    def _masked(self, name: str, ty: Type) -> Value:
+        mask = self._mask(ty.with_scalar(I1), ty)
+        data = self._register(ty, name) if name in ("masked.store", "masked.scatter") else None
+        pointer = self._pointer(ty, False, self.context.output)
+        if name in ("masked.gather", "masked.scatter"):
+            indices = self._register(ty.with_scalar(I32), name)
+            pointer = self.probe.emit(
+                ty.with_scalar(pointer.type), f"getelementptr {ty.scalar}, {pointer.typed}, {indices.typed}"
+            )
+        address = f"{pointer.type} align {element_bytes(ty)} {pointer.name}"
+        callee = f"llvm.{name}{_suffix(ty, pointer.type)}"
+        if data:
+            return self.probe.call(VOID, callee, [data, address, mask])
+        return self.probe.call(ty, callee, [address, mask, f"{ty} poison"])
+
+    def _store(self, name: str, value: Value) -> Value:
+        pointer = self._pointer(value.type, name == "store.adjacent", self.context.output)
+        atomic, ordering = (" atomic", " release") if name == "store.atomic" else ("", "")
+        alignment = 1 if name == "store.unaligned" else element_bytes(value.type)
+        return self.probe.emit(VOID, f"store{atomic} {value.typed}, {pointer.typed}{ordering}, align {alignment}")
+
+    def _lane(self, name: str, ty: Type) -> str:
+        if name.endswith(".variable"):
+            return self.probe.argument(I32, "lane").typed
+        return f"i32 {0 if name.endswith('.first') else min(ty.lanes - 1, 1 + ty.lanes // 2)}"
+
+    def _build_vector(self, operation: Operation, types: Types) -> Value:
+        name, ty = operation.name, types[-1]
+        vector = Value(ty, "poison")
+        if name.startswith("insertelement"):
+            vector = self._mask(ty, ty) if ty.scalar == I1 else self._register(ty, name)
+            element = self._register(ty.scalar, "trunc")
+            return self.probe.emit(ty, f"insertelement {vector.typed}, {element.typed}, {self._lane(name, ty)}")
+        (operand, below), leaves = typed_operands(operation, types)[0], self._leaves
+        self.repeated = name == "gather"
+        for self.copy in range(ty.lanes if name == "gather" else 1):
+            self._leaves = leaves
+            element = self.value(operand, below, "trunc")
+            vector = self.probe.emit(ty, f"insertelement {vector.typed}, {element.typed}, i32 {self.copy}")
+        self.copy, self.repeated = 0, False
+        return vector if name == "gather" else self.probe.shuffle([vector], [0] * ty.lanes)
+
+
+def _suffix(*types: Type) -> str:
+    return "".join("." + short_name(ty) for ty in types)
+
+
+def _extension(ty: Type, user: str) -> str:
+    """Real code has narrow integers extended already, by a load or by the caller, unless it asks for that here."""
+    if isinstance(ty, FloatType) or ty.bits >= 32 or user in CASTS:
+        return ""
+    return "signext" if user.startswith(_SIGNED) else "zeroext"
+
+
+def _is_repeated(operation: Operation) -> bool:
+    """Whether one copy would mislead: its neighbours matter, or the choice of constant does."""
+    by_constant = operation.name in ("mul", "udiv", "sdiv", "urem", "srem") and Operation("const") in operation.operands
+    return by_constant or operation.name.endswith(".adjacent") or any(map(_is_repeated, operation.operands))
+
+
+@lru_cache(maxsize=4096)
+def expression_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
+    is_vector = any(isinstance(ty, VectorType) for ty in types)
+    if operation.name.startswith("chain."):
+        return (_chain(context, operation, types, _MANY) - _chain(context, operation, types, _FEW)) * (
+            1 / (_MANY - _FEW)
+        )
+    if operation == Operation("select"):
+        return _select(context, types[0])
+    if not is_vector and _is_repeated(operation):
+        many, few, one = (_copies(context, operation, types, copies) for copies in (_MANY, _FEW, 1))
+        return ((many - few) * (1 / (_MANY - _FEW))).timed_by(one)
+    recipe = _once(context, operation, types, is_vector)
+    return recipe * (1 / types[-1].lanes) if operation.name == "gather" else recipe
+
+
+def _once(context: Context, operation: Operation, types: Types, is_vector: bool) -> Recipe:
+    expression = Expression(context)
+    result = expression.value(operation, types)
+    if _is_vector_mask(result.type):
+        # A mask has no register of its own to be kept in; it is used by a select, whose price is taken off.
+        bits = types[0].scalar.bits
+        selected = result.type.with_scalar(int_type(bits if bits in (8, 16, 64) else 32))
+        operands = [result, *(expression.value(Operation("_"), (selected,)) for _ in range(2))]
+        result = expression.probe.apply("select", operands, selected)
+        expression.corrections -= _select(context, selected)
+    # Setting up the vector unit is paid once for a whole expression, by the reduction that ends it.
+    ends_expression = not isinstance(result.type, VectorType) and any(
+        part in str(operation) for part in ("reduce.", "packed.", "bitcast(")
+    )
+    if is_vector:
+        expression.corrections += _set_up(context) * (ends_expression - (not expression.feeds_vector))
+    if ends_expression or result.type == I1 or (operation.name in CONSTANTS and not is_vector):
+        return expression.recipe(result)
+    if operation.name in CONSTANTS:  # A constant that is only kept is never made.
+        operands = [expression.value(Operation("_"), types), result]
+        combine = Operation("fdiv" if isinstance(result.type.scalar, FloatType) else "xor")
+        result = expression.probe.apply(combine.name, operands, result.type)
+        expression.corrections += _set_up(context) - expression_recipe(context, combine, types)
+    expression.probe.keep(result)
+    return expression.recipe()
+
+
+@lru_cache(maxsize=64)
+def _set_up(context: Context) -> Recipe:
+    """What the first vector load costs beyond the second: `vsetvli` on RISC-V, and nothing on most targets."""
+    texts = []
+    function = FunctionText(context)
+    for name in "pq":
+        function.keep(function.load(VectorType(I32, 4), function.argument(context.pointer, name)))
+        texts.append(function.text())
+    return Recipe(((2, texts[0]), (-1, texts[1])))
+
+
+def _copies(context: Context, operation: Operation, types: Types, copies: int) -> Recipe:
+    expression = Expression(context, repeated=True)
+    for _ in range(copies):
+        expression.probe.keep(expression.value(operation, types))
+        expression.next_copy()
+    return expression.recipe()
+
+
+def _chain(context: Context, operation: Operation, types: Types, links: int) -> Recipe:
+    expression = Expression(context, repeated=True)
+    term, below = typed_operands(operation, types)[0]
+    result = expression.value(term, below) if is_mask(term) else expression.probe.argument(types[-1], "start")
+    for _ in range(links):
+        expression.next_copy()
+        operands = [result, expression.value(term, below, operation.name.removeprefix("chain."))]
+        result = expression.probe.apply(operation.name, operands, result.type)
+    return expression.recipe(result)
+
+
+@lru_cache(maxsize=1024)
+def _select(context: Context, ty: Type) -> Recipe:
+    """A second select on one condition, which leaves out the making of the condition."""
+    compared = ty.with_scalar(int_type(ty.scalar.bits if ty.scalar.bits in (8, 16, 64) else 32))
+
+    def selects(count: int, *, late: bool = False) -> Recipe:
+        expression = Expression(context, repeated=True)
+        probe = expression.probe
+        condition = expression.value(Operation("icmp.slt"), (compared,))
+        for _ in range(max(1, count)):
+            operands = [expression.value(Operation("_"), (ty,)) for _ in range(2)]
+            for _ in range(3 * late):  # The operand then arrives after the condition.
+                operands[0] = probe.apply("fmul" if isinstance(ty.scalar, FloatType) else "mul", operands[:1] * 2, ty)
+            probe.keep(probe.apply("select", [condition, *operands], ty) if count else operands[0])
+        return expression.recipe()
+
+    return (selects(2) - selects(1)).timed_by(selects(1, late=True) - selects(0, late=True))

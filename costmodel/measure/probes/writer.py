@@ -1,0 +1,167 @@
+"""Writing a probe's IR: a function, and the instruction that each operation's name stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from costmodel.errors import InputError
+from costmodel.ir.types import I1, I32, VOID, FloatType, StructType, Type, VectorType, int_type, short_name
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Value
+from costmodel.measure.probes.recipe import Context
+from costmodel.tables.operations import FLOAT_INTRINSICS, INTEGER_INTRINSICS, is_compare
+
+_FLAGS = {"add": "nsw ", "sub": "nsw ", "mul": "nsw ", "fmul": "contract "}
+"""As C compilers write them."""
+
+
+class FunctionText:
+    """One function, written instruction by instruction."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.parameters: dict[str, str] = {}
+        self.lines: list[str] = []
+        self.declarations: list[str] = []
+
+    def argument(self, ty: Type, name: str, attribute: str = "") -> Value:
+        attributes = filter(None, [attribute, "inreg" if self.context.uniform else ""])
+        self.parameters.setdefault(name, " ".join([str(ty), *attributes, f"%{name}"]))
+        return Value(ty, f"%{name}")
+
+    def emit(self, ty: Type, instruction: str) -> Value:
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"  {instruction}" if ty == VOID else f"  {name} = {instruction}")
+        return Value(ty, name)
+
+    def label(self, name: str) -> None:
+        self.lines.append(f"{name}:")
+
+    def keep(self, value: Value) -> None:
+        """Make a value exist in a register, at no cost of its own."""
+        if isinstance(value.type, StructType):
+            for index, member in enumerate(value.type.fields):
+                self.keep(self.emit(member, f"extractvalue {value.typed}, {index}"))
+        elif value.type != VOID:
+            self.emit(VOID, f"call void (...) @llvm.fake.use({value.typed})")
+
+    def call(self, result: Type, name: str, arguments: Sequence[Value | str], flags: str = "") -> Value:
+        listed = ", ".join(each if isinstance(each, str) else each.typed for each in arguments)
+        return self.emit(result, f"call {flags}{result} @{name}({listed})")
+
+    def offset(self, pointer: Value, size: int) -> Value:
+        if not size:
+            return pointer
+        return self.emit(pointer.type, f"getelementptr inbounds i8, {pointer.typed}, {self.context.word} {size}")
+
+    def load(self, ty: Type, pointer: Value, alignment: int = 0) -> Value:
+        return self.emit(ty, f"load {ty}, {pointer.typed}, align {alignment or element_bytes(ty)}")
+
+    def text(self, result: Value | None = None) -> str:
+        returned = "void" if result is None else f"zeroext {I1}" if result.type == I1 else result.type
+        header = f"define {returned} @probe({', '.join(self.parameters.values())}) nounwind {{"
+        return "\n".join([*self.declarations, header, *self.lines, f"  ret {result.typed if result else 'void'}", "}"])
+
+    def apply(self, name: str, operands: Sequence[Value], result: Type) -> Value:
+        """The operation `name`. `result` matters only where the operands do not settle it."""
+        first = operands[0]
+        ty = first.type
+        plain, _, detail = name.removeprefix("chain.").partition(".")
+        if plain in BINARY_OPERATORS:
+            flags = "contract " if detail else _FLAGS.get(plain, "")
+            return self.emit(ty, f"{plain} {flags}{first.typed}, {operands[1].name}")
+        if is_compare(name):
+            return self.emit(ty.with_scalar(I1), f"{plain} {detail} {first.typed}, {operands[1].name}")
+        if name in CASTS:
+            return self.emit(result, f"{name} {first.typed} to {result}")
+        if name in ("fneg", "freeze", "select"):
+            return self.emit(operands[-1].type, f"{name} {', '.join(each.typed for each in operands)}")
+        if plain in ("reduce", "packed"):
+            return self._reduce(name, first)
+        if plain == "shuffle":
+            return self._shuffle(detail, operands, result)
+        return self._intrinsic(name.removeprefix("chain."), operands)
+
+    def _intrinsic(self, name: str, operands: Sequence[Value]) -> Value:
+        if name not in INTEGER_INTRINSICS and name not in FLOAT_INTRINSICS:
+            raise InputError(f"there is no probe for {name}; give it a hand-written entry")
+        ty = operands[0].type
+        result = StructType((ty, ty.with_scalar(I1))) if name.endswith("overflow") else ty
+        extra = ["i1 true"] if name in ("abs", "ctlz", "cttz") else []
+        callee = "trunc" if name == "ftrunc" else name.removesuffix(".nnan")
+        flags = "nnan ninf nsz " if name.endswith(".nnan") else ""
+        return self.call(result, f"llvm.{callee}.{short_name(ty)}", [*operands, *extra], flags)
+
+    def _reduce(self, name: str, vector: Value) -> Value:
+        element = vector.type.scalar
+        if element == I1 and name.startswith(("packed.", "reduce.add")) and not getattr(vector.type, "scalable", 0):
+            return self._packed(name, vector)
+        kind, _, detail = name.removeprefix("reduce.").partition(".")
+        arguments: list[Value | str] = [vector]
+        flags = "nnan ninf nsz " if detail == "nnan" else ""
+        if kind in ("fadd", "fmul"):
+            arguments.insert(0, f"{element} {'-0.0' if kind == 'fadd' else '1.0'}")
+            flags = "" if detail else "fast "
+        return self.call(element, f"llvm.vector.reduce.{kind}.{short_name(vector.type)}", arguments, flags)
+
+    def _packed(self, name: str, mask: Value) -> Value:
+        """A reduction of i1 as InstCombine leaves it."""
+        bits = self.apply("bitcast", [mask], int_type(mask.type.lanes))
+        if name in ("packed.any", "packed.all"):
+            test = "ne {}, 0" if name == "packed.any" else "eq {}, -1"
+            return self.emit(I1, "icmp " + test.format(bits.typed))
+        count = self._intrinsic("ctpop", [bits])
+        result = I1 if name == "packed.parity" else I32
+        if count.type == result:
+            return count
+        return self.apply("zext" if count.type.bits < result.bits else "trunc", [count], result)
+
+    def _shuffle(self, kind: str, operands: Sequence[Value], result: Type) -> Value:
+        lanes = result.lanes
+        masks = {
+            "broadcast": [0] * lanes,
+            "reverse": range(lanes - 1, -1, -1),
+            "permute": [(5 * lane + 1 + lane // 2 % 2) % lanes for lane in range(lanes)],
+            "extract": range(lanes),
+            "extract.high": range(lanes, 2 * lanes),
+            "widen": [lane if 2 * lane < lanes else -1 for lane in range(lanes)],
+            "select": [lane + lanes * (lane % 2) for lane in range(lanes)],
+            "transpose": [lane - lane % 2 + lanes * (lane % 2) for lane in range(lanes)],
+            "splice": range(1, lanes + 1),
+            "permute2": [(5 * lane + 3 + lane // 2 % 2) % (2 * lanes) for lane in range(lanes)],
+            "concat": range(lanes),
+        }
+        return self.shuffle(operands, list(masks[kind]))
+
+    def shuffle(self, operands: Sequence[Value], mask: Sequence[int]) -> Value:
+        source = operands[0].type
+        assert isinstance(source, VectorType)
+        second = operands[1].typed if len(operands) > 1 else f"{source} poison"
+        listed = ", ".join("i32 poison" if index < 0 else f"i32 {index}" for index in mask)
+        result = source.with_lanes(len(mask))
+        spelled = f"<{listed}>" if any(mask) else "zeroinitializer"
+        return self.emit(result, f"shufflevector {operands[0].typed}, {second}, {result.with_scalar(I32)} {spelled}")
+
+
+def element_bytes(ty: Type) -> int:
+    """The size of one element, as a power of two."""
+    return 1 << max(0, -(-ty.scalar.bits // 8) - 1).bit_length()
+
+
+_SMALL = (11, 23, 7, 38, 100, 13, 57, 5, 90, 29, 61, 19)
+
+
+def constant(name: str, ty: Type, serial: int) -> Value:
+    """A constant of the kind `name`. Successive serial numbers give different ones, as real code has."""
+
+    def element(kind: str, number: int) -> str:
+        small = _SMALL[number % len(_SMALL)] + number // len(_SMALL)
+        value = {"const.zero": 0, "const.pow2": 2 << number % 5, "const.large": 4099 + 7919 * small}.get(kind, small)
+        if isinstance(ty.scalar, FloatType):
+            return f"{value}.5" if value else "0.0"
+        return str(value % 2 ** max(1, ty.scalar.bits - 1))
+
+    if not isinstance(ty, VectorType):
+        return Value(ty, element(name, serial))
+    if name != "const.vector":
+        return Value(ty, f"splat ({ty.scalar} {element(name, serial)})")
+    return Value(ty, f"<{', '.join(f'{ty.scalar} {element(name, lane)}' for lane in range(ty.lanes))}>")

@@ -1,0 +1,247 @@
+"""The price of any operation on any type: stated by the table, or derived from prices that are.
+
+The order is entries, measured rows, legalization (promote, widen, split), scalarization.
+"""
+
+from __future__ import annotations
+
+from costmodel.ir.types import FLOAT, I1, I8, I32, FloatType, IntType, Type, VectorType, int_type, is_scalable
+from costmodel.ir.values import CASTS
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.operations import (
+    ARITY,
+    CONSTANTS,
+    FLOAT_INTRINSICS,
+    Operation,
+    is_compare,
+    own_types,
+    parse_operation,
+    typed_operands,
+)
+from costmodel.tti.cost import FREE, Cost, Step
+from costmodel.tti.legalization import Legalizer, next_power_of_two
+from costmodel.tti.lookup import Tables, Types, describe, generalisations
+
+_LINKS = {"fmin": "minnum", "fmax": "maxnum", "fmin.nnan": "minnum.nnan", "fmax.nnan": "maxnum.nnan"}
+_LINKS |= {"fminimum": "minimum", "fmaximum": "maximum", "fadd.ordered": "fadd", "fmul.ordered": "fmul"}
+_LINKS |= {"any": "or", "all": "and", "parity": "xor"}
+_ONE_LANE = ("extractelement", "insertelement", "gather", "address.", "const.zero", "splat", "shuffle.broadcast")
+"""Operations whose work does not grow when their vector is split."""
+
+
+def is_reduction(name: str) -> bool:
+    return name.startswith(("reduce.", "packed."))
+
+
+def link_of(reduction: str) -> str:
+    """The operation that joins two of a reduction's terms."""
+    kind = reduction.partition(".")[2]
+    return _LINKS.get(kind, kind)
+
+
+def _with_lanes(types: Types, lanes: int) -> Types:
+    return tuple(ty.with_lanes(lanes) if isinstance(ty, VectorType) else ty for ty in types)
+
+
+class Prices:
+    """The prices of one cost kind, for uniform or for divergent values."""
+
+    def __init__(self, tables: Tables, legalizer: Legalizer, kind: CostKind, uniform: bool) -> None:
+        self.tables = tables
+        self.legalizer = legalizer
+        self.kind = kind
+        self.uniform = uniform
+        self._known: dict[tuple[str, Types], Cost] = {}
+
+    def of(self, operation: str, *types: Type) -> Cost:
+        key = operation, types
+        if key not in self._known:
+            self._known[key] = self._idiom_or_parts(operation, types) if "(" in operation else self._one(*key)
+        return self._known[key]
+
+    def stated(self, operation: str, types: Types) -> Cost | None:
+        if entry := self.tables.entry(operation, types, self.kind, self.uniform):
+            return entry
+        rows = (self.tables.row(name, types, self.kind, self.uniform) for name in generalisations(operation))
+        return next(filter(None, rows), None)
+
+    def measured_idiom(self, operation: str, types: Types) -> Cost | None:
+        """An idiom's row, or that of a nearby type. None if its parts have to be priced apart."""
+        if found := self.tables.row(operation, types, self.kind, self.uniform):
+            return found
+        last = types[-1] if types else FLOAT
+        if isinstance(last, IntType) and len(types) > 1 and last.bits in (8, 16) and "cmp." in operation:
+            promoted = self.measured_idiom(operation, (*types[:-1], I32))
+            return promoted and promoted.because(f"{last} is promoted to i32")
+        if isinstance(last, VectorType) and last.lanes >= 16 and last.lanes == next_power_of_two(last.lanes):
+            halves = _with_lanes(types, last.lanes // 2)
+            root = operation.partition("(")[0]
+            if not root.startswith(_ONE_LANE) and (half := self.measured_idiom(operation, halves)):
+                join = self.of(link_of(root), last.scalar) if is_reduction(root) else FREE
+                return (2 * half + join).because(f"{last} is split in two")
+        return None
+
+    def _idiom_or_parts(self, text: str, types: Types) -> Cost:
+        if entry := self.tables.entry(text, types, self.kind, self.uniform):
+            return entry
+        parts = self._parts(parse_operation(text), types).because(f"{describe(text, types)}: the sum of its parts")
+        return parts if parts.hand_written else self.measured_idiom(text, types) or parts
+
+    def _parts(self, operation: Operation, types: Types) -> Cost:
+        cost = self.of(operation.name, *own_types(operation, types))
+        for operand, below in typed_operands(operation, types):
+            if operand.name not in ("_", "shared", *CONSTANTS):
+                cost += self.of(str(operand), *below)
+        return cost
+
+    def _one(self, name: str, types: Types) -> Cost:
+        if entry := self.tables.entry(name, types, self.kind, self.uniform):
+            return entry
+        if scalable := next((ty for ty in types if is_scalable(ty)), None):  # noqa: SIM102
+            if self.legalizer.legalize(scalable).parts is None:
+                return Cost(None, (Step(f"{self.tables.target.name} has no register for {scalable}"),))
+        if stated := self.stated(name, types):
+            return stated
+        if not types:
+            return _assumed(name, types)
+        if (plain := tuple(map(self.legalizer.without_pointers, types))) != types:
+            return self.of(name, *plain).because("a pointer is priced as an integer")
+        if name in CASTS and len(types) == 2 and (cast := self._cast(name, *types)):
+            return cast
+        if any(ty in self.legalizer.opaque for ty in types):
+            return Cost(None, (Step(f"{describe(name, types)}: this register has no lanes to work on"),))
+        return self._vector(name, types) if isinstance(types[0], VectorType) else self._scalar(name, types)
+
+    def _cast(self, name: str, source: Type, result: Type) -> Cost | None:
+        """Casts that move no bits, or that are really another cast."""
+        if name in ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast", "zext", "sext", "trunc"):
+            if source.bits == result.bits:
+                return Cost(0.0, (Step(f"{describe(name, (source, result))} moves no bits"),))
+            if name not in ("zext", "sext", "trunc"):
+                return self.of("zext" if source.bits < result.bits else "trunc", source, result)
+        if name != "bitcast":
+            return None
+        if isinstance(source, VectorType) and source.scalar == I1:
+            return None if source.lanes > 64 else self._lane_by_lane("extractelement", source, "or", I32)
+        if isinstance(result, VectorType) and result.scalar == I1:
+            return self._lane_by_lane("insertelement", result, "lshr", I32)
+        if isinstance(source, VectorType) == isinstance(result, VectorType):
+            return Cost(0.0, (Step(f"{describe(name, (source, result))} stays in its registers"),))
+        vector, move = (source, "extractelement") if isinstance(source, VectorType) else (result, "insertelement")
+        words = max(1, vector.bits // 64)
+        return (words * self.of(move, VectorType(int_type(64), 2))).because(f"{words} word(s) change registers")
+
+    def _lane_by_lane(self, move: str, vector: Type, link: str, word: Type) -> Cost:
+        return (vector.lanes * (self.of(move, vector) + self.of(link, word))).because(f"{vector.lanes} lanes, each")
+
+    def _scalar(self, name: str, types: Types) -> Cost:
+        for position, ty in enumerate(types):
+            if (wider := _promoted(ty)) is not None:
+                promoted = (*types[:position], wider, *types[position + 1 :])
+                return self.of(name, *promoted).because(f"{ty} is promoted to {wider}")
+        widest = max(types, key=lambda ty: ty.bits)
+        if isinstance(widest, IntType) and widest.bits > 32 and name not in ("udiv", "sdiv", "urem", "srem"):
+            half = int_type(widest.bits // 2)
+            times = 4 if name == "mul" else 2
+            cost = self.of(name, *(half if ty == widest else ty for ty in types))
+            return (times * cost).because(f"{widest} is expanded: {times} x")
+        if name in FLOAT_INTRINSICS or widest.bits > 64 or name == "frem":
+            return self.of("call").because(f"{describe(name, types)} has no row, and is priced as a library call")
+        narrow = next((ty for ty in types if isinstance(ty, IntType) and ty.bits < 32), None)
+        if narrow is not None:
+            return self.of(name, *(I32 if ty == narrow else ty for ty in types)).because(f"{narrow} is promoted to i32")
+        return _assumed(name, types)
+
+    def _vector(self, name: str, types: Types) -> Cost:
+        vector = types[0]
+        assert isinstance(vector, VectorType)
+        lanes = vector.lanes
+        if lanes == 1 and not vector.scalable:
+            return self._scalarized(name, types)
+        if not self._has_vector_rows(name, types):
+            for position, ty in enumerate(types):
+                wider = _promoted(ty.scalar)
+                promoted = (*types[:position], ty.with_scalar(wider or ty), *types[position + 1 :])
+                if wider and self._has_vector_rows(name, promoted):
+                    return self.of(name, *promoted).because(f"{ty} is promoted to {promoted[position]}")
+            return self._scalarized(name, types)
+        if lanes != (rounded := next_power_of_two(lanes)):
+            widened = self.of(name, *_with_lanes(types, rounded))
+            legal = self.legalizer.legalize(vector)
+            if not name.startswith(_ONE_LANE) and legal.parts and legal.parts > 1:
+                needed = -(-lanes // legal.type.lanes) if "split" in legal.actions else lanes
+                whole = self.legalizer.legalize(vector.with_lanes(rounded)).parts or 1
+                widened *= min(1.0, needed / whole if "split" in legal.actions else lanes / rounded)
+            return widened.because(
+                f"{vector} is widened to {rounded} lanes, of which only whole registers in use count"
+            )
+        if not any(self.stated(name, _with_lanes(types, 1 << power)) for power in range(lanes.bit_length() - 1)):
+            return self.of(name, *_with_lanes(types, lanes * 2)).because(f"{vector} is widened")
+        return self._split(name, types, vector)
+
+    def _has_vector_rows(self, name: str, types: Types) -> bool:
+        return any(self.stated(name, _with_lanes(types, lanes)) for lanes in (2, 4, 8, 16))
+
+    def _split(self, name: str, types: Types, vector: VectorType) -> Cost:
+        halves = _with_lanes(types, vector.lanes // 2)
+        half = self.of(name, *halves)
+        if name.startswith(_ONE_LANE):
+            return half.because(f"{vector} is split, and one half does the work")
+        if is_reduction(name) and not name.endswith(".ordered") and vector.scalar != I1:
+            return (half + self.of(link_of(name), *halves)).because(f"{vector} is split, and its halves are joined")
+        if name in ("shuffle.permute", "shuffle.permute2"):
+            # A half of the result may draw on any part of the sources.
+            gathers = 2 if name == "shuffle.permute" else 4
+            split = (gathers * self.of("shuffle.permute2", *halves)).because(f"{vector} is split: {gathers} x")
+            return split if vector.scalable else min(split, self._scalarized(name, types))
+        return (2 * half).because(f"{vector} is split: 2 x")
+
+    def overhead(self, vector: Type, inserts: float, extracts: float) -> Cost:
+        """Moving lanes into and out of `vector`, the given number of times each."""
+        cost = FREE
+        for move, times in (("insertelement", inserts), ("extractelement", extracts)):
+            if times:
+                cost += (times * self.of(move, vector)).because(f"{times:g} x {move}")
+        return cost
+
+    def _scalarized(self, name: str, types: Types) -> Cost:
+        vector, lanes = types[0], types[0].lanes
+        if is_scalable(vector):
+            if self.tables.has_row("add", (VectorType(I32, 4, scalable=True),)):
+                return Cost(None, (Step(f"{describe(name, types)} has no vector form, and cannot be scalarized"),))
+            return _assumed(name, types)
+        if name.startswith(("extractelement", "insertelement", "gather")):
+            return Cost(0.0, (Step(f"the lanes of {vector} are separate registers"),))
+        if name.startswith(_ONE_LANE[3:5]):
+            return self.of(name, vector.scalar)
+        moves = lanes if lanes > 1 else 0
+        if name.startswith(("shuffle.", "splat")):
+            return self.overhead(vector, moves, 0 if name == "splat" else moves).because(f"{vector} is scalarized")
+        if is_reduction(name):
+            links = lanes - (not name.endswith(".ordered"))
+            cost = (links * self.of(link_of(name), vector.scalar)).because(f"{links} x") + self.overhead(
+                vector, 0, moves
+            )
+            return cost.because(f"{vector} is scalarized")
+        access = "load" if name.startswith(("load", "masked.load", "masked.gather")) else None
+        access = "store" if name.startswith(("store", "masked.s")) else access
+        one = self.of(access or name, *(ty.scalar for ty in types))
+        if name.startswith("masked."):
+            one += self.of("br") + self.of("extractelement", vector.with_scalar(I1))
+        result = types[-1].with_scalar(I1) if is_compare(name) else types[-1]
+        cost = (lanes * one).because(f"{lanes} x") + self.overhead(result, 0 if access == "store" else moves, 0)
+        cost += self.overhead(vector, 0, moves * (1 if access == "store" else ARITY.get(name, 1)))
+        return cost.because(f"{vector} is scalarized")
+
+
+def _promoted(ty: Type) -> Type | None:
+    """The usual scalar that an unusual one is computed in."""
+    if isinstance(ty, FloatType) and ty.bits < 32:
+        return FLOAT
+    if isinstance(ty, IntType) and ty.bits != max(8, next_power_of_two(ty.bits)):
+        return I8 if ty.bits < 8 else int_type(next_power_of_two(ty.bits))
+    return None
+
+
+def _assumed(name: str, types: Types) -> Cost:
+    return Cost(1.0, (Step(f"no entry or row for {describe(name, types)}: assumed to be one instruction"),))

@@ -1,0 +1,255 @@
+"""Matching idioms: a bottom-up tree automaton over nodes, built as it is needed.
+
+Each node gets a state, which lists the idioms and parts of idioms that match there. The state also says which
+*tile* (an idiom, or the operation alone) to use if nothing above absorbs the node: the choice that covers the
+expression with the fewest tiles, since a row that was measured in a larger context is the truer one. States and
+transitions are shared, so a node costs one dictionary lookup once its surroundings have been seen before.
+
+An operation whose price comes from a hand-written entry is never absorbed by a measured idiom, so edits take effect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import product
+
+from costmodel.ir.types import I1, Type, VectorType
+from costmodel.ir.values import CASTS
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.operations import ANY, CONSTANTS, Operation, is_compare, is_mask, parse_operation
+from costmodel.tti.cost import Cost, Step
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.lookup import Types, describe, generalisations
+
+_TILE = 100
+"""What one more tile adds to a cover's score. A more specific name takes off 1, which only breaks ties."""
+
+_SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
+
+Path = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Match:
+    """`operation` matches at a node, with these operands absorbed."""
+
+    operation: Operation
+    types: Types
+    name: str
+    """The node's most specific name, and its own types."""
+    own_types: Types
+    absorbed: tuple[tuple[int, Match], ...]
+    hand_written: bool
+
+    def walk(self, path: Path = ()) -> Iterator[tuple[Path, Match]]:
+        yield path, self
+        for index, operand in self.absorbed:
+            yield from operand.walk((*path, index))
+
+
+@dataclass(eq=False, slots=True)
+class Tile:
+    match: Match
+    name: str
+    cost: Cost
+    shares: dict[Path, Cost] = field(default_factory=dict)
+    """How `cost` is shown across the nodes, by the operand positions that lead to each."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class State:
+    matches: tuple[tuple[Match, int], ...] = ()
+    """Each with what absorbing it adds to the score, against giving the node its own tile."""
+    tile: Tile | None = None
+
+
+OPAQUE = State()
+"""A value in a register."""
+
+SHARED = State(((Match(Operation("shared"), (), "shared", (), (), False), -1),))
+"""A value in a register that has other uses too."""
+
+
+@lru_cache(maxsize=64)
+def _patterns(tti: TargetTransformInfo) -> tuple[set[Operation], dict[str, set[Operation]]]:
+    """Every idiom and part of one that the target prices, and for each name the operands seen under it."""
+    patterns: set[Operation] = set()
+    operands: dict[str, set[Operation]] = {}
+    pending = [parse_operation(text) for text in tti.operations() if "(" in text]
+    while pending:
+        if (operation := pending.pop()) not in patterns:
+            patterns.add(operation)
+            operands.setdefault(operation.name, set()).update(operation.operands)
+            pending += operation.operands
+    return patterns, operands
+
+
+class Automaton:
+    def __init__(self, tti: TargetTransformInfo, kind: CostKind, uniform: bool) -> None:
+        self.prices = tti.prices(kind, uniform)
+        self._sizes = tti.prices(CostKind.CODE_SIZE, uniform)
+        self._patterns, self._operands = _patterns(tti)
+        self.transitions: dict[tuple[object, ...], State] = {}
+        self._states: dict[object, State] = {}
+        self._matches: dict[object, Match] = {}
+        self._tiles: dict[Match, Tile | None] = {}
+
+    def state(self, name: str, types: Types, operands: Sequence[State] = ()) -> State:
+        key = name, types, *operands
+        found = self.transitions.get(key)
+        if found is None:
+            found = self.transitions[key] = self._new_state(name, types, operands)
+        return found
+
+    def _new_state(self, name: str, types: Types, operands: Sequence[State]) -> State:
+        scored = list(self._match_all(name, types, operands))
+        tiles = [(score, -match.operation.size, self._tile(match)) for match, score in scored]
+        score, _, tile = min((each for each in tiles if each[2]), key=lambda each: each[:2])
+        matches = tuple((match, own - score - _TILE) for match, own in scored if match.operation in self._patterns)
+        return self._states.setdefault((matches, tile), State(matches, tile))
+
+    def _match_all(self, name: str, types: Types, operands: Sequence[State]) -> Iterator[tuple[Match, int]]:
+        names = generalisations(name)
+        if name.startswith("chain.") and name.endswith(".contract"):
+            names.insert(1, name.removesuffix(".contract"))
+        for rank, each in enumerate(names):
+            if rank and each.startswith(("reduce.", "insertelement")) and not name.endswith(".nnan"):
+                break  # These generalise a price, but are other code.
+            swapped = each[:-2] + _SWAPPED[each[-2:]] if is_compare(each) and each[-2:] in _SWAPPED else None
+            allowed = self._operands.get(each, set()) | self._operands.get(swapped or "", set())
+            options = [
+                [(None, 0), *(pair for pair in state.matches if pair[0].operation in allowed)] for state in operands
+            ]
+            for chosen in product(*options):
+                below = [match.operation if match else ANY for match, _ in chosen]
+                absorbed = tuple((index, match) for index, (match, _) in enumerate(chosen) if match)
+                spellings = [Operation.of(each, *below), *([Operation.of(swapped, *below[::-1])] if swapped else [])]
+                for turned, operation in enumerate(spellings):
+                    is_wanted = operation in self._patterns or not (absorbed or rank or turned)
+                    if is_wanted and (match := self._match(operation, name, types, absorbed)):
+                        yield match, sum(score for _, score in chosen) + rank
+
+    def _match(
+        self, operation: Operation, name: str, own: Types, absorbed: tuple[tuple[int, Match], ...]
+    ) -> Match | None:
+        key = operation, name, own, absorbed
+        if key not in self._matches:
+            types = _types_of(operation, own, absorbed)
+            if types is None:
+                return None
+            is_edited = self.prices.of(name, *own).hand_written or any(each.hand_written for _, each in absorbed)
+            self._matches[key] = Match(operation, types, name, own, absorbed, is_edited)
+        return self._matches[key]
+
+    def _tile(self, match: Match) -> Tile | None:
+        if match not in self._tiles:
+            self._tiles[match] = self._new_tile(match)
+        return self._tiles[match]
+
+    def _new_tile(self, match: Match) -> Tile | None:
+        prices, text = self.prices, str(match.operation)
+        if not match.absorbed:
+            alone = prices.of(match.name, *match.own_types)
+            return Tile(match, match.name, alone, {(): alone})
+        if cost := prices.tables.entry(text, match.types, prices.kind, prices.uniform):
+            return self._shared_out(match, cost, {})
+        if match.hand_written or (cost := prices.measured_idiom(text, match.types)) is None:
+            return None
+        parts = {path: self._price_of_part(match, path, part) for path, part in match.walk()}
+        for path, part in match.walk():
+            if part.name == "load.adjacent" and part.operation.name == "load":
+                apart = self._price_of_part(match, path, replace(part, name="load"))
+                if saving := (apart.value or 0) - (parts[path].value or 0):
+                    cost += replace(parts[path] + -1 * apart, steps=(Step(f"an adjacent load: {-saving:+g}"),))
+        if cost.value is not None and cost.value < 0:
+            cost = replace(cost, value=0.0)
+        return self._shared_out(match, cost, {path: part.value or 0.0 for path, part in parts.items()})
+
+    def _price_of_part(self, whole: Match, path: Path, part: Match) -> Cost:
+        """A part's price alone; for a load, with the extension that it feeds."""
+        if part.name in (*CONSTANTS, "shared"):
+            return Cost(0.0)
+        user = dict(whole.walk())[path[:-1]]
+        if (
+            part.name.startswith("load")
+            and user.name in ("zext", "sext")
+            and not isinstance(part.own_types[0], VectorType)
+        ):
+            return self.prices.of(f"{user.name}({part.name})", *user.own_types)
+        return self.prices.of(part.name, *part.own_types)
+
+    def _shared_out(self, match: Match, cost: Cost, alone: dict[Path, float]) -> Tile:
+        """Show each part at its own price as far as the idiom's price reaches; the parts beyond it are free.
+
+        One instruction's worth goes to the root, then loads are served, then the root, then the rest from the inside.
+        """
+        text = str(match.operation)
+        parts = dict(match.walk())
+        shares = dict.fromkeys(parts, 0.0)
+        left = cost.value or 0.0
+        if alone:
+            size = self._sizes.measured_idiom(text, match.types)
+            shares[()] = min(alone[()], left / max(1.0, (size and size.value) or 1.0))
+            left -= shares[()]
+            for path in sorted(
+                parts, key=lambda path: (not parts[path].name.startswith("load"), path != (), -len(path))
+            ):
+                taken = min(left, alone[path] - shares[path])
+                shares[path] += taken
+                left -= taken
+        shares[()] += left
+        whole = f"the idiom {describe(text, match.types)}"
+        shown = {
+            path: Cost(share, (Step(f"its share of {whole}" if share else f"absorbed by {whole}"),))
+            for path, share in shares.items()
+        }
+        value = None if cost.value is None else shares[()]
+        shown[()] = Cost(value, cost.because(f"its share of {whole}" if value != cost.value else whole).steps)
+        return Tile(match, text, cost, shown)
+
+
+def _types_of(operation: Operation, own: Types, absorbed: tuple[tuple[int, Match], ...]) -> Types | None:
+    """The types that name an idiom; None if its operands disagree about them."""
+    below = [match.types for _, match in absorbed if match.types and match.operation.name not in CONSTANTS]
+    if operation.name == "select":
+        return (*below[0], *own) if operation.operands and is_mask(operation.operands[0]) else own
+    inner = max(below, key=len, default=())
+    if any(inner[-len(types) :] != types for types in below):
+        return None
+    if not inner:
+        return own
+    if operation.name in ("splat", "gather"):
+        return tuple(own[0].with_scalar(ty) for ty in inner)
+    return (*inner, own[-1]) if operation.name in CASTS else inner
+
+
+@lru_cache(maxsize=256)
+def automaton_for(tti: TargetTransformInfo, kind: CostKind, uniform: bool) -> Automaton:
+    return Automaton(tti, kind, uniform)
+
+
+def hiding_idioms(tti: TargetTransformInfo, operation: str, types: Sequence[Type]) -> list[str]:
+    """The idioms that absorb an operation even when it has a hand-written entry, and so hide an edit to it."""
+    name = parse_operation(operation).name
+    first = types[0] if types else None
+    hiding = []
+    if "(" not in operation:
+        is_packing = name == "bitcast" and (first is None or (isinstance(first, VectorType) and first.scalar == I1))
+        if is_packing or (name == "ctpop" and not isinstance(first, VectorType)):
+            lanes = "n" if first is None else first.bits
+            hiding += [f"{each} <{lanes} x i1>" for each in ("reduce.add", "packed.parity")]
+            hiding += [f"{each} <{lanes} x i1>" for each in ("packed.any", "packed.all") if is_packing]
+        elif name in ("shuffle.broadcast", "insertelement.first"):
+            hiding.append(describe("splat", tuple(types)))
+    for entry in tti.target.entries:
+        idiom = parse_operation(str(entry.op))
+        if idiom.operands and str(idiom) != operation and _mentions(idiom, parse_operation(operation)):
+            hiding.append(str(entry))
+    return hiding
+
+
+def _mentions(idiom: Operation, part: Operation) -> bool:
+    is_here = idiom == part or (not part.operands and part.name in generalisations(idiom.name))
+    return is_here or any(_mentions(operand, part) for operand in idiom.operands)

@@ -1,0 +1,92 @@
+"""Prices that a table states outright: hand-written entries, then measured rows."""
+
+from __future__ import annotations
+
+from costmodel.errors import InputError
+from costmodel.ir.types import Type
+from costmodel.tables.entries import Entry
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.measured import row_key
+from costmodel.tables.operations import FAMILIES, GENERAL
+from costmodel.tables.target import Target
+from costmodel.tti.cost import Cost, Step
+from costmodel.tti.legalization import Legalizer
+
+Types = tuple[Type, ...]
+
+
+def describe(operation: object, types: Types) -> str:
+    return " ".join(map(str, (operation, *types)))
+
+
+def generalisations(operation: str) -> list[str]:
+    """An operation, then each of which it is a special case."""
+    names = [operation]
+    while names[-1] in GENERAL:
+        names.append(GENERAL[names[-1]])
+    return names
+
+
+class Tables:
+    def __init__(self, target: Target, legalizer: Legalizer) -> None:
+        self.target = target
+        self._legalizer = legalizer
+        self._entries: dict[str, list[Entry]] = {}
+        for entry in target.entries:
+            self._entries.setdefault(str(entry.op), []).append(entry)
+
+    def entry(self, operation: str, types: Types, kind: CostKind, uniform: bool) -> Cost | None:
+        """The first entry that covers the operation, or its family, or one of which it is a special case."""
+        names = generalisations(operation)
+        if "(" not in operation and (family := operation.partition(".")[0]) in FAMILIES:
+            names.append(family)
+        listed = [each for name in names for each in self._entries.get(name, ())]
+        # Within a file, an entry for the special case comes before one for the general case.
+        files = [layer.path for layer in self.target.layers]
+        for entry in sorted(listed, key=lambda each: files.index(each.location.path)):
+            price = entry.price(kind)
+            if price is None or not entry.covers(types, uniform):
+                continue
+            variables = self.variables(types)
+            try:
+                if entry.when and not entry.when(variables):
+                    continue
+                value = price(variables)
+            except InputError as error:
+                raise entry.location.error(error.message) from None
+            result = f" = {value:g}" if price.formula and price.formula.variables else ""
+            source = f" ({entry.source})" if entry.source else ""
+            return Cost(value, (Step(f"entry {entry}: {price}{result}{source}", entry.location),), hand_written=True)
+        return None
+
+    def variables(self, types: Types) -> dict[str, float]:
+        if not types:
+            return {"lanes": 1, "n": 1, "bits": 0, "parts": 1}
+        ty = self._legalizer.without_pointers(types[0])
+        parts = self._legalizer.legalize(ty).parts or 1
+        return {"lanes": ty.lanes, "n": ty.lanes, "bits": ty.scalar.bits, "parts": parts}
+
+    def has_row(self, operation: str, types: Types) -> bool:
+        key = row_key(operation, types)
+        return any(key in rows for rows in self.target.measured)
+
+    def row(self, operation: str, types: Types, kind: CostKind, uniform: bool) -> Cost | None:
+        """A uniform value without a row of its own takes the divergent one."""
+        types = tuple(map(self._legalizer.without_pointers, types))
+        keys = [row_key(operation, types, is_uniform) for is_uniform in ([True, False] if uniform else [False])]
+        found = next(((rows, key) for rows in self.target.measured for key in keys if key in rows), None)
+        if found is None:
+            return None
+        rows, key = found
+        row, place = rows[key], rows.location(key)
+        if kind is CostKind.CODE_SIZE:
+            return Cost(row.code_size, (Step(f"measured {key}: {row.code_size:g}", place),))
+        if row.throughput is None or row.latency is None:
+            size = self.entry(operation, types, CostKind.CODE_SIZE, uniform)
+            size = size or self.row(operation, types, CostKind.CODE_SIZE, uniform)
+            return size and size.because(f"no measured cycles: {kind} falls back to the instruction count")
+        if kind is CostKind.THROUGHPUT:
+            step = Step(f"measured {key}: {row.throughput:g}", place)
+            return Cost(row.throughput, (step,), row.pressure, row.throughput if row.pressure else 0.0)
+        value = row.latency if kind is CostKind.LATENCY else max(row.latency, row.code_size)
+        return Cost(value, (Step(f"measured {key}: {value:g}", place),))

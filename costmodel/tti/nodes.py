@@ -1,0 +1,221 @@
+"""What each instruction is called in the tables.
+
+A node is usually one instruction. Where IR spells one operation with several (a splat, a packed count, a minimum
+written as compare and select), the node stands at the last and `covers` the others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from costmodel.ir.types import I1, IntType, Type, VectorType
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, Instruction, Local, Value
+from costmodel.tables.operations import ARITY, FLOAT_INTRINSICS, INTEGER_INTRINSICS, STRIDES
+from costmodel.tti.lookup import Types
+from costmodel.tti.shuffles import classify_shuffle
+
+_MINIMUM = {"slt": "smin", "sle": "smin", "sgt": "smax", "sge": "smax"}
+_MINIMUM |= {"ult": "umin", "ule": "umin", "ugt": "umax", "uge": "umax"}
+_OPPOSITE = {"smin": "smax", "smax": "smin", "umin": "umax", "umax": "umin"}
+_OPPOSITE |= {"minnum.nnan": "maxnum.nnan", "maxnum.nnan": "minnum.nnan"}
+_RENAMED = {"trunc": "ftrunc", "vector.reverse": "shuffle.reverse", "vector.splice": "shuffle.splice"}
+_RENAMED |= {"experimental.vp.strided.load": "load.strided", "vector.extract": "shuffle.extract"}
+_RENAMED |= {name: name for name in ("masked.load", "masked.gather")}
+_NO_NANS = frozenset({"nnan", "fast"})
+
+
+class Node(NamedTuple):
+    name: str
+    """Empty if the instruction is free."""
+    types: Types = ()
+    operands: Sequence[Value] = ()
+    covers: tuple[Instruction, ...] = ()
+
+
+FREE_NODE = Node("")
+
+
+def made_by(value: Value, opcode: str) -> Instruction | None:
+    """`value`, if it is an instruction of that opcode or intrinsic with a single use."""
+    if isinstance(value, Instruction) and len(value.users) == 1 and opcode in (value.opcode, value.details.intrinsic):
+        return value
+    return None
+
+
+def _is(value: Value, number: int) -> bool:
+    return isinstance(value, Constant) and value.value == number
+
+
+def _binary(instruction: Instruction) -> Node:
+    name = instruction.opcode
+    if name in ("fadd", "fsub") and not instruction.flags.isdisjoint(("contract", "fast")):
+        name += ".contract"
+    elif name == "and" and _is(instruction.operands[1], 1) and (parity := _parity(instruction)):
+        return parity
+    return Node(name, (instruction.type,), instruction.operands)
+
+
+def _packed_mask(value: Value) -> tuple[Value, Instruction] | None:
+    """The mask and its `bitcast`, if `value` is a vector of i1 packed into an integer."""
+    cast = made_by(value, "bitcast")
+    if cast and isinstance(cast.type, IntType) and isinstance(mask := cast.operands[0].type, VectorType):
+        return (cast.operands[0], cast) if mask.scalar == I1 else None
+    return None
+
+
+def _counted_mask(value: Value) -> tuple[Value, tuple[Instruction, ...]] | None:
+    """The mask and the instructions that count it, if `value` is `ctpop(bitcast mask)`."""
+    if (count := made_by(value, "ctpop")) and (packed := _packed_mask(count.operands[0])):
+        return packed[0], (count, packed[1])
+    return None
+
+
+def _parity(instruction: Instruction) -> Node | None:
+    counted = _counted_mask(instruction.operands[0])
+    return counted and Node("packed.parity", (counted[0].type,), counted[:1], counted[1])
+
+
+def _cast(instruction: Instruction) -> Node:
+    source = instruction.operands[0]
+    if isinstance(source, Instruction) and source.opcode in ("call", "and"):
+        if instruction.type == I1 and instruction.opcode == "trunc" and (parity := _parity(instruction)):
+            return parity
+        is_resize = instruction.opcode in ("zext", "trunc")
+        if is_resize and (_counted_mask(source) or (source.opcode == "and" and _binary(source).covers)):
+            return FREE_NODE  # The count is made in a whole register.
+    return Node(instruction.opcode, (source.type, instruction.type), instruction.operands)
+
+
+def _compare(instruction: Instruction) -> Node:
+    left, right = instruction.operands
+    predicate = instruction.details.predicate
+    if predicate in ("eq", "ne") and isinstance(right, Constant):
+        if right.value in (0, -1) and (packed := _packed_mask(left)):
+            return Node("packed.all" if right.value else "packed.any", (packed[0].type,), packed[:1], packed[1:])
+        if right.value == 0 and (low_bit := made_by(left, "and")) and _binary(low_bit).covers:
+            return FREE_NODE
+    if predicate in ("true", "false"):
+        return Node("const", (instruction.type,))
+    if instruction.opcode == "fcmp" and predicate[0] == "u" and not _NO_NANS.isdisjoint(instruction.flags):
+        predicate = {"une": "une", "uno": "uno"}.get(predicate, "o" + predicate[1:])  # There are no NaNs.
+    return Node(f"{instruction.opcode}.{predicate}", (left.type,), instruction.operands)
+
+
+def _select(instruction: Instruction) -> Node:
+    condition, then, otherwise = instruction.operands
+    types = (instruction.type,)
+    if instruction.type.scalar == I1 and condition.type == instruction.type:
+        if _is(then, 1):
+            return Node("or", types, (condition, otherwise))
+        if _is(otherwise, 0):
+            return Node("and", types, (condition, then))
+    compare = made_by(condition, "icmp") or made_by(condition, "fcmp")
+    if compare and compare.operands in ([then, otherwise], [otherwise, then]):
+        name = _MINIMUM.get(compare.predicate, "") if compare.opcode == "icmp" else ""
+        if compare.opcode == "fcmp" and not _NO_NANS.isdisjoint(compare.flags | instruction.flags):
+            name = {"l": "minnum.nnan", "g": "maxnum.nnan"}.get(compare.predicate[1], "")
+        if name:
+            return Node(name if compare.operands[0] is then else _OPPOSITE[name], types, (then, otherwise), (compare,))
+    return Node("select", types, instruction.operands)
+
+
+def _access(instruction: Instruction, ty: Type, operands: Sequence[Value]) -> Node:
+    name = instruction.opcode
+    if instruction.details.ordering:
+        name += ".atomic"
+    elif 0 < instruction.details.align * 8 < ty.scalar.bits:
+        name += ".unaligned"
+    return Node(name, (ty,), operands)
+
+
+def _lane_suffix(index: Value) -> str:
+    return ".variable" if not isinstance(index, Constant) else "" if index.value else ".first"
+
+
+def _insert(instruction: Instruction) -> Node:
+    vector, element, index = instruction.operands
+    in_series = made_by(vector, "insertelement") or any(user.opcode == "insertelement" for user in instruction.users)
+    if in_series and isinstance(index, Constant):
+        return Node("gather", (instruction.type,), (element,))
+    return Node("insertelement" + _lane_suffix(index), (instruction.type,))
+
+
+def _shuffle(instruction: Instruction) -> Node:
+    first, second = instruction.operands
+    mask, result = instruction.details.indices, instruction.type
+    if max(mask) == 0 and (insert := made_by(first, "insertelement")) and _is(insert.operands[2], 0):
+        return Node("splat", (result,), insert.operands[1:2], (insert,))
+    stride = mask[1] - mask[0] if len(mask) > 1 else 0
+    is_strided = stride in STRIDES and mask == tuple(range(mask[0], min(mask[-1] + 1, first.type.lanes), stride))
+    if is_strided and (load := made_by(first, "load")):
+        return Node(f"load.stride{stride}", (result,), (), (load,))
+    kind, ty = classify_shuffle(mask, first.type, isinstance(second, Constant) and second.is_undefined)
+    return Node(f"shuffle.{kind}", (ty,), (first,)) if kind else FREE_NODE
+
+
+def _call(instruction: Instruction) -> Node:
+    name, arguments = instruction.details.intrinsic, instruction.arguments
+    if not name:
+        return Node("call")
+    suffix = ".nnan" if not _NO_NANS.isdisjoint(instruction.flags) else ""
+    if name == "ctpop" and (packed := _packed_mask(arguments[0])):
+        return Node("reduce.add", (packed[0].type,), packed[:1], packed[1:])
+    if name.startswith("vector.reduce.") and (name := name.removeprefix("vector.")) in ARITY:
+        if name in ("reduce.fadd", "reduce.fmul") and instruction.flags.isdisjoint(("reassoc", "fast")):
+            suffix = ".ordered"
+        return Node(name + suffix if name + suffix in ARITY else name, (arguments[-1].type,), arguments[-1:])
+    if name in ("masked.store", "masked.scatter"):
+        return Node(name, (arguments[0].type,))
+    if name in _RENAMED:
+        return Node(_RENAMED[name], (instruction.type,), arguments[:1] if name == "trunc" else ())
+    if name in INTEGER_INTRINSICS or name in FLOAT_INTRINSICS:
+        return Node(name + suffix if name + suffix in ARITY else name, (arguments[0].type,), arguments[: ARITY[name]])
+    return Node("llvm." + instruction.details.intrinsic.lower(), (instruction.type,))
+
+
+def _plain(instruction: Instruction) -> Node:
+    return Node(instruction.opcode, (instruction.type,))
+
+
+def _atomic(instruction: Instruction) -> Node:
+    return Node(instruction.opcode, (instruction.operands[1].type,))
+
+
+NODE_OF: dict[str, Callable[[Instruction], Node]] = {
+    **dict.fromkeys(BINARY_OPERATORS, _binary),
+    **dict.fromkeys(CASTS, _cast),
+    **dict.fromkeys(("icmp", "fcmp"), _compare),
+    **dict.fromkeys(("call", "invoke", "callbr"), _call),
+    **dict.fromkeys(("extractvalue", "insertvalue", "freeze", "va_arg"), _plain),
+    **dict.fromkeys(("atomicrmw", "cmpxchg"), _atomic),
+    "fneg": lambda negation: Node("fneg", (negation.type,), negation.operands),
+    "select": _select,
+    "load": lambda load: _access(load, load.type, ()),
+    "store": lambda store: _access(store, store.operands[0].type, store.operands[:1]),
+    "extractelement": lambda each: Node("extractelement" + _lane_suffix(each.operands[1]), (each.operands[0].type,)),
+    "insertelement": _insert,
+    "shufflevector": _shuffle,
+}
+"""For all but addresses and control flow, whose prices depend on more than their operands."""
+
+
+def constant_name(constant: Constant) -> str:
+    """Which kind of constant it is; empty for one that takes no making, or whose making is not modelled."""
+    value = constant.value
+    if value is None:
+        return "const.vector" if constant.elements else ""
+    if value == 0:
+        return "const.zero"
+    if isinstance(value, float) or isinstance(constant.type, VectorType):
+        return "const"
+    if abs(value) > 2048:
+        return "const.large"
+    return "const.pow2" if value > 1 and value & (value - 1) == 0 else "const"
+
+
+def is_private(value: Local, user: Instruction, node: Node) -> bool:
+    """Whether `node`, which stands at `user`, is all that uses `value`, and uses it once."""
+    if len(value.users) == 1:
+        return True
+    return bool(node.covers) and all(each is user or each in node.covers for each in value.users)

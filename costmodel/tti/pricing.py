@@ -1,0 +1,234 @@
+"""The price of a function: name each instruction, cover the expressions with idioms, add up."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import IntType
+from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.operations import ARITY
+from costmodel.tti.control import call_cost, control_node, stack_arguments
+from costmodel.tti.cost import FREE, Cost, Step, total
+from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.memory import address_cost, adjacent_accesses
+from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
+
+_COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
+_NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
+_LINKS = frozenset(name.removeprefix("chain.") for name in ARITY if name.startswith("chain."))
+
+
+class InstructionPrice(NamedTuple):
+    instruction: Instruction
+    cost: Cost
+    operation: str
+    """The operation or idiom that it was priced as, or as part of."""
+
+
+@dataclass(frozen=True)
+class FunctionPrice:
+    name: str
+    instructions: list[InstructionPrice]
+    total: Cost
+    """The sum of the instructions' costs."""
+    unknown_intrinsics: tuple[str, ...] = ()
+    """Those that the table lacks, and that were priced as calls."""
+
+    @property
+    def estimate(self) -> float | None:
+        """What decisions go by: the total, but for throughput the busiest execution resource."""
+        return self.total.bottleneck
+
+
+def price_function(tti: TargetTransformInfo, function: Function, kind: CostKind = CostKind.THROUGHPUT) -> FunctionPrice:
+    """Price every instruction, from the target's tables alone."""
+    return _Pricer(tti, function, CostKind(kind)).run()
+
+
+class _Pricer:
+    def __init__(self, tti: TargetTransformInfo, function: Function, kind: CostKind) -> None:
+        self.function = function
+        self.addresses = Addresses(layout_of(function.module))
+        self.stack = stack_arguments(function, tti)
+        self.automaton_of = _automata(tti, function, kind)
+        self.nodes: dict[Value, Node] = {}
+        self.states: dict[Value, State] = {}
+        self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
+        """The constants and stack arguments among each node's operands."""
+        self.prices: dict[Instruction, InstructionPrice] = {}
+        self.tiles: Counter[Tile] = Counter()
+        self.others: list[Cost] = []
+        self.made: set[object] = set()
+        self.unknown: dict[str, None] = {}
+
+    def run(self) -> FunctionPrice:
+        for block in reversed(self.function.blocks):
+            self._name(block)
+        for block in self.function.blocks:
+            self._label(block)
+            self._cover(block)
+        instructions = [self.prices[instruction] for instruction in self.function.instructions()]
+        costs = [(tile.cost, times) for tile, times in self.tiles.items()] + [(cost, 1) for cost in self.others]
+        return FunctionPrice(self.function.name, instructions, total(costs), tuple(self.unknown))
+
+    def _settle(self, instruction: Instruction, operation: str, cost: Cost) -> None:
+        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+        if cost.value != 0:
+            self.others.append(cost)
+
+    def _name(self, block: Block) -> None:
+        """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
+        nodes, prices = self.nodes, self.prices
+        accesses = []
+        for instruction in reversed(block.instructions):
+            opcode = instruction.opcode
+            if instruction in prices:
+                continue
+            if opcode == "getelementptr":
+                found = address_cost(instruction, self.automaton_of(instruction).prices, self.addresses)
+                self._settle(instruction, *found)
+                continue
+            node = NODE_OF.get(opcode, control_node)(instruction)
+            name = node.name
+            if not name:
+                self._settle(instruction, opcode, _NO_CODE)
+            elif name not in ARITY or (name == "call" and opcode != "resume"):
+                self._call(instruction, node)
+            else:
+                nodes[instruction] = node
+                for covered in node.covers:
+                    if covered not in prices:
+                        nodes.pop(covered, None)
+                        self._settle(covered, name, _COVERED)
+                if name in ("load", "store"):
+                    accesses.append(instruction)
+        if len(accesses) > 1:
+            for access in adjacent_accesses(accesses, self.addresses):
+                node = nodes[access]
+                nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
+
+    def _call(self, call: Instruction, node: Node) -> None:
+        prices = self.automaton_of(call).prices
+        if node.name == "call":
+            self._settle(call, "call", call_cost(call, prices))
+        elif stated := prices.stated(node.name, node.types):
+            self._settle(call, node.name, stated)
+        else:
+            self.unknown[node.name] = None
+            self._settle(call, "call", call_cost(call, prices).because(f"{node.name} is unknown, and priced as a call"))
+
+    def _through_freeze(self, value: Value) -> Value:
+        if isinstance(value, Instruction) and value.opcode == "freeze" and len(value.users) == 1:
+            return value.operands[0]
+        return value
+
+    def _label(self, block: Block) -> None:
+        """Give each node its state, operands first."""
+        nodes, states = self.nodes, self.states
+        for instruction in block.instructions:
+            if (node := nodes.get(instruction)) is None:
+                continue
+            automaton = self.automaton_of(instruction)
+            operands = []
+            for index, value in enumerate(node.operands):
+                value = self._through_freeze(value)
+                if isinstance(value, Instruction):
+                    if not is_private(value, instruction, node):
+                        state = SHARED
+                    elif value.block is block and self.automaton_of(value) is automaton:
+                        state = states.get(value, OPAQUE)
+                    else:
+                        state = OPAQUE
+                else:
+                    state = self._leaf(index, value, instruction, node, automaton)
+                operands.append(state)
+            name = node.name
+            if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
+                name = "chain." + name
+            states[instruction] = automaton.state(name, node.types, operands)
+
+    def _is_link(self, instruction: Instruction, node: Node) -> bool:
+        """Whether it feeds, or is fed by, the same operation and nothing else."""
+        for value in node.operands:
+            if (before := self.nodes.get(value)) and before.name == node.name:
+                assert isinstance(value, Instruction)
+                if is_private(value, instruction, node):
+                    return True
+        user = instruction.users[-1] if instruction.users else instruction
+        after = self.nodes.get(user)
+        return bool(
+            after and after.name == node.name and user is not instruction and is_private(instruction, user, after)
+        )
+
+    def _leaf(self, index: int, value: Value, user: Instruction, node: Node, automaton: Automaton) -> State:
+        """The state of an operand that is no instruction. One that takes making is noted in `leaves`."""
+        if isinstance(value, Argument):
+            private = is_private(value, user, node)
+            if value not in self.stack:
+                return OPAQUE if private else SHARED
+            state = automaton.state(self.stack[value], (value.type,))
+            self.leaves.setdefault(user, []).append((index, value, state))
+            return state if private else SHARED
+        if not isinstance(value, Constant) or not (name := constant_name(value)):
+            return OPAQUE
+        state = automaton.state(name, (value.type,))
+        self.leaves.setdefault(user, []).append((index, value, state))
+        return state
+
+    def _cover(self, block: Block) -> None:
+        """Lay a tile on each node that no user has absorbed, users first."""
+        for instruction in reversed(block.instructions):
+            if instruction not in self.prices:
+                tile = self.states[instruction].tile
+                assert tile
+                self.tiles[tile] += 1
+                self._place(instruction, tile, tile.match, ())
+
+    def _place(self, instruction: Instruction, tile: Tile, match: Match, path: Path) -> None:
+        cost = tile.shares[path]
+        for index, operand in match.absorbed:
+            if operand.name == "shared":
+                continue
+            value = self._through_freeze(self.nodes[instruction].operands[index])
+            if isinstance(value, Instruction):
+                self._place(value, tile, operand, (*path, index))
+            elif share := tile.shares[*path, index].value:
+                cost = replace(cost, value=None if cost.value is None else cost.value + share)
+        for index, value, state in self.leaves.get(instruction, ()):
+            if all(index != absorbed for absorbed, _ in match.absorbed):
+                cost += self._making(value, state, match)
+        self.prices[instruction] = InstructionPrice(instruction, cost, tile.name)
+
+    def _making(self, value: Value, state: State, user: Match) -> Cost:
+        """What it costs to get a constant or a stack argument into a register; nothing if it is there already."""
+        key = value.typed if isinstance(value, Constant) else value
+        if key in self.made or (user.hand_written and isinstance(value, Constant)):
+            return FREE
+        assert state.tile
+        if not (isinstance(value.type, IntType) and isinstance(value, Constant) and state.tile.name != "const.large"):
+            self.made.add(key)  # A small integer is made again wherever it is needed.
+        self.tiles[state.tile] += 1
+        return state.tile.cost.because(f"to fetch {value.typed if len(value.typed) < 40 else 'a constant'}")
+
+
+def _automata(tti: TargetTransformInfo, function: Function, kind: CostKind) -> Callable[[Instruction], Automaton]:
+    """For each instruction, the automaton with its prices: a uniform one may run on another unit."""
+    ordinary = automaton_for(tti, kind, False)
+    if tti.target.spec.divergence is None:
+        return lambda _: ordinary
+    from costmodel.analysis.divergence import analyze_divergence
+
+    is_divergent, uniform = analyze_divergence(function, tti.target).is_divergent, automaton_for(tti, kind, True)
+
+    def choose(instruction: Instruction) -> Automaton:
+        values = [instruction] if instruction.name else instruction.operands
+        return ordinary if any(map(is_divergent, values)) else uniform
+
+    return choose
