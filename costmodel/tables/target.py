@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -38,6 +39,11 @@ class Target:
         if self.spec.llvm is None:
             raise InputError(f"the target {self.name} has no LLVM back end")
         return self.spec.llvm
+
+    def stale_settings(self, stamp: Mapping[str, object]) -> list[str]:
+        """Those of `triple`, `cpu` and `features` that were otherwise when rows with this stamp were measured."""
+        settings = {key: getattr(self.llvm, key) for key in ("triple", "cpu", "features")}
+        return [key for key, value in settings.items() if stamp.get(key, value) != value]
 
     @cached_property
     def entries(self) -> tuple[Entry, ...]:
