@@ -14,7 +14,7 @@ def review_data(review: Review, *, explain: bool = False) -> dict[str, object]:
     return {
         "target": review.target.name,
         "cost_kind": str(review.kind),
-        "reductions": [_site(site, explain) for site in review.sites],
+        "reductions": [site_data(site, explain) for site in review.sites],
         "not_vectorizable": [
             _place(each.root) | {"kind": each.kind, "lanes": each.lanes, "reason": each.reason}
             for each in review.refusals
@@ -32,7 +32,7 @@ def _place(root: Instruction) -> dict[str, object]:
     }
 
 
-def _site(review: SiteReview, explain: bool) -> dict[str, object]:
+def site_data(review: SiteReview, explain: bool = False) -> dict[str, object]:
     decision = review.decision
     site = decision.site
     data = _place(site.root) | {

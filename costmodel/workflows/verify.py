@@ -12,6 +12,7 @@ from costmodel.llvm import child
 from costmodel.measure.codegen import Failure, compile_each, compile_module
 from costmodel.measure.counting import Compiled
 from costmodel.measure.cycles import measure_cycles
+from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 
 
@@ -24,6 +25,13 @@ class Measurement:
     """llvm-mca's reciprocal throughput, where llvm-mca is installed."""
     latency: float | None = None
     failure: str = ""
+    assembly: str = ""
+
+    def of(self, kind: CostKind) -> float | None:
+        """The figure that a price of this kind stands for."""
+        if kind is CostKind.SIZE_LATENCY:
+            return None if self.latency is None else max(self.latency, self.instructions or 0)
+        return {CostKind.CODE_SIZE: self.instructions, CostKind.THROUGHPUT: self.cycles}.get(kind, self.latency)
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def measure_forms(target: Target, texts: Sequence[str], warn: Callable[[str], No
         text: Measurement(None, failure=code.reason) for text, code in compiled.items() if isinstance(code, Failure)
     }
     codes = {text: code for text, code in compiled.items() if isinstance(code, Compiled)}
-    results |= {text: Measurement(code.instructions) for text, code in codes.items()}
+    results |= {text: Measurement(code.instructions, assembly=code.assembly) for text, code in codes.items()}
     try:
         timings = measure_cycles(target, list(codes.values())) if codes else []
     except InputError as error:
@@ -49,7 +57,7 @@ def measure_forms(target: Target, texts: Sequence[str], warn: Callable[[str], No
         return results
     for (text, code), timing in zip(codes.items(), timings, strict=True):
         if not isinstance(timing, Failure):
-            results[text] = Measurement(code.instructions, timing.throughput, timing.latency)
+            results[text] = Measurement(code.instructions, timing.throughput, timing.latency, assembly=code.assembly)
     return results
 
 
