@@ -20,11 +20,11 @@ from costmodel.tables.loading import load_target
 CAUSES = ("SFPLOADMACRO", "SFPI C++", "not defined in this file")
 
 
-def read(path: Path, function: str, initializers: list[str], chip: Chip):
+def read(path: Path, function: str, initializers: list[str], chip: Chip, includes: list[str]):
     definitions, functions = {"ITERATIONS": 8, "iterations": 8}, [function]
     while True:
         try:
-            return read_listing(path, chip.architecture, definitions, functions)
+            return read_listing(path, chip.architecture, definitions, functions, includes)
         except InputError as error:
             missing = re.search(r"-D (\S+)=VALUE", error.message)
             if missing and missing[1] not in definitions:
@@ -39,6 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("target")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--include", action="append", default=[], help="as for `costmodel sfpu count`")
     parser.add_argument("--verbose", action="store_true", help="print each refusal and each first hazard")
     options = parser.parse_args()
     chip = Chip(load_target(options.target))
@@ -49,7 +50,7 @@ def main() -> None:
         for function in functions:
             try:
                 initializers = [name for name in functions if "init" in name and name != function]
-                hazards = count(read(path, function, initializers, chip), chip).hazards
+                hazards = count(read(path, function, initializers, chip, options.include), chip).hazards
                 outcomes["counted, with a hazard" if hazards else "counted"] += 1
                 detail = hazards and f"{path}:{hazards[0].line}: hazard: {hazards[0].message}"
             except InputError as error:

@@ -57,6 +57,7 @@ def add_listing(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the kernel in a header; repeat it to run several",
     )
+    parser.add_argument("--include", action="append", default=[], metavar="HEADER", help="read its definitions first")
     parser.add_argument("--check", action="store_true", help="exit with 1 if there is a hazard")
     add_format(parser)
 
@@ -86,12 +87,16 @@ def only_chip(options: argparse.Namespace, reason: str) -> Chip:
 
 
 def listing_text(options: argparse.Namespace) -> str:
-    return files.read_text(options.listing, LISTING_BYTES)
+    text = files.read_text(options.listing, LISTING_BYTES)
+    if not text.strip():
+        raise InputError("the listing is empty", files.display_name(options.listing))
+    return text
 
 
 def parse(text: str, chip: Chip, options: argparse.Namespace, extra: Definitions | None = None) -> Program:
     definitions = {**dict(options.definitions), **(extra or {})}
-    return parse_listing(text, chip.architecture, definitions, options.function, files.display_name(options.listing))
+    name = files.display_name(options.listing)
+    return parse_listing(text, chip.architecture, definitions, options.function, name, options.include)
 
 
 def show_warnings(program: Program) -> None:

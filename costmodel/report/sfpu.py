@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 NUMBER_STYLES = ("int", "uint", "hex", "float")
 
-_COMMENT = re.compile(r"/\*.*?\*/|;.*|//.*")
+_COMMENT = re.compile(r" ?/\*.*?\*/|;.*|//.*")
 _SOURCE_WIDTH = 56
 _VALUES_A_LINE = 8
 _LINES_SHOWN = 128
@@ -46,7 +46,7 @@ def _several(number: int, noun: str) -> str:
 def count_section(counted: Count, program: Program, *, lines: bool = True) -> Section:
     """The totals, loops and hazards, and if `lines` the table of lines."""
     totals = f"{_several(counted.instructions, 'instruction')}, {_several(counted.cycles, 'cycle')}"
-    blocks: list[Block] = [Heading(f"{program.path or 'The listing'} on {counted.target}: {totals}")]
+    blocks: list[Block] = [Heading(f"{counted.target}: {totals}")]
     if lines and counted.lines:
         source = program.text.split("\n")
         needless, hazardous = set(counted.needless_nops), {hazard.line for hazard in counted.hazards}

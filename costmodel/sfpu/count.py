@@ -102,7 +102,7 @@ class _Timer:
                 here = (*path, position)
                 totals = instruction_count(node.body), self.trip_cycles[here]
                 trips = node.trips if node.unrolled else 1
-                instructions, cycles = (n / trips if n % trips else n // trips for n in totals)
+                instructions, cycles = (n / trips if n % trips and n < 2**53 else n // trips for n in totals)
                 yield LoopCount(node.line, len(path), node.trips, instructions, cycles)
                 yield from self.loops(node.body, here)
 

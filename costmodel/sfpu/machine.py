@@ -14,7 +14,16 @@ from costmodel.sfpu.isa.definition import MAGNITUDE, SIGN, WORD, NotModelled
 from costmodel.sfpu.isa.floating import float_bits
 from costmodel.sfpu.isa.moves import PRESETS
 from costmodel.sfpu.multiply_add import multiply_add
-from costmodel.sfpu.program import ALL_REGISTERS, DST_ROWS, GENERAL_REGISTERS, LANES, ONE, TWICE_LANE_ID, ZERO
+from costmodel.sfpu.program import (
+    ALL_REGISTERS,
+    DST_ROWS,
+    GENERAL_REGISTERS,
+    LANES,
+    ONE,
+    TWICE_LANE_ID,
+    WIDE_DATA,
+    ZERO,
+)
 
 # Of uint32 and of bool. NumPy's stubs take `uint32 & int` to be signed, so the element types go unstated.
 Lanes = NDArray[Any]
@@ -33,7 +42,7 @@ def as_words(values: ArrayLike) -> Lanes:
 
 
 class Dst:
-    """Each unit's Dst with 32-bit data, held as the vectors that loads and stores move.
+    """Each unit's Dst, one word an element, held as the vectors that loads and stores move.
 
     Vector n is SFPI's `dst_reg[n]`: every second one of 64 consecutive elements, starting at
     `64 * (n // 2) + n % 2`. Vectors that were never written are zero and take no memory.
@@ -43,6 +52,7 @@ class Dst:
         self._zero = zero
         self._steps = {**_STILL_ADDRESS_MODES, **address_steps}
         self._vectors: dict[int, Lanes] = {}
+        self._kind = ""
         self.counter = self.saved_counter = 0
 
     def __getitem__(self, vector: int) -> Lanes:
@@ -51,16 +61,19 @@ class Dst:
     def __setitem__(self, vector: int, value: Lanes) -> None:
         self._vectors[vector] = value
 
-    def access(self, offset: int, address_mode: int) -> int:
+    def access(self, offset: int, address_mode: int, kind: str) -> int:
         """The vector at `offset` from the row counter, which then moves as the address mode says."""
         if address_mode not in self._steps:
             raise NotModelled(
                 f"uses address mode {address_mode}, whose step is configured outside the listing; "
                 f"give it with --address-mode {address_mode}=ROWS"
             )
-        row = (offset + self.counter) % (2 * DST_ROWS)
-        if row >= DST_ROWS:
-            raise NotModelled(f"reaches row {row} of Dst, which has {DST_ROWS} rows of 32-bit data")
+        if self._kind not in ("", kind):
+            raise NotModelled(f"takes Dst to hold {kind} data after {self._kind} data; we model one kind a run")
+        self._kind = kind
+        row = (offset + self.counter) % DST_ROWS
+        if kind == WIDE_DATA and row >= DST_ROWS // 2:
+            raise NotModelled(f"reaches row {row} of Dst, which has {DST_ROWS // 2} rows of {kind} data")
         self.counter += self._steps[address_mode]
         return row // 2
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from costmodel.errors import InputError
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.machine import Machine
-from costmodel.sfpu.program import RUN_LIMIT, TILE_ELEMENTS, Program
+from costmodel.sfpu.program import RUN_LIMIT, TILE_ELEMENTS, Program, instruction_count
 from costmodel.sfpu.simulator import BATCH_VECTORS, simulate
 
 Floats = NDArray[np.float32]
@@ -111,6 +111,8 @@ def render(
     progress: Callable[[int], object] | None = None,
 ) -> Rendering:
     """`progress` is told of the vector instructions simulated, a few at a time."""
+    if instruction_count(program.body) < view.iterations:
+        raise InputError("the kernel is too short for these iterations; it must repeat ITERATIONS times", program.path)
     counts = np.empty((view.tiles, TILE_ELEMENTS), np.float32)
     expected = np.empty_like(counts)
     for first in range(0, view.tiles, BATCH_VECTORS):

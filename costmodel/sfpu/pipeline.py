@@ -53,10 +53,11 @@ def _hazard(instruction: Instruction, fault: str, earlier: InFlight, missing: in
     where = f"line {earlier.line}"
     if earlier.line >= instruction.line > 0 and earlier.instruction.calls == instruction.calls:
         where += "" if earlier.line == instruction.line else ", the trip before"
+    route = f", reached from line {instruction.calls[0]}," if instruction.calls else ""
     remedy = "an SFPNOP" if missing == 1 else f"{missing} SFPNOPs"
     return Note(
         instruction.line,
-        f"{instruction.name} {fault} before {earlier.instruction.name} ({where}) has delivered; "
+        f"{instruction.name}{route} {fault} before {earlier.instruction.name} ({where}) has delivered; "
         f"put {remedy} or other work between them",
     )
 

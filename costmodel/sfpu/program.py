@@ -8,8 +8,9 @@ from costmodel.sfpu.formula import Formula
 LANES = 32
 ROW_LANES = 8
 TILE_ELEMENTS = 1024
-DST_ROWS = 512  # Of 16 columns, with 32-bit data.
+DST_ROWS = 1024  # Half as many of WIDE_DATA.
 DST_ELEMENTS = 16 * DST_ROWS
+WIDE_DATA = "32-bit"
 GENERAL_REGISTERS = range(8)
 ALL_REGISTERS = range(16)
 

@@ -162,6 +162,11 @@ def test_fix_does_not_overwrite_a_source_that_it_cannot_edit(cli, tmp_path):
     assert path.read_text() == text
 
 
+def test_an_empty_file_does_not_pass_the_check(cli, tmp_path):
+    (tmp_path / "k.sfpu").write_text("\n")
+    assert cli("sfpu", "count", tmp_path / "k.sfpu", "--check").status == 2
+
+
 def test_a_misspelt_instruction_in_a_target_file(cli, kernels, tmp_path):
     (tmp_path / "t.yaml").write_text("format: 1\nextends: wormhole\nsfpu:\n  timing:\n    SFPSWOP: {latency: 3}\n")
     result = cli("sfpu", "count", kernels / "gcd.sfpu", "-t", tmp_path / "t.yaml")

@@ -39,6 +39,7 @@ def issued(text, **options):
         ("sfpencc 3,0,0,10", "TTI_SFPENCC(3, 0, 0, 10);"),
         ("sfploadi L1, bf16(-2.5), 0", "TTI_SFPLOADI(1, SFPLOADI_MOD0_FLOATB, 0xC020);"),
         ("#define N 3 ; three\nsfpload L1, N - 1, 3", "TTI_SFPLOAD(1, InstrModLoadStore::FP32, ADDR_MOD_0, 2);"),
+        ("```asm\n\x1b[1msfpiadd\x1b[0m\u00a0L0, L1, \u22121 & 4095, 5\n```", "TTI_SFPIADD(4095, 1, 0, 5);"),
         ("incrwc 2", "sfpi::dst_reg++;"),
     ],
 )
@@ -78,6 +79,11 @@ def test_replay_records_and_plays():
     assert parse_listing(text, "wormhole").recording_cycles == 4
     text = "load_replay_buf<Exec>(0, 1, [] { TTI_SFPLOADI(0, 2, 7); });\nlltt::replay(0, 1);"
     assert [each.imm for each in issued(text)] == [7, 7]
+
+
+def test_a_header_named_from_outside(tmp_path):
+    (tmp_path / "sdk.h").write_text("#define TTI_SFPNOP word(0x8f)\ninline void pause() { TTI_SFPNOP; }")
+    assert issued("pause();", includes=[str(tmp_path / "sdk.h")]) == [Instruction("SFPNOP")]
 
 
 def test_a_header_beside_the_file_is_charged_to_the_calling_line(tmp_path):

@@ -127,6 +127,15 @@ def test_format_12_converts_only_on_wormhole(execute, architecture, loaded):
     assert (machine.dst.elements() == 0x8000_0005).all()
 
 
+def test_narrow_floats_in_dst(execute):
+    x = np.float32([1.5, -0.375, 1000, 0] * 8)
+    for format_, narrow in ((1, x.astype(np.float16).view(np.uint16)), (2, x.view(np.uint32) >> 16)):
+        machine = execute(f"sfpstore L0, 0, {format_}\nsfpload L1, 0, {format_}", L0=x * np.float32(1 + 2**-12))
+        assert (machine.dst.elements()[0, ::2] == narrow).all()
+        assert (floats(machine[1]) == x).all()
+    assert execute("sfpstore L0, 0, 1", L0=[1e-9, -1e9] * 16).dst.elements()[0, :4:2].tolist() == [0, 0xFFFF]
+
+
 def test_moves_across_lanes(execute):
     machine = execute("sfpshft2 L0, L0, 1", L0=LANE, L1=1, L2=2, L3=3)
     assert [machine[n][0, 0] for n in range(3)] == [1, 2, 3]
@@ -175,7 +184,8 @@ def test_rounding_shift_of_an_integer(execute):
     ("text", "cause"),
     [
         ("sfpcast L0, L0, 1", "at random"),
-        ("sfpload L0, 0, 2", "format 2"),
+        ("sfpload L0, 0, 5", "format 5"),
+        ("TTI_SFPLOAD(0, 2, 0, 0); TTI_SFPSTORE(0, 3, 0, 0);", "one kind a run"),
         ("sfpload L0, 512, 3", "row 512"),
         ("sfpload L0, 0, 3, 2", "--address-mode 2="),
         ("sfpconfig 15, 4, 1", "lane configuration"),

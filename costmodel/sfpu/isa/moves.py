@@ -1,4 +1,4 @@
-"""Moves between registers, across lanes, and to and from Dst."""
+"""Moves between registers and across lanes."""
 
 from __future__ import annotations
 
@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from costmodel.sfpu.isa.definition import (
     EVERY_REGISTER,
-    EXPONENT,
-    MAGNITUDE,
     SIGN,
     WORMHOLE,
     NotModelled,
@@ -17,7 +15,7 @@ from costmodel.sfpu.isa.floating import float_bits, rebias_half
 from costmodel.sfpu.program import GENERAL_REGISTERS, LANES, ROW_LANES, ZERO, Instruction
 
 if TYPE_CHECKING:
-    from costmodel.sfpu.machine import Lanes, Machine
+    from costmodel.sfpu.machine import Machine
 
 PRESETS = {11: float_bits(-1), 12: float_bits(1 / 512), 13: float_bits(-0.67487759), 14: float_bits(-0.34484843)}
 LANE_CONFIGURATION = 15
@@ -152,84 +150,3 @@ def _transpose(m: Machine, i: Instruction) -> None:
         lanes = slice(row * ROW_LANES, (row + 1) * ROW_LANES)
         group = before[register - row :][:4]
         m.write(register, m.join_rows([source[:, lanes] for source in group]))
-
-
-# Formats of Dst. 0 stands for whatever the core was configured with, which we take to be FP32.
-_FLOAT_FORMATS = (0, 3)
-_RAW = 4
-_SIGN_MAGNITUDE = 12
-
-
-def _dst_vector(m: Machine, i: Instruction) -> int:
-    if i.mode not in (*_FLOAT_FORMATS, _RAW, _SIGN_MAGNITUDE):
-        raise NotModelled(f"uses format {i.mode}; we model Dst with 32-bit data, in formats 0, 3, 4 and 12")
-    return m.dst.access(i.unsigned(10), i.option)
-
-
-def _converts(m: Machine, i: Instruction) -> bool:
-    return i.mode == _SIGN_MAGNITUDE and m.architecture == WORMHOLE
-
-
-DST_MACRO = "vd mode option imm"
-DST_ASSEMBLY = ("vd imm mode", "vd imm mode option")
-
-
-@define(
-    "SFPLOAD",
-    modes=range(16),
-    macro=DST_MACRO,
-    assembly=DST_ASSEMBLY,
-    immediate_bits=14,
-    reads=lambda i: "vd" if i.mode >= 14 else "",
-)
-def _load(m: Machine, i: Instruction) -> None:
-    """Load the even columns of four rows of Dst, or the odd ones if the address has bit 2."""
-    value = m.dst[_dst_vector(m, i)]
-    m.write(i.vd, m.select(value >= SIGN, -(value & MAGNITUDE), value) if _converts(m, i) else value)
-
-
-@define("SFPSTORE", modes=range(16), macro=DST_MACRO, assembly=DST_ASSEMBLY, immediate_bits=14, reads="vd", writes="")
-def _store(m: Machine, i: Instruction) -> None:
-    """The inverse of SFPLOAD. Blackhole flushes denormal floats."""
-    vector = _dst_vector(m, i)
-    value: Lanes = m[i.vd]
-    if _converts(m, i):
-        value = m.absolute(value) | (value & SIGN)
-    elif i.mode in _FLOAT_FORMATS and m.architecture != WORMHOLE:
-        value = m.select(value & EXPONENT == 0, value & SIGN, value)
-    m.dst[vector] = m.select(m.enabled, value, m.dst[vector])
-
-
-@define(
-    "INCRWC",
-    modes=range(8),
-    macro="mode imm _ _",
-    assembly=("imm", "imm mode"),
-    reads="",
-    writes="",
-    immediate_bits=4,
-    vector=False,
-)
-def _advance_counter(m: Machine, i: Instruction) -> None:
-    """Add to Dst's row counter, as `dst_reg++` adds 2. With bit 4, add to its saved copy and go there."""
-    if i.mode & 4:
-        m.dst.counter = m.dst.saved_counter = m.dst.saved_counter + i.unsigned(4)
-    else:
-        m.dst.counter += i.unsigned(4)
-
-
-@define(
-    "SETRWC",
-    modes=range(16),
-    macro="_ mode imm _ _ option",
-    assembly=("imm mode option",),
-    reads="",
-    writes="",
-    immediate_bits=4,
-    vector=False,
-)
-def _set_counter(m: Machine, i: Instruction) -> None:
-    """Set Dst's row counter and its saved copy, counting from the counter (bit 8) or the copy (bit 4)."""
-    if i.option & 4 or i.mode & 8:
-        base = m.dst.counter if i.mode & 8 else m.dst.saved_counter if i.mode & 4 else 0
-        m.dst.counter = m.dst.saved_counter = base + i.unsigned(4)

@@ -66,7 +66,7 @@ class Core(Interpreter):
             case _:
                 raise InputError(
                     f"{excerpt(name)} is not defined in this file, so we cannot say what it issues; "
-                    "paste its definition in, or take the call out"
+                    "name the header that defines it with --include"
                 )
         return None
 

@@ -137,7 +137,7 @@ class Interpreter(Evaluator):
             case Jump():
                 raise Jumped(statement, self.value(statement.value) if statement.value else None)
             case Function(name):
-                known = self.scope[name].value if name in self.scope else None
+                known = self.scope[name].value if name in self.scope.maps[0] else None
                 overloads = known.overloads if isinstance(known, Closure) else ()
                 self.scope[name] = Variable(Closure((*overloads, statement), self.scope))
             case Unreadable(message):

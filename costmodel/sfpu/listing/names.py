@@ -3,6 +3,7 @@
 import re
 
 MACRO = re.compile(r"TTI?_(?=[A-Z])")
+STOCHASTIC_ROUNDING_MACRO = "SFP_STOCH_RND"
 
 _NAMESPACES = re.compile(r"^(?:(?:ckernel|sfpi|sfpu|std|lltt)::)+")
 _SIZED_INTEGER = re.compile(r"(u?)int(8|16|32|64)_t")

@@ -8,10 +8,9 @@ from costmodel.sfpu import isa
 from costmodel.sfpu.formula import Formula, evaluate, indices_in
 from costmodel.sfpu.isa.definition import REGISTER_FIELDS
 from costmodel.sfpu.listing.expressions import Expression, Literal, Name
+from costmodel.sfpu.listing.names import STOCHASTIC_ROUNDING_MACRO
 from costmodel.sfpu.listing.values import REGISTER, Evaluator, UnknownName
 from costmodel.sfpu.program import Instruction
-
-STOCHASTIC_ROUNDING_MACRO = "SFP_STOCH_RND"
 
 _NOT_MODELLED = {
     "SFPLOADMACRO": "overlaps up to four scheduled instructions with its load",

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 from costmodel import files
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.sfpu.isa import OPERATIONS
+from costmodel.sfpu.listing.names import MACRO, STOCHASTIC_ROUNDING_MACRO
 from costmodel.sfpu.listing.tokens import ASSEMBLY, END_ASSEMBLY, Line, Token, nest, scan, split
 
 INCLUDE = "#include"
 LISTING_BYTES = 8 * 2**20
 EXPANDED_TOKENS = 1_000_000
 
+# The SDK defines these macros as instruction words, but they are ours to read.
+_BUILT_IN = (*OPERATIONS, STOCHASTIC_ROUNDING_MACRO, "REPLAY")
 _CONDITIONALS = ("if", "ifdef", "ifndef")
 _DIRECTIVES = (*_CONDITIONALS, "elif", "else", "endif", "define", "undef", "include")
 
@@ -83,27 +87,25 @@ class Preprocessor:
         elif word == "error":
             raise InputError(excerpt(text), line=line)
         elif word == "include":
-            self._include(rest[0].text.strip('"') if rest else "")
+            name = rest[0].text.strip('"') if rest else ""
+            if self._folder is not None and os.path.isfile(path := os.path.join(self._folder, name)):
+                self.include(path)
             yield Token(INCLUDE, line)
         elif text.startswith(f"#{word}") and (hint := did_you_mean(word, _DIRECTIVES)):
             raise InputError(f"unknown directive #{word}{hint}", line=line)
         # The rest are pragmas, and comments in the assembler's style.
 
-    def _include(self, name: str) -> None:
-        if (
-            self._folder is None
-            or name in self._included
-            or not os.path.isfile(path := os.path.join(self._folder, name))
-        ):
+    def include(self, path: str) -> None:
+        if (real := os.path.realpath(path)) in self._included:
             return
-        self._included.add(name)
+        self._included.add(real)
         outer, self._conditionals = self._conditionals, []
         try:
-            self.headers.append(
-                [Token(token.text, 0) for token in self.run(scan(files.read_text(path, LISTING_BYTES)))]
-            )
+            tokens = self.run(scan(files.read_text(path, LISTING_BYTES)))
+            nest(tokens)  # Report a stray bracket while its line is known.
         except InputError as error:
             raise InputError(error.message, error.path or path, error.line) from None
+        self.headers.append([Token(token.text, 0) for token in tokens])
         self._conditionals = outer
 
     def _continue_conditional(self, word: str, condition: list[Token], line: int) -> None:
@@ -121,7 +123,7 @@ class Preprocessor:
             raise InputError(f"#{word} needs a name", line=line)
         name = tokens[0].text
         self._macros.pop(name, None)
-        if word == "undef" or name in self._given:
+        if word == "undef" or name in self._given or (MACRO.match(name) and MACRO.sub("", name) in _BUILT_IN):
             return
         if re.match(r"#\s*define\s+\w+\(", text):
             end = _closing(tokens, 1)

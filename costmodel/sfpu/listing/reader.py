@@ -20,11 +20,15 @@ _NONE: Definitions = {}
 
 
 def read_listing(
-    path: files.PathLike, architecture: str, definitions: Definitions = _NONE, functions: Sequence[str] = ()
+    path: files.PathLike,
+    architecture: str,
+    definitions: Definitions = _NONE,
+    functions: Sequence[str] = (),
+    includes: Sequence[str] = (),
 ) -> Program:
     """`parse_listing` on a file, or on standard input for `-`."""
     text = files.read_text(path, LISTING_BYTES)
-    return parse_listing(text, architecture, definitions, functions, files.display_name(path))
+    return parse_listing(text, architecture, definitions, functions, files.display_name(path), includes)
 
 
 def parse_listing(
@@ -33,23 +37,27 @@ def parse_listing(
     definitions: Definitions = _NONE,
     functions: Sequence[str] = (),
     path: str = "<listing>",
+    includes: Sequence[str] = (),
 ) -> Program:
     """The instructions that the listing issues on a chip of this architecture.
 
     `definitions` gives names their values, as numbers or as C expressions, over any that the listing gives
     them. `functions` are run in order; without them we run the statements outside functions, or else the one
-    function that no other calls.
+    function that no other calls. `includes` are headers whose definitions come first.
     """
     core = Core(architecture)
     _define(core, {f"ARCH_{architecture.upper()}": 1, "TRISC_MATH": 1, **definitions})
     try:
         folder = os.path.dirname(path) if os.path.isfile(path) else None
         preprocessor = Preprocessor(core.given, lambda *test: _holds(core, *test), folder)
+        for included in includes:
+            preprocessor.include(included)
         tokens = preprocessor.run(scan(text))
         for header in preprocessor.headers:
             core.budget += len(header)
             _declare(core, parse_block(nest(header), file_scope=True))
         core.budget += len(tokens) // 2
+        core.scope = core.scope.new_child()  # The listing's own definitions hide those of its headers.
         _run(core, parse_block(nest(tokens), file_scope=True), functions)
         core.replay.finish()
     except InputError as error:

@@ -205,7 +205,7 @@ class _Parser(Cursor):
         word, line = self.peek(), self.line
         if word in (";", INCLUDE):
             if self.take().text == INCLUDE and (self._open_repeats or not self._file_scope):
-                raise InputError("we do not read included files; paste the code in", line=line)
+                raise InputError("a header can only give definitions; paste this one's code in", line=line)
         elif word == "{":
             yield Branch(Literal(1), parse_block(self.take().items), (), line)
         elif word == "namespace":

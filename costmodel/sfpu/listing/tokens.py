@@ -29,6 +29,8 @@ _ASSEMBLY_LINE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _LEADING_COMMENTS = re.compile(r"(?:\s|/\*.*?\*/)*+")
+# A terminal's colours, and Markdown's fences.
+_DECORATION = re.compile(r"\x1b\[[\d;]*[mK]|^```[\w+]*[ \t]*$", re.MULTILINE)
 # What word processors and web pages make of plain characters.
 _TYPOGRAPHY = str.maketrans({"\u2212": "-", "\u2013": "-", "\u200b": " ", "\ufeff": " ", "\x1a": " "})
 
@@ -57,7 +59,7 @@ class Line:
 
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
     """Numbered lines, with a preprocessor line's continuations joined to it."""
-    lines = enumerate(text.translate(_TYPOGRAPHY).split("\n"), start=1)
+    lines = enumerate(_DECORATION.sub("", text).translate(_TYPOGRAPHY).split("\n"), start=1)
     for number, line in lines:
         pieces = [line.strip()]
         while pieces[0].startswith("#") and pieces[-1].endswith("\\"):

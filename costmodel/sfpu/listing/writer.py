@@ -6,7 +6,7 @@ from dataclasses import replace
 from costmodel.sfpu import isa
 from costmodel.sfpu.formula import indices_in
 from costmodel.sfpu.isa.definition import REGISTER_FIELDS
-from costmodel.sfpu.listing.operands import STOCHASTIC_ROUNDING_MACRO
+from costmodel.sfpu.listing.names import STOCHASTIC_ROUNDING_MACRO
 from costmodel.sfpu.program import Instruction, Node, Program
 
 _INDENT = "    "
