@@ -29,6 +29,8 @@ class Induction:
     """None if it depends on the edge into the loop."""
     step: int | str
     """A number (of bytes, for a pointer), or an expression that is invariant in the loop, such as `4 * %stride`."""
+    bits: int
+    """The width at which it wraps: its type's, unless every step is masked."""
 
 
 def _signed(number: int, bits: int) -> int:
@@ -51,18 +53,25 @@ class Inductions:
             if not isinstance(phi.type, IntType | PointerType):
                 continue
             starts: dict[str, Value] = {}
-            changes: set[int | str | None] = set()
+            changes: set[tuple[int | str | None, int]] = set()
             for value, source in zip(phi.operands, phi.blocks, strict=True):
                 if source in cycle:
-                    changes.add(self._step(value, phi, cycle))
+                    bits = self._mask_bits(value) or self._layout.bits(phi.type)
+                    changes.add((self._step(value, phi, bits, cycle), bits))
                 elif cycle.nest.is_reachable(source):
                     starts[value.name] = self._view.resolve(value)
-            if len(changes) == 1 and (step := changes.pop()):
-                found.append(Induction(phi, starts.popitem()[1] if len(starts) == 1 else None, step))
+            step, bits = changes.pop()
+            if step and not changes:
+                found.append(Induction(phi, starts.popitem()[1] if len(starts) == 1 else None, step, bits))
         return found
 
-    def _step(self, value: Value, phi: Instruction, cycle: Cycle) -> int | str | None:
-        bits = self._layout.bits(phi.type)
+    def _mask_bits(self, value: Value) -> int:
+        """n for `and x, 2**n - 1`, which is how InstCombine keeps a narrow counter in a wide type; else 0."""
+        value = self._view.resolve(value)
+        mask = self._constant(value.operands[1]) if isinstance(value, Instruction) and value.opcode == "and" else None
+        return mask.bit_length() if mask and mask > 0 and not mask & (mask + 1) else 0
+
+    def _step(self, value: Value, phi: Instruction, bits: int, cycle: Cycle) -> int | str | None:
         base, offset = self._linear(value, bits)
         if base is phi:
             return _signed(offset, bits)
@@ -107,7 +116,7 @@ class Inductions:
                 break
             opcode, operands = value.opcode, value.operands
             adds = opcode == "add" or (isinstance(value, Instruction) and "disjoint" in value.flags)
-            if opcode in ("trunc", "zext", "sext") and operands[0].type.bits >= bits:
+            if (operands[0].type.bits if opcode in ("trunc", "zext", "sext") else self._mask_bits(value)) >= bits:
                 value = operands[0]
             elif opcode == "getelementptr" and (found := steps(value, self._layout)) and not found[0]:
                 value, offset = operands[0], offset + found[1]
@@ -142,19 +151,27 @@ class Inductions:
         counter = self._view.resolve(counter)
         bits = self._layout.bits(counter.type)
         limit_base, bound = self._linear(limit, bits)
-        if isinstance(counter, Instruction) and counter.opcode in ("zext", "sext"):
-            # Compare before the extension, which keeps the order of the numbers that it can produce.
-            bound, zero_extends = _signed(bound, bits), counter.opcode == "zext"
-            counter, bits = counter.operands[0], counter.operands[0].type.bits
+        narrow, zero_extends = self._extension(counter, induction)
+        if narrow:  # Compare before the extension, which keeps the order of the numbers that it can produce.
+            bound, bits = _signed(bound, bits), narrow
             if limit_base or bound != (bound % (1 << bits) if zero_extends else _signed(bound, bits)):
                 return None
             predicate = predicate.replace("s", "u") if zero_extends else predicate
         base, offset = self._linear(counter, bits)
         start_base, start = self._linear(induction.start, bits)
-        if base is not induction.phi or not _same_base(start_base, limit_base):
+        if base is not induction.phi or bits > induction.bits or not _same_base(start_base, limit_base):
             return None
         if start_base and predicate not in ("eq", "ne"):
             if not isinstance(counter.type, PointerType):
                 return None  # The unknown start decides whether it wraps.
             predicate = "s" + predicate[1:]  # An object does not wrap around, so its offsets are ordered alike.
         return first_iteration(start + offset, induction.step, predicate, bound, bits, outcome=outcome)
+
+    def _extension(self, counter: Value, induction: Induction) -> tuple[int, bool]:
+        """The width that `counter` is extended from, or 0; and whether with zeros."""
+        if isinstance(counter, Instruction) and counter.opcode in ("zext", "sext"):
+            return counter.operands[0].type.bits, counter.opcode == "zext"
+        if counter is induction.phi and induction.start and induction.bits < counter.type.bits:
+            start = self._constant(induction.start)
+            return induction.bits if start is not None and 0 <= start < 1 << induction.bits else 0, True
+        return self._mask_bits(counter), True

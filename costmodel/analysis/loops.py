@@ -12,6 +12,9 @@ from costmodel.analysis.ssa import SsaView
 from costmodel.ir.layout import layout_of
 from costmodel.ir.values import Block, Function, Instruction
 
+MOST_RUNS = 2**128
+"""Where a weight saturates."""
+
 
 @dataclass(frozen=True)
 class Bound:
@@ -90,5 +93,5 @@ def block_weights(function: Function, loops: list[Loop]) -> dict[Block, int]:
             weights[block] = entered
             if loop.bound and loop.bound.exact:  # The last iteration gets only as far as the exit.
                 is_before_exit = block is loop.bound.exiting or not flow.dominates(loop.bound.exiting, block)
-                weights[block] *= loop.bound.back_edges + is_before_exit
+                weights[block] = min(entered * (loop.bound.back_edges + is_before_exit), MOST_RUNS)
     return weights

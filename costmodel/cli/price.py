@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.inputs import add_input, pipeline, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds, show, warn
 from costmodel.report.price import price_report
 from costmodel.workflows.prices import price_functions
@@ -17,12 +17,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
     add_cost_kind(parser)
     parser.add_argument("--explain", action="store_true", help="show where each price comes from, and the totals")
+    parser.add_argument("--diff", action="store_true", help="compare each function before and after -O or --passes")
     add_format(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     kinds = cost_kinds(options)
+    if options.diff:
+        from costmodel.report.price_diff import diff_report
+        from costmodel.workflows.price_diff import diff_prices
+
+        diffs = [diff for unit in read_input(options) for diff in diff_prices(unit, kinds)]
+        show(diff_report(diffs, str(pipeline(options)), explain=options.explain), options)
+        return 0
     prices = [price for unit in read_input(options) for price in price_functions(unit.target, unit.functions, kinds)]
     for name in dict.fromkeys(name for price in prices for name in price.unknown_intrinsics):
         warn(f"no price for the intrinsic {name}; it is priced as a call")
