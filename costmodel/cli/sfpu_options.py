@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -119,7 +120,17 @@ def progress_bar(instructions: int) -> Iterator[Callable[[int], object]]:
     from tqdm import tqdm
 
     total = instructions if instructions < 2**63 else None
-    with tqdm(total=total, unit=" instructions", unit_scale=True, delay=0.5, leave=False, disable=None) as bar:
+    columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
+    with tqdm(
+        total=total,
+        unit=" instructions",
+        unit_scale=True,
+        ncols=columns - 1,
+        nrows=rows,
+        delay=0.5,
+        leave=False,
+        disable=None,
+    ) as bar:
         yield bar.update
 
 
