@@ -19,7 +19,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from costmodel.tti.pricing import price_function
 from tabulate import tabulate
 
 import kernels
@@ -28,6 +27,7 @@ from costmodel.report.document import number
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.pricing import price_function
 from referees import Referees
 from trials import KNOWN, Form, Trial, as_module, judged
 
@@ -81,6 +81,14 @@ def print_summary(trials: Sequence[Trial], by: str, oracle: bool) -> None:
     headers += ["oracle\nis\nright", "ours is\nright by\nthe oracle"] * oracle
     alignment = ["left"] + ["right"] * (len(headers) - 1)
     print(tabulate([*rows, summary("all", trials, oracle)], headers, disable_numparse=True, colalign=alignment))
+
+
+def llvm_alone(trials: Sequence[Trial]) -> str:
+    hits: dict[str, list[bool]] = {"all": []}
+    for trial in trials:
+        for group in ("all", trial.target):
+            hits.setdefault(group, []).append(is_right(trial.real("llvm"), min(map(trial.real, KNOWN[:-1]))))
+    return ", ".join(f"{group} {100 * sum(each) / len(each):.1f}" for group, each in hits.items())
 
 
 def shown(value: float | None) -> str:
@@ -184,6 +192,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(*price_misses(trials), "", sep="\n")
     print(f"Percent of kernels, by {options.cost_kind}, seed {options.seed}")
     print_summary(trials, options.by, options.oracle)
+    print(f"With our forms left out of the best known, LLVM is right on {llvm_alone(trials)}.")
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from costmodel.llvm.machine import Machine
-from costmodel.llvm.tools import Tool
+from costmodel.llvm.tools import Tool, find_tool
 from costmodel.tables.kinds import CostKind
+from costmodel.tables.target import Target
 
 T = TypeVar("T")
 
@@ -100,3 +101,13 @@ class Opt:
             ]
 
         return in_halves(functions, attempt)
+
+
+def find_opt(target: Target) -> Opt | None:
+    """None if there is no `opt`, or it cannot read this LLVM's IR or does not know the target's CPU."""
+    if target.spec.llvm is None or (tool := find_tool("opt")) is None:
+        return None
+    trial = "define void @f(ptr %p) {\n  ret void\n}"
+    done = tool.run(*machine_flags(target.llvm.machine), "-passes=print<cost-model>", "-disable-output", stdin=trial)
+    is_usable = not done.returncode and not re.search("not a recognized|unrecognized architecture", done.stderr)
+    return Opt(tool, target.llvm.machine) if is_usable else None

@@ -1,0 +1,193 @@
+"""`costmodel audit`: mispricings worst first, then declared deviations and drift."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from costmodel.report.document import (
+    Block,
+    Cell,
+    Heading,
+    Marked,
+    Report,
+    Table,
+    Text,
+    json_number,
+    number,
+    one_or_list,
+)
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.nodes import Location
+from costmodel.workflows.audit import Audit
+from costmodel.workflows.audit_decisions import Candidate, WrongDecision
+from costmodel.workflows.audit_findings import Finding
+from costmodel.workflows.audit_operations import OperationAudit, Who
+
+_MODELS: dict[Who, str] = {"llvm": "LLVM", "ours": "ours"}
+_VERBS = {"scalar": "stays scalar", "packed": "is packed", "reduce": "is vectorized"}
+
+
+def audit_report(audits: Sequence[Audit], top: int, reproducers: Mapping[Finding, str] | None = None) -> Report:
+    """`top` is the length of each table; JSON has everything."""
+    paths = reproducers or {}
+    blocks = [block for audit in audits for block in _blocks(audit, top)]
+    if paths:
+        blocks.append(Text(f"Wrote {len(paths)} reproducers, such as {next(iter(paths.values()))}."))
+    return Report(one_or_list([_data(audit, paths) for audit in audits]), blocks)
+
+
+def _unit(kind: CostKind) -> str:
+    return "instructions" if kind is CostKind.CODE_SIZE else "cycles"
+
+
+def _place(location: Location | None) -> str:
+    return f"{os.path.basename(location.path)}:{location.line}" if location else ""
+
+
+def _blocks(audit: Audit, top: int) -> Iterator[Block]:
+    yield Heading(f"Audit of {audit.target.name}, by {audit.kind}")
+    if audit.is_sweep:
+        wrong = ", ".join("{} {} of {}".format(name, *audit.decisions(who)) for who, name in _MODELS.items())
+        source = audit.opt or "llvmlite's -O3, without prices"
+        yield Text(
+            f"{len(audit.operations)} operations and {len(audit.kernels)} reductions, in {len(audit.probes)} probes. "
+            f"LLVM is {source}.\nWrong decisions: {wrong}."
+        )
+        yield from _harmful(audit, top)
+        yield from _harmless(audit, top)
+    yield from _deviations(audit, top)
+    yield from _drift(audit, top)
+
+
+def _more(shown: Sequence[object], everything: Sequence[object]) -> Iterator[Block]:
+    if len(shown) < len(everything):
+        yield Text(f"... and {len(everything) - len(shown)} more; raise --top, or use --format json.")
+
+
+def _example(decision: WrongDecision) -> str:
+    chosen, better = decision.chosen, decision.better
+    return f"{decision.kernel} {_VERBS[chosen.form]}: {number(chosen.real)}, {better.form} {number(better.real)}"
+
+
+def _harmful(audit: Audit, top: int) -> Iterator[Block]:
+    if not (shown := [finding for finding in audit.worst(top) if finding.wrong]):
+        return
+    yield Heading("Mispricings that cause wrong decisions", 2)
+    rows: list[list[Cell]] = [
+        [
+            _MODELS[each.who],
+            Marked(each.subject + "*" * (each.operation is None), "bad"),
+            None if each.price is None else number(each.price),
+            each.operation and number(each.operation.real),
+            len(each.wrong),
+            _example(each.wrong[0]),
+        ]
+        for each in shown
+    ]
+    yield Table(["model", "operation", "price", "real", "wrong", f"worst, in real {_unit(audit.kind)}"], rows)
+    if any(each.operation is None for each in shown):
+        yield Text("* No one operation's price explains it, so the whole reduction is named.")
+    yield from _more(shown, [finding for finding in audit.findings if finding.wrong])
+
+
+def _harmless(audit: Audit, top: int) -> Iterator[Block]:
+    shown = [(each, each.operation) for each in audit.worst(top) if each.operation and not each.wrong]
+    if not shown:
+        return
+    yield Heading("Other mispricings", 2)
+    rows: list[list[Cell]] = []
+    for finding, operation in shown:
+        row: list[Cell] = [
+            _MODELS[finding.who],
+            finding.subject,
+            number(finding.price),
+            number(operation.row.code_size),
+        ]
+        row += [number(operation.real)] * (audit.kind is not CostKind.CODE_SIZE)
+        rows.append(
+            [*row, f"{operation.factor(finding.who):.1f}x {'high' if operation.error(finding.who) > 0 else 'low'}"]
+        )
+    real = ["instructions", *["cycles"] * (audit.kind is not CostKind.CODE_SIZE)]
+    yield Table(["model", "operation", "price", *real, "off by"], rows)
+    yield from _more(shown, [finding for finding in audit.findings if not finding.wrong])
+
+
+def _deviations(audit: Audit, top: int) -> Iterator[Block]:
+    if shown := audit.deviations[:top]:
+        yield Heading("Declared deviations: hand-written prices, which are not drift", 2)
+        rows = [[str(each.query), number(each.price), number(each.real), _place(each.location)] for each in shown]
+        yield Table(["operation", "price", f"real {_unit(audit.kind)}", "entry"], rows)
+        yield from _more(shown, audit.deviations)
+
+
+def _drift(audit: Audit, top: int) -> Iterator[Block]:
+    columns = "instructions and cycles" if audit.has_cycles else "instructions"
+    if not audit.drift:
+        rest = " --check measures them all." if audit.is_sweep else ""
+        yield Text(f"No drift in {audit.rows_checked} measured rows ({columns}).{rest}", "good")
+        return
+    yield Heading(f"Drift in {len(audit.drift)} of {audit.rows_checked} measured rows ({columns})", 2)
+    rows = [
+        [
+            each.key,
+            each.column,
+            number(each.stored),
+            "fails" if each.fresh is None else number(each.fresh),
+            _place(each.location),
+        ]
+        for each in audit.drift[:top]
+    ]
+    yield Table(["row", "column", "stored", "now", "place"], rows)
+    yield from _more(rows, audit.drift)
+    yield Text("`costmodel targets calibrate` measures them again.", "bad")
+
+
+def _data(audit: Audit, paths: Mapping[Finding, str]) -> dict[str, object]:
+    return {
+        "target": audit.target.name,
+        "cost_kind": str(audit.kind),
+        "opt": audit.opt or None,
+        "probes": len(audit.probes),
+        "decisions": {who: dict(zip(("wrong", "total"), audit.decisions(who), strict=True)) for who in _MODELS},
+        "findings": [_finding(each) | {"reproducer": paths.get(each)} for each in audit.findings],
+        "operations": [_operation(each) for each in audit.operations],
+        "deviations": [
+            {"operation": str(each.query), "price": json_number(each.price), "real": json_number(each.real)}
+            | {"entry": each.entry, "location": str(each.location)}
+            for each in audit.deviations
+        ],
+        "rows_checked": audit.rows_checked,
+        "drift": [
+            {"row": each.key, "column": each.column, "stored": json_number(each.stored)}
+            | {"now": json_number(each.fresh), "location": str(each.location)}
+            for each in audit.drift
+        ],
+    }
+
+
+def _finding(finding: Finding) -> dict[str, object]:
+    operation = finding.operation
+    return {
+        "model": finding.who,
+        "subject": finding.subject,
+        "price": json_number(finding.price),
+        "real": json_number(operation.real if operation else None),
+        "instructions": json_number(operation.row.code_size if operation else None),
+        "declared": finding.is_declared,
+        "loss": json_number(finding.loss),
+        "wrong_decisions": [
+            {"kernel": str(each.kernel), "chosen": _form(each.chosen), "better": _form(each.better)}
+            for each in finding.wrong
+        ],
+    }
+
+
+def _form(form: Candidate) -> dict[str, object]:
+    return {"form": form.form, "real": json_number(form.real), "instructions": form.instructions}
+
+
+def _operation(operation: OperationAudit) -> dict[str, object]:
+    prices = {"ours": operation.ours, "llvm": operation.llvm, "real": operation.real}
+    figures = prices | {"instructions": operation.row.code_size}
+    return {"operation": str(operation.query)} | {name: json_number(value) for name, value in figures.items()}

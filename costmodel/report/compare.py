@@ -1,0 +1,162 @@
+"""`costmodel compare`: a table of forms across targets, or the widths at which the best form changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
+from costmodel.report.slp_json import review_data, site_data
+from costmodel.slp.forms import FORMS
+from costmodel.tables.kinds import CostKind
+from costmodel.workflows.compare import Comparison, Run, Width
+from costmodel.workflows.compare_kernels import MASK_KINDS, OPERANDS, Kernel
+
+
+def compare_report(
+    comparisons: Sequence[Comparison], *, forms: Sequence[str] = FORMS, assembly: bool = False
+) -> Report:
+    """`forms` are those that people are shown; JSON has them all."""
+    blocks: list[Block] = []
+    for kind in dict.fromkeys(each.review.kind for each in comparisons):
+        group = [each for each in comparisons if each.review.kind is kind and each.widths]
+        if not group:
+            continue
+        is_sweep = any(len(each.widths) > 1 for each in group)
+        blocks.append(Heading(_title(group[0].widths[0].kernel, kind, is_sweep)))
+        blocks += _sweep(group, forms) if is_sweep else [_forms_table(group, forms)]
+    shown = [each for each in comparisons if each.widths]
+    if assembly:
+        first_kind = [each for each in shown if each.review.kind is shown[0].review.kind]
+        blocks += (block for each in first_kind for block in _assembly(each, forms))
+    blocks.append(Text("\n".join(_legend(shown, forms)) if shown else "There is nothing to compare."))
+    return Report(one_or_list([_data(each, assembly) for each in comparisons]), blocks)
+
+
+def _data(comparison: Comparison, assembly: bool) -> dict[str, object]:
+    """As `slp`'s, with a reduction for each width."""
+    reductions = []
+    for width in comparison.widths:
+        measured = {name: form.measured for name, form in width.site.forms.items() if form.measured}
+        per_element = {
+            name: real.instructions and round(real.instructions / width.kernel.type.lanes, 3)
+            for name, real in measured.items()
+        }
+        data = site_data(width.site) | {"per_element": per_element, "llvm_costs": width.llvm and asdict(width.llvm)}
+        if assembly:
+            data["assembly"] = {name: real.assembly for name, real in measured.items()}
+        reductions.append(data)
+    runs = [run._asdict() for run in comparison.runs()]
+    return review_data(comparison.review) | {"reductions": reductions, "runs": runs, "opt": comparison.opt or None}
+
+
+def _title(kernel: Kernel, kind: CostKind, is_sweep: bool) -> str:
+    ty = f"<n x {kernel.type.scalar}>" if is_sweep else kernel.type
+    details = [kernel.predicate] if kernel.kind in MASK_KINDS else []
+    if kernel.accumulator != kernel.type.scalar and kernel.kind not in MASK_KINDS:
+        details.append(f"{'unsigned, ' * kernel.unsigned}into {kernel.accumulator}")
+    detail = "".join(f" ({each})" for each in details)
+    return f"{kernel.kind} of {ty}{detail}, from {OPERANDS[kernel.operands]}; prices are {kind}"
+
+
+def _is_verified(group: Sequence[Comparison]) -> bool:
+    return any(width.site.written.measured for each in group for width in each.widths)
+
+
+def _has_llvm(group: Sequence[Comparison]) -> bool:
+    return any(width.llvm for each in group for width in each.widths)
+
+
+def _label(width: Width, name: str) -> str:
+    return name + "*" * (not width.site.forms[name].variant.survives_cleanup)
+
+
+def _forms_table(group: Sequence[Comparison], forms: Sequence[str]) -> Table:
+    verified, has_llvm = _is_verified(group), _has_llvm(group)
+    rows = []
+    for each in group:
+        (width,) = each.widths
+        llvm, choice = width.llvm, width.site.decision.choice
+        for name, form in width.site.forms.items():
+            if name not in forms:
+                continue
+            label = Marked(_label(width, name), "good" if name == choice else "")
+            row: list[Cell] = [each.review.target.name, label, number(form.variant.cost)]
+            if verified:
+                real = form.measured
+                count = real and real.instructions
+                row += ["-", "-"] if count is None else [count, f"{count / width.kernel.type.lanes:.1f}"]
+                row.append("-" if real is None or real.cycles is None else number(round(real.cycles, 1)))
+            choosers = ["us"] * (name == choice) + ["LLVM"] * bool(llvm and llvm.choice == name)
+            row.append(", ".join(choosers))
+            if has_llvm:
+                row += [number(llvm.asked), number(llvm.emitted)] if llvm and llvm.emitted_form == name else [None] * 2
+            rows.append(row)
+    headers = ["\ntarget", "\nform", "\nprice", *["real\ninstructions", "per\nelement", "real\ncycles"] * verified]
+    return Table([*headers, "chosen\nby", *["LLVM\nasks", "LLVM\nemits"] * has_llvm], rows)
+
+
+def _spelled(runs: Sequence[Run]) -> str:
+    """Each form with its widths: `scalar 2-3, 5; packed 4, 6-64`."""
+    spans: dict[str, list[str]] = {}
+    for run in runs:
+        spans.setdefault(run.form, []).append(str(run.first) + f"-{run.last}" * (run.last > run.first))
+    return "; ".join(f"{form} {', '.join(listed)}" for form, listed in spans.items() if form)
+
+
+def _sweep(group: Sequence[Comparison], forms: Sequence[str]) -> Iterator[Block]:
+    verified, has_llvm = _is_verified(group), _has_llvm(group)
+    if len(group) == 1:
+        yield _widths_table(group[0], forms)
+    rows = [
+        [
+            each.review.target.name,
+            _spelled(each.runs()),
+            *[_spelled(each.runs(each.really_best))] * verified,
+            *[_spelled(each.runs(lambda width: width.llvm.choice if width.llvm else ""))] * has_llvm,
+        ]
+        for each in group
+    ]
+    yield Table(["target", "our choice, by lanes", *["really best"] * verified, *["LLVM's choice"] * has_llvm], rows)
+
+
+def _widths_table(comparison: Comparison, forms: Sequence[str]) -> Table:
+    verified, has_llvm, kind = _is_verified([comparison]), _has_llvm([comparison]), comparison.review.kind
+    names = [name for name in forms if any(name in width.site.forms for width in comparison.widths)]
+    changes = {run.first for run in comparison.runs()[1:]}
+    rows = []
+    for width in comparison.widths:
+        lanes, choice = width.kernel.type.lanes, width.site.decision.choice
+        row: list[Cell] = [lanes, Marked(f"{choice} <", "note") if lanes in changes else choice]
+        for form in map(width.site.forms.get, names):
+            row.append(form and number(form.variant.cost) + "*" * (not form.variant.survives_cleanup))
+            real = form.measured.of(kind) if form and form.measured else None
+            row += [None if real is None else number(real)] * verified
+        rows.append(row + [width.llvm and width.llvm.choice] * has_llvm)
+    columns = [header for name in names for header in (f"{name}\nprice", *["\nreal"] * verified)]
+    return Table(["\nlanes", "our\nchoice", *columns, *["LLVM's\nchoice"] * has_llvm], rows)
+
+
+def _assembly(comparison: Comparison, forms: Sequence[str]) -> Iterator[Block]:
+    for width in comparison.widths:
+        for name, form in width.site.forms.items():
+            if name in forms and form.measured:
+                yield Heading(f"{width.kernel} on {comparison.review.target.name}: {name}, {form.variant.shape}", 2)
+                yield Code(form.measured.assembly or form.measured.failure, "asm")
+
+
+def _legend(comparisons: Sequence[Comparison], forms: Sequence[str]) -> Iterator[str]:
+    sites = [width.site for each in comparisons for width in each.widths]
+    if any(not form.variant.survives_cleanup for site in sites for name, form in site.forms.items() if name in forms):
+        yield "* InstCombine turns this form into packed, so it is chosen only under --no-cleanup."
+    if len(sites) > len(comparisons):
+        if len({each.review.target for each in comparisons}) == 1:
+            yield "< The best form changes here."
+    elif _has_llvm(comparisons):
+        yield "LLVM asks and emits: the cost that its SLP asks for the reduction alone, and that of what it emits."
+    if tool := next((each.opt for each in comparisons if each.opt), None):
+        yield f"LLVM's figures are from {tool}."
+    elif any(each.review.target.spec.llvm for each in comparisons):
+        yield "No opt was found, so LLVM's costs are not shown; install LLVM or give --llvm-bin."
+    if not _is_verified(comparisons):
+        yield "--verify adds real instruction counts."
