@@ -34,21 +34,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         analysis = analyses.add_parser(name, help=summary, description=f"Show {summary}.")
         add_input(analysis)
         add_format(analysis, *["dot"] * (name in ("cfg", "divergence")))
-        analysis.set_defaults(run=run, target_use=use, section=section, explain=False, live=False)
+        analysis.set_defaults(run=run, target_use=use, section=section)
         if name == "divergence":
             analysis.add_argument("--explain", action="store_true", help="trace each one back to its source")
+        if name in ("liveness", "reaching"):
+            analysis.add_argument(
+                "--all", dest="whole", action="store_true", help="list the sets however large they are"
+            )
         if name == "reaching":
             analysis.add_argument("--live", action="store_true", help="list only the definitions of what is live")
 
 
 def _subjects(options: argparse.Namespace) -> list[Subject]:
-    return load_subjects(options.file, target_request(options), options.target_use, options.function, pipeline(options))
+    return load_subjects(
+        options.file,
+        target_request(options),
+        options.target_use,
+        options.function,
+        pipeline(options),
+        options.clang_flags,
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     if options.format == "dot":
         sys.stdout.write(dot_graph(_subjects(options)))
         return 0
-    flags = {flag: True for flag in ("explain", "live") if getattr(options, flag)}
+    flags = {flag: True for flag in ("explain", "live", "whole") if getattr(options, flag, False)}
     show(analysis_report(_subjects(options), partial(options.section, **flags)), options)
     return 0

@@ -9,16 +9,33 @@ from costmodel.llvm.passes import PASSES, Pipeline
 from costmodel.workflows.inputs import Unit, load_units
 
 
-def add_input(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll or .bc), or - for standard input")
+def add_input(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
+    """With `many`, the command runs through `survey.run_on_files`."""
+    kinds = "LLVM IR (.ll, .bc, or - for standard input), or C, C++ or OpenCL, with flags for clang after --"
+    parser.set_defaults(clang_flags=[])
+    if many:
+        parser.add_argument("files", nargs="+", metavar="FILE", help=f"{kinds}; or several, or a folder")
+        parser.add_argument(
+            "--summary", action="store_true", help="show only the ranking across files"
+        )
+        parser.add_argument("--top", type=_count, default=20, metavar="N", help="its length; 0 is all (default: 20)")
+    else:
+        parser.add_argument("file", metavar="FILE", help=kinds)
     parser.add_argument("--function", metavar="NAME", help="look only at this function")
     add_target(parser)
     add_pipeline(parser)
     add_llvm_bin(parser)
 
 
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
 def read_input(options: argparse.Namespace) -> list[Unit]:
-    return load_units(options.file, target_request(options), function=options.function, pipeline=pipeline(options))
+    request, flags = target_request(options), options.clang_flags
+    return load_units(options.file, request, function=options.function, pipeline=pipeline(options), clang_flags=flags)
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import gc
 import importlib
 import io
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 from costmodel import __version__
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.report.render import printable
 
 COMMANDS = {
     "price": "price every instruction of a module",
@@ -38,6 +40,18 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         defaults: dict[str, Any] = {"formatter_class": argparse.RawDescriptionHelpFormatter, "allow_abbrev": False}
         super().__init__(*arguments, **defaults | options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A command that takes source files hands the flags after `--` to clang. Files may stand between options."""
+        if self.get_default("clang_flags") is None:
+            return super().parse_known_args(args, namespace)
+        at = args.index("--") if "--" in args else len(args)
+        flags = args[at + 1 :] if args[at + 1 :] and args[at + 1].startswith(("-", "@")) else []
+        options, rest = super().parse_known_args(args[:at] if flags else args, namespace)
+        options.clang_flags = flags
+        if hasattr(options, "files") and not any(word.startswith("-") for word in rest):
+            options.files, rest = options.files + rest, []
+        return options, rest
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}; see `{self.prog} --help`\n")
@@ -73,11 +87,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except InputError as error:
-        print(error, file=sys.stderr)
-        return 2
+        return _refuse(error)
+    except MemoryError:
+        return _refuse(InputError("out of memory; split the input, or pick a part with --function"))
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
+        return 141 if error.errno == errno.EPIPE else _refuse(InputError(f"cannot write: {error.strerror}"))
     return status
+
+
+def _refuse(error: InputError) -> int:
+    print(printable(str(error)), file=sys.stderr)
+    return 2

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from functools import cache
 
 from costmodel.report.document import Report
 from costmodel.report.render import printable, render
@@ -39,13 +40,7 @@ def target_request(options: argparse.Namespace) -> TargetRequest:
     names = ",".join(options.target or [])
     if not (names or options.mtriple or options.mcpu):
         names = options.default_target
-    said: set[str] = set()
-
-    def warn_once(message: str) -> None:
-        if message not in said:
-            said.add(message)
-            warn(message)
-
+    warn_once = cache(getattr(options, "warn", warn))
     return TargetRequest(names, options.mtriple, options.mcpu, ",".join(options.mattr or []), warn_once)
 
 

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from functools import cache
 
 from costmodel import files
 from costmodel.cli.inputs import add_input, read_input
-from costmodel.cli.options import add_cost_kind, add_format, cost_kinds, show, warn
-from costmodel.report.render import printable
+from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
+from costmodel.cli.survey import is_survey, run_on_files
+from costmodel.errors import InputError
 from costmodel.report.slp import check_failures, slp_report
+from costmodel.report.survey import SAVINGS, Findings, saving_entries
 from costmodel.slp.forms import FORMS
 from costmodel.workflows.reductions import require_one_answer, review_reductions, rewritten
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
   costmodel slp kernel.ll -t gfx1201 --emit fixed.ll
-  costmodel slp kernel.ll --check"""
+  costmodel slp kernel.ll --check
+  costmodel slp src/ -t x86 --summary -- -ffast-math"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    add_input(parser)
+    add_input(parser, many=True)
     add_cost_kind(parser)
     parser.add_argument("--force", choices=FORMS, help="choose this form wherever it can be built")
     parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen forms; - prints only that")
@@ -37,16 +38,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    units, kinds, warn_once = read_input(options), cost_kinds(options), cache(warn)
+    if options.emit and is_survey(options):
+        raise InputError("--emit writes one module, so it needs one file")
+    return run_on_files(_examine, SAVINGS, options)
+
+
+def _examine(options: argparse.Namespace) -> Findings:
+    units, kinds = read_input(options), cost_kinds(options)
     if options.emit:
         require_one_answer(units, kinds)
     settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify}
-    reviews = [review_reductions(unit, kind, warn=warn_once, **settings) for unit in units for kind in kinds]
+    reviews = [review_reductions(unit, kind, warn=options.warn, **settings) for unit in units for kind in kinds]
     if options.emit:
         files.write_text(options.emit, rewritten(units[0], reviews))
-    if options.emit != "-":
-        show(slp_report(reviews, explain=options.explain, emitted=options.emit), options)
-    failures = check_failures(reviews) if options.check else []
-    for failure in failures:
-        print(printable(failure), file=sys.stderr)
-    return 1 if failures else 0
+    report = None if options.emit == "-" else slp_report(reviews, explain=options.explain, emitted=options.emit)
+    return Findings(report, saving_entries(reviews), check_failures(reviews) if options.check else [])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from costmodel.ir.locations import source_location, written_line
@@ -24,23 +25,35 @@ _REPACK = "Running LLVM's SLP again may repack scalar code; turn it off with -fn
 def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str | None = None) -> Report:
     blocks: list[Block] = []
     for kind in dict.fromkeys(review.kind for review in reviews):
-        by_root: dict[Instruction, list[tuple[Review, SiteReview]]] = {}
-        for review in (review for review in reviews if review.kind is kind):
-            for site in review.sites:
-                by_root.setdefault(site.decision.site.root, []).append((review, site))
-        for rows in sorted(by_root.values(), key=lambda rows: not any(site.decision.is_harmful for _, site in rows)):
+        for rows in same_sites([review for review in reviews if review.kind is kind]):
             blocks += _across_targets(rows) if len(rows) > 1 else _on_one_target(*rows[0])
             if explain:
                 blocks += (block for review, site in rows for block in _explanation(review, site))
     if not blocks:
         blocks.append(Text("No reduction can be vectorized." if any(r.refusals for r in reviews) else "No reductions."))
-    refusals = {refusal.root: refusal for review in reviews for refusal in review.refusals}
+    refusals = {_place(refusal.root): refusal for review in reviews for refusal in review.refusals}
     if refusals:
-        lines = (f"{_place(root)}: {each.kind} of {each.lanes}: {each.reason}" for root, each in refusals.items())
+        lines = (f"{place}: {each.kind} of {each.lanes}: {each.reason}" for place, each in refusals.items())
         blocks += [Heading("Left alone"), *map(Text, lines)]
     if legend := _legend(reviews, emitted):
         blocks.append(Code("\n".join(legend)))
     return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks)
+
+
+def same_sites(reviews: Sequence[Review]) -> list[list[tuple[Review, SiteReview]]]:
+    """Each reduction across targets, the harmful ones first. A source file is another module on each target."""
+    groups: dict[object, list[tuple[Review, SiteReview]]] = {}
+    for review in reviews:
+        keys: dict[Instruction, object] = {}
+        seen: Counter[object] = Counter()
+        for each in sorted((site.decision.site for site in review.sites), key=lambda each: each.root.line):
+            place = each.root.block.function.name, source_location(each.root) or each.root.name
+            key = place, each.kind, each.lanes, each.form
+            seen[key] += 1
+            keys[each.root] = key, seen[key]
+        for site in review.sites:
+            groups.setdefault(keys[site.decision.site.root], []).append((review, site))
+    return sorted(groups.values(), key=lambda rows: not any(site.decision.is_harmful for _, site in rows))
 
 
 def check_failures(reviews: Sequence[Review]) -> list[str]:
@@ -215,7 +228,7 @@ def _items(form: FormReview) -> Iterator[str]:
 
 def _legend(reviews: Sequence[Review], emitted: str | None) -> list[str]:
     sites = [site for review in reviews for site in review.sites]
-    is_table = len({site.decision.site.root for site in sites}) * len({r.kind for r in reviews}) < len(sites)
+    is_table = len(same_sites(reviews)) * len({r.kind for r in reviews}) < len(sites)
     lines = []
     if is_table and any(site.written.measured for site in sites):
         lines.append("A cell is price/real. LLVM SLP is the function's instructions at -O3: without it > with it.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from costmodel import files
@@ -12,10 +12,12 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_module
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.child import LlvmError
+from costmodel.llvm.clang import language
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
+from costmodel.workflows.sources import source_modules, source_targets
 
 AS_WRITTEN = Pipeline()
 
@@ -39,10 +41,24 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
 
 
 def load_units(
-    path: files.PathLike, request: TargetRequest, *, function: str | None = None, pipeline: Pipeline = AS_WRITTEN
+    path: files.PathLike,
+    request: TargetRequest,
+    *,
+    function: str | None = None,
+    pipeline: Pipeline = AS_WRITTEN,
+    clang_flags: Sequence[str] = (),
 ) -> list[Unit]:
-    module = read_module(path)
-    return optimize_units(assign_units(module, request, function), pipeline, request.warn)
+    """IR is one module for all targets. A source file is compiled for each, with `clang_flags`."""
+    if not language(path):
+        if clang_flags:
+            request.warn("the flags after -- are for clang, and do not apply to IR")
+        units = assign_units(read_module(path), request, function)
+    elif targets := source_targets(path, request, clang_flags):
+        modules = zip(targets, source_modules(path, targets, clang_flags, request.warn), strict=True)
+        units = [Unit(target, module, select_functions(module, function)) for target, module in modules]
+    else:
+        units = assign_units(source_modules(path, [None], clang_flags, request.warn)[0], request, function)
+    return optimize_units(units, pipeline, request.warn)
 
 
 def assign_units(module: Module, request: TargetRequest, function: str | None = None) -> list[Unit]:

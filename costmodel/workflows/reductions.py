@@ -119,7 +119,7 @@ def _review_form(tti: TargetTransformInfo, variant: Variant, kind: CostKind, rea
 def require_one_answer(units: Sequence[Unit], kinds: Sequence[CostKind]) -> None:
     """A module can be rewritten only if each function is decided once."""
     functions = [function for unit in units for function in unit.functions]
-    if len(kinds) > 1 or len(set(functions)) < len(functions):
+    if len(kinds) > 1 or len(set(functions)) < len(functions) or len({unit.module for unit in units}) > 1:
         raise InputError("--emit writes one module, so it needs one target and one cost kind")
 
 

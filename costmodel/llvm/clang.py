@@ -1,0 +1,122 @@
+"""Turn C, C++ and OpenCL into IR with an installed clang."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+
+from costmodel import files
+from costmodel.errors import InputError
+from costmodel.llvm.machine import Machine, architecture
+from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
+
+LANGUAGES = {".c": "c", ".i": "c", ".cl": "cl"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".ii"), "c++")
+
+_INCLUDE = os.path.join(os.path.dirname(__file__), "include")
+_USUAL = ("-O2", "-gline-tables-only", "-fno-discard-value-names", "-fno-color-diagnostics", "-fno-crash-diagnostics")
+# These come after the user's flags, since a later -O3 would turn the vectorizers on again.
+_VECTORIZERS = {"-fno-vectorize": r"-f(tree-)?vectorize", "-fno-slp-vectorize": r"-f(tree-)?slp-vectorize"}
+_OWN_HEADERS = re.compile(r"--sysroot|-isysroot|-nostd(lib)?inc|--gcc-toolchain")
+_NAMES_TARGET = re.compile(r"--?target\b|-march=|-mcpu=|-arch$|-m32$")
+_ERROR = re.compile(r"(?m)^(?:(.+?):(\d+):\d+: |[^\s:]+: )?(?:fatal )?error: (.*)")
+_MISSING_DECLARATION = re.compile(r"file not found|undeclared|unknown type name|no (member|type|template) named")
+
+
+def language(path: files.PathLike) -> str:
+    """As for `clang -x`; empty if the name is not that of a source file."""
+    suffix = os.path.splitext(path)[1]
+    return "c++" if suffix == ".C" else LANGUAGES.get(suffix.lower(), "")
+
+
+def names_target(flags: Sequence[str]) -> bool:
+    return any(map(_NAMES_TARGET.match, flags))
+
+
+def compile_source(
+    path: files.PathLike, machine: Machine | None, flags: Sequence[str], warn: Callable[[str], None]
+) -> str:
+    """Optimized, scalar IR with line tables, unless `flags` say otherwise. Without a machine, they choose one too.
+
+    Another machine's C library is seldom installed, so our own declarations stand in for it. A file that needs
+    more than those is compiled for the host, with a warning.
+    """
+    clang = find_tool("clang")
+    if clang is None:
+        raise InputError(f"compiling it needs clang; install clang-{MAJOR_VERSION}, give --llvm-bin, or pass IR", path)
+    if not files.to_utf8(files.read_bytes(path), os.fspath(path)).strip():
+        raise InputError("the file is empty", path)
+    if not clang.is_ours:
+        warn(f"compiling with {clang}")
+    if language(path) == "cl":
+        flags = ["-cl-std=CL2.0", *["-include", os.path.join(_INCLUDE, "opencl.h")] * clang.is_ours, *flags]
+        return _compile(clang, path, [*_machine_flags(machine, flags), *flags])
+    chosen = [*_machine_flags(machine, flags), *flags]
+    if _is_host(machine, flags) or any(map(_OWN_HEADERS.match, flags)):
+        return _compile(clang, path, chosen)
+    # clang's own <stdint.h> stands alone only when freestanding, which would also hide what memcpy and fabs do.
+    bare = ["-ffreestanding", "-fbuiltin", "-nostdlibinc", "-idirafter", os.path.join(_INCLUDE, "libc")]
+    if machine and "linux" in machine.triple:
+        bare.append("-fmath-errno")
+    try:
+        return _compile(clang, path, [*bare, *chosen])
+    except InputError as error:
+        if not _MISSING_DECLARATION.search(error.message):
+            raise
+        advice = "for the target's own headers, add `-- --sysroot=DIR`"
+        try:
+            text = _compile(clang, path, flags)
+        except InputError:
+            lacks_header = "file not found" in error.message
+            hint = f"; add `-- -I DIR`, or {advice}" if lacks_header else ""
+            raise InputError(error.message + hint, error.path, error.line) from None
+        if machine is None:
+            raise InputError(f"{error.message}; {advice}", error.path, error.line) from None
+        warn(f"{path} needs this machine's headers, so it has this machine's type sizes on other targets; {advice}")
+        return text
+
+
+def _is_host(machine: Machine | None, flags: Sequence[str]) -> bool:
+    if machine is None:
+        return not any(re.match(r"--?target\b", flag) for flag in flags)
+    same_system = sys.platform in machine.triple
+    return same_system and architecture(machine.triple) == architecture(platform.machine())
+
+
+def _machine_flags(machine: Machine | None, flags: Sequence[str]) -> list[str]:
+    triples = machine.triple if machine else " ".join(flags)
+    chosen = ["-nogpulib"] if "amdgcn" in triples else []
+    if machine is None:
+        return chosen
+    family = architecture(machine.triple)
+    chosen.append(f"--target={machine.triple}")
+    if machine.cpu:
+        by_architecture = re.match(r"x86|i\d86|s390x|mips|loongarch", family)
+        chosen.append(f"-march={machine.cpu}" if by_architecture else f"-mcpu={machine.cpu}")
+    if machine.abi and family != "arm":  # There, the setting only makes up for a gap in llvmlite.
+        chosen.append(f"-mabi={machine.abi}")
+    for feature in filter(None, machine.features.split(",")):
+        chosen += ["-Xclang", "-target-feature", "-Xclang", feature]
+    return chosen
+
+
+def _compile(clang: Tool, path: files.PathLike, flags: Sequence[str]) -> str:
+    scalar = [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
+    name = os.fspath(path)
+    source = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
+    done = clang.run("-x", language(path), *_USUAL, *flags, *scalar, "-S", "-emit-llvm", "-o", "-", source)
+    if done.returncode == 0 and "\ntarget triple = " in done.stdout:
+        return done.stdout
+    if done.returncode == 0:
+        raise InputError(f"clang wrote no IR; check the flags after --: {shlex.join(flags[-8:])}", path)
+    errors = _ERROR.findall(done.stderr)
+    if not errors:
+        raise InputError(f"{clang} failed: {done.stderr.strip()[:200] or f'status {done.returncode}'}", path)
+    place, line, message = errors[0]
+    if place and place != source:
+        message += f" (included from {name})"
+    more = f" (and {len(errors) - 1} more)" if errors[1:] else ""
+    raise InputError(f"clang: {message}{more}", place or path, int(line) if line else None)

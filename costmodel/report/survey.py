@@ -1,0 +1,102 @@
+"""The reports of many files, and the ranking that ends them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from costmodel.ir.locations import source_location, written_line
+from costmodel.report.document import Block, Cell, Heading, Marked, Report, Table, Text, number
+
+if TYPE_CHECKING:
+    from costmodel.workflows.prices import ModulePrice
+    from costmodel.workflows.reductions import Review
+
+
+class Entry(NamedTuple):
+    """A row of a ranking. Amounts in different cost kinds cannot be compared, so each kind is ranked apart."""
+
+    kind: str
+    amount: float | None
+    cells: tuple[Cell, ...]
+
+
+class Ranking(NamedTuple):
+    title: str
+    headers: tuple[str, ...]
+    things: str
+    shows_zero: bool
+
+
+class Findings(NamedTuple):
+    """What a command has to say about one file."""
+
+    report: Report | None
+    entries: Sequence[Entry] = ()
+    failures: Sequence[str] = ()
+    """Of a check that was asked for."""
+
+
+PRICES = Ranking("The dearest functions", ("cost", "target", "function", "file"), "functions", True)
+SAVINGS = Ranking(
+    "The largest savings", ("saving", "target", "change", "reduction", "function", "place"), "reductions", False
+)
+
+
+def price_entries(prices: Sequence[ModulePrice], path: str) -> list[Entry]:
+    return [
+        Entry(price.kind, function.estimate, (price.target.name, function.name, path))
+        for price in prices
+        for function in price.functions
+    ]
+
+
+def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
+    """What each reduction would gain in its best form; None if it is invalid as it stands."""
+    entries = []
+    for review in reviews:
+        for decision in (site.decision for site in review.sites):
+            site, present, best = decision.site, decision.present, decision.forms[decision.best]
+            saving: float | None = 0.0
+            if decision.is_improvable:
+                saving = None if present.cost is None or best.cost is None else present.cost - best.cost
+            function = site.root.block.function
+            source, line = source_location(site.root), written_line(function.module, site.root.line)
+            place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
+            change = Marked(f"{present.form} > {best.form}", "bad" if decision.is_harmful else "")
+            cells = review.target.name, change, f"{site.kind} of {site.lanes}", function.name, place
+            entries.append(Entry(review.kind, saving, cells))
+    return entries
+
+
+def survey_report(
+    findings: dict[str, Findings], failed: Sequence[str], ranking: Ranking, *, top: int, summary_only: bool
+) -> Report:
+    """The JSON is a list of the objects that the files give alone, each with a `file`."""
+    data: list[object] = []
+    blocks: list[Block] = []
+    for path, found in findings.items():
+        if report := found.report:
+            listed = report.data if isinstance(report.data, list) else [report.data]
+            data += [{"file": path} | each for each in listed if isinstance(each, dict)]
+            blocks += [] if summary_only else [Heading(f"File {path}", 0), *report.blocks]
+    entries = [entry for found in findings.values() for entry in found.entries]
+    kinds = dict.fromkeys(entry.kind for entry in entries)
+    for kind in kinds:
+        blocks += _ranked([entry for entry in entries if entry.kind == kind], ranking, top)
+    blocks.append(Text(f"Files read: {len(findings)} of {len(findings) + len(failed)}."))
+    if failed:
+        blocks.append(Text(f"Failed: {', '.join(failed)}", "bad"))
+    return Report(data, blocks)
+
+
+def _ranked(entries: Sequence[Entry], ranking: Ranking, top: int) -> list[Block]:
+    """An invalid amount comes first, since it needs the most attention."""
+    listed = [entry for entry in entries if ranking.shows_zero or entry.amount != 0]
+    listed.sort(key=lambda entry: (entry.amount is not None, -(entry.amount or 0)))
+    rows = [[number(entry.amount), *entry.cells] for entry in listed[: top or None]]
+    note = f"{len(listed)} of {len(entries)} {ranking.things} have a better form." if not ranking.shows_zero else ""
+    if len(rows) < len(listed):
+        note += f" These are the first {len(rows)} of {len(listed)}; --top 0 lists them all."
+    blocks: list[Block] = [Heading(f"{ranking.title}, in {entries[0].kind}", 0)]
+    return blocks + [Table(ranking.headers, rows)] * bool(rows) + [Text(note.strip())] * bool(note)

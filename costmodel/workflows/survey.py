@@ -1,0 +1,112 @@
+"""Many files at once: finding them, working on them on all cores, and ranking what was found."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from costmodel.errors import InputError
+from costmodel.llvm import child, clang
+
+Result = TypeVar("Result")
+Work = Callable[[str, Callable[[str], None]], Result]
+"""Takes a path, and a function to warn with."""
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Result]):
+    path: str
+    result: Result | InputError
+    warnings: tuple[str, ...] = ()
+
+
+def find_inputs(paths: Sequence[str]) -> list[str]:
+    """Each file once. A folder stands for the IR and source files below it, sorted, but for hidden ones."""
+    found: dict[str, str] = {}
+    for path in paths:
+        if path == "-":
+            raise InputError("standard input cannot be one of several files; save it, or give it alone")
+        for each in _below(path) if os.path.isdir(path) else [path]:
+            found.setdefault(os.path.realpath(each), each)
+    if not found:
+        raise InputError("this folder holds no .ll, .bc, .c, .cpp or .cl file", paths[0])
+    return list(found.values())
+
+
+def _below(folder: str) -> list[str]:
+    """A folder that cannot be read is listed as a file would be, so that it is reported as one."""
+    paths = []
+    unreadable: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        wanted = (name for name in names if name.lower().endswith((".ll", ".bc")) or clang.language(name))
+        paths += [os.path.join(parent, name) for name in wanted if not name.startswith(".")]
+    return sorted([*paths, *(str(error.filename) for error in unreadable)])
+
+
+def survey(work: Work[Result], paths: Sequence[str]) -> Generator[Outcome[Result], None, None]:
+    """In the order of `paths`. `work` runs in other processes, so it and its result must pickle.
+
+    A process that dies takes its pool with it. The first unfinished file is then tried alone, and the rest go on.
+    """
+    done, alone = 0, False
+    while done < len(paths):
+        batch = paths[done : done + 1] if alone else paths[done:]
+        try:
+            with _pool(min(len(batch), child.core_count())) as pool:
+                futures: list[Future[Outcome[Result]]] = [pool.submit(_attempt, work, path) for path in batch]
+                for future in futures:
+                    yield future.result()
+                    done += 1
+            alone = False
+        except BrokenProcessPool:
+            if alone:
+                yield Outcome(batch[0], InputError("the work on this file was killed; is memory short?", batch[0]))
+                done += 1
+            alone = not alone
+
+
+@contextlib.contextmanager
+def _pool(size: int) -> Iterator[ProcessPoolExecutor]:
+    """One whose processes end with the block, even in the middle of a file."""
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(size, initializer=_start_worker)
+    try:
+        yield pool
+    except BaseException:
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
+        raise
+    finally:
+        pool.shutdown()
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, lambda *_: None)  # The parent decides what Ctrl-C means.
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _attempt(work: Work[Result], path: str) -> Outcome[Result]:
+    warnings: list[str] = []
+    result: Result | InputError
+    try:
+        result = work(path, warnings.append)
+    except InputError as error:
+        result = error if error.path else InputError(error.message, path)
+    except Exception as error:  # Even a bug of ours must not lose the other files.
+        result = InputError(f"internal error, {error!r}; run this file alone for the details", path)
+    return Outcome(path, result, tuple(warnings))
