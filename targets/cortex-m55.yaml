@@ -11,9 +11,9 @@ llvm:
   abi: aapcs16
   not-work: [bx lr, nop]
 registers:
-  general: {count: 14, bits: 32, holds: int, arguments: 4}
-  float: {count: 32, bits: 32, holds: fp, arguments: 16}
-  vector: {count: 8, bits: 128, holds: vector, arguments: 4}
+  general: {count: 14, bits: 32, holds: int, arguments: 4, saved: 8}
+  float: {count: 32, bits: 32, holds: fp, arguments: 16, saved: 16}
+  vector: {count: 8, bits: 128, holds: vector, arguments: 4, saved: 4}
 types:
   pointer-bits: 32
   scalars: [i32, half, float, double]

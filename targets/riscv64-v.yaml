@@ -11,13 +11,16 @@ llvm:
   cycles-cpu: sifive-p670
   not-work: [ret, nop]
 registers:
-  general: {count: 28, bits: 64, holds: int, arguments: 8}
-  float: {count: 32, bits: 64, holds: fp, arguments: 8}
+  general: {count: 28, bits: 64, holds: int, arguments: 8, saved: 12}
+  float: {count: 32, bits: 64, holds: fp, arguments: 8, saved: 12}
   vector: {count: 32, bits: 128, holds: vector}
 types:
   scalars: [i64, float, double]
   # One instruction works on a group of up to eight registers.
   vector-bits: [16, 32, 64, 128, 256, 512, 1024]
   vector-elements: [i8, i16, i32, i64, float, double]
+  strided-loads: true
   scalable-bits: [8, 16, 32, 64, 128, 256, 512]
+intrinsics:
+  "i64 ()": [readcyclecounter, vscale]
 measured: measured/riscv64-v.json

@@ -14,9 +14,11 @@ from typing import NamedTuple, Self
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.types import I1, Type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.tables.control import TYPED_CONTROL, UNTYPED_CONTROL
 
 INTEGER_PREDICATES = "eq ne slt sgt sle sge ult ugt ule uge".split()
 FLOAT_PREDICATES = "oeq one olt ogt ole oge ord ueq une ult ugt ule uge uno".split()
+ORDINARY_FLOAT_PREDICATES = "oeq une olt ole ogt oge".split()
 INTEGER_REDUCTIONS = "add mul and or xor smin smax umin umax".split()
 FLOAT_REDUCTIONS = "fadd fmul fadd.ordered fmul.ordered fmin fmax fmin.nnan fmax.nnan fminimum fmaximum".split()
 FLOAT_LINKS = "fadd fadd.contract fmul minnum maxnum minnum.nnan maxnum.nnan minimum maximum".split()
@@ -45,7 +47,10 @@ ARITY: dict[str, int] = {
     **dict.fromkeys([*CASTS, "fneg", "freeze"], 1),
     **dict.fromkeys((f"icmp.{predicate}" for predicate in INTEGER_PREDICATES), 2),
     **dict.fromkeys((f"fcmp.{predicate}" for predicate in FLOAT_PREDICATES), 2),
+    **dict.fromkeys((f"fcmp.{predicate}.nnan" for predicate in ORDINARY_FLOAT_PREDICATES), 2),
     "select": 3,
+    **dict.fromkeys(("sabd", "uabd"), 2),
+    "noop": 1,
     **INTEGER_INTRINSICS,
     **FLOAT_INTRINSICS,
     **dict.fromkeys((f"chain.{link}" for link in INTEGER_REDUCTIONS + FLOAT_LINKS), 2),
@@ -56,12 +61,14 @@ ARITY: dict[str, int] = {
     **dict.fromkeys("extractelement extractelement.first extractelement.variable splat gather".split(), 1),
     **dict.fromkeys("insertelement insertelement.first insertelement.variable".split(), 0),
     **dict.fromkeys("load load.adjacent load.unaligned load.strided load.atomic".split(), 0),
-    **dict.fromkeys((f"load.stride{stride}" for stride in STRIDES), 0),
+    **dict.fromkeys((f"{access}.stride{stride}" for access in ("load", "masked") for stride in STRIDES), 0),
+    **dict.fromkeys((f"shuffle.stride{stride}" for stride in STRIDES), 1),
     **dict.fromkeys("store store.adjacent store.unaligned store.atomic".split(), 1),
     **dict.fromkeys("masked.load masked.store masked.gather masked.scatter".split(), 0),
     **dict.fromkeys("address.offset address.indexed getelementptr getelementptr.offset alloca".split(), 0),
     **dict.fromkeys([*CONSTANTS, "shared"], 0),
     **dict.fromkeys(("br", "argument"), 1),
+    **dict.fromkeys([*UNTYPED_CONTROL, *TYPED_CONTROL], 0),
     **dict.fromkeys("phi jump switch ret unreachable call".split(), 0),
     **dict.fromkeys("atomicrmw cmpxchg fence extractvalue insertvalue va_arg".split(), 0),
 }
@@ -96,6 +103,7 @@ COMMUTATIVE = frozenset(
         *(f"chain.{link}" for link in _SYMMETRIC),
         "sadd.sat",
         "uadd.sat",
+        *"sabd uabd fcmp.oeq.nnan fcmp.une.nnan".split(),
         *"icmp.eq icmp.ne fcmp.oeq fcmp.une fcmp.one fcmp.ueq".split(),
     ]
 )

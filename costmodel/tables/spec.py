@@ -10,6 +10,7 @@ from costmodel.errors import InputError, excerpt
 from costmodel.llvm.machine import Machine
 from costmodel.tables.divergence import DivergenceSection
 from costmodel.tables.entries import Entry, TypePattern
+from costmodel.tables.intrinsics import parse_signature
 from costmodel.tables.records import described
 from costmodel.tables.sfpu import SfpuSection
 
@@ -40,6 +41,7 @@ class LlvmSection:
     cycles_cpu: str = described("the CPU whose scheduling model llvm-mca uses, if not cpu", "")
     address_space: int = described("the address space that probes and generated kernels load from", 0)
     uniform_address_space: int = described("the same for uniform values", 0)
+    stack_address_space: int = described("the address space of stack slots", 0)
     not_work: tuple[str, ...] = described("instructions that are not counted; * stands for any text", ())
 
     def __post_init__(self) -> None:
@@ -63,6 +65,7 @@ class RegisterClass:
         "the values that live here; a mask is i1 or a vector of i1, and goes with int or vector if no class names it"
     )
     arguments: int | None = described("how many carry a function's arguments; the rest come from the stack", None)
+    saved: int = described("how many keep their value across a call, because the callee saves them", 0)
 
     def __post_init__(self) -> None:
         if not self.bits:
@@ -79,6 +82,7 @@ class TypesSection:
         "whether a vector too narrow for a register gets wider elements or more of them", "widen"
     )
     scalable_bits: tuple[int, ...] = described("the least widths of legal scalable vectors, if there are any", ())
+    strided_loads: bool = described("whether the back end can load a vector with a stride", False)
     opaque: dict[str, TypePattern] = described("types that name a special register and have no lanes, by name", {})
 
     def __post_init__(self) -> None:
@@ -103,5 +107,12 @@ class TargetSpec:
     types: TypesSection = described("which types are legal", TypesSection())
     divergence: DivergenceSection | None = described("which values differ between lanes", None)
     sfpu: SfpuSection | None = described("the timing of a Tenstorrent SFPU", None)
+    intrinsics: dict[str, tuple[str, ...]] = described(
+        "further intrinsics to calibrate, by signature, as in `i1 (float, i32 519): is.fpclass`", {}
+    )
     measured: str = described("the file of measured rows, from this file; `targets calibrate` writes it", "")
     costs: tuple[Entry, ...] = described("hand-written prices, which come before measured rows", ())
+
+    def __post_init__(self) -> None:
+        for signature in self.intrinsics:
+            parse_signature(signature)

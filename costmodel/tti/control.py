@@ -1,53 +1,145 @@
-"""Prices of control flow, calls and the stack."""
+"""Prices of control flow: jumps, conditions of several compares, switches, and the copies that phis need."""
 
 from __future__ import annotations
 
-from costmodel.ir.types import PointerType, VectorType
-from costmodel.ir.values import Argument, Constant, Function, Instruction
-from costmodel.tti.cost import Cost
-from costmodel.tti.derivation import Prices
-from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.nodes import FREE_NODE, Node
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import pairwise
+
+from costmodel.ir.types import I1, VectorType
+from costmodel.ir.values import Block, Constant, Function, Instruction, Value
+from costmodel.tables.control import OVERFLOWS, SWITCH_SIZES
+from costmodel.tti.charges import Charges, is_slot
+from costmodel.tti.cost import FREE, Cost
+from costmodel.tti.nodes import FREE_NODE, NODE_OF, Node, made_by
+from costmodel.tti.registers import Allocation
+
+# When a switch becomes a table or a bit test, from LLVM 22's TargetLoweringBase.cpp and TargetLowering.h.
+_LEAST_DENSITY = 0.1
+_COMPARES_FOR_BIT_TEST = {1: 3, 2: 5, 3: 6}
+_FEWEST_FOR_TABLE = 4
+_DEEPEST_CONDITION = 16
 
 
 def control_node(instruction: Instruction) -> Node:
     """For a terminator, or any other instruction that is no arithmetic, address or call."""
-    opcode, block = instruction.opcode, instruction.block
+    opcode = instruction.opcode
     if opcode == "br" and instruction.operands:
-        return Node("br", (), instruction.operands)
-    if opcode == "br":
-        return FREE_NODE if instruction.blocks[0].index == block.index + 1 else Node("jump")
+        return _checked_branch(instruction) or Node("br", (), instruction.operands)
     if opcode == "alloca":
-        is_static = block.index == 0 and all(isinstance(count, Constant) for count in instruction.operands)
-        return FREE_NODE if is_static else Node("alloca")
-    if opcode in ("landingpad", "catchpad", "cleanuppad", "phi"):
+        return FREE_NODE if is_slot(instruction) else Node("alloca")
+    if opcode in ("br", "landingpad", "catchpad", "cleanuppad"):
         return FREE_NODE
-    if opcode in ("ret", "unreachable", "fence", "switch"):
+    if opcode in ("ret", "unreachable", "fence", "phi"):
         return Node(opcode)
     return Node("call" if opcode == "resume" else "jump")
 
 
-def call_cost(call: Instruction, prices: Prices) -> Cost:
-    cost = prices.of("call")
-    for argument in call.arguments:
-        if argument.type.bits or isinstance(argument.type, PointerType):
-            cost += prices.of("argument", argument.type)
+def _checked_branch(branch: Instruction) -> Node | None:
+    """A branch on an overflow bit reads the flags of the arithmetic itself."""
+    bit = made_by(branch.operands[0], "extractvalue")
+    call = bit.operands[0] if bit else None
+    if isinstance(call, Instruction) and call.intrinsic in OVERFLOWS and call.block is branch.block:
+        return Node(f"br.{call.intrinsic}", (call.operands[0].type,), (), (call,))
+    return None
+
+
+def split_condition(branch: Instruction) -> dict[Instruction, Node]:
+    """A branch on `a and b` becomes a branch on each. Every `and` and `or` stands for one, and `branch` for the last.
+
+    Empty if the condition is a single one.
+    """
+    nodes: dict[Instruction, Node] = {}
+
+    def last_term(value: Value, depth: int) -> Value:
+        if not isinstance(value, Instruction) or value.opcode not in ("and", "or", "select"):
+            return value
+        if len(value.users) > 1 or value.block is not branch.block or depth > _DEEPEST_CONDITION:
+            return value
+        node = NODE_OF[value.opcode](value)
+        if node.name not in ("and", "or"):
+            return value
+        first, second = (last_term(operand, depth + 1) for operand in node.operands)
+        nodes[value] = Node("br", (), (first,))
+        return second
+
+    last = last_term(branch.operands[0], 0)
+    return nodes | {branch: Node("br", (), (last,))} if nodes else {}
+
+
+def is_sunk(compare: Instruction) -> bool:
+    """Whether a compare is repeated at each user, as CodeGenPrepare has it, and its result never kept."""
+    if compare.type != I1 or isinstance(compare.operands[0].type, VectorType):
+        return False
+    users = compare.users
+    if len(users) == 1 and users[0].block is compare.block:
+        return False
+    return any(user.opcode == "br" or user.block is not compare.block for user in users) and all(
+        user.opcode in ("br", "select", "and", "or") for user in users
+    )
+
+
+def _is_return(block: Block) -> bool:
+    return block.terminator.opcode in ("ret", "unreachable") and (
+        len(block.instructions) == 1 or block.instructions[-2].opcode == "phi"
+    )
+
+
+def jumps(function: Function, *, has_frame: bool, ended: set[Block]) -> Iterator[Instruction]:
+    """The branches that need a jump, because only one block can fall through into another.
+
+    Conditional branches choose first. A bare return is copied to the blocks that would jump to it. The `ended`
+    blocks leave by a tail call.
+    """
+    taken = {function.blocks[0]}
+    branches = [block.terminator for block in function.blocks if block.terminator.opcode == "br"]
+    for branch in sorted(branches, key=lambda each: not each.operands):
+        source = branch.block
+        if not branch.operands and len(source.instructions) == 1 and source.index:
+            continue  # Its predecessors go straight to its successor.
+        if source in ended or (not has_frame and any(map(_is_return, branch.blocks))):
+            continue
+        free = [block for block in branch.blocks if block not in taken and block is not source]
+        if free:
+            taken.add(min(free, key=lambda block: len(block.predecessors)))
+        else:
+            yield branch
+
+
+def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Cost:
+    """An incoming value shares the phi's register, unless it is a constant or both are needed at once."""
+    cost, module = FREE, phi.block.function.module
+    live = allocation.live_in[phi.block.index]
+    seen = set()
+    for value, source in zip(phi.operands, phi.blocks, strict=True):
+        key = value.name if isinstance(value, Constant) else value
+        if value is phi or (key, source) in seen:
+            continue
+        seen.add((key, source))
+        if made := charges.making("an incoming constant", value, module):
+            cost = charges.plus(cost, made)
+        elif value in live or (isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block):
+            cost = charges.plus(cost, charges.of("an incoming value that lives on is copied", "copy", phi.type))
     return cost
 
 
-def stack_arguments(function: Function, tti: TargetTransformInfo) -> dict[Argument, str]:
-    """The scalar arguments that arrive on the stack, each with the kind of load that fetches it."""
-    classes = list(tti.target.spec.registers.values())
-    taken = [0] * len(classes)
-    on_stack = {}
-    for argument in function.arguments:
-        ty = tti.legalizer.without_pointers(argument.type)
-        holds = "vector" if isinstance(ty, VectorType) else "int" if ty.text[0] == "i" else "fp"
-        index = next((index for index, each in enumerate(classes) if holds in each.holds), None)
-        if index is None or (available := classes[index].arguments) is None or "inreg" in argument.attributes:
-            continue
-        taken[index] += max(1, -(-ty.bits // classes[index].bits))
-        if taken[index] > available and holds != "vector" and ty.bits:
-            slot = next(each.bits for each in classes if "int" in each.holds)
-            on_stack[argument] = "load.adjacent" if ty.bits >= slot else "load"
-    return {} if any(keyword.endswith("kernel") for keyword in function.keywords) else on_stack
+def switch_cost(switch: Instruction, charges: Charges, word_bits: int) -> Cost:
+    """As bit tests, a jump table or a tree of compares, by the rules of LLVM's SwitchLoweringUtils.cpp."""
+    numbers = (case.value if isinstance(case, Constant) else None for case in switch.operands[1:])
+    cases = sorted(zip((int(number or 0) for number in numbers), (to.index for to in switch.blocks[1:]), strict=True))
+    if not cases:
+        return charges.of("a switch without cases", "jump")
+    ranges = 1 + sum(after != (value + 1, to) for (value, to), after in pairwise(cases))
+    span, destinations = cases[-1][0] - cases[0][0] + 1, len({to for _, to in cases})
+    if span <= word_bits and ranges >= _COMPARES_FOR_BIT_TEST.get(destinations, ranges + 1):
+        return charges.of(f"bit tests for {destinations} destination(s)", f"switch.bits{destinations}")
+    if ranges == 1:
+        return charges.of("one range of cases", "br(icmp.eq(_,const))", switch.operands[0].type)
+    if ranges >= _FEWEST_FOR_TABLE and len(cases) < _LEAST_DENSITY * span:
+        return charges.of("sparse cases", "switch.sparse", times=ranges)
+    at = min(max(1, bisect_left(SWITCH_SIZES, ranges)), len(SWITCH_SIZES) - 1)
+    fewer, more = SWITCH_SIZES[at - 1], SWITCH_SIZES[at]
+    below, above = (charges.prices.of(f"switch.dense{size}").value or 0 for size in (fewer, more))
+    # Compares grow with the cases, and a table does not.
+    times = ranges / more if above > below else 1
+    return charges.of(f"{ranges} dense cases", f"switch.dense{more}", times=times)

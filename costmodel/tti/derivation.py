@@ -5,6 +5,8 @@ The order is entries, measured rows, legalization (promote, widen, split), scala
 
 from __future__ import annotations
 
+import re
+
 from costmodel.ir.types import FLOAT, I1, I8, I32, FloatType, IntType, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import CASTS
 from costmodel.tables.kinds import CostKind
@@ -52,6 +54,7 @@ class Prices:
         self.kind = kind
         self.uniform = uniform
         self._known: dict[tuple[str, Types], Cost] = {}
+        self._intrinsics: dict[tuple[str, Types], Cost | None] = {}
 
     def of(self, operation: str, *types: Type) -> Cost:
         key = operation, types
@@ -64,6 +67,18 @@ class Prices:
             return entry
         rows = (self.tables.row(name, types, self.kind, self.uniform) for name in generalisations(operation))
         return next(filter(None, rows), None)
+
+    def intrinsic(self, name: str, types: Types) -> Cost | None:
+        """One that is no operation of its own: as stated, or else by a scalar row. None if the table has neither."""
+        key = name, types
+        if key not in self._intrinsics:
+            found = self.stated(name, types)
+            if not found and types and not is_scalable(ty := types[0]):
+                others = (self.stated(name, (each,)) for each in (ty.scalar, I32, int_type(64), FLOAT))
+                if other := next(filter(None, others), None):
+                    found = (ty.lanes * other).because(f"{describe(name, types)} has no row: {ty.lanes} x")
+            self._intrinsics[key] = found
+        return self._intrinsics[key]
 
     def measured_idiom(self, operation: str, types: Types) -> Cost | None:
         """An idiom's row, or that of a nearby type. None if its parts have to be priced apart."""
@@ -100,10 +115,16 @@ class Prices:
         if scalable := next((ty for ty in types if is_scalable(ty)), None):  # noqa: SIM102
             if self.legalizer.legalize(scalable).parts is None:
                 return Cost(None, (Step(f"{self.tables.target.name} has no register for {scalable}"),))
+        if name == "noop":
+            return Cost(0.0, (Step("needs no code of its own"),))
+        if name == "load.strided" and not self.legalizer.section.strided_loads:
+            return Cost(None, (Step(f"{self.tables.target.name} has no strided load"),))
         if stated := self.stated(name, types):
             return stated
         if not types:
             return _assumed(name, types)
+        if composed := self._composed(name, types[0]):
+            return composed
         if (plain := tuple(map(self.legalizer.without_pointers, types))) != types:
             return self.of(name, *plain).because("a pointer is priced as an integer")
         if name in CASTS and len(types) == 2 and (cast := self._cast(name, *types)):
@@ -111,6 +132,26 @@ class Prices:
         if any(ty in self.legalizer.opaque for ty in types):
             return Cost(None, (Step(f"{describe(name, types)}: this register has no lanes to work on"),))
         return self._vector(name, types) if isinstance(types[0], VectorType) else self._scalar(name, types)
+
+    def _composed(self, name: str, ty: Type) -> Cost | None:
+        """Operations that, without a row, are best priced as what they are made of."""
+        if name in ("sabd", "uabd") and not isinstance(ty, VectorType):
+            parts = self.of(f"icmp.{name[0]}gt", ty) + 2 * self.of("sub", ty) + self.of("select", ty)
+            return parts.because("a compare, two subtractions and a select")
+        if not isinstance(ty, VectorType):
+            return None
+        if name.startswith("reduce.") and (loaded := self.tables.row(f"{name}(load)", (ty,), self.kind, self.uniform)):
+            half = self.of(name, ty.with_lanes(next_power_of_two(ty.lanes) // 2))
+            if ty.lanes != next_power_of_two(ty.lanes) and not half.hand_written:
+                return max(half, (loaded + -1 * self.of("load", ty)).because("that of a loaded vector, less its load"))
+        if found := re.fullmatch(r"(load|masked|shuffle)\.stride(\d)", name):
+            stride = int(found[2])
+            cost = (stride - 1) * self.of("shuffle.permute2", ty)
+            if found[1] != "shuffle":
+                cost += stride * self.of("load" if found[1] == "load" else "masked.load", ty)
+            rounded = ty.with_lanes(next_power_of_two(ty.lanes))
+            return self.stated(name, (rounded,)) or cost.because(f"{stride} vectors are merged into one")
+        return None
 
     def _cast(self, name: str, source: Type, result: Type) -> Cost | None:
         """Casts that move no bits, or that are really another cast."""

@@ -53,7 +53,7 @@ class TargetTransformInfo:
         prices = self.prices(kind, uniform)
         if parsed.name not in ARITY:
             unknown = f"{parsed} has no entry or row, and is priced as a call"
-            return prices.stated(str(parsed), checked) or self.call_cost(VOID, checked, kind=kind).because(unknown)
+            return prices.intrinsic(str(parsed), checked) or self.call_cost(VOID, checked, kind=kind).because(unknown)
         return prices.of(str(parsed), *checked)
 
     def arithmetic_cost(self, opcode: str, ty: TypeLike, *, kind: CostKind = _DEFAULT, uniform: bool = False) -> Cost:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses, steps
+from costmodel.ir.layout import DataLayout
 from costmodel.ir.types import Type, VectorType
-from costmodel.ir.values import Instruction
+from costmodel.ir.values import Constant, Instruction
+from costmodel.tti.charges import Charges, symbol_of
 from costmodel.tti.cost import FREE, Cost
-from costmodel.tti.derivation import Prices
 
 
 def accessed_type(access: Instruction) -> Type:
@@ -32,29 +34,73 @@ def adjacent_accesses(accesses: Sequence[Instruction], addresses: Addresses) -> 
 
 
 def _only_accessed(pointer: Instruction, depth: int = 2) -> Type | None:
-    """The type loaded or stored through `pointer`, perhaps at an offset, if nothing else is done with it."""
+    """The type loaded or stored through `pointer`, perhaps at a constant offset, if nothing else is done with it."""
     accessed = None
     for user in pointer.users:
-        if user.opcode == "load" or (user.opcode == "store" and user.operands[0] is not pointer):
-            accessed = accessed_type(user)
-        elif user.opcode != "getelementptr" or not depth or (accessed := _only_accessed(user, depth - 1)) is None:
+        if user.opcode == "load":
+            accessed = user.type
+        elif user.opcode == "store" and user.operands[0] is not pointer:
+            accessed = user.operands[0].type
+        elif (
+            user.opcode != "getelementptr"
+            or not depth
+            or not _is_offset(user)
+            or (accessed := _only_accessed(user, depth - 1)) is None
+        ):
             return None
     return accessed
 
 
-def address_cost(gep: Instruction, prices: Prices, addresses: Addresses) -> tuple[str, Cost]:
+def _is_offset(gep: Instruction) -> bool:
+    return all(isinstance(index, Constant) for index in gep.operands[1:])
+
+
+def _stepping(scale: int) -> str:
+    """The operation that adds an index times `scale` to a pointer."""
+    if scale & (scale - 1):
+        return "getelementptr.scaled"
+    return "getelementptr.bytes" if scale <= 1 else "getelementptr" if scale <= 8 else "getelementptr.wide"
+
+
+class AddressPrice(NamedTuple):
+    operation: str
+    cost: Cost
+    folds: bool
+    """Whether it is part of its users' addressing mode, and so takes no register."""
+
+
+def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> AddressPrice:
     """A `getelementptr` folds into the addressing mode of the accesses that use it, or else is arithmetic."""
-    found = steps(gep, addresses.layout)
+    prices, found = charges.prices, steps(gep, layout)
     if found is None:
-        return "add", prices.of("add", gep.type)
+        offsets = [each.type for each in gep.operands[1:] if isinstance(each, Constant) and each.elements]
+        made = (prices.of("const.vector", ty) for ty in offsets)
+        return AddressPrice("add", sum(made, prices.of("add", gep.type)), False)
     variables, offset = found
     if not variables and not offset:
-        return "getelementptr", FREE
+        return AddressPrice("getelementptr", FREE, True)
     accessed = _only_accessed(gep)
     if not variables:
-        name, types = ("getelementptr.offset", ()) if accessed is None else ("address.offset", (accessed,))
-        return name, prices.of(name, *types)
-    cost = prices.of("getelementptr") if accessed is None else prices.of("address.indexed", accessed)
-    for _ in variables[1:]:
-        cost += prices.of("getelementptr")
-    return "getelementptr" if accessed is None else "address.indexed", cost
+        if accessed is not None:
+            return AddressPrice("address.offset", prices.of("address.offset", accessed), True)
+        is_step = all(user.opcode in ("getelementptr", "load") for user in gep.users)  # It joins the next offset.
+        name = "getelementptr.offset"
+        return AddressPrice(name, FREE if is_step and gep.users else prices.of(name), is_step)
+    scale = variables[-1][1]
+    name = _stepping(scale)
+    if accessed is not None and name in ("getelementptr", "getelementptr.bytes"):
+        if offset or any(user.opcode == "getelementptr" for user in gep.users):
+            name = "address.displaced"
+        elif scale == 1 or scale == layout.size(accessed.scalar):
+            name = "address.bytes" if scale == 1 else "address.indexed"
+    if isinstance(accessed, VectorType) and name.startswith("address."):
+        name = "address.indexed"
+    cost = prices.of(name, accessed) if accessed is not None and name.startswith("address.") else prices.of(name)
+    folds = cost.value == 0 and len(variables) == 1
+    for _, scale in variables[:-1]:
+        cost = charges.plus(cost, prices.of(_stepping(scale)))
+    if isinstance(base := gep.operands[0], Constant) and symbol_of(base):
+        cost = charges.plus(
+            cost, charges.of("the address of a global", "address.global.indexed" if accessed else "global")
+        )
+    return AddressPrice(name, cost, folds)

@@ -9,19 +9,25 @@ from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
-from costmodel.ir.types import IntType
+from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import ARITY
-from costmodel.tti.control import call_cost, control_node, stack_arguments
+from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
+from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.memory import address_cost, adjacent_accesses
 from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
+from costmodel.tti.opaque import Remark
+from costmodel.tti.overheads import Overheads
+from costmodel.tti.shuffles import cost_by_registers
 
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
 _NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
+_IRREGULAR = ("shuffle.permute", "shuffle.permute2", "shuffle.select")
+_CONDITIONS = ("icmp.", "fcmp.", "and", "or", "xor")
 _LINKS = frozenset(name.removeprefix("chain.") for name in ARITY if name.startswith("chain."))
 
 
@@ -40,6 +46,8 @@ class FunctionPrice:
     """The sum of the instructions' costs."""
     unknown_intrinsics: tuple[str, ...] = ()
     """Those that the table lacks, and that were priced as calls."""
+    remarks: tuple[Remark, ...] = ()
+    """Wasteful uses of the target's opaque register types."""
 
     @property
     def estimate(self) -> float | None:
@@ -56,8 +64,11 @@ class _Pricer:
     def __init__(self, tti: TargetTransformInfo, function: Function, kind: CostKind) -> None:
         self.function = function
         self.addresses = Addresses(layout_of(function.module))
-        self.stack = stack_arguments(function, tti)
         self.automaton_of = _automata(tti, function, kind)
+        self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: self.automaton_of(each).prices)
+        self.stack = self.overheads.stack_arguments
+        self.sunk: set[Instruction] = set()
+        """The compares that each user repeats."""
         self.nodes: dict[Value, Node] = {}
         self.states: dict[Value, State] = {}
         self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
@@ -66,41 +77,70 @@ class _Pricer:
         self.tiles: Counter[Tile] = Counter()
         self.others: list[Cost] = []
         self.made: set[object] = set()
-        self.unknown: dict[str, None] = {}
+        self.broken_chains: set[Value] = set()
 
     def run(self) -> FunctionPrice:
-        for block in reversed(self.function.blocks):
+        blocks, overheads = self.function.blocks, self.overheads
+        for block in reversed(blocks):
             self._name(block)
-        for block in self.function.blocks:
+        for block in blocks:
             self._label(block)
+        for block in reversed(blocks):
             self._cover(block)
+        for instruction, cost in overheads.costs():
+            if cost.value != 0:
+                self._add(instruction, cost)
         instructions = [self.prices[instruction] for instruction in self.function.instructions()]
-        costs = [(tile.cost, times) for tile, times in self.tiles.items()] + [(cost, 1) for cost in self.others]
-        return FunctionPrice(self.function.name, instructions, total(costs), tuple(self.unknown))
+        others, times = {id(cost): cost for cost in self.others}, Counter(map(id, self.others))
+        costs = [(tile.cost, count) for tile, count in self.tiles.items()]
+        costs += [(cost, times[key]) for key, cost in others.items()]
+        unknown = tuple(reversed(overheads.unknown))
+        return FunctionPrice(self.function.name, instructions, total(costs), unknown, tuple(overheads.remarks))
 
     def _settle(self, instruction: Instruction, operation: str, cost: Cost) -> None:
         self.prices[instruction] = InstructionPrice(instruction, cost, operation)
         if cost.value != 0:
             self.others.append(cost)
 
+    def _add(self, instruction: Instruction, more: Cost) -> None:
+        """`more` may be a saving, but takes no price below zero."""
+        _, cost, operation = self.prices[instruction]
+        if more.value is not None and cost.value is not None and cost.value + more.value < 0:
+            more *= cost.value / -more.value
+        self.others.append(more)
+        cost = self.overheads.charges.plus(FREE if cost is _NO_CODE else cost, more)
+        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+
     def _name(self, block: Block) -> None:
         """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
-        nodes, prices = self.nodes, self.prices
+        nodes, prices, overheads = self.nodes, self.prices, self.overheads
         accesses = []
+        self._split_condition(block.terminator)
         for instruction in reversed(block.instructions):
             opcode = instruction.opcode
-            if instruction in prices:
+            if instruction in prices or instruction in nodes:
                 continue
             if opcode == "getelementptr":
-                found = address_cost(instruction, self.automaton_of(instruction).prices, self.addresses)
-                self._settle(instruction, *found)
+                name, cost, folds = address_cost(instruction, overheads.charges_of(instruction), self.addresses.layout)
+                self._settle(instruction, name, cost)
+                if folds:
+                    overheads.fold(instruction)
+                continue
+            if opcode == "switch":
+                word = overheads.tti.target.spec.types.pointer_bits
+                self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
                 continue
             node = NODE_OF.get(opcode, control_node)(instruction)
             name = node.name
             if not name:
                 self._settle(instruction, opcode, _NO_CODE)
-            elif name not in ARITY or (name == "call" and opcode != "resume"):
-                self._call(instruction, node)
+            elif name in _IRREGULAR and (
+                moves := cost_by_registers(instruction, self.automaton_of(instruction).prices)
+            ):
+                self._settle(instruction, name, moves)
+            elif name == "call" or name not in ARITY:
+                cost = overheads.call(instruction, name)
+                self._settle(instruction, "call" if cost is None else name, cost or _NO_CODE)
             else:
                 nodes[instruction] = node
                 for covered in node.covers:
@@ -109,20 +149,20 @@ class _Pricer:
                         self._settle(covered, name, _COVERED)
                 if name in ("load", "store"):
                     accesses.append(instruction)
+                elif opcode in ("icmp", "fcmp") and is_sunk(instruction):
+                    self.sunk.add(instruction)
+                    overheads.fold(instruction)
         if len(accesses) > 1:
             for access in adjacent_accesses(accesses, self.addresses):
                 node = nodes[access]
                 nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
 
-    def _call(self, call: Instruction, node: Node) -> None:
-        prices = self.automaton_of(call).prices
-        if node.name == "call":
-            self._settle(call, "call", call_cost(call, prices))
-        elif stated := prices.stated(node.name, node.types):
-            self._settle(call, node.name, stated)
-        else:
-            self.unknown[node.name] = None
-            self._settle(call, "call", call_cost(call, prices).because(f"{node.name} is unknown, and priced as a call"))
+    def _split_condition(self, branch: Instruction) -> None:
+        if branch.opcode == "br" and branch.operands and (parts := split_condition(branch)):
+            prices = self.automaton_of(branch).prices
+            if not (prices.of("and", I1).hand_written or prices.of("or", I1).hand_written):
+                self.nodes.update(parts)
+                self.overheads.second_conditions += (each for each in parts if each is not branch)
 
     def _through_freeze(self, value: Value) -> Value:
         if isinstance(value, Instruction) and value.opcode == "freeze" and len(value.users) == 1:
@@ -140,7 +180,9 @@ class _Pricer:
             for index, value in enumerate(node.operands):
                 value = self._through_freeze(value)
                 if isinstance(value, Instruction):
-                    if not is_private(value, instruction, node):
+                    if value in self.sunk and self.automaton_of(value) is automaton:
+                        state = states.get(value, SHARED)
+                    elif not is_private(value, instruction, node) or instruction in self.sunk:
                         state = SHARED
                     elif value.block is block and self.automaton_of(value) is automaton:
                         state = states.get(value, OPAQUE)
@@ -152,7 +194,15 @@ class _Pricer:
             name = node.name
             if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
                 name = "chain." + name
+                if node.types[0] == I1 and not all(map(self._is_condition, node.operands)):
+                    operands = []  # A back end chains conditions only if they all come straight from compares.
+                    self.broken_chains.add(instruction)
             states[instruction] = automaton.state(name, node.types, operands)
+
+    def _is_condition(self, value: Value) -> bool:
+        value = self._through_freeze(value)
+        node = self.nodes.get(value)
+        return bool(node and value not in self.broken_chains and node.name.startswith(_CONDITIONS))
 
     def _is_link(self, instruction: Instruction, node: Node) -> bool:
         """Whether it feeds, or is fed by, the same operation and nothing else."""
@@ -176,7 +226,9 @@ class _Pricer:
             state = automaton.state(self.stack[value], (value.type,))
             self.leaves.setdefault(user, []).append((index, value, state))
             return state if private else SHARED
-        if not isinstance(value, Constant) or not (name := constant_name(value)):
+        if not isinstance(value, Constant):
+            return OPAQUE
+        if not (name := "const.zero" if value.name == "null" else constant_name(value)):
             return OPAQUE
         state = automaton.state(name, (value.type,))
         self.leaves.setdefault(user, []).append((index, value, state))
@@ -203,7 +255,16 @@ class _Pricer:
                 cost = replace(cost, value=None if cost.value is None else cost.value + share)
         for index, value, state in self.leaves.get(instruction, ()):
             if all(index != absorbed for absorbed, _ in match.absorbed):
-                cost += self._making(value, state, match)
+                cost = self.overheads.charges.plus(cost, self._making(value, state, match))
+        if instruction in self.prices:  # A compare that another user has repeated.
+            cost = self.overheads.charges.plus(self.prices[instruction].cost, cost)
+        if instruction.operands and instruction.operands[0].type in NARROW:
+            prices = self.automaton_of(instruction).prices
+            for key, extension in implied_extensions(instruction, self.nodes[instruction], prices, self.stack):
+                if key not in self.made and (instruction.opcode == "ret" or not match.hand_written):
+                    self.made.add(key)
+                    self.others.append(extension)
+                    cost += extension
         self.prices[instruction] = InstructionPrice(instruction, cost, tile.name)
 
     def _making(self, value: Value, state: State, user: Match) -> Cost:

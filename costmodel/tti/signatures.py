@@ -5,6 +5,7 @@ from __future__ import annotations
 from costmodel.errors import InputError
 from costmodel.ir.types import I1, FloatType, IntType, PointerType, Type, VectorType, is_scalable
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.tables.control import UNTYPED_CONTROL
 from costmodel.tables.operations import (
     ARITY,
     FLOAT_INTRINSICS,
@@ -18,6 +19,7 @@ from costmodel.tables.operations import (
 )
 
 UNTYPED = frozenset("br jump switch phi ret unreachable call fence alloca getelementptr getelementptr.offset".split())
+UNTYPED |= frozenset(UNTYPED_CONTROL)
 """Operations whose price does not depend on a type."""
 
 _ON_VECTORS = ("reduce.", "packed.", "shuffle.", "extractelement", "insertelement", "splat", "gather", "masked.")

@@ -5,8 +5,8 @@ llvm:
   triple: aarch64-unknown-linux-gnu
   not-work: [ret, nop]
 registers:
-  general: {count: 30, bits: 64, holds: int, arguments: 8}
-  vector: {count: 32, bits: 128, holds: [fp, vector], arguments: 8}
+  general: {count: 30, bits: 64, holds: int, arguments: 8, saved: 10}
+  vector: {count: 32, bits: 128, holds: [fp, vector], arguments: 8, saved: 8}
 types:
   scalars: [i32, i64, float, double]
   vector-bits: [64, 128]

@@ -5,9 +5,10 @@ llvm:
   triple: amdgcn-amd-amdhsa
   address-space: 1
   uniform-address-space: 4
+  stack-address-space: 5
   not-work: ["s_setpc_b64 s[30:31]", s_code_end, s_waitcnt*, s_wait_*, s_delay_alu, s_nop, s_clause]
 registers:
-  vgpr: {count: 256, bits: 32, holds: [int, fp, vector], arguments: 31}
+  vgpr: {count: 256, bits: 32, holds: [int, fp, vector], arguments: 31, saved: 112}
   sgpr: {count: 102, bits: 32, holds: [uniform, mask]}
 types:
   scalars: [i1, i16, i32, i64, half, float, double]
@@ -41,6 +42,26 @@ divergence:
   uniform-members: {amdgcn.if: 1, amdgcn.else: 1}
   uniform-constraints: [s, r, "{s*}", "{vcc*}", "{exec*}", "{m0}", "{ttmp*}"]
   divergent-registers: ["v[!c]*", a*]
+intrinsics:
+  "i32 ()": [
+    amdgcn.workitem.id.x, amdgcn.workitem.id.y, amdgcn.workitem.id.z, amdgcn.workgroup.id.x, amdgcn.workgroup.id.y,
+    amdgcn.workgroup.id.z, amdgcn.wavefrontsize,
+  ]
+  "ptr addrspace(4) ()": [amdgcn.dispatch.ptr, amdgcn.implicitarg.ptr, amdgcn.kernarg.segment.ptr, amdgcn.queue.ptr]
+  "void ()": [trap, debugtrap, amdgcn.s.barrier, amdgcn.wave.barrier]
+  "i32 (i32)": [amdgcn.readfirstlane]
+  "i32 (i32, i32 1)": [amdgcn.readlane, amdgcn.ds.swizzle]
+  "i32 (i32, i32, i32)": [amdgcn.ubfe, amdgcn.sbfe, amdgcn.perm, amdgcn.alignbyte, amdgcn.sad.u8]
+  "i32 (i32 -1, i32)": [amdgcn.mbcnt.lo, amdgcn.mbcnt.hi]
+  "i32 (i32, i32 7)": [amdgcn.mul.u24, amdgcn.mul.i24]
+  "i32 (i32 4, i32)": [amdgcn.ds.bpermute, amdgcn.ds.permute]
+  "i64 (i1)": [amdgcn.ballot]
+  "i32 (i32, i32, i32 273, i32 15, i32 15, i1 false)": [amdgcn.update.dpp]
+  "float (float)": [
+    canonicalize, amdgcn.rcp, amdgcn.rsq, amdgcn.sqrt, amdgcn.sin, amdgcn.cos, amdgcn.log, amdgcn.exp2, amdgcn.fract,
+    amdgcn.frexp.mant,
+  ]
+  "float (float, float, float)": [amdgcn.fmed3]
 costs:
   # The packed count selects, shifts and merges every mask. One element needs no packing.
   - op: reduce.add

@@ -1,6 +1,26 @@
 # What holds on every target that extends this file.
 format: 1
+intrinsics:
+  "void ()": [trap, debugtrap]
+  "void (i8 1)": [ubsantrap]
+  "void (ptr, i32 0, i32 3, i32 1)": [prefetch]
+  "i8 (i32, i32)": [scmp, ucmp]
+  "i32 (i32, i32)": [scmp, ucmp, sshl.sat, ushl.sat]
+  "i8 (float)": [fptosi.sat, fptoui.sat]
+  "i16 (float)": [fptosi.sat, fptoui.sat]
+  "i32 (float)": [fptosi.sat, fptoui.sat, lround, lrint]
+  "i64 (double)": [fptosi.sat, fptoui.sat, lround, llround, lrint, llrint]
+  "i1 (float, i32 519)": [is.fpclass]
+  "float (float)": [canonicalize]
+  "double (double)": [canonicalize]
+  "float (float, float)": [minimumnum, maximumnum]
+  "double (double, double)": [minimumnum, maximumnum]
+  "float (float, i32)": [ldexp, powi]
+  "double (double, i32)": [ldexp, powi]
+  "ptr (i32 0)": [returnaddress]
+  "i64 ()": [readcyclecounter]
 costs:
+  - {op: phi, cost: 0, source: its copies are priced as `copy` on the edges that need them}
   - {op: ret, cost: 0, source: returns are not work}
   - {op: unreachable, cost: 0, source: emits no code}
   - {op: freeze, cost: 0, source: emits no code}
@@ -15,6 +35,7 @@ costs:
   - {op: llvm.launder.invariant.group, cost: 0, source: emits no code}
   - {op: llvm.strip.invariant.group, cost: 0, source: emits no code}
   - {op: llvm.experimental.noalias.scope.decl, cost: 0, source: emits no code}
+  - {op: llvm.va_end, cost: 0, source: emits no code}
   - {op: llvm.sideeffect, cost: 0, source: emits no code}
   - {op: llvm.donothing, cost: 0, source: emits no code}
   - {op: llvm.fake.use, cost: 0, source: emits no code}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from costmodel.ir.types import I1, I32, I64, VectorType
-from costmodel.measure.catalogue.control import control_rows
+from costmodel.measure.catalogue.control import control_rows, frame_rows
 from costmodel.measure.catalogue.scalars import scalar_rows
 from costmodel.measure.catalogue.vectors import vector_rows
 from costmodel.tables.measured import row_key
@@ -23,6 +23,9 @@ def catalogue(target: Target) -> list[str]:
             for operation, types in rows
             if all(ty.scalar in (I1, I32) or (ty.scalar == I64 and "(" not in operation) for ty in types)
             or ("(" not in operation and not any(isinstance(ty, VectorType) for ty in types) and types[0].bits <= 32)
-            if not operation.startswith(("store", "masked.", "atomicrmw", "cmpxchg", "load.stride"))
+            if not operation.startswith(
+                ("store", "masked.", "atomicrmw", "cmpxchg", "load.stride", "load.atomic", "shuffle.")
+            )
         ]
+    keys += [row_key(parse_operation(operation), types) for operation, types in frame_rows(target)]
     return list(dict.fromkeys(keys))

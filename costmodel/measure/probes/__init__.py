@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from costmodel.errors import InputError
 from costmodel.ir.spelling import parse_type
 from costmodel.measure.probes.control import CONTROL_RECIPES
+from costmodel.measure.probes.declared import intrinsic_recipe, opaque_recipe
 from costmodel.measure.probes.expressions import expression_recipe
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.tables.operations import ARITY, parse_operation
@@ -18,8 +18,10 @@ def recipe_for(target: Target, key: str) -> Recipe:
     """How the row `key`, such as `reduce.add(load) v8i32`, is measured."""
     text, *names = key.removeprefix("uniform ").split(" ")
     operation = parse_operation(text)
-    if operation.name not in ARITY:
-        raise InputError(f"there is no probe for {operation}; give it a hand-written entry")
     types = checked_types(operation, tuple(map(parse_type, names)))
     context = Context(target, key.startswith("uniform "))
+    if operation.name not in ARITY:
+        return intrinsic_recipe(context, operation, types)
+    if types and any(pattern.matches(types[0]) for pattern in target.spec.types.opaque.values()):
+        return opaque_recipe(context, operation, types)
     return CONTROL_RECIPES.get(operation.name, expression_recipe)(context, operation, types)

@@ -1,0 +1,117 @@
+"""Recipes for what a target file declares: its intrinsics, and its opaque register types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from costmodel.errors import InputError
+from costmodel.ir.types import I1, VOID, Type, VectorType
+from costmodel.ir.values import Value
+from costmodel.measure.probes.recipe import Context, Recipe
+from costmodel.measure.probes.writer import FunctionText
+from costmodel.tables.intrinsics import Signature, parse_signature
+from costmodel.tables.operations import Operation
+from costmodel.tables.target import Target
+from costmodel.tti.lookup import Types, describe
+
+OPAQUE_OPERATIONS = ("load", "store", "store(load)", "copy", "copy.out")
+
+
+def declared_intrinsics(target: Target) -> Iterator[tuple[str, Signature]]:
+    for text, names in target.spec.intrinsics.items():
+        yield from (("llvm." + name.removeprefix("llvm."), parse_signature(text)) for name in names)
+
+
+def _updater(target: Target, ty: Type) -> tuple[str, Signature] | None:
+    """The first intrinsic that works on such a register in place."""
+    for name, signature in declared_intrinsics(target):
+        if signature.result == ty and len(signature.parameters) > 1 and signature.parameters[0].type == ty:
+            return name, signature
+    return None
+
+
+def _feed(function: FunctionText, ty: Type) -> Value:
+    """A vector is loaded, and worked on if it is opaque, so that it is in its proper register."""
+    name = f"a{len(function.parameters)}"
+    if not isinstance(ty, VectorType):
+        return function.argument(ty, name)
+    value = function.load(ty, function.argument(function.context.pointer, name), 16)
+    return _updated(function, value)
+
+
+def _updated(function: FunctionText, value: Value) -> Value:
+    if not (updater := _updater(function.context.target, value.type)):
+        return value
+    name, signature = updater
+    rest = [each if each.name else _feed(function, each.type) for each in signature.parameters[1:]]
+    return function.call(value.type, name, [value, *rest])
+
+
+def intrinsic_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
+    declared = declared_intrinsics(context.target)
+    signature = next((each for name, each in declared if name == operation.name and each.types == types), None)
+    if signature is None:
+        raise InputError(
+            f"there is no probe for {describe(operation, types)}; list it under `intrinsics`, or give it an entry"
+        )
+    texts = []
+    for is_probe in (True, False):
+        function = FunctionText(context)
+        arguments = [each if each.name else _feed(function, each.type) for each in signature.parameters]
+        if is_probe:
+            function.keep(function.call(signature.result, operation.name, arguments))
+        else:
+            for argument in arguments:
+                if argument.name.startswith("%"):
+                    function.keep(argument)
+        texts.append(function.text())
+    return Recipe.of(*texts)
+
+
+def _joined(context: Context, ty: Type, *, keep_both: bool) -> str:
+    """A phi, whose incoming value needs a register of its own only if it lives on."""
+    function = FunctionText(context)
+    function.label("entry")
+    first = _feed(function, ty)
+    function.emit(VOID, f"br {function.argument(I1, 'c').typed}, label %other, label %join")
+    function.label("other")
+    second = _feed(function, ty)
+    function.emit(VOID, "br label %join")
+    function.label("join")
+    function.keep(function.emit(ty, f"phi {ty} [{first.name}, %entry], [{second.name}, %other]"))
+    if keep_both:
+        function.keep(first)
+    return function.text()
+
+
+def opaque_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
+    """`copy` and `copy.out` are what an update and a store add when the old value is needed afterwards."""
+    name, ty = str(operation), types[0]
+    if name not in OPAQUE_OPERATIONS:
+        raise InputError(f"there is no probe for {describe(operation, types)}: this register has no lanes")
+    if name == "copy" and not _updater(context.target, ty):
+        return Recipe.of(_joined(context, ty, keep_both=True), _joined(context, ty, keep_both=False))
+
+    def steps(*names: str) -> Recipe:
+        function = FunctionText(context)
+        value = function.load(ty, function.argument(context.pointer, "p"), 16)
+        for step in names:
+            if step == "update":
+                value = _updated(function, value)
+            elif step == "fork":
+                function.keep(_updated(function, value))
+            elif step == "store":
+                function.emit(VOID, f"store {value.typed}, {function.argument(context.output, 'q').typed}, align 16")
+            else:
+                function.keep(value)
+        return Recipe.of(function.text())
+
+    store = steps("update", "store") - steps("update", "keep")
+    twice = steps("update", "update", "keep")
+    return {
+        "load": steps("keep"),
+        "store": store,
+        "store(load)": steps("store"),
+        "copy": steps("update", "fork", "keep") - twice,
+        "copy.out": steps("update", "store", "update", "keep") - twice - store,
+    }[name]

@@ -1,0 +1,157 @@
+"""Prices of calls: the call, its arguments, copies of memory, and intrinsics that are no operation of their own."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+
+from costmodel.ir.types import VectorType, int_type
+from costmodel.ir.values import Argument, Constant, Function, Instruction, Value
+from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
+from costmodel.tables.intrinsics import naming_types
+from costmodel.tti.charges import Charges
+from costmodel.tti.cost import FREE, Cost, Step
+from costmodel.tti.registers import Allocation, RegisterClasses
+
+_BLOCKS = {name + suffix: name for name in BLOCK_OPERATIONS for suffix in ("", ".inline")}
+_LIBRARY_FUNCTIONS = frozenset(
+    "tan asin acos atan atan2 sinh cosh tanh exp10 sincos sincospi modf frexp experimental.memset.pattern".split()
+)
+"""Intrinsics that LLVM lowers to a call of the C library."""
+
+_SAME_AS = {"threadlocal.address": "threadlocal", "frameaddress": "alloca.address", "stacksave": "alloca.address"}
+_SAME_AS |= {
+    "stackrestore": "alloca.address",
+    "eh.typeid.for": "getelementptr.offset",
+    "ptrmask": "getelementptr.bytes",
+}
+"""Intrinsics whose code is that of another operation: one address or number put into a register."""
+
+_INLINE_ASSEMBLY = Cost(1.0, (Step("inline assembly: assumed to be one instruction"),))
+
+
+def is_kernel(function: Function) -> bool:
+    """A GPU's kernel has no caller, and so saves nothing."""
+    return any(keyword.endswith("kernel") for keyword in function.keywords)
+
+
+def stack_arguments(function: Function, registers: RegisterClasses) -> dict[Argument, str]:
+    """The scalar arguments that arrive on the stack, each with the kind of load that fetches it."""
+    arguments = [] if is_kernel(function) else [each for each in function.arguments if "inreg" not in each.attributes]
+    slot = next((each.bits for each in registers.classes if "int" in each.holds), 0)
+    return {
+        argument: "load" if 0 < argument.type.bits < slot else "load.adjacent"
+        for argument, (_, _, on_stack) in zip(arguments, registers.places(arguments), strict=True)
+        if on_stack
+    }
+
+
+def block_cost(call: Instruction, charges: Charges) -> Cost | None:
+    """`memcpy`, `memmove` or `memset`, by the row of the next size. None if the back end calls the library."""
+    name, length = _BLOCKS[call.intrinsic], call.operands[2]
+    size = length.value if isinstance(length, Constant) and isinstance(length.value, int) else -1
+    if size == 0:
+        return FREE
+    pointers = call.details.argument_attributes[: 1 if name == "memset" else 2]
+    stated = min(next((int(word[6:]) for word in each if word.startswith("align ")), 1) for each in pointers)
+    rounded = BLOCK_SIZES[min(bisect_left(BLOCK_SIZES, size), len(BLOCK_SIZES) - 1) if size > 0 else -1]
+    alignment = max(each for each in BLOCK_ALIGNMENTS if each <= stated and rounded % each == 0)
+    ty = VectorType(int_type(8 * alignment), rounded // alignment)
+    cost = charges.of(f"{name} of up to {rounded} bytes, aligned to {alignment}", name, ty)
+    return cost if cost.hand_written or not charges.of("", f"frame.{name}", ty).value else None
+
+
+def intrinsic_cost(call: Instruction, name: str, charges: Charges, registers: RegisterClasses) -> Cost | None:
+    """None if it is a call, or is unknown."""
+    prices, intrinsic = charges.prices, call.intrinsic
+    if found := prices.intrinsic(name, naming_types(call.type, [each.type for each in call.arguments])):
+        return found
+    if intrinsic in _BLOCKS:
+        return block_cost(call, charges)
+    if intrinsic in _SAME_AS:
+        return charges.of(f"{name} puts one value into a register", _SAME_AS[intrinsic])
+    if intrinsic in ("va_start", "va_copy"):
+        pointer = call.operands[0].type
+        cost = charges.plus(prices.of("alloca.address"), prices.of("store", pointer))
+        places = registers.places(call.block.function.arguments)
+        for home, each in enumerate(registers.classes if intrinsic == "va_start" else ()):
+            if "int" in each.holds and (left := (each.arguments or 0) - sum(place[0] == home for place in places)) > 0:
+                cost += charges.of("the unnamed arguments' registers are stored", "store.adjacent", pointer, times=left)
+        return cost
+    return None
+
+
+def is_known_call(intrinsic: str) -> bool:
+    return intrinsic in _BLOCKS or intrinsic in _LIBRARY_FUNCTIONS
+
+
+def assembly_cost(call: Instruction) -> Cost | None:
+    """None unless the callee is inline assembly."""
+    callee = call.operands[-1]
+    if not isinstance(callee, Constant) or not callee.name.startswith("asm "):
+        return None
+    return _INLINE_ASSEMBLY if callee.name.split('"')[1].strip() else FREE
+
+
+def _returns(call: Instruction) -> bool:
+    """Whether the function returns the call's result, or nothing, right after it."""
+    last = call.block.terminator
+    between = call.block.instructions[call.index + 1 : -1] if last.index - call.index < 8 else [last]
+    if any(not each.intrinsic.startswith(("lifetime.", "assume")) for each in between):
+        return False
+    result: Value = call
+    if last.opcode == "br" and not last.operands:  # CodeGenPrepare copies a bare return into its predecessors.
+        *phis, last = last.blocks[0].instructions[:3]
+        if len(phis) > 1 or any(phi.opcode != "phi" for phi in phis):
+            return False
+        result = phis[0] if phis and phis[0] in call.users else call
+    return last.opcode == "ret" and (not last.operands or last.operands[0] is result)
+
+
+def is_tail_call(call: Instruction, registers: RegisterClasses) -> bool:
+    """Whether it becomes a jump: it is marked, comes last, and its stack arguments fit where the caller's came."""
+    flags = call.details.flags
+    if "tail" not in flags or not _returns(call):
+        return "musttail" in flags
+    own, passed = (
+        sum(place[2] for place in registers.places(each)) for each in (call.block.function.arguments, call.arguments)
+    )
+    return passed <= own
+
+
+class CallPricer:
+    def __init__(
+        self, function: Function, registers: RegisterClasses, allocation: Allocation, first: Instruction
+    ) -> None:
+        """At the `first` call, the function's own arguments are still where they arrived."""
+        self._first = first
+        self._registers, self._allocation, self._module = registers, allocation, function.module
+        self._arrival = dict(zip(function.arguments, registers.places(function.arguments), strict=True))
+
+    def cost(self, call: Instruction, charges: Charges, *, tail: bool) -> Cost:
+        """A value that is computed for the call is computed in place, and needs no move."""
+        first = call is self._first
+        is_direct = call.opcode == "resume" or isinstance(call.operands[-1], Constant)
+        cost = charges.prices.of("call.tail" if tail else "call" if is_direct else "call.indirect")
+        arguments = call.arguments[:3] if call.intrinsic in _BLOCKS else call.arguments
+        across, spilled = self._allocation.across_calls, self._allocation.spilled
+        seen: set[Value] = set()
+        for value, place in zip(arguments, self._registers.places(arguments), strict=True):
+            home, position, on_stack = place
+            arrival = self._arrival.get(value) if isinstance(value, Argument) else None
+            if home is None or (arrival == place and (tail if on_stack else first or value not in across)):
+                continue
+            if on_stack:
+                cost = charges.plus(cost, charges.of("an argument goes on the stack", "store", value.type))
+            if made := charges.making("an argument is made", value, self._module):
+                cost = charges.plus(cost, made)
+            elif arrival and arrival[2]:
+                cost = charges.plus(cost, charges.of("an argument comes from the stack", "load", value.type))
+            elif on_stack or value in spilled:
+                continue
+            elif value in across or value in seen or (arrival and arrival != place):
+                cost = charges.plus(cost, charges.of("an argument is moved into place", "copy", value.type))
+            elif isinstance(value, Instruction) and value.opcode == "call" and not value.intrinsic:
+                move = "copy" if position else "copy.result"
+                cost = charges.plus(cost, charges.of("a result is moved into place", move, value.type))
+            seen.add(value)
+        return cost

@@ -1,0 +1,76 @@
+"""The price of a function's frame: prologue and epilogue, saved registers, spills, and moves out of a call's way."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from costmodel.ir.types import DOUBLE, int_type
+from costmodel.ir.values import Argument, Function, Instruction, Local
+from costmodel.tti.calls import is_kernel
+from costmodel.tti.charges import Charges
+from costmodel.tti.cost import FREE, Cost
+from costmodel.tti.registers import Allocation, RegisterClasses
+
+
+def frame_cost(
+    function: Function,
+    registers: RegisterClasses,
+    allocation: Allocation,
+    charges: Charges,
+    *,
+    calls: bool,
+    slots: bool,
+) -> Cost:
+    """Prologue and epilogue together."""
+    if is_kernel(function):
+        return FREE
+    cost = charges.of("the prologue and epilogue of a function that calls", "frame") if calls else FREE
+    if slots or allocation.spilled:
+        cost = charges.plus(cost, charges.of("the function's stack slots", "frame.locals" if calls else "frame.leaf"))
+    keeps_pointer = function.attributes.get("frame-pointer", "none")
+    has_pointer = keeps_pointer == "all" or (calls and keeps_pointer.startswith("non-leaf"))
+    for each, count in zip(registers.classes, allocation.saved, strict=True):
+        ty = int_type(each.bits) if "int" in each.holds else DOUBLE
+        if "int" in each.holds and has_pointer:
+            count += 1
+            cost = charges.plus(cost, charges.of("the function's frame pointer", "copy", ty))
+        # Without a call the stack need not stay aligned, so no register is cheaper than the next.
+        odd = (count + 1) // 2 if calls else count / 2
+        for name, times in (("save.odd", odd), ("save.even", count - odd)):
+            if times > 0:
+                cost = charges.plus(
+                    cost, charges.of("the function saves and restores registers", name, ty, times=times)
+                )
+    return cost
+
+
+def _bearer(value: Local) -> Instruction:
+    """An argument's costs go to its first user that is no return."""
+    if isinstance(value, Instruction):
+        return value
+    return next((user for user in value.users if user.opcode != "ret"), value.users[0])
+
+
+def register_costs(
+    function: Function,
+    allocation: Allocation,
+    calls: Collection[Instruction],
+    on_stack: Collection[Argument],
+    charges: Charges,
+) -> Iterator[tuple[Instruction, Cost]]:
+    """Spills, reloads and copies, each with the instruction that bears it."""
+    spilled, across = allocation.spilled, allocation.across_calls
+    for value in spilled:
+        if value not in on_stack:
+            yield _bearer(value), charges.of("a value is spilled", "store", value.type)
+        reload = charges.of("a spilled value is reloaded", "load", value.type)
+        for user in {user.block: user for user in value.users}.values():
+            yield user, reload
+    for value in (*function.arguments, *calls) if across else ():
+        if value in across and value not in spilled and value not in on_stack:
+            yield _bearer(value), charges.of("a value moves to a register that calls keep", "copy", value.type)
+            for user in value.users:
+                if user.opcode == "ret":
+                    yield user, charges.of("the result is moved into place", "copy", value.type)
+    for instruction in allocation.overwriting:
+        yield instruction, charges.of("an operand that lives on is copied first", "copy.operand", instruction.type)

@@ -1,0 +1,145 @@
+"""What a function costs beyond its operations: calls, jumps, copies, global addresses and its frame.
+
+Each such cost is borne by one instruction, so a function's total stays the sum of its instructions' costs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from costmodel.ir.types import I32
+from costmodel.ir.values import Constant, Function, Instruction, Value
+from costmodel.tti import opaque
+from costmodel.tti.calls import CallPricer, assembly_cost, intrinsic_cost, is_known_call, is_tail_call, stack_arguments
+from costmodel.tti.charges import Charges, charges_for, global_name, is_slot, symbol_of
+from costmodel.tti.control import jumps, phi_copies
+from costmodel.tti.cost import Cost
+from costmodel.tti.derivation import Prices
+from costmodel.tti.frames import frame_cost, register_costs
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.registers import Allocation, allocate, register_classes
+
+Borne = Iterator[tuple[Instruction, Cost]]
+
+_TWO_ADDRESS = dict.fromkeys("sub shl lshr ashr fsub fdiv".split(), False)
+_TWO_ADDRESS |= dict.fromkeys("mul and or xor fadd fmul".split(), True)
+"""Operations that may overwrite their first operand, and whether they commute. An address can do an `add`."""
+
+
+@lru_cache(maxsize=256)
+def _second_condition(prices: Prices) -> Cost:
+    """What a further condition costs beyond a branch of its own; less than nothing where compares chain."""
+    further = prices.of("br.and") + -1 * prices.of("br(icmp.slt)", I32)
+    return further.because("a further condition of one branch, less a branch of its own")
+
+
+class Overheads:
+    """Told of calls and folded values while the operations are named; `costs` then gives the rest."""
+
+    def __init__(
+        self, tti: TargetTransformInfo, function: Function, prices: Prices, prices_of: Callable[[Instruction], Prices]
+    ) -> None:
+        self.tti, self.function = tti, function
+        self.charges = charges_for(prices)
+        self._prices_of = prices_of
+        self._registers = register_classes(tti)
+        self.stack_arguments = stack_arguments(function, self._registers)
+        self.second_conditions: list[Instruction] = []
+        self.unknown: dict[str, None] = {}
+        self.remarks: list[opaque.Remark] = []
+        self._calls: dict[Instruction, str] = {}
+        """Last first, each with the name of the unknown intrinsic that it is, if any."""
+        self._folded: dict[Value, list[Value]] = {}
+
+    def charges_of(self, instruction: Instruction) -> Charges:
+        return charges_for(self._prices_of(instruction))
+
+    def fold(self, instruction: Instruction) -> None:
+        """Its users compute it themselves, from its operands."""
+        self._folded[instruction] = instruction.operands
+
+    def call(self, call: Instruction, name: str) -> Cost | None:
+        """The cost of an intrinsic or of inline assembly. None for a real call, which `costs` prices."""
+        if name == "call":
+            cost = assembly_cost(call)
+        else:
+            cost = intrinsic_cost(call, name, self.charges_of(call), self._registers)
+        if cost is None:
+            is_unknown = name != "call" and not is_known_call(call.intrinsic)
+            self._calls[call] = name if is_unknown else ""
+            if is_unknown:
+                self.unknown[name] = None
+        return cost
+
+    def costs(self) -> Borne:
+        function, charges = self.function, self.charges
+        tails = {call for call in self._calls if is_tail_call(call, self._registers)}
+        calls = {call: None for call in reversed(self._calls) if call not in tails}
+        slots = [each for each in function.blocks[0].instructions if is_slot(each)]
+        allocation = self._allocate(calls, slots)
+        yield from self._call_costs(allocation, tails)
+        frame = frame_cost(function, self._registers, allocation, charges, calls=bool(calls), slots=bool(slots))
+        yield next(iter([*calls, *slots, *self._calls]), function.blocks[0].terminator), frame
+        yield from register_costs(function, allocation, calls, self.stack_arguments, charges)
+        for branch in jumps(function, has_frame=bool(frame.value), ended={call.block for call in tails}):
+            yield branch, charges.of("another block falls through to its destination", "jump")
+        for condition in self.second_conditions:
+            yield condition, _second_condition(self._prices_of(condition))
+        yield from self._operand_costs(allocation, has_calls=bool(calls))
+        if self.tti.legalizer.opaque:
+            yield from self._opaque_costs()
+
+    def _allocate(self, calls: dict[Instruction, None], slots: list[Instruction]) -> Allocation:
+        """In straight-line code without calls, the scheduler keeps the pressure down, so none is charged for."""
+        function, folded = self.function, self._folded
+        if len(function.blocks) == 1 and not calls:
+            return Allocation([set()], saved=[0] * len(self._registers.classes))
+        needs: dict[Value, list[Value]] = {slot: [] for slot in slots}
+        for value in reversed(folded):
+            operands = [each for operand in folded[value] for each in needs.get(operand, (operand,))]
+            needs[value] = [each for each in operands if not isinstance(each, Constant)][:3]
+        two_address = _TWO_ADDRESS if self.charges.prices.of("copy.operand", I32).value else {}
+        return allocate(function, self._registers, calls, needs, two_address)
+
+    def _call_costs(self, allocation: Allocation, tails: set[Instruction]) -> Borne:
+        if not self._calls:
+            return
+        pricer = CallPricer(self.function, self._registers, allocation, next(reversed(self._calls)))
+        for call, unknown in self._calls.items():
+            cost = pricer.cost(call, self.charges, tail=call in tails)
+            yield call, cost.because(f"{unknown} is unknown, and priced as a call") if unknown else cost
+
+    def _operand_costs(self, allocation: Allocation, *, has_calls: bool) -> Borne:
+        """Phis' copies, addresses of globals, and constants that are returned."""
+        module = self.function.module
+        for block in self.function.blocks:
+            reached = set()
+            for instruction in block.instructions:
+                opcode = instruction.opcode
+                if opcode == "phi":
+                    yield instruction, phi_copies(instruction, allocation, self.charges_of(instruction))
+                elif opcode in ("load", "store"):
+                    *stored, pointer = instruction.operands
+                    if isinstance(pointer, Constant) and (symbol := symbol_of(pointer)) and symbol.name not in reached:
+                        reached.add(symbol.name)
+                        name = global_name(symbol, module)
+                        name = "address.global" if name == "global" else name
+                        yield instruction, self.charges.of("the address of a global", name)
+                    if stored and (is_slot(stored[0]) or symbol_of(stored[0])):
+                        yield from self._making(instruction, "the address is made")
+                elif opcode == "ret" and has_calls and instruction.operands:
+                    yield from self._making(instruction, "the result is made")
+
+    def _making(self, user: Instruction, why: str) -> Borne:
+        if made := self.charges.making(why, user.operands[0], self.function.module):
+            yield user, made
+
+    def _opaque_costs(self) -> Borne:
+        function, names = self.function, self.tti.legalizer.opaque
+        self.remarks += opaque.signature_remarks(function, names)
+        texts = {ty.text for ty in names}
+        if any(value.type.text in texts for value in (*function.arguments, *function.instructions())):
+            copies = list(opaque.copies(function, names, self.charges))
+            self.remarks += opaque.loop_remarks(function, names, self.charges, {each for each, _ in copies})
+            yield from copies

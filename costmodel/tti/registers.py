@@ -1,0 +1,177 @@
+"""An estimate of register allocation: which values outlive a call, which registers are saved, which values spill.
+
+Liveness is found by walking up from each use (Brandner et al., "Computing Liveness Sets for SSA-Form Programs").
+Unlike `analysis.liveness`, the walk gives a value up as spilled once it meets a block that is far over-full, so the
+time stays linear. Where more values are live than registers can hold, those with the fewest uses for their
+length spill, as in LLVM's greedy allocator.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from costmodel.ir.types import FloatType, IntType, PointerType, Type, VectorType
+from costmodel.ir.values import Function, Instruction, Local, Value
+from costmodel.tables.spec import RegisterClass
+from costmodel.tti.info import TargetTransformInfo
+
+_OVERFULL = 2
+"""A block is given up on when this many times all the registers are live into it."""
+
+
+class RegisterClasses:
+    def __init__(self, tti: TargetTransformInfo) -> None:
+        self._tti = tti
+        self.classes: list[RegisterClass] = list(tti.target.spec.registers.values())
+        self._homes: dict[str, int | None] = {}
+
+    def home(self, ty: Type) -> int | None:
+        """The index of the class that holds a type; None for aggregates, and for opaque registers."""
+        if ty.text not in self._homes:
+            holds = "vector" if isinstance(ty, VectorType) else "fp" if isinstance(ty, FloatType) else "int"
+            is_plain = isinstance(ty.scalar, IntType | FloatType | PointerType) and not self._tti.is_opaque(ty)
+            found = (index for index, each in enumerate(self.classes) if is_plain and holds in each.holds)
+            self._homes[ty.text] = next(found, None)
+        return self._homes[ty.text]
+
+    def places(self, values: Iterable[Value]) -> list[tuple[int | None, int, bool]]:
+        """Where each argument is passed: its class, its position in the class, and whether that is on the stack."""
+        taken = [0] * len(self.classes)
+        places: list[tuple[int | None, int, bool]] = []
+        for value in values:
+            home = self.home(value.type)
+            if home is None or (available := self.classes[home].arguments) is None:
+                places.append((home, len(places), False))
+                continue
+            position = taken[home]
+            taken[home] += max(1, -(-value.type.bits // self.classes[home].bits))
+            places.append((home, position, taken[home] > available and not isinstance(value.type, VectorType)))
+        return places
+
+
+register_classes = lru_cache(maxsize=64)(RegisterClasses)
+
+
+@dataclass
+class Allocation:
+    live_in: list[set[Value]]
+    """By block index; without a block's own phis."""
+    across_calls: set[Value] = field(default_factory=set)
+    spilled: dict[Local, None] = field(default_factory=dict)
+    saved: list[int] = field(default_factory=list)
+    """For each class, how many callee-saved registers are used."""
+    overwriting: list[Instruction] = field(default_factory=list)
+    """The operations of `two_address` whose first operand is needed afterwards."""
+
+
+def allocate(
+    function: Function,
+    registers: RegisterClasses,
+    calls: Collection[Instruction],
+    folded: Mapping[Value, list[Value]],
+    two_address: Mapping[str, bool],
+) -> Allocation:
+    """`folded` values take no register, but keep the listed ones live. `two_address` says if an opcode commutes."""
+    homes: dict[Value, int] = {}
+    for value in (*function.arguments, *function.instructions()):
+        if value.users and value not in folded and (home := registers.home(value.type)) is not None:
+            homes[value] = home
+    allocation = Allocation([set() for _ in function.blocks])
+    live_out, lengths = _live_ranges(function, homes, folded, allocation, registers)
+    classes = registers.classes
+    counts, peaks, kept = [each.count for each in classes], [0] * len(classes), [0] * len(classes)
+
+    def spill(live: set[Value], room: int) -> None:
+        def worth(value: Value) -> tuple[float, str]:
+            assert isinstance(value, Local)
+            return len(value.users) / lengths.get(value, 0.5), value.name
+
+        for value in sorted(live, key=worth)[: len(live) - room]:
+            assert isinstance(value, Local)
+            allocation.spilled[value] = None
+            live.remove(value)
+            del homes[value]
+
+    for block in function.blocks:
+        lives: list[set[Value]] = [set() for _ in classes]
+        for value in live_out[block.index]:
+            if value in homes:
+                lives[homes[value]].add(value)
+        for instruction in reversed(block.instructions):
+            if instruction.opcode == "phi":
+                break
+            if instruction in homes:
+                lives[homes[instruction]].discard(instruction)
+            elif instruction in folded:
+                continue
+            operands = instruction.operands
+            if instruction in calls:
+                for home, live in enumerate(lives):
+                    if len(live) > classes[home].saved:
+                        spill(live, classes[home].saved)
+                    kept[home] = max(kept[home], len(live))
+                    allocation.across_calls |= live
+            elif instruction.opcode in two_address and operands[0] in homes:
+                live = lives[homes[operands[0]]]
+                swaps = two_address[instruction.opcode] and operands[1] in homes and operands[1] not in live
+                if operands[0] in live and not swaps:
+                    allocation.overwriting.append(instruction)
+            for operand in operands:
+                for value in folded.get(operand, (operand,)):
+                    if (home := homes.get(value)) is not None:
+                        live = lives[home]
+                        live.add(value)
+                        if len(live) > peaks[home]:
+                            if len(live) > counts[home]:
+                                spill(live, counts[home])
+                            peaks[home] = len(live)
+    allocation.saved = [max(kept[home], peaks[home] - each.count + each.saved) for home, each in enumerate(classes)]
+    return allocation
+
+
+def _live_ranges(
+    function: Function,
+    homes: dict[Value, int],
+    folded: Mapping[Value, list[Value]],
+    allocation: Allocation,
+    registers: RegisterClasses,
+) -> tuple[list[set[Value]], dict[Value, int]]:
+    """Fills in `live_in`. Returns each block's live-out set, and through how many blocks each value lives."""
+    live_in, most = allocation.live_in, _OVERFULL * sum(each.count for each in registers.classes)
+    live_out: list[set[Value]] = [set() for _ in function.blocks]
+    lengths: dict[Value, int] = {}
+    entry = function.blocks[0]
+    for block in function.blocks if len(function.blocks) > 1 else ():
+        for instruction in block.instructions:
+            if instruction in folded:
+                continue
+            is_phi = instruction.opcode == "phi"
+            for position, operand in enumerate(instruction.operands):
+                for value in folded.get(operand, (operand,)):
+                    if value not in homes:
+                        continue
+                    origin = value.block if isinstance(value, Instruction) else entry
+                    start = instruction.blocks[position] if is_phi else block
+                    if is_phi:
+                        live_out[start.index].add(value)
+                    if start is origin or value in live_in[start.index]:
+                        continue
+                    pending = [start]
+                    for each in pending:
+                        live = live_in[each.index]
+                        if each is origin or value in live:
+                            continue
+                        if len(live) > most:
+                            assert isinstance(value, Local)
+                            allocation.spilled[value] = None
+                            del homes[value]
+                            break
+                        live.add(value)
+                        pending += each.predecessors
+                    lengths[value] = lengths.get(value, 0) + len(pending)
+    for block in function.blocks:
+        for successor in block.successors:
+            live_out[block.index] |= live_in[successor.index]
+    return live_out, lengths
