@@ -51,7 +51,7 @@ SHAPES = {
 
 
 def kernel(graph):
-    """Each block loads and stores one of four stack variables, each join has a phi, and most branches diverge."""
+    """Each block loads and stores stack variables, each join has a phi, and most branches diverge."""
     sources = [[] for _ in graph]
     for node, targets in enumerate(graph):
         for target in targets:
@@ -66,8 +66,10 @@ def kernel(graph):
             f"store i32 %v{node}, ptr addrspace(5) %x{node % 4}",
             f"%t{node} = icmp ult i32 {'%lane' if node % 5 else '%a'}, {node}",
         ]
+        if node % 3 == 2:  # These seldom overwrite each other, so the reaching sets grow.
+            body += [f"%k{node} = load i32, ptr addrspace(5) %x4", f"store i32 %k{node}, ptr addrspace(5) %x4"]
         bodies.append([*body, terminator(targets, f"%t{node}", "%lane")])
-    bodies[0][:0] = [f"%x{n} = alloca i32, addrspace(5)" for n in range(4)]
+    bodies[0][:0] = [f"%x{n} = alloca i32, addrspace(5)" for n in range(5)]
     bodies[0][:0] = ["%lane = call i32 @llvm.amdgcn.workitem.id.x()"]
     return HEADER + function_text("amdgpu_kernel void @f(i32 %a)", bodies)
 

@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 from costmodel.analysis.cycles import Cycle, CycleNest
+
+T = TypeVar("T")
+
+_WINDOW = 512
+_WINDOW_MASK = (1 << _WINDOW) - 1
 
 
 class Solution(NamedTuple):
@@ -46,18 +52,25 @@ def solve(nest: CycleNest, gen: Sequence[int], kill: Sequence[int], seed: Sequen
     return Solution(met, results) if forward else Solution(results, met)
 
 
-def members(bits: int) -> Iterator[int]:
-    """The numbers of the bits that are set, least first."""
-    if bits.bit_count() < 24:
-        found = []
-        while bits:
-            found.append(bits.bit_length() - 1)
-            bits ^= 1 << found[-1]
-        return reversed(found)
-    return _ones(bin(bits)[:1:-1])
+@dataclass(frozen=True, slots=True)
+class BitSet(Generic[T]):
+    """Some of `universe`, in its order. All the sets of a function can be too many to list, so this one is lazy."""
 
+    bits: int
+    universe: Sequence[T]
 
-def _ones(digits: str) -> Iterator[int]:
-    at = -1
-    while (at := digits.find("1", at + 1)) >= 0:
-        yield at
+    def __repr__(self) -> str:
+        return f"<BitSet of {len(self)}>"
+
+    def __len__(self) -> int:
+        return self.bits.bit_count()
+
+    def __iter__(self) -> Iterator[T]:
+        rest, base = self.bits, 0
+        while rest:  # A window at a time, since each operation on `rest` takes time for all its bits.
+            window = rest & _WINDOW_MASK
+            width = _WINDOW if window else (rest & -rest).bit_length() - 1
+            while window:
+                yield self.universe[base + (window & -window).bit_length() - 1]
+                window &= window - 1
+            rest, base = rest >> width, base + width

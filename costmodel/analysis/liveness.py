@@ -11,7 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.dataflow import Solution, members, solve
+from costmodel.analysis.dataflow import BitSet, Solution, solve
 from costmodel.analysis.variables import StackVariables
 from costmodel.ir.values import Block, Function, Local, Value
 
@@ -31,21 +31,18 @@ class Liveness:
     def defs(self, block: Block) -> list[Local]:
         return list(self._defs[block.index])
 
-    def uses(self, block: Block) -> list[Local]:
+    def uses(self, block: Block) -> BitSet[Local]:
         """What the block reads before writing it."""
-        return self._values(self._uses[block.index])
+        return BitSet(self._uses[block.index], self.tracked)
 
-    def live_in(self, block: Block) -> list[Local]:
-        return self._values(self.bits.ins[block.index])
+    def live_in(self, block: Block) -> BitSet[Local]:
+        return BitSet(self.bits.ins[block.index], self.tracked)
 
-    def live_out(self, block: Block) -> list[Local]:
-        return self._values(self.bits.outs[block.index])
+    def live_out(self, block: Block) -> BitSet[Local]:
+        return BitSet(self.bits.outs[block.index], self.tracked)
 
     def is_live_in(self, value: Value, block: Block) -> bool:
         return value in self.number and bool(self.bits.ins[block.index] >> self.number[value] & 1)
-
-    def _values(self, bits: int) -> list[Local]:
-        return [self.tracked[number] for number in members(bits)]
 
 
 def analyze_liveness(function: Function, variables: StackVariables | None = None) -> Liveness:

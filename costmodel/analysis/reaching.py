@@ -12,20 +12,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.dataflow import members, solve
+from costmodel.analysis.dataflow import BitSet, solve
 from costmodel.analysis.liveness import analyze_liveness
 from costmodel.analysis.variables import StackVariables, find_variables
 from costmodel.ir.values import Block, Function, Instruction, Local
 
-MOST_LISTED = 200_000
-"""The sets grow as blocks times definitions. Beyond this many members in all, only live ones are listed."""
-
 
 class BlockDefinitions(NamedTuple):
-    gen: list[Local]
-    kill: list[Local]
-    reach_in: list[Local]
-    reach_out: list[Local]
+    gen: BitSet[Local]
+    kill: BitSet[Local]
+    reach_in: BitSet[Local]
+    reach_out: BitSet[Local]
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,12 @@ class Reaching:
     variables: StackVariables
     blocks: dict[Block, BlockDefinitions]
     """The reachable blocks. Definitions are in the order of the text."""
-    loads: dict[Instruction, list[Local]]
+    loads: dict[Instruction, BitSet[Local]]
     """For each reachable load of a stack variable, the definitions that it may read."""
-    live_only: bool
-    """Whether `reach_in` and `reach_out` hold only what is live there, and `kill` only what comes in."""
 
 
 def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching:
+    """With `live_only`, `reach_in` and `reach_out` hold only what is live there, and `kill` only what comes in."""
     stack, nest = find_variables(function), control_flow(function).nest
     blocks = [block for block in function.blocks if nest.is_reachable(block)]
     casts = stack.addresses.difference(stack.variables)
@@ -65,26 +61,26 @@ def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching
                 kill[block.index] |= of_variable[variable] ^ (1 << index)
     ins, outs = solve(nest, gen, kill, seed, forward=True)
 
-    def listed(bits: int) -> list[Local]:
-        return [definitions[index] for index in members(bits)]
-
-    loads: dict[Instruction, list[Local]] = {}
+    loads: dict[Instruction, BitSet[Local]] = {}
     for block in blocks:
         latest: dict[Local, Local] = {}
         for instruction in block.instructions:
             if read := stack.loads.get(instruction):
-                loads[instruction] = [latest[read]] if read in latest else listed(ins[block.index] & of_variable[read])
+                bits = 1 << number[latest[read]] if read in latest else ins[block.index] & of_variable[read]
+                loads[instruction] = BitSet(bits, definitions)
             elif instruction in defines:
                 latest[defines[instruction]] = instruction
 
-    live_only = live_only or sum(bits.bit_count() for bits in (*ins, *outs, *kill)) > MOST_LISTED
     if live_only:
         liveness = analyze_liveness(function, stack)
-        for block in blocks:
-            for sets, live in ((ins, liveness.live_in(block)), (outs, liveness.live_out(block))):
-                sets[block.index] &= sum(of_variable.get(value) or 1 << number[value] for value in live)
+        live = wanted = 0  # Neighbouring sets differ little, so `wanted` follows the changes in `live`.
+        for block in nest.order:
+            for sets, now in ((ins, liveness.bits.ins[block.index]), (outs, liveness.bits.outs[block.index])):
+                for value in BitSet(live ^ now, liveness.tracked):
+                    wanted ^= of_variable.get(value) or 1 << number[value]
+                sets[block.index], live = sets[block.index] & wanted, now
             kill[block.index] &= ins[block.index]
     found = {
-        block: BlockDefinitions(*(listed(sets[block.index]) for sets in (gen, kill, ins, outs))) for block in blocks
+        b: BlockDefinitions(*(BitSet(sets[b.index], definitions) for sets in (gen, kill, ins, outs))) for b in blocks
     }
-    return Reaching(stack, found, loads, live_only)
+    return Reaching(stack, found, loads)

@@ -15,9 +15,7 @@ def add_input(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
     parser.set_defaults(clang_flags=[])
     if many:
         parser.add_argument("files", nargs="+", metavar="FILE", help=f"{kinds}; or several, or a folder")
-        parser.add_argument(
-            "--summary", action="store_true", help="show only the ranking across files"
-        )
+        parser.add_argument("--summary", action="store_true", help="show only the ranking across files")
         parser.add_argument("--top", type=_count, default=20, metavar="N", help="its length; 0 is all (default: 20)")
     else:
         parser.add_argument("file", metavar="FILE", help=kinds)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 
+from costmodel.analysis.dataflow import BitSet
 from costmodel.analysis.liveness import analyze_liveness
 from costmodel.analysis.pressure import Pressure, register_pressure
 from costmodel.analysis.reaching import analyze_reaching
@@ -13,6 +15,29 @@ from costmodel.ir.values import Function, Local
 from costmodel.report.analysis import FunctionReport, names, one_line, spaced
 from costmodel.report.document import Block, Cell, Marked, Table, Text
 from costmodel.tables.target import Target
+
+MOST_LISTED = 300_000
+"""The sets of a function grow as blocks times values. With more members than this in all, each is cut short."""
+
+CUT_TO = 16
+
+_Set = BitSet[Local] | list[Local]
+
+
+def _too_many(sets: Iterable[_Set]) -> bool:
+    return sum(map(len, sets)) > MOST_LISTED
+
+
+def _lister(cut: bool, label: dict[Local, str]) -> Callable[[_Set], list[str]]:
+    def listed(values: _Set) -> list[str]:
+        words = [label.get(value, value.name) for value in islice(values, CUT_TO if cut else None)]
+        return [*words, f"(+{len(values) - CUT_TO} more)"] if cut and len(values) > CUT_TO else words
+
+    return listed
+
+
+def _cut_note(cut: bool) -> list[Block]:
+    return [Text(f"The sets are too large, so each is cut to {CUT_TO} members; --all lists them whole.", "note")] * cut
 
 
 def _sets(key: str, headers: Sequence[str], sets: dict[str, Sequence[list[str]]]) -> tuple[list[object], Table]:
@@ -33,20 +58,25 @@ def _pressure_row(pressure: Pressure) -> list[Cell]:
     return [pressure.register_class, pressure.peak, pressure.available, verdict, place]
 
 
-def liveness_section(function: Function, target: Target | None) -> FunctionReport:
+def liveness_section(function: Function, target: Target | None, *, whole: bool = False) -> FunctionReport:
     stack = find_variables(function)
     liveness = analyze_liveness(function, stack)
-    queries = liveness.defs, liveness.uses, liveness.live_in, liveness.live_out
+    found: dict[str, tuple[_Set, ...]] = {
+        b.name: (liveness.defs(b), liveness.uses(b), liveness.live_in(b), liveness.live_out(b)) for b in function.blocks
+    }
+    cut = not whole and _too_many(chain(*found.values()))
+    listed = _lister(cut, {})
     sets, table = _sets(
-        "block", ["def", "use", "in", "out"], {b.name: [names(query(b)) for query in queries] for b in function.blocks}
+        "block", ["def", "use", "in", "out"], {name: [*map(listed, row)] for name, row in found.items()}
     )
     pressures = register_pressure(function, target) if target else {}
-    blocks = [table, *_untracked(stack)]
+    blocks = [table, *_cut_note(cut), *_untracked(stack)]
     if pressures:
         headers = ["registers", "peak", "available", "verdict", "peak is before"]
         blocks.append(Table(headers, [*map(_pressure_row, pressures.values())]))
     data: dict[str, object] = {
         "blocks": sets,
+        "truncated": cut,
         "stack_variables": names(stack.variables),
         "untracked": names(stack.in_memory),
         "pressure": {
@@ -57,15 +87,19 @@ def liveness_section(function: Function, target: Target | None) -> FunctionRepor
     return FunctionReport(data, blocks)
 
 
-def reaching_section(function: Function, target: Target | None, *, live: bool = False) -> FunctionReport:
+def reaching_section(
+    function: Function, target: Target | None, *, live: bool = False, whole: bool = False
+) -> FunctionReport:
     reaching = analyze_reaching(function, live_only=live)
+    live_only = live or (not whole and _too_many(chain(*reaching.blocks.values())))
+    if live_only and not live:
+        reaching = analyze_reaching(function, live_only=True)
+    cut = not whole and _too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
     stores = [instruction for instruction in function.instructions() if instruction in stack.stores]
     label: dict[Local, str] = {store: f"d{number}" for number, store in enumerate(stores, 1)}
     label |= {variable: f"{variable.name}=undef" for variable in stack.variables}
-
-    def labels(definitions: Iterable[Local]) -> list[str]:
-        return [label.get(definition, definition.name) for definition in definitions]
+    labels = _lister(cut, label)
 
     def with_keys(keys: Sequence[str], rows: Iterable[Sequence[object]]) -> list[object]:
         return [dict(zip(keys, row, strict=True)) for row in rows]
@@ -81,15 +115,17 @@ def reaching_section(function: Function, target: Target | None, *, live: bool = 
     ]
     blocks: list[Block] = [Table(["definition", "variable", "block", "store"], defined)] if defined else []
     blocks.append(table)
-    if reaching.live_only and not live:
-        blocks.append(Text("The full sets are too large to list: these hold only what is live.", "note"))
+    if live_only and not live:
+        blocks.append(Text("The full sets are too large: without --all, these hold only what is live.", "note"))
+    blocks += _cut_note(cut)
     if read:
         blocks.append(Table(["load", "variable", "block", "may read"], [(*row[:3], spaced(row[3])) for row in read]))
     data: dict[str, object] = {
         "definitions": with_keys(["name", "variable", "block", "text"], defined),
         "blocks": sets,
         "loads": with_keys(["name", "variable", "block", "definitions"], read),
-        "live_only": reaching.live_only,
+        "live_only": live_only,
+        "truncated": cut,
         "untracked": names(stack.in_memory),
     }
     return FunctionReport(data, [*blocks, *_untracked(stack)])

@@ -52,7 +52,10 @@ def load_units(
     if not language(path):
         if clang_flags:
             request.warn("the flags after -- are for clang, and do not apply to IR")
-        units = assign_units(read_module(path), request, function)
+        module = read_module(path)
+        units = assign_units(module, request, function)
+        if not module.functions:
+            request.warn(f"{module.path} defines no function")
     elif targets := source_targets(path, request, clang_flags):
         modules = zip(targets, source_modules(path, targets, clang_flags, request.warn), strict=True)
         units = [Unit(target, module, select_functions(module, function)) for target, module in modules]

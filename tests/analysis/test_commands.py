@@ -13,6 +13,7 @@ from costmodel.analysis.reaching import analyze_reaching
 from costmodel.analysis.ssa import place_phis
 from costmodel.cli.analyze import ANALYSES
 from costmodel.ir.parser import parse_normalised
+from costmodel.report import analysis_data
 from costmodel.tables.loading import load_target
 
 AWKWARD = r"""
@@ -90,6 +91,18 @@ def test_an_unreachable_store_reaches_nothing(cli, awkward):
     assert [(load["name"], load["definitions"]) for load in function["loads"]] == [("%read", ["%x=undef", "d1"])]
 
 
+@pytest.mark.parametrize("analysis", ["liveness", "reaching"])
+def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, monkeypatch):
+    def run(*options):
+        return cli("analyze", analysis, awkward, "--format", "json", *options).json["functions"][0]
+
+    whole = run()
+    monkeypatch.setattr(analysis_data, "MOST_LISTED", 5)
+    monkeypatch.setattr(analysis_data, "CUT_TO", 1)
+    assert run()["truncated"] and not whole["truncated"] and run("--all") == whole
+    assert run()["blocks"][0]["out"] == ["%n", "(+1 more)"]
+
+
 def test_names_stay_text_in_graphviz(cli, awkward):
     graph = cli("analyze", "cfg", awkward, "-t", "gfx900", "--format", "dot").out
     assert r'f0_1 [label="%\"a\\22]; b\\\\\":\l' in graph
@@ -105,6 +118,6 @@ def test_depth_beyond_pythons_recursion_limit(shape):
     divergence = analyze_divergence(function, target)
     assert len(divergence.branches) == 960
     assert len(analyze_loops(function)) == 1200 * (shape == "nested whiles")
-    assert len(analyze_reaching(function).loads) == len(function.blocks)
+    assert all(analyze_reaching(function).loads.values())
     assert all(placement.minimal for placement in place_phis(function))
     assert 0 < register_pressure(function, target, divergence)["vgpr"].peak < 8

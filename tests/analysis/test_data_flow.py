@@ -8,6 +8,7 @@ import pytest
 
 from bench_divergence import random_module
 from costmodel.analysis import reaching
+from costmodel.analysis.dataflow import BitSet
 from costmodel.analysis.liveness import analyze_liveness
 from costmodel.analysis.pressure import register_pressure
 from costmodel.analysis.ssa import SsaView, place_phis
@@ -117,15 +118,19 @@ def test_stack_variables_by_searching_forward():
                 assert set(found.blocks[block].reach_in) & set(reached) == coming
 
 
-def test_large_sets_keep_only_live_definitions(monkeypatch):
-    _, function = with_variables(5)
-    full = reaching.analyze_reaching(function)
-    monkeypatch.setattr(reaching, "MOST_LISTED", 10)
-    short, liveness = reaching.analyze_reaching(function), analyze_liveness(function, full.variables)
-    assert short.live_only and not full.live_only and short.loads == full.loads
-    for block, sets in full.blocks.items():
-        live = [each for each in sets.reach_in if full.variables.stores.get(each, each) in liveness.live_in(block)]
-        assert short.blocks[block].reach_in == live
+def test_live_only_keeps_the_definitions_of_what_is_live():
+    for seed in range(20):
+        _, function = with_variables(seed)
+        full, short = (reaching.analyze_reaching(function, live_only=each) for each in (False, True))
+        liveness = analyze_liveness(function, full.variables)
+        for block, sets in full.blocks.items():
+            live = [each for each in sets.reach_in if full.variables.stores.get(each, each) in liveness.live_in(block)]
+            assert list(short.blocks[block].reach_in) == live
+
+
+def test_a_bit_set_lists_its_members_across_gaps():
+    members = [0, 1, 511, 512, 513, 1023, 5000, 5511, 5512, 9999]
+    assert list(BitSet(sum(1 << n for n in members), range(10_000))) == members
 
 
 def paths_from(graph, start):
@@ -187,13 +192,14 @@ define void @f() {
     assert list(stack.stores.values()) == stack.variables
 
 
-def holding(count, ty, space, convention):
+def holding(count, ty, convention):
     """Volatile accesses keep their order, so `count` values are live at once whatever the scheduler does."""
-    loads = "".join(f"  %v{n} = load volatile {ty}, ptr{space} %p\n" for n in range(count))
-    stores = "".join(f"  store volatile {ty} %v{n}, ptr{space} %p\n" for n in range(count))
+    loads = "".join(f"  %v{n} = load volatile {ty}, ptr %p\n" for n in range(count))
+    stores = "".join(f"  store volatile {ty} %v{n}, ptr %p\n" for n in range(count))
     # With no registers to save for the caller, and all of a GPU's to use, any spill is for want of registers.
     attributes = '"no_callee_saved_registers" "amdgpu-flat-work-group-size"="64,64"'
-    return f"define {convention} void @f(ptr{space} %p) {attributes} {{\n{loads}{stores}  ret void\n}}\n"
+    start = "  %p = load volatile ptr, ptr %base\n"  # On a GPU, each lane's own.
+    return f"define {convention} void @f(ptr %base) {attributes} {{\n{start}{loads}{stores}  ret void\n}}\n"
 
 
 @pytest.mark.parametrize(
@@ -209,7 +215,7 @@ def holding(count, ty, space, convention):
 def test_pressure_says_spills_when_llc_spills(name, ty, register_class, most, convention, llvm_tool):
     target = load_target(name)
     for count in (most, most + 1):
-        text = holding(count, ty, " addrspace(1)" * target.llvm.address_space, convention)
+        text = holding(count, ty, convention)
         command = [llvm_tool("llc"), f"-mtriple={target.llvm.triple}", f"-mcpu={target.llvm.cpu}"]
         assembly = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
         pressure = register_pressure(parse_module(text).functions[0], target)[register_class]
