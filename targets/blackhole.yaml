@@ -1,4 +1,5 @@
 format: 1
+extends: families/sfpu.yaml
 description: Tenstorrent Blackhole's vector unit (SFPU)
 # From Tenstorrent's ISA documentation, BlackholeA0/TensixTile/TensixCoprocessor: the "Instruction
 # scheduling" section of each instruction's page. Not checked on a chip.

@@ -1,4 +1,5 @@
 format: 1
+extends: families/sfpu.yaml
 description: Tenstorrent Wormhole's vector unit (SFPU)
 aliases: [sfpu]
 # From Tenstorrent's ISA documentation, WormholeB0/TensixTile/TensixCoprocessor: the "Instruction
