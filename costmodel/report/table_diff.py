@@ -16,7 +16,7 @@ def _choice(flip: Flip, side: int) -> str:
 
 def diff_report(diff: TableDiff, limit: int) -> Report:
     """The text shows at most `limit` prices, or all for 0. JSON has them all."""
-    changed = f"{len(diff.changes)} of {counted(diff.compared, 'price')} changed"
+    changed = f"{counted(len(diff.changes), 'price')} changed"
     blocks: list[Block] = [Heading(f"{diff.before.name} -> {diff.after.name}: {changed}")]
     if shown := diff.changes[: limit or None]:
         kinds = [kind for kind in diff.kinds if any(kind in change.prices for change in shown)]
@@ -55,4 +55,4 @@ def diff_report(diff: TableDiff, limit: int) -> Report:
         for flip in diff.flips
     ]
     names = {"before": diff.before.name, "after": diff.after.name}
-    return Report(names | {"compared": diff.compared, "prices": prices, "flips": flips}, blocks)
+    return Report(names | {"prices": prices, "flips": flips}, blocks)

@@ -54,6 +54,11 @@ class TargetRequest:
         for name in [self.names] if os.path.isfile(self.names) else self.names.split(","):
             for target in all_targets() if name.strip().lower() == "all" else [load_target(name.strip())]:
                 found.setdefault(target.path, self._with_features(target, ""))
+        for target in found.values():
+            if target.spec.llvm and not (target.spec.costs or any(layer.measured_path for layer in target.layers)):
+                self.warn(
+                    f"{target.name} has no prices yet, only guesses; run `costmodel targets calibrate {target.path}`"
+                )
         return list(found.values())
 
     def assign(

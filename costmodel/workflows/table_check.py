@@ -12,7 +12,7 @@ from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
 from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.loading import find_target_file, read_target, target_files
+from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
 from costmodel.tables.nodes import Location, parse_yaml
 from costmodel.tables.overlap import includes
 from costmodel.tables.target import Target
@@ -137,7 +137,7 @@ def _stale_rows(target: Target) -> list[InputError]:
         if layer.measured_path and not os.path.isfile(layer.measured_path):
             advice = "run `costmodel targets calibrate`, or remove `measured`"
             raise _place(target, "measured").error(f"there is no file {layer.measured_path}; {advice}")
-    for rows in target.measured:
+    for rows in (each for each in target.measured if not is_shipped(each.path)):
         for key in rows:
             rows[key]
     if target.spec.llvm is None:

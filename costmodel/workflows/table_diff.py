@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from costmodel import files
 from costmodel.errors import InputError
@@ -18,9 +20,10 @@ from costmodel.tables.editing import entry_fields
 from costmodel.tables.entries import Entry
 from costmodel.tables.key_patterns import key_matches
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.measured import row_key
+from costmodel.tables.measured import Row, row_key
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.lookup import Types, generalisations
 from costmodel.workflows.table_samples import numbers_near, operation_of, sample_types
 
 _LANES = (2, 4, 8, 16, 32, 64)
@@ -51,7 +54,6 @@ class TableDiff:
     before: Target
     after: Target
     kinds: Sequence[CostKind]
-    compared: int
     changes: list[PriceChange]
     """Those of edited entries first, then the largest ratios."""
     reductions: int | None
@@ -66,12 +68,14 @@ def diff_targets(
     kinds: Sequence[CostKind] = tuple(CostKind),
     only: Sequence[str] = (),
 ) -> TableDiff:
-    """Compares the answers, not the files: for every measured row, and for samples of each entry that differs."""
+    """Asks both targets about each measured row that differs, and about samples of each entry that does.
+
+    Prices that merely follow from those, such as that of an idiom with an edited part, are not listed.
+    """
     old, new = TargetTransformInfo(before), TargetTransformInfo(after)
     modules = list(map(read_module, paths))
     edited = dict.fromkeys(key for entry in _unshared_entries(before, after) for key in _sample_keys(entry))
-    measured = (key for target in (before, after) for rows in target.measured for key in rows)
-    keys = [key for key in edited | dict.fromkeys(measured) if key_matches(key, only)]
+    keys = [key for key in edited | dict.fromkeys(_unshared_rows(before, after)) if key_matches(key, only)]
     changes = [change for key in keys if (change := _price_change(old, new, key, kinds)).prices]
     changes.sort(key=lambda change: (change.key not in edited, 0 if change.key in edited else -_ratio(change)))
     reductions, flips = 0, []
@@ -81,7 +85,7 @@ def diff_targets(
         for kind in kinds:
             pairs = zip(decide_sites(old, sites, kind), decide_sites(new, sites, kind), strict=True)
             flips += [_flip(function, kind, was, now) for was, now in pairs if was.choice != now.choice]
-    return TableDiff(before, after, kinds, len(keys), changes, reductions if modules else None, flips)
+    return TableDiff(before, after, kinds, changes, reductions if modules else None, flips)
 
 
 def _flip(function: Function, kind: CostKind, was: Decision, now: Decision) -> Flip:
@@ -103,6 +107,14 @@ def _unshared_entries(before: Target, after: Target) -> list[Entry]:
     return [entry for entry in after.entries + before.entries if old.get(str(entry.op)) != new.get(str(entry.op))]
 
 
+def _unshared_rows(before: Target, after: Target) -> list[str]:
+    def row(target: Target, key: str) -> Row | None:
+        return next((rows[key] for rows in target.measured if key in rows), None)
+
+    own = [rows for rows in before.measured + after.measured if (rows in before.measured) != (rows in after.measured)]
+    return [key for key in dict.fromkeys(key for rows in own for key in rows) if row(before, key) != row(after, key)]
+
+
 def _sample_keys(entry: Entry) -> Iterator[str]:
     with contextlib.suppress(InputError):  # It can never match, which `targets check` reports.
         for types in sample_types(entry, sorted({*_LANES, *numbers_near(entry)})):
@@ -113,13 +125,26 @@ def _price_change(
     old: TargetTransformInfo, new: TargetTransformInfo, key: str, kinds: Sequence[CostKind]
 ) -> PriceChange:
     operation, *names = key.removeprefix("uniform ").split()
-    types, uniform = list(map(parse_type, names)), key.startswith("uniform ")
+    types, uniform = tuple(map(parse_type, names)), key.startswith("uniform ")
     prices = {}
     for kind in kinds:
-        was, now = (tti.prices(kind, uniform).of(operation, *types).value for tti in (old, new))
+        was, now = (_price(tti, operation, types, kind, uniform) for tti in (old, new))
         if was != now and (was is None or now is None or not math.isclose(was, now)):
             prices[kind] = was, now
     return PriceChange(key, prices)
+
+
+def _price(tti: TargetTransformInfo, operation: str, types: Types, kind: CostKind, uniform: bool) -> float | None:
+    """A row answers by itself unless an entry has a say, which saves pricing the parts of thousands of idioms."""
+    row = None if _meets_entry(tti.target, operation) else tti.tables.row(operation, types, kind, uniform)
+    return (row or tti.prices(kind, uniform).of(operation, *types)).value
+
+
+@lru_cache(maxsize=8192)
+def _meets_entry(target: Target, operation: str) -> bool:
+    names = {name for word in re.split(r"[(),]+", operation) for name in generalisations(word)}
+    names |= {operation, *(name.partition(".")[0] for name in names)}
+    return any(str(entry.op) in names for entry in target.entries)
 
 
 def _ratio(change: PriceChange) -> float:

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from costmodel import limits
+from costmodel.llvm import api
+from costmodel.llvm.child import LlvmLimitError
 from costmodel.tables.loading import load_target
 
 COUNT_PAIRS = Path(__file__).parents[2] / "examples/count_pairs.ll"
@@ -35,7 +38,7 @@ def query(cli):
 
 def test_list_and_show(targets, cli):
     listed = {target["name"]: target for target in targets("list")}
-    assert (listed["x86-64-v3"]["aliases"], listed["gfx1201-fake16"]["variant_of"]) == (["x86"], "gfx1201")
+    assert (listed["x86-64-v3"]["aliases"], listed["gfx1201-true16"]["variant_of"]) == (["x86"], "gfx1201")
     shown = targets("show", "GFX1201")
     rule = next(entry for entry in shown["entries"] if entry["op"] == "reduce.add")
     assert "reduce.add" in Path(rule["file"]).read_text().split("\n")[rule["line"] - 1]
@@ -201,3 +204,19 @@ def test_probes_add_up_to_the_shipped_row(targets, cli):
     assert re.search(
         r"(?s)addv h\d.*code-size  = .* = 2\n", cli("targets", "probe", "aarch64", "reduce.add", "v8i16").out
     )
+
+
+def test_a_probe_that_hangs_the_back_end_loses_only_its_row_and_little_time(targets, write, monkeypatch):
+    real, waits = api.assembly, []
+
+    def hang_on_division(text, machine, *, seconds):
+        if "sdiv" in text:
+            waits.append(seconds)
+            raise LlvmLimitError(f"LLVM did not finish within the limit of {seconds} s")
+        return real(text, machine)
+
+    monkeypatch.setattr(api, "assembly", hang_on_division)
+    write("my.yaml", "format: 1\nextends: aarch64\n")
+    result = targets("calibrate", "my.yaml", *NO_CYCLES, "sdiv i32", "--only", "add", "--only", "mul")
+    assert (list(result["failures"]), result["rows"] > 20) == (["sdiv i32"], True)
+    assert waits == [limits.PROBE_SECONDS] * 2

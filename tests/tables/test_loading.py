@@ -52,7 +52,7 @@ def test_an_unknown_name_gets_a_suggestion():
 
 def test_all_leaves_out_variants_and_sorts_numbers_as_numbers():
     names = [target.name for target in all_targets()]
-    assert "gfx1201-fake16" not in names
+    assert "gfx1201-true16" not in names
     assert names.index("gfx900") < names.index("gfx1030") < names.index("gfx1201")
 
 

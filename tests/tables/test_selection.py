@@ -34,7 +34,8 @@ def only_shipped(monkeypatch):
         ({"triple": X86, "features": "+avx512f"}, "x86-64-v4", "with these features"),
         ({"triple": X86, "cpu": "x86-64", "features": "-avx2,+avx2"}, "x86-64-v3", "with these features"),
         ({"triple": ARM, "features": "+sve"}, "neoverse-n2", "with these features"),
-        ({"cpu": "gfx1201", "features": "-real-true16"}, "gfx1201-fake16", None),
+        ({"cpu": "gfx1201", "features": "+real-true16"}, "gfx1201-true16", None),
+        ({"cpu": "gfx1201", "features": "-real-true16"}, "gfx1201", None),
         ({"names": "gfx1100", "features": "-real-true16,+real-true16"}, "gfx1100", None),
         ({"names": "gfx1100-fake16", "features": "+real-true16"}, "gfx1100", None),
         ({"names": "x86,X86-64-V3"}, "x86-64-v3", None),
@@ -102,5 +103,11 @@ def test_the_search_path_adds_cpus_but_an_experiment_takes_none_over(write, monk
 
 
 def test_a_feature_never_swaps_a_users_file_for_a_shipped_variant(write):
-    path = str(write("gfx1201.yaml", "format: 1\nextends: gfx1201"))
+    path = str(write("gfx1100.yaml", "format: 1\nextends: gfx1100"))
     assert TargetRequest(path, features="-real-true16").targets()[0].path == path
+
+
+def test_a_target_without_prices_says_so(write):
+    warnings = []
+    TargetRequest(str(write("new.yaml", "format: 1\nextends: families/x86")), warn=warnings.append).targets()
+    assert ["targets calibrate" in warning for warning in warnings] == [True]
