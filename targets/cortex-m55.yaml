@@ -7,8 +7,6 @@ llvm:
   triple: thumbv8.1m.main-none-eabihf
   cpu: cortex-m55
   cycles-cpu: cortex-m55
-  # llvmlite passes floats in core registers under an eabihf triple unless it is given this ABI.
-  abi: aapcs16
   not-work: [bx lr, nop]
 registers:
   general: {count: 14, bits: 32, holds: int, arguments: 4, saved: 8}

@@ -13,7 +13,7 @@ from costmodel.report.measure import measure_report
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = """examples:
   costmodel measure kernel.ll -t all
-  costmodel measure kernel.ll -t gfx1201 -mattr=-real-true16 --asm"""
+  costmodel measure kernel.ll -t gfx1201 -mattr=+real-true16 --asm"""
     add_input(parser)
     parser.add_argument("--asm", action="store_true", help="show the assembly too")
     add_format(parser)
@@ -21,8 +21,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    own_cpus = not (options.target or options.mcpu or options.mattr)
     results = [
-        (unit.target.name, compile_module(unit.module, unit.target, unit.functions)) for unit in read_input(options)
+        (unit.target.name, compile_module(unit.module, unit.target, unit.functions, own_cpus=own_cpus))
+        for unit in read_input(options)
     ]
     show(measure_report(results, assembly=options.asm), options)
     return 0

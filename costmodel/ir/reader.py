@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
-from costmodel import files
+from costmodel import files, limits
 from costmodel.errors import InputError
+from costmodel.ir import diagnosis
 from costmodel.ir.locations import written_line
 from costmodel.ir.parser import LineError, parse_normalised
+from costmodel.ir.types import ArrayType, StructType, Type
 from costmodel.ir.values import Module
 from costmodel.llvm.api import normalise
 from costmodel.llvm.child import LlvmError
@@ -27,33 +29,38 @@ def parse_module(source: str | bytes, name: str = "<string>") -> Module:
     try:
         printed = normalise(text or data)
     except LlvmError as error:
-        raise _explain(str(error), text, name) from None
+        raise diagnosis.explain(str(error), text, name) from None
     try:
         module = parse_normalised(printed, name)
     except LineError as error:
         error.module.source = text
         raise InputError(error.message, name, written_line(error.module, error.index)) from None
+    _refuse_deep_structures(module)
     module.source = text
     return module
 
 
 def _escaped_text(data: bytes, name: str) -> str:
     """ASCII that means the same to LLVM. Decoding instead would change the length of `c"..."` strings."""
+    diagnosis.refuse_other_formats(data, name)
     data = files.to_utf8(data, name)
     if not data.strip():
         raise InputError("the file is empty; expected LLVM IR", name)
     if not data.isascii():
         data = re.sub(rb"[\x80-\xff]", lambda byte: b"\\%02X" % byte[0][0], data)
-    return data.decode("ascii")
+    text = data.decode("ascii")
+    diagnosis.refuse_wide_vectors(text, name)
+    return text
 
 
-def _explain(said: str, text: str, name: str) -> InputError:
-    if found := re.search(r"<string>:(\d+):\d+: error: (.*)", said):
-        return InputError(found[2], name, int(found[1]))
-    cause, *culprits = (line.strip() for line in said.strip().split("\n"))
-    if cause.startswith("LLVM bitcode parsing error"):
-        return InputError(f"cannot read the bitcode: {' '.join(culprits)}", name)
-    if not culprits:
-        return InputError(cause, name)
-    lines = (number for number, line in enumerate(text.split("\n"), 1) if line.strip().startswith(culprits[0]))
-    return InputError(f"invalid IR: {cause} ({culprits[0][:200]})", name, next(lines, None))
+def _refuse_deep_structures(module: Module) -> None:
+    """A line shows how deep a literal type is, but named ones can nest through any number of lines."""
+    level: set[Type] = set(module.types.values())
+    for _ in range(limits.NESTING + 1):
+        level = {inner for ty in level for inner in _members(ty) if isinstance(inner, ArrayType | StructType)}
+    if level:
+        raise InputError(f"named types are nested deeper than the limit of {limits.NESTING}", module.path)
+
+
+def _members(ty: Type) -> tuple[Type, ...]:
+    return (ty.element,) if isinstance(ty, ArrayType) else ty.fields if isinstance(ty, StructType) else ()

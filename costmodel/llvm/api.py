@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from costmodel.llvm.child import LlvmError, run
+from costmodel.llvm.child import LlvmError, LlvmLimitError, run
 from costmodel.llvm.machine import Machine
+from costmodel.llvm.tools import MAJOR_VERSION, find_tool
 
 
 @cache
@@ -16,13 +17,49 @@ def llvm_version() -> str:
 
 
 def normalise(source: str | bytes) -> str:
-    """Parse and verify text or bitcode, and return the module as LLVM prints it."""
-    return str(run("core_jobs:normalise", source))
+    """Parse and verify text or bitcode, and return the module as LLVM prints it.
+
+    Broken debug info is dropped, as by `opt`. That comes second, since LLVM then aborts on any other mistake.
+    """
+    try:
+        return str(run("core_jobs:normalise", source))
+    except LlvmError as error:
+        if isinstance(error, LlvmLimitError) or str(error).startswith("LLVM "):
+            raise
+        try:
+            return str(run("core_jobs:normalise_without_broken_debug_info", source))
+        except LlvmError:
+            raise error from None
 
 
-def assembly(text: str, machine: Machine, *, seconds: int | None = None) -> str:
-    """What `llc -O3` makes of a module for `machine`, whatever target the module was written for."""
-    return str(run("core_jobs:assembly", text, machine, seconds=seconds))
+def assembly(
+    text: str, machine: Machine, *, own_cpus: bool = False, only: range | None = None, seconds: float | None = None
+) -> str:
+    """What `llc -O3` makes of a module for `machine`, whatever target the module was written for.
+
+    With `own_cpus`, a function that names a CPU of this architecture is compiled for it. `only` picks definitions
+    by their position.
+    """
+    try:
+        return str(run("core_jobs:assembly", text, machine, own_cpus, only, seconds=seconds))
+    except LlvmError as error:
+        if "have an asm parser" not in str(error):
+            raise
+    return _llc(run("core_jobs:prepared_text", text, machine, own_cpus, only), machine)
+
+
+def _llc(text: str, machine: Machine) -> str:
+    """llvmlite can read inline assembly only for the host."""
+    llc = find_tool("llc")
+    if llc is None or not llc.is_ours:
+        raise LlvmError(f"inline assembly for another machine needs llc-{MAJOR_VERSION}; install it or give --llvm-bin")
+    settings = {"mcpu": machine.cpu, "mattr": machine.features, "target-abi": machine.abi}
+    flags = [f"-{name}={value}" for name, value in settings.items() if value]
+    done = llc.run("-O3", "-asm-verbose=0", *flags, stdin=text)
+    if done.returncode:
+        cause = re.search(r"(?:LLVM ERROR|error): (.*)", done.stderr)
+        raise LlvmError(f"llc stopped: {cause[1][:200] if cause else f'status {done.returncode}'}")
+    return done.stdout
 
 
 def check_machine(machine: Machine) -> None:

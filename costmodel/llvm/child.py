@@ -18,6 +18,7 @@ import tempfile
 from typing import Any
 
 from costmodel import limits
+from costmodel.errors import InputError, excerpt
 
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from costmodel.llvm.worker import serve; serve()"
 _JOBS_PER_CHILD = 400  # LLVM never gives some memory back.
@@ -27,18 +28,23 @@ class LlvmError(Exception):
     """LLVM refused a job, died on it, or ran out of time. The message says which."""
 
 
+class LlvmLimitError(LlvmError):
+    """The job ran out of time or memory, so trying it again would be slow."""
+
+
 class _Child:
     def __init__(self) -> None:
         self.jobs = 0
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
         self.process = subprocess.Popen(
             [sys.executable, "-c", _BOOTSTRAP, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
+            process_group=0,  # Ctrl-C reaches only the parent, which decides what it means.
         )
 
-    def ask(self, job: str, arguments: tuple[object, ...], seconds: int) -> tuple[bool, Any]:
+    def ask(self, job: str, arguments: tuple[object, ...], seconds: float) -> tuple[bool, Any]:
         assert self.process.stdin and self.process.stdout
         self.jobs += 1
         self.log.seek(0)
@@ -48,24 +54,25 @@ class _Child:
             self.process.stdin.flush()
             answer: tuple[bool, Any] = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise LlvmError(self._cause_of_death(seconds)) from None
+            raise self._cause_of_death(seconds) from None
         return answer
 
-    def _cause_of_death(self, seconds: int) -> str:
+    def _cause_of_death(self, seconds: float) -> LlvmError:
         status = self.process.wait()
-        if status == -signal.SIGALRM:
-            return f"LLVM did not finish within the limit of {seconds} s"
+        if status == -signal.SIGPROF:
+            remedy = f"set {limits.BACKEND_SECONDS_VARIABLE} to allow more"
+            return LlvmLimitError(f"LLVM did not finish within the time limit of {seconds:g} s; {remedy}")
         self.log.seek(0)
         said = self.log.read(2**16).decode(errors="replace")
         if re.search("out of memory|bad_alloc|MemoryError", said):
-            return f"LLVM went over the memory limit of {limits.BACKEND_BYTES // 2**30} GiB"
+            return LlvmLimitError(f"LLVM went over the memory limit of {limits.BACKEND_BYTES // 2**30} GiB")
         if found := re.search(r"Assertion `(.*)' failed", said):
-            return f"LLVM stopped on its assertion {found[1][:200]}"
+            return LlvmError(f"LLVM stopped on its assertion {found[1][:200]}")
         if found := re.search(r"(?:LLVM ERROR|error): (.*)|(.*)\nUNREACHABLE executed", said):
-            return f"LLVM stopped: {(found[1] or found[2] or 'unreachable code')[:200]}"
+            return LlvmError(f"LLVM stopped: {(found[1] or found[2] or 'unreachable code')[:200]}")
         how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
         last_words = said.strip().rpartition("\n")[2][:200]
-        return f"LLVM crashed ({how})" + (f": {last_words}" if last_words else "")
+        return LlvmError(f"LLVM crashed ({how})" + (f": {last_words}" if last_words else ""))
 
     def stop(self) -> None:
         self.process.kill()
@@ -80,15 +87,25 @@ _idle: list[_Child] = []
 _busy: set[_Child] = set()
 
 
-def run(job: str, *arguments: object, seconds: int | None = None) -> Any:
+def _time_allowed(arguments: tuple[object, ...], asked: float | None) -> float:
+    if setting := os.environ.get(limits.BACKEND_SECONDS_VARIABLE):
+        if not re.fullmatch(r"[0-9]{1,7}(\.[0-9]+)?", setting):
+            raise InputError(f"{limits.BACKEND_SECONDS_VARIABLE} is {excerpt(setting)}; give a number of seconds")
+        return float(setting)
+    size = sum(len(argument) for argument in arguments if isinstance(argument, str | bytes))
+    return asked or limits.BACKEND_SECONDS + limits.BACKEND_SECONDS_PER_MIB * size // 2**20
+
+
+def run(job: str, *arguments: object, seconds: float | None = None) -> Any:
     """The job's result; `LlvmError` if it raised or died. Threads that call this each get their own child."""
+    seconds = _time_allowed(arguments, seconds)
     try:
         child = _idle.pop()
     except IndexError:
         child = _Child()
     _busy.add(child)
     try:
-        succeeded, result = child.ask(job, arguments, seconds or limits.BACKEND_SECONDS)
+        succeeded, result = child.ask(job, arguments, seconds)
     except BaseException:
         child.stop()
         raise

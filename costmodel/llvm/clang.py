@@ -96,7 +96,7 @@ def _machine_flags(machine: Machine | None, flags: Sequence[str]) -> list[str]:
     if machine.cpu:
         by_architecture = re.match(r"x86|i\d86|s390x|mips|loongarch", family)
         chosen.append(f"-march={machine.cpu}" if by_architecture else f"-mcpu={machine.cpu}")
-    if machine.abi and family != "arm":  # There, the setting only makes up for a gap in llvmlite.
+    if machine.abi:
         chosen.append(f"-mabi={machine.abi}")
     for feature in filter(None, machine.features.split(",")):
         chosen += ["-Xclang", "-target-feature", "-Xclang", feature]

@@ -9,7 +9,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from costmodel.llvm.machine import Machine, architecture
+from costmodel.llvm.machine import Machine, architecture, full_triple
 
 llvm.initialize_all_targets()
 llvm.initialize_all_asmprinters()
@@ -27,7 +27,7 @@ def version() -> str:
 
 @cache
 def target_machine(machine: Machine) -> Any:
-    return llvm.Target.from_triple(machine.triple).create_target_machine(
+    return llvm.Target.from_triple(full_triple(machine.triple)).create_target_machine(
         cpu=machine.cpu, features=machine.features, opt=3, codemodel=machine.code_model, abiname=machine.abi
     )
 
@@ -65,18 +65,28 @@ def normalise(source: str | bytes) -> str:
     return str(module)
 
 
-def retarget(text: str, machine: Machine) -> Any:
+def normalise_without_broken_debug_info(source: str | bytes) -> str:
+    llvm.set_option("", "-disable-auto-upgrade-debug-info=false")
+    try:
+        return normalise(source)
+    finally:
+        llvm.set_option("", "-disable-auto-upgrade-debug-info=true")
+
+
+def retarget(text: str, machine: Machine, own_cpus: bool = False) -> Any:
     """Parse normalised text as a module for `machine`.
 
-    A function keeps its own CPU features only if it was compiled for this very CPU; the machine's are then
-    added, as `llc -mattr` adds them. Attributes are renamed, since an emptied group would not parse.
+    A function keeps its own CPU features only with `own_cpus`, or if it was compiled for this very CPU; the machine's
+    are then added, as `llc -mattr` adds them. Attributes are renamed, since an emptied group would not parse.
     """
     found = re.search(r'(?m)^target triple = "([^"]*)"', text)
     native = found is None or architecture(found[1]) == architecture(machine.triple)
 
     def attribute_group(line: re.Match[str]) -> str:
         attributes = dict(_CPU_ATTRIBUTE.findall(line[0]))
-        if not native or attributes.get("target-cpu", machine.cpu) != machine.cpu:
+        if attributes.get("target-cpu", machine.cpu) != machine.cpu and native and own_cpus:
+            return line[0]
+        if attributes.get("target-cpu", machine.cpu) != machine.cpu or not native:
             return _CPU_ATTRIBUTE.sub(r'"was-\1"="\2"', line[0])
         if machine.features and (own := attributes.get("target-features")):
             return line[0].replace(f'features"="{own}"', f'features"="{own},{machine.features}"')
@@ -86,8 +96,25 @@ def retarget(text: str, machine: Machine) -> Any:
     text = re.sub(r"(?m)^target (triple|datalayout) = .*", "", text)
     text = re.sub(r'!"target-abi", !"(\w+)"', r'!"was-target-abi", !"\1"', text)
     layout = target_machine(machine).target_data
-    return parse(f'target triple = "{machine.triple}" target datalayout = "{layout}" {text}')
+    return parse(f'target triple = "{full_triple(machine.triple)}" target datalayout = "{layout}" {text}')
 
 
-def assembly(text: str, machine: Machine) -> str:
-    return str(target_machine(machine).emit_assembly(retarget(text, machine)))
+def _prepared(text: str, machine: Machine, own_cpus: bool, only: range | None) -> Any:
+    """Without the module's own assembly, which belongs to no function."""
+    module = retarget(re.sub(r"(?m)^module asm .*", "", text), machine, own_cpus)
+    if only is not None:
+        for position, function in enumerate(each for each in module.functions if not each.is_declaration):
+            if position not in only:
+                function.linkage = "available_externally"
+    return module
+
+
+def prepared_text(text: str, machine: Machine, own_cpus: bool, only: range | None) -> str:
+    return str(_prepared(text, machine, own_cpus, only))
+
+
+def assembly(text: str, machine: Machine, own_cpus: bool, only: range | None) -> str:
+    try:
+        return str(target_machine(machine).emit_assembly(_prepared(text, machine, own_cpus, only)))
+    except UnicodeDecodeError as error:  # A symbol that is not UTF-8.
+        return bytes(error.object).decode(errors="surrogateescape")

@@ -42,10 +42,10 @@ class Tool:
                 capture_output=True,
                 encoding="utf-8",
                 errors="surrogateescape",
-                timeout=limits.BACKEND_SECONDS,
+                timeout=limits.TOOL_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise InputError(f"{self} did not finish within the limit of {limits.BACKEND_SECONDS} s") from None
+            raise InputError(f"{self} did not finish within the limit of {limits.TOOL_SECONDS} s") from None
 
 
 def find_tool(name: str) -> Tool | None:

@@ -16,14 +16,13 @@ from costmodel import limits
 
 
 def _confine() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     for which, most in ((resource.RLIMIT_CORE, 0), (resource.RLIMIT_AS, limits.BACKEND_BYTES)):
         with contextlib.suppress(ValueError, OSError):  # A lower limit is already in force.
             resource.setrlimit(which, (most, most))
 
 
 def _end_with_parent() -> None:
-    """A parent that is killed outright cannot stop us, and LLVM would work on until its alarm."""
+    """A parent that is killed outright cannot stop us, and LLVM would work on until its time is up."""
 
     def watch() -> None:
         hangup = select.poll()
@@ -42,15 +41,15 @@ def serve() -> None:
     while True:
         try:
             job, arguments, seconds = pickle.load(sys.stdin.buffer)
-        except EOFError:
+        except (EOFError, pickle.UnpicklingError):
             return
         module, function = job.split(":")
-        signal.alarm(seconds)  # The default action kills, even inside native code.
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # The default action kills, even inside native code.
         try:
             result = getattr(importlib.import_module(f"costmodel.llvm.{module}"), function)(*arguments)
             answer = True, result
         except Exception as error:
             answer = False, str(error) or type(error).__name__
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         pickle.dump(answer, answers)
         answers.flush()

@@ -6,10 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import count
 
-from costmodel.errors import InputError
+from costmodel.errors import InputError, excerpt
+from costmodel.ir.locations import error_at
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import api, child
+from costmodel.llvm.machine import in_system_of
 from costmodel.measure.counting import Compiled, split_functions
 from costmodel.tables.target import Target
 
@@ -25,32 +28,70 @@ class Failure:
     reason: str
 
 
-def compile_module(module: Module, target: Target, functions: Sequence[Function] | None = None) -> list[Compiled]:
-    """As `llc -O3` compiles it. A function that gets no code (`available_externally`) is left out."""
-    try:
-        assembly = api.assembly(module.text, target.llvm.machine)
-    except child.LlvmError as error:
-        raise InputError(f"cannot compile for {target.name}: {error}", module.path) from None
-    emitted = split_functions(assembly, target.llvm.not_work)
-    unnamed = iter(sorted((name for name in emitted if "__unnamed_" in name), key=lambda name: (len(name), name)))
+def compile_module(
+    module: Module, target: Target, functions: Sequence[Function] | None = None, *, own_cpus: bool = False
+) -> list[Compiled]:
+    """As `llc -O3` compiles it. A function that gets no code (`available_externally`) is left out.
+
+    With `own_cpus`, a function that names its CPU is compiled for that, and not for the target's.
+    """
+    text = module.text
+    abi = re.search(r'!"target-abi", !"(\w+)"', text)
+    machine = in_system_of(target.llvm.machine, module.triple, abi[1] if abi else "")
+    symbols = _symbols(module)
     wanted = set(module.functions if functions is None else functions)
-    results = []
-    for function in module.functions:
-        name = function.name
-        symbols = [next(unnamed, "")] if function.symbol[1:].isdigit() else [name, f".L{name}", name.lstrip("\x01")]
-        if function in wanted and (found := next((emitted[each] for each in symbols if each in emitted), None)):
-            results.append(replace(found, name=name))
-    return results
+    emitted: dict[str, Compiled] = {}
+
+    def compile_part(part: range | None) -> None:
+        """If the back end refuses, halve the module: either a wanted function is to blame, or the rest can be had."""
+        try:
+            assembly = api.assembly(text, machine, own_cpus=own_cpus, only=part)
+            emitted.update(split_functions(assembly, target.llvm.not_work, starts))
+        except child.LlvmError as error:
+            cause = f"for {target.name}: {' '.join(str(error).split())}"
+            part = range(len(module.functions)) if part is None else part
+            # Only the back end's own failures ("LLVM stopped", "llc stopped", a crash) can be traced to a function.
+            if isinstance(error, child.LlvmLimitError) or not str(error).startswith(("LLVM ", "llc ")) or not part:
+                raise InputError(f"cannot compile {cause}", module.path) from None
+            if len(part) == 1:
+                culprit = module.functions[part[0]]
+                raise error_at(culprit, f"cannot compile {excerpt(culprit.name)} {cause}") from None
+            for half in (part[: len(part) // 2], part[len(part) // 2 :]):
+                if any(module.functions[position] in wanted for position in half):
+                    compile_part(half)
+
+    starts = {symbol for spellings in symbols.values() for symbol in spellings}
+    compile_part(None)
+    return [
+        replace(found, name=function.name)
+        for function in module.functions
+        if function in wanted
+        and (found := next((emitted[each] for each in symbols[function] if each in emitted), None))
+    ]
+
+
+def _symbols(module: Module) -> dict[Function, list[str]]:
+    """How the assembly may spell each function, the likeliest first. Mach-O adds an underscore."""
+    unnamed = count(1)
+    prefixes = ("_", "l_", "L_", "") if "-m:o" in module.data_layout or "apple" in module.triple else ("", ".L")
+    names = {
+        function: f"__unnamed_{next(unnamed)}" if function.symbol[1:].isdigit() else function.name
+        for function in module.functions
+    }
+    return {
+        function: [name[1:]] if name[0] == "\x01" else [prefix + name for prefix in prefixes]
+        for function, name in names.items()
+    }
 
 
 def compile_each(
-    texts: Sequence[str], target: Target, progress: Callable[[int], object] | None = None
+    texts: Sequence[str], target: Target, progress: Callable[[int], object] | None = None, *, seconds: int | None = None
 ) -> list[Compiled | Failure]:
     """Compile many functions on all cores. One that kills the back end fails alone.
 
     Each text defines one function, under any name, with attributes written inline and no metadata. It may have
     `declare` lines and globals, which must agree between texts; intrinsics need none. `progress` is told how many
-    more distinct texts are done.
+    more distinct texts are done. `seconds` replaces the usual time limit, for a batch and for one function.
     """
     distinct = list(dict.fromkeys(texts))
     size = max(1, min(_BATCH, -(-len(distinct) // child.core_count())))
@@ -58,7 +99,8 @@ def compile_each(
     results: dict[str, Compiled | Failure] = {}
     pool = ThreadPoolExecutor(child.core_count())
     try:
-        for batch, compiled in zip(batches, pool.map(lambda each: _compile_batch(each, target), batches), strict=True):
+        answers = pool.map(lambda each: _compile_batch(each, target, seconds), batches)
+        for batch, compiled in zip(batches, answers, strict=True):
             results.update(zip(batch, compiled, strict=True))
             if progress:
                 progress(len(batch))
@@ -67,15 +109,17 @@ def compile_each(
     return [results[text] for text in texts]
 
 
-def _compile_batch(texts: Sequence[str], target: Target) -> list[Compiled | Failure]:
+def _compile_batch(texts: Sequence[str], target: Target, seconds: int | None) -> list[Compiled | Failure]:
     declarations = dict.fromkeys(line.strip() for text in texts for line in _DECLARATION.findall(text))
     bodies = [_DEFINE.sub(rf"\1@f{number}", _DECLARATION.sub("", text), 1) for number, text in enumerate(texts)]
     try:
-        assembly = api.assembly("\n".join([*declarations, *bodies]), target.llvm.machine)
+        assembly = api.assembly("\n".join([*declarations, *bodies]), target.llvm.machine, seconds=seconds)
     except child.LlvmError as error:
         if len(texts) == 1:
             return [Failure(str(error))]
-        half = len(texts) // 2
-        return _compile_batch(texts[:half], target) + _compile_batch(texts[half:], target)
+        # Halving would wait for the same hang again at every level.
+        size = 1 if isinstance(error, child.LlvmLimitError) else -(-len(texts) // 2)
+        parts = (texts[start : start + size] for start in range(0, len(texts), size))
+        return [result for part in parts for result in _compile_batch(part, target, seconds)]
     emitted = split_functions(assembly, target.llvm.not_work)
     return [emitted.get(f"f{number}") or Failure("no code was emitted") for number in range(len(texts))]
