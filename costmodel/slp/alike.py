@@ -13,6 +13,7 @@ from costmodel.slp.facts import WITH_IDENTITY, Facts, constant_operand, is_commu
 from costmodel.slp.graph import Node
 
 _LANEWISE = BINARY_OPERATORS | CASTS | graph.ELEMENTWISE_INTRINSICS | {*graph.COMPARES, "select", "fneg", "freeze"}
+_FLOAT_IDENTITY = {"fadd": "-0.000000e+00", "fmul": "1.000000e+00"}
 
 
 class Alike(NamedTuple):
@@ -55,6 +56,8 @@ def _with_one_opcode(lanes: Sequence[Node]) -> Sequence[Node]:
         return [Node("sext", lane.type, lane.operands) for lane in lanes]
     if opcodes == {"add", "or"} and all(lane.op == "add" or "disjoint" in lane.flags for lane in lanes):
         return [graph.operation("add", *lane.operands) for lane in lanes]
+    if floating := next((lane for lane in lanes if lane.op in _FLOAT_IDENTITY and lane.operands[1].is_constant), None):
+        return _padded_floats(lanes, floating)
     peelable = Counter(lane.op for lane in lanes if lane.op in WITH_IDENTITY and constant_operand(lane) is not None)
     if not peelable or any(lane.is_constant for lane in lanes):
         return lanes
@@ -65,6 +68,14 @@ def _with_one_opcode(lanes: Sequence[Node]) -> Sequence[Node]:
         else op
     )
     return [_as(op, lane) for lane in lanes]
+
+
+def _padded_floats(lanes: Sequence[Node], like: Node) -> Sequence[Node]:
+    """A bare `x` among `x + c` or `x * c`. It gets no flag that assumes anything about its value."""
+    if like.type.text not in graph.DECIMAL_FLOATS or any(lane.is_constant for lane in lanes):
+        return lanes
+    identity, flags = graph.literal(like.type, _FLOAT_IDENTITY[like.op]), like.flags - {"fast", "nnan", "ninf", "nsz"}
+    return [lane if lane.op == like.op else graph.operation(like.op, lane, identity, flags=flags) for lane in lanes]
 
 
 def _as(op: str, lane: Node) -> Node:

@@ -8,6 +8,7 @@ values, so they are narrowed only as far as the ranges of their operands allow.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from costmodel.ir.types import IntType, Type, VectorType, int_type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
@@ -22,6 +23,7 @@ Lanes = tuple[Node, ...]
 
 _DEEPEST = 12
 _LOW_BITS_ONLY = ("add", "sub", "mul", "and", "or", "xor", "freeze")
+_WHOLE_VALUES = (*graph.MIN_MAX, "abs", "lshr", "ashr")
 _MAY_TRAP = ("udiv", "sdiv", "urem", "srem")
 
 
@@ -33,19 +35,20 @@ def element_for(bits: int, natural: Type) -> Type:
 
 class Bundler:
     def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool) -> None:
-        """`loads` is a key of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector."""
+        """`loads` is one of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector."""
         self._scope, self._facts = scope, scope.facts
         self._loads, self._narrow, self._shallow = loads, narrow, shallow
         self._built: dict[tuple[Lanes, Type], Node] = {}
-        self._whole: set[Node] = set()
+        self._whole: dict[tuple[Lanes, Type], Node] = {}
+        """Where narrowing stopped short of the element that was asked for, the vector before its truncation."""
         self.covered: set[Node] = set()
         """The scalars whose work the vectors do."""
         self.places: dict[Node, tuple[Node, int]] = {}
         """For a scalar that a vector holds unchanged, the vector and the lane."""
         self.traits: set[str] = set()
         """`inserted` if scalars were inserted, and the load strategy if it was used."""
-        self.spaced: set[VectorType] = set()
-        """The vectors whose elements lie in one array, but with gaps."""
+        self.has_gaps = False
+        """Whether some vector's elements lie in one array, but not side by side."""
         self.notes: dict[str, None] = {}
         """Why lanes had to be inserted."""
         self.elements: set[Type] = set()
@@ -55,9 +58,9 @@ class Bundler:
         if not (self._narrow and isinstance(element, IntType)):
             return self.vector(lanes, element)
         values = self.range(lanes)
-        vector = self.vector(lanes, element_for(values.bits, element))
-        if vector.op == "trunc" and vector.operands[0] in self._whole:
-            vector = vector.operands[0]
+        least = element_for(values.bits, element)
+        vector = self.vector(lanes, least)
+        vector = self._whole.get((tuple(lanes), least), vector)
         return graph.resize(vector, element, signed=values.low < 0)
 
     def range(self, lanes: Sequence[Node]) -> Range:
@@ -80,9 +83,11 @@ class Bundler:
             return graph.splat(graph.resize(first, element), len(lanes))
         is_extension = first.op in graph.EXTENSIONS
         if depth < _DEEPEST and (is_extension or not self._shallow) and self._scope.results.isdisjoint(lanes):
-            vector = self._extracted(lanes) or self._loaded(lanes) or self._fields(lanes, element)
+            vector = self._extracted(lanes) or self._loaded(lanes) or self._fields(lanes, element, depth)
             if not vector and (alike := as_one_operation(lanes, self._facts)):
                 vector = self._operation(alike, first.type, element, depth + 1)
+                if alike.op in _WHOLE_VALUES:
+                    self._whole[lanes, element] = vector
             if vector:
                 self.covered.update(lanes)
                 return graph.resize(vector, element)
@@ -121,7 +126,7 @@ class Bundler:
             reason = f"the loads cannot move past `{writer.text.partition(', !')[0][:70]}`, which may write them"
         else:
             bundle = LoadBundle(lanes, accesses, size)
-            self.spaced |= set() if bundle.is_dense else {VectorType(ty, len(lanes))}
+            self.has_gaps |= not bundle.is_dense
             if vector := bundle.vector(self._loads):
                 self.traits |= set() if bundle.is_dense else {self._loads}
                 return vector
@@ -143,8 +148,8 @@ class Bundler:
         high = low and self._loaded(lanes[half:])
         return graph.shuffle(low, range(len(lanes)), high) if low and high else None
 
-    def _fields(self, lanes: Lanes, element: Type) -> Node | None:
-        """The bytes or halves of one wide integer: a cast, whatever shifts and masks took them out."""
+    def _fields(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+        """The bytes or halves of a few wide integers: a cast, whatever shifts and masks took them out."""
         if not isinstance(element, IntType):
             return None
         first = self._facts.field(lanes[0])
@@ -152,7 +157,7 @@ class Bundler:
             return None
         fields = [self._facts.field(lane) for lane in lanes]
         words = list(dict.fromkeys(field.word for field in fields))
-        if len(words) > min(2, len(lanes) // 2) or words[0].type != words[-1].type or words[0].type.bits > 512:
+        if len(words) > len(lanes) // 2 or len({word.type for word in words}) > 1 or words[0].type.bits > 512:
             return None
         if any(not field.is_element or (field.width, field.signed) != first[2:] for field in fields):
             return None
@@ -161,9 +166,10 @@ class Bundler:
         if self._scope.memory.layout.big_endian:
             indices = [ty.lanes - 1 - index for index in indices]
         mask = [words.index(field.word) * ty.lanes + index for field, index in zip(fields, indices, strict=True)]
-        vectors = [graph.cast("bitcast", word, ty) for word in words]
+        whole = self.vector(words, None, depth + 1) if len(words) > 1 else words[0]
         self.elements.add(ty.scalar)
-        return graph.resize(graph.shuffle(vectors[0], mask, *vectors[1:]), element, signed=first.signed)
+        vector = graph.cast("bitcast", whole, ty.with_lanes(ty.lanes * len(words)))
+        return graph.resize(graph.shuffle(vector, mask), element, signed=first.signed)
 
     def _operation(self, alike: Alike, natural: Type, element: Type, depth: int) -> Node:
         """The result's element is `element` or wider."""
@@ -189,7 +195,7 @@ class Bundler:
             return self._apply(alike, [self.vector(column, element, depth) for column in columns])
         if op == "abs" and (difference := self._absolute_difference(columns[0], element, depth)):
             return difference
-        if op in (*graph.MIN_MAX, "abs", "lshr", "ashr"):
+        if op in _WHOLE_VALUES:
             return self._on_whole_values(alike, natural, element, depth)
         return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
 
@@ -206,9 +212,7 @@ class Bundler:
                 alike = alike._replace(op="u" + op[1:] if op in graph.MIN_MAX else op, predicate=predicate)
             elif op == "abs":
                 alike = alike._replace(columns=[columns[0], (graph.integer(int_type(1), 0),)])
-        result = self._apply(alike, [self.vector(column, element, depth) for column in columns])
-        self._whole.add(result)
-        return result
+        return self._apply(alike, [self.vector(column, element, depth) for column in columns])
 
     def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
         """`abs(a - b)` needs a bit more than its operands have, but `max(a, b) - min(a, b)` does not."""
@@ -224,10 +228,10 @@ class Bundler:
 
     def _apply(self, alike: Alike, operands: list[Node]) -> Node:
         op, first = alike.op, operands[0]
-        if (op in BINARY_OPERATORS or op in graph.COMPARES) and op not in _MAY_TRAP and _shuffled_alike(*operands):
-            return graph.shuffle(self._apply(alike, [operand.operands[0] for operand in operands]), first.mask)
         if op in graph.COMPARES:
-            return graph.compare(op, alike.predicate, first, operands[1], flags=alike.flags)
+            return graph.lanewise(partial(graph.compare, op, alike.predicate, flags=alike.flags), *operands)
+        if op in (*BINARY_OPERATORS, *graph.MIN_MAX) and op not in _MAY_TRAP:
+            return graph.lanewise(partial(graph.operation, op, flags=alike.flags), *operands)
         if op == "select":
             return graph.select(first, operands[1], operands[2], flags=alike.flags)
         if op in graph.WITH_IMMEDIATE:
@@ -241,10 +245,3 @@ def _vector_columns(alike: Alike) -> list[Lanes]:
 
 def _shift_fits(amounts: Lanes, element: Type) -> bool:
     return all(each.is_constant and each.number is not None and 0 <= each.number < element.bits for each in amounts)
-
-
-def _shuffled_alike(one: Node, other: Node) -> bool:
-    """InstCombine then does the operation first, and shuffles once."""
-    if one.op != "shufflevector" or other.op != "shufflevector" or one.mask != other.mask or one is other:
-        return False
-    return one.operands[0].type == other.operands[0].type and max(one.mask) < one.operands[0].type.lanes

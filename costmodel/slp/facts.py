@@ -164,7 +164,7 @@ class Facts:
             key, position = (key, node.access.stream), (node.access.offset,)
         elif node.op == "extractelement":
             key, position = (key, node.operands[0]), (node.number or 0,)
-        elif isinstance(node.type, IntType) and (field := self.field(node)).is_element and field.word.op != "load":
+        elif isinstance(node.type, IntType) and (field := self.field(node)).is_element:
             word = self._shapes[field.word]
             key, position = (node.type, field.width, word.number), (*word.position, field.shift // 8)
         elif node.op in WITH_IDENTITY and constant_operand(node) is not None:

@@ -15,7 +15,7 @@ from costmodel.ir.layout import layout_of
 from costmodel.ir.types import I1, I8, Type, is_scalable
 from costmodel.ir.values import Block, Function, Instruction
 from costmodel.slp import graph
-from costmodel.slp.facts import Facts, counted_bit
+from costmodel.slp.facts import Facts, Range, counted_bit
 from costmodel.slp.graph import Access, Node
 from costmodel.slp.lift import MOST_LANES, Lifter
 from costmodel.slp.links import LINK_OPERATIONS, REDUCTION_OF, Link, Term, link_of
@@ -166,7 +166,11 @@ class _Finder:
         for instruction in reversed(block.instructions):
             node = self.scope.nodes.get(instruction)
             if node and node not in self.absorbed and (link := link_of(node, self.scope.unpacker)):
-                site = self._collect(instruction, link)
+                site, leaves = self._collect(instruction, link)
+                leaves = self._widened(site, leaves)
+                self.absorbed.update(site.steps)
+                leaves = [leaf for leaf in leaves if not _is_identity(leaf.node, site)] or leaves[:1]
+                (self._split_ordered if site.ordered else self._split_start)(site, leaves)
                 if self._is_reduction(site):
                     candidates.append(site)
         self.scope.results |= {site.result for site in candidates if self._is_certain(site)}
@@ -179,7 +183,8 @@ class _Finder:
         self.scope.results |= {site.result for site in sites}
         return sites[::-1]
 
-    def _collect(self, root: Instruction, link: Link) -> Site:
+    def _collect(self, root: Instruction, link: Link) -> tuple[Site, list[Term]]:
+        """The tree under `root`, and its leaves from left to right."""
         site = Site(self.scope, root, link.op, link.flags, link.ordered)
         leaves: list[Term] = []
         expanded: set[Node] = set()
@@ -201,14 +206,48 @@ class _Finder:
             if site.ordered:
                 operands.sort(key=lambda each: each[1] is None)
             stack += operands[::-1]
-        leaves = [leaf for leaf in leaves if not _is_identity(leaf.node, site)] or leaves[:1]
-        (self._split_ordered if site.ordered else self._split_start)(site, leaves)
-        return site
+        return site, leaves
+
+    def _widened(self, site: Site, leaves: list[Term]) -> list[Term]:
+        """InstCombine narrows the first steps of a chain of extended terms, which hides them in one leaf."""
+        found = [(at, link) for at, leaf in enumerate(leaves) if (link := self._narrowed_link(site, leaf.node))]
+        if len(found) != 1:
+            return leaves
+        at, link = found[0]
+        extension, negated = leaves[at]
+        assert isinstance(extension.operands[0].origin, Instruction)
+        inner, terms = self._collect(extension.operands[0].origin, link)
+        signed = extension.op == "sext"
+        if site.op == "add" and not self._cannot_wrap(inner, terms, signed):
+            return leaves
+        site.steps += [extension, *inner.steps]
+        site.form = inner.form if site.form == "scalar" else site.form
+        wide = [Term(graph.resize(term.node, extension.type, signed=signed), negated) for term in terms]
+        return [*leaves[:at], *wide, *leaves[at + 1 :]]
+
+    def _narrowed_link(self, site: Site, leaf: Node) -> Link | None:
+        if leaf.op not in graph.EXTENSIONS or leaf.operands[0].type == I1 or site.op == "mul":
+            return None
+        if any(len(self.scope.users(node)) != 1 for node in (leaf, leaf.operands[0])):
+            return None
+        # Zero-extended values are not negative, so both orders agree on them.
+        op = "u" + site.op[1:] if site.op in graph.MIN_MAX and leaf.op == "zext" else site.op
+        link = link_of(leaf.operands[0], self.scope.unpacker)
+        return link if link and link.op == op else None
+
+    def _cannot_wrap(self, site: Site, terms: list[Term], signed: bool) -> bool:
+        if any(term.negated for term in terms):
+            return False
+        if all(step.op == "add" and ("nsw" if signed else "nuw") in step.flags for step in site.steps):
+            return True
+        total = Range(*map(sum, zip(*(self.facts.range(term.node) for term in terms), strict=True)))
+        if signed:
+            return total.signed_bits <= site.root.type.bits
+        return all(self.facts.range(term.node).low >= 0 for term in terms) and total.bits <= site.root.type.bits
 
     def _absorb(self, site: Site, parts: list[Node], step: Link) -> None:
         for at, part in enumerate(parts):
             if part.origin and (not at or len(self.scope.users(part)) == 1):
-                self.absorbed.add(part)
                 site.steps.append(part)
         site.flags &= step.flags
         site.logical |= step.logical
@@ -239,7 +278,7 @@ class _Finder:
         for odd in (
             [term for term in terms if not counted_bit(term.node)],
             [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
-            [term for term in terms if term.node.op == "input"],
+            [term for term in terms if term.node.op == "input" and self._is_apart(term, terms)],
             [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
         ):
             if len(odd) == 1 and len(terms) > 2:

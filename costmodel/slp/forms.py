@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from typing import NamedTuple
 
 from costmodel.ir.types import I1, FloatType, IntType, Type, int_type
@@ -19,6 +19,11 @@ from costmodel.slp.links import REDUCTION_OF, Term
 
 FORMS = ("scalar", "packed", "reduce")
 _LOGIC = ("and", "or", "xor")
+_BEFORE_EXTENSION = {
+    *((extension, op) for extension in graph.EXTENSIONS for op in _LOGIC),
+    *(("sext" if op[0] == "s" else "zext", op) for op in graph.MIN_MAX),
+}
+"""InstCombine does these operations on two extended values before it extends."""
 
 
 class Plan(NamedTuple):
@@ -66,8 +71,6 @@ def survives_cleanup(result: Node, steps: Container[Node]) -> bool:
 
 def scalar_chain(site: Site) -> Node:
     """The chain that a front end would have written: the start value, then one term after another."""
-    if site.op in _LOGIC and not site.start and (bits := _bits(site, site.terms)):
-        return graph.resize(_chain(site, [_guarded(site, Term(bit)) for bit in bits]), site.result.type)
     return _chain(site, [_guarded(site, term) for term in site.start + site.terms])
 
 
@@ -101,8 +104,13 @@ def _join(site: Site, op: str, left: Node, term: Term) -> Node:
         right = graph.resize(right.operands[0], right.type.scalar, signed=True)
         return right if left.is_constant and left.number == 0 else _join(site, op, left, Term(right))
     if term.negated:
-        return graph.operation(op.replace("add", "sub"), left, right, flags=site.flags)
-    return graph.operation(op, *((right, left) if left.is_constant else (left, right)), flags=site.flags)
+        op = op.replace("add", "sub")
+    elif left.is_constant:
+        left, right = right, left
+    if left.op == right.op and (left.op, op) in _BEFORE_EXTENSION and left.operands[0].type == right.operands[0].type:
+        narrow = _join(site, op, left.operands[0], Term(right.operands[0]))
+        return graph.resize(narrow, left.type.scalar, signed=left.op == "sext")
+    return graph.lanewise(partial(graph.operation, op, flags=site.flags), left, right)
 
 
 def build(site: Site, plan: Plan, legal_integers: Container[int]) -> Built:
@@ -133,21 +141,30 @@ class _Builder:
         return Built(result, self._shape(len(leftover)), self.bundler)
 
     def _batches(self, vectors: list[Group]) -> list[list[Group]]:
-        """Vectors that are combined lane by lane and then reduced as one, positive ones first."""
+        """Vectors that are combined lane by lane and then reduced as one, positive and wide ones first."""
+        site, how = self.site, self.plan.split.combine
         batches: dict[object, list[Group]] = {}
         for at, vector in enumerate(vectors):
-            is_mask = bool(_bits(self.site, vector))
-            alone = self.plan.split.apart or self.site.ordered or (is_mask and self.site.op == "add")
-            batches.setdefault(at if alone else (len(vector), is_mask), []).append(vector)
-        return [sorted(batch, key=lambda vector: vector[0].negated) for batch in batches.values()]
+            is_mask = bool(_bits(site, vector))
+            # Masks are counted one at a time, and InstCombine joins any others that we would keep apart.
+            alone = site.op == "add" if is_mask else how == "apart" or site.ordered
+            kind = (is_mask, "sign", vector[0].negated) if how == "merged" else (is_mask, "lanes", len(vector))
+            batches.setdefault(at if alone else kind, []).append(vector)
+        return [sorted(batch, key=lambda vector: (vector[0].negated, -len(vector))) for batch in batches.values()]
 
     def _combined(self, batch: list[Group], vectors: list[Node], op: str) -> Node:
-        """With the sign of the batch's first vector taken out."""
-        terms = [
-            Term(node, group[0].negated != batch[0][0].negated) for group, node in zip(batch, vectors, strict=True)
-        ]
-        result = reduce(lambda left, term: _join(self.site, op, left, term), terms[1:], terms[0].node)
-        self.reduced.append(f"{len(batch)} of {result.type}" if len(batch) > 1 else str(result.type))
+        """With the sign of the batch's first vector taken out. A narrower vector joins the low lanes."""
+        result, lanes = vectors[0], len(batch[0])
+        for group, vector in zip(batch[1:], vectors[1:], strict=True):
+            few = len(group)
+            low = graph.shuffle(result, range(few))
+            joined = _join(self.site, op, low, Term(vector, group[0].negated != batch[0][0].negated))
+            if few < lanes:
+                widened = graph.shuffle(joined, [*range(few), *[-1] * (lanes - few)])
+                joined = graph.shuffle(widened, [*range(few), *range(lanes + few, 2 * lanes)], result)
+            result = joined
+        widths = Counter(str(vector.type) for vector in vectors)
+        self.reduced.append(" with ".join(f"{times} of {ty}" if times > 1 else ty for ty, times in widths.items()))
         return result
 
     def _vectors(self, batch: list[Group], element: Type) -> list[Node]:
@@ -158,7 +175,7 @@ class _Builder:
         site = self.site
         zero = "0.000000e+00" if "nsz" in site.flags else "-0.000000e+00"
         identity = graph.literal(self.type, zero if site.op == "fadd" else "1.000000e+00")
-        if self.type.text not in ("half", "bfloat", "float", "double"):  # These have no decimal literals.
+        if self.type.text not in graph.DECIMAL_FLOATS:
             double = graph.literal(FloatType("double"), identity.text)
             identity = graph.cast("fpext", double, self.type)
         result = _chain(site, start) if start else identity
@@ -174,8 +191,11 @@ class _Builder:
         is_plain_mask = op in _LOGIC and batch[0][0].node.op != "lshr"
         if bits[0] and (self.plan.form == "packed" or is_plain_mask):
             masks = [self.bundler.vector(each) for each in bits]
-            mask = self._combined(batch, list(map(_frozen, masks)) if self.site.logical else masks, op)
-            total = self._packed(mask) if self.plan.form == "packed" else Node(graph.REDUCE + op, I1, (mask,))
+            masks = list(map(_frozen, masks)) if self.site.logical else masks
+            if self.plan.form == "packed":
+                total = self._packed(batch, masks)
+            else:
+                total = Node(graph.REDUCE + op, I1, (self._combined(batch, masks, op),))
             return Term(graph.resize(total, self.type), minus)
         element, signed = self.type, False
         if self.plan.least_bits and (values := self._range(batch)):
@@ -199,16 +219,18 @@ class _Builder:
             high += -values.low if is_opposite else values.high
         return Range(low, high)
 
-    def _packed(self, mask: Node) -> Node:
-        op, word = self.site.op, int_type(mask.type.lanes)
+    def _packed(self, batch: list[Group], masks: list[Node]) -> Node:
+        """All lanes are true if no lane of the opposite compare is, which is how InstCombine writes it."""
+        op, word = self.site.op, int_type(len(batch[0]))
+        predicate = "ne" if op == "or" else "eq"
+        if op == "and" and all(graph.inverted(mask).op in graph.COMPARES for mask in masks):
+            op, masks = "or", list(map(graph.inverted, masks))
+        mask = self._combined(batch, masks, op)
         if op in ("add", "xor"):
             count = graph.operation("ctpop", graph.cast("bitcast", mask, word))
             return count if op == "add" else graph.resize(count, I1)
-        predicate = "ne" if op == "or" else "eq"
         if op == "and":
-            if mask.op not in graph.COMPARES or graph.inverted(mask).op == "xor":
-                return graph.compare("icmp", "eq", graph.cast("bitcast", mask, word), graph.integer(word, -1))
-            mask = graph.inverted(mask)
+            return graph.compare("icmp", predicate, graph.cast("bitcast", mask, word), graph.integer(word, -1))
         if (mask.op, mask.text) == ("icmp", "ne") and mask.operands[0].type.bits in self.legal_integers:
             return graph.compare("icmp", predicate, *map(self._as_integer, mask.operands))
         return graph.compare("icmp", predicate, graph.cast("bitcast", mask, word), graph.integer(word, 0))

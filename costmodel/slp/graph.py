@@ -27,6 +27,8 @@ ELEMENTWISE_INTRINSICS = frozenset(
 )
 WITH_IMMEDIATE = ("abs", "ctlz", "cttz")
 """Their second argument is a scalar constant, even in a vector call."""
+DECIMAL_FLOATS = ("half", "bfloat", "float", "double")
+"""The types whose constants may be written in decimal."""
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
@@ -130,6 +132,15 @@ def operation(op: str, *operands: Node, flags: frozenset[str] = NO_FLAGS) -> Nod
     return Node(op, operands[0].type, operands, flags)
 
 
+def lanewise(build: Callable[[Node, Node], Node], left: Node, right: Node) -> Node:
+    """`build(left, right)`. If both are shuffled alike, InstCombine does the operation first, and shuffles once."""
+    if left.op == right.op == "shufflevector" and left.mask == right.mask and left is not right:
+        one, other = left.operands[0], right.operands[0]
+        if one.type == other.type and max(left.mask) < one.type.lanes:
+            return shuffle(build(one, other), left.mask)
+    return build(left, right)
+
+
 def compare(op: str, predicate: str, left: Node, right: Node, *, flags: frozenset[str] = NO_FLAGS) -> Node:
     return Node(op, left.type.with_scalar(I1), (left, right), flags, predicate)
 
@@ -143,6 +154,8 @@ def inverted(mask: Node) -> Node:
     """The logical not of an i1 or a vector of i1."""
     if mask.op == "xor" and mask.operands[1].number == -1:
         return mask.operands[0]
+    if mask.op == "shufflevector" and mask.operands[0].op in COMPARES and max(mask.mask) < mask.operands[0].type.lanes:
+        return shuffle(inverted(mask.operands[0]), mask.mask)
     if mask.op not in COMPARES or mask.text[-2:] not in _OPPOSITE:
         return operation("xor", mask, integer(mask.type, -1))
     prefix, relation, (left, right) = mask.text[:-2], _OPPOSITE[mask.text[-2:]], mask.operands

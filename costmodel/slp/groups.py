@@ -32,8 +32,9 @@ class Split(NamedTuple):
     tail: str = "whole"
     """What becomes of the rest: one odd vector (`whole`), vectors of at least 4 (`fours`) or of at least 2
     (`pairs`), `scalar` terms, or one more full vector that repeats some terms (`overlap`)."""
-    apart: bool = False
-    """Each vector is reduced alone. Otherwise those of one type are first combined lane by lane."""
+    combine: str = "alike"
+    """Vectors of one width are combined lane by lane and reduced once (`alike`), or all are (`merged`), or each is
+    reduced `apart`."""
 
     def cut(self, group: Group) -> tuple[list[Group], Group]:
         """The vectors, and the terms that stay scalar."""
@@ -102,7 +103,7 @@ def splits(site: Site, grouping: Grouping, register_widths: Sequence[int]) -> li
     for split in candidates:
         vectors = [len(vector) for group in grouping.groups for vector in split.cut(group)[0]]
         if split.tail != "scalar" or split.width == top:
-            found.setdefault((*vectors, False), split)
-            if len(set(vectors)) < len(vectors) and not site.ordered:
-                found.setdefault((*vectors, True), split._replace(apart=True))
+            ways = ["alike", *["apart"] * (len(set(vectors)) < len(vectors)), *["merged"] * (len(set(vectors)) > 1)]
+            for combine in ways[: 1 if site.ordered else None]:
+                found.setdefault((*vectors, combine), split._replace(combine=combine))
     return list(found.values())

@@ -13,15 +13,8 @@ from costmodel.ir.types import I1, I8, I32, I64, VectorType
 from costmodel.slp import graph
 from costmodel.slp.graph import Access, Node
 
-STRATEGIES = {
-    "inserted": "",
-    "wide": "",
-    "overlapping": "",
-    "strided": "load.strided",
-    "masked": "masked.load",
-    "gathered": "masked.gather",
-}
-"""The ways to load elements that have gaps between them, each with the operation that a target must have for it."""
+STRATEGIES = ("inserted", "wide", "overlapping", "strided", "masked", "gathered")
+"""The ways to load elements that have gaps between them."""
 
 _WIDEST_GAP = 8
 _LONGEST_SPAN = 256

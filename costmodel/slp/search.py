@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.types import I1, IntType, VectorType
+from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Function, Instruction, Value
 from costmodel.llvm.machine import architecture
 from costmodel.slp import forms, graph
@@ -165,14 +165,9 @@ class Search:
 
     def _load_strategies(self, plan: Plan) -> Iterator[Plan]:
         bundler = self._build(plan._replace(shallow=False)).bundler
-        for strategy, operation in STRATEGIES.items():
-            if bundler.spaced and (not operation or all(self._has(operation, ty) for ty in bundler.spaced)):
+        for strategy in STRATEGIES if bundler.has_gaps else ():
+            if strategy != "strided" or self._tti.target.spec.types.strided_loads:
                 yield plan._replace(loads=strategy, shallow=False)
-
-    def _has(self, operation: str, ty: VectorType) -> bool:
-        """Whether the table has a price of its own for it. Most back ends cannot compile a strided load at all."""
-        stated = self._tti.prices(self._kind).stated(operation, (ty.with_lanes(4),))
-        return stated is not None and stated.is_valid
 
     def _widths(self, plan: Plan) -> Iterator[Plan]:
         ty = self.site.result.type

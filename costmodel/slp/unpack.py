@@ -76,15 +76,20 @@ class Unpacker:
         if op == "input" or self._is_needed_whole(node):
             return None
         if op == "bitcast" and (node.operands[0].type.lanes != count or not node.operands[0].is_vector):
-            return self._fields(node.operands[0], node.type)
+            return self._fields(columns[0] if node.operands[0].is_vector else node.operands, node.type)
         return [_scalar_copy(node, operands) for operands in zip(*columns, strict=True)]
 
-    def _fields(self, word: Node, ty: Type) -> list[Node] | None:
-        if not isinstance(word.type, IntType) or not isinstance(ty.scalar, IntType):
+    def _fields(self, words: Sequence[Node], ty: Type) -> list[Node] | None:
+        """The lanes of a vector that is cast from wider integers."""
+        wide, element = words[0].type, ty.scalar
+        if not isinstance(wide, IntType) or not isinstance(element, IntType) or wide.bits % element.bits:
             return None
-        shifts = range(0, word.type.bits, ty.scalar.bits)
-        shifted = [graph.operation("lshr", word, graph.integer(word.type, by)) if by else word for by in shifts]
-        return self._in_memory_order([graph.resize(each, ty.scalar) for each in shifted])
+        lanes = []
+        for word in words:
+            shifts = range(0, wide.bits, element.bits)
+            shifted = [graph.operation("lshr", word, graph.integer(wide, by)) if by else word for by in shifts]
+            lanes += self._in_memory_order([graph.resize(each, element) for each in shifted])
+        return lanes
 
     def _loaded(self, load: Node, access: Access) -> list[Node] | None:
         element, count, operands = load.type.scalar, load.type.lanes, load.operands
