@@ -85,9 +85,10 @@ class Prices:
         if found := self.tables.row(operation, types, self.kind, self.uniform):
             return found
         last = types[-1] if types else FLOAT
-        if isinstance(last, IntType) and len(types) > 1 and last.bits in (8, 16) and "cmp." in operation:
-            promoted = self.measured_idiom(operation, (*types[:-1], I32))
-            return promoted and promoted.because(f"{last} is promoted to i32")
+        is_from_compare = isinstance(last, IntType) and len(types) > 1 and "cmp." in operation
+        if is_from_compare and last != I32 and self.legalizer.legalize(last).parts == 1:
+            word = self.measured_idiom(operation, (*types[:-1], I32))
+            return word and word.because(f"{last} takes one register, as i32 does")
         if isinstance(last, VectorType) and last.lanes >= 16 and last.lanes == next_power_of_two(last.lanes):
             halves = _with_lanes(types, last.lanes // 2)
             root = operation.partition("(")[0]

@@ -26,6 +26,9 @@ from costmodel.tti.lookup import Types, describe, generalisations
 _TILE = 100
 """What one more tile adds to a cover's score. A more specific name takes off 1, which only breaks ties."""
 
+_WRITTEN = 20 * _TILE
+"""What a hand-written idiom takes off, so that it comes before any measured one."""
+
 _SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 
 Path = tuple[int, ...]
@@ -117,7 +120,7 @@ class Automaton:
         for rank, each in enumerate(names):
             if rank and each.startswith(("reduce.", "insertelement")) and not name.endswith(".nnan"):
                 break  # These generalise a price, but are other code.
-            swapped = each[:-2] + _SWAPPED[each[-2:]] if is_compare(each) and each[-2:] in _SWAPPED else None
+            swapped = _swapped(each)
             allowed = self._operands.get(each, set()) | self._operands.get(swapped or "", set())
             options = [
                 [(None, 0), *(pair for pair in state.matches if pair[0].operation in allowed)] for state in operands
@@ -129,7 +132,11 @@ class Automaton:
                 for turned, operation in enumerate(spellings):
                     is_wanted = operation in self._patterns or not (absorbed or rank or turned)
                     if is_wanted and (match := self._match(operation, name, types, absorbed)):
-                        yield match, sum(score for _, score in chosen) + rank
+                        is_written = absorbed and self._entry(match)
+                        yield match, sum(score for _, score in chosen) + rank - (_WRITTEN if is_written else 0)
+
+    def _entry(self, match: Match) -> Cost | None:
+        return self.prices.tables.entry(str(match.operation), match.types, self.prices.kind, self.prices.uniform)
 
     def _match(
         self, operation: Operation, name: str, own: Types, absorbed: tuple[tuple[int, Match], ...]
@@ -153,7 +160,7 @@ class Automaton:
         if not match.absorbed:
             alone = prices.of(match.name, *match.own_types)
             return Tile(match, match.name, alone, {(): alone})
-        if cost := prices.tables.entry(text, match.types, prices.kind, prices.uniform):
+        if cost := self._entry(match):
             return self._shared_out(match, cost, {})
         if match.hand_written or (cost := prices.measured_idiom(text, match.types)) is None:
             return None
@@ -208,6 +215,12 @@ class Automaton:
         value = None if cost.value is None else shares[()]
         shown[()] = Cost(value, cost.because(f"its share of {whole}" if value != cost.value else whole).steps)
         return Tile(match, text, cost, shown)
+
+
+def _swapped(name: str) -> str | None:
+    """The compare that gives the same result with its operands exchanged, if that is another."""
+    order = name.removesuffix(".nnan")[-2:]
+    return name.replace(order, _SWAPPED[order]) if is_compare(name) and order in _SWAPPED else None
 
 
 def _types_of(operation: Operation, own: Types, absorbed: tuple[tuple[int, Match], ...]) -> Types | None:

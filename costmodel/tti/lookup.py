@@ -41,6 +41,8 @@ class Tables:
         if "(" not in operation and (family := operation.partition(".")[0]) in FAMILIES:
             names.append(family)
         listed = [each for name in names for each in self._entries.get(name, ())]
+        if not listed:
+            return None
         # Within a file, an entry for the special case comes before one for the general case.
         files = [layer.path for layer in self.target.layers]
         for entry in sorted(listed, key=lambda each: files.index(each.location.path)):

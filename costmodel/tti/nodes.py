@@ -6,11 +6,12 @@ written as compare and select), the node stands at the last and `covers` the oth
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from costmodel.ir.types import I1, IntType, Type, VectorType
-from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, Instruction, Local, Value
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Constant, Instruction, Local, Value
 from costmodel.tables.operations import ARITY, FLOAT_INTRINSICS, INTEGER_INTRINSICS, STRIDES
 from costmodel.tti.lookup import Types
 from costmodel.tti.shuffles import classify_shuffle
@@ -22,6 +23,7 @@ _OPPOSITE |= {"minnum.nnan": "maxnum.nnan", "maxnum.nnan": "minnum.nnan"}
 _RENAMED = {"trunc": "ftrunc", "vector.reverse": "shuffle.reverse", "vector.splice": "shuffle.splice"}
 _RENAMED |= {"experimental.vp.strided.load": "load.strided", "vector.extract": "shuffle.extract"}
 _RENAMED |= {name: name for name in ("masked.load", "masked.gather")}
+_EXTENDED_BY = {"sext": "signext", "zext": "zeroext"}
 _NO_NANS = frozenset({"nnan", "fast"})
 
 
@@ -53,7 +55,17 @@ def _binary(instruction: Instruction) -> Node:
         name += ".contract"
     elif name == "and" and _is(instruction.operands[1], 1) and (parity := _parity(instruction)):
         return parity
+    elif name == "sub" and (difference := _larger_minus_smaller(instruction)):
+        return difference
     return Node(name, (instruction.type,), instruction.operands)
+
+
+def _larger_minus_smaller(difference: Instruction) -> Node | None:
+    for sign in "su":
+        larger, smaller = made_by(difference.operands[0], sign + "max"), made_by(difference.operands[1], sign + "min")
+        if larger and smaller and larger.arguments in (smaller.arguments, smaller.arguments[::-1]):
+            return Node(sign + "abd", (difference.type,), larger.arguments, (larger, smaller))
+    return None
 
 
 def _packed_mask(value: Value) -> tuple[Value, Instruction] | None:
@@ -84,6 +96,8 @@ def _cast(instruction: Instruction) -> Node:
         is_resize = instruction.opcode in ("zext", "trunc")
         if is_resize and (_counted_mask(source) or (source.opcode == "and" and _binary(source).covers)):
             return FREE_NODE  # The count is made in a whole register.
+    if isinstance(source, Argument) and _EXTENDED_BY.get(instruction.opcode) in source.attributes:
+        return Node("noop", (source.type,), instruction.operands)  # The caller has extended it.
     return Node(instruction.opcode, (source.type, instruction.type), instruction.operands)
 
 
@@ -97,8 +111,8 @@ def _compare(instruction: Instruction) -> Node:
             return FREE_NODE
     if predicate in ("true", "false"):
         return Node("const", (instruction.type,))
-    if instruction.opcode == "fcmp" and predicate[0] == "u" and not _NO_NANS.isdisjoint(instruction.flags):
-        predicate = {"une": "une", "uno": "uno"}.get(predicate, "o" + predicate[1:])  # There are no NaNs.
+    if instruction.opcode == "fcmp" and predicate not in ("ord", "uno") and not _NO_NANS.isdisjoint(instruction.flags):
+        predicate = ("une" if predicate[1:] == "ne" else "o" + predicate[1:]) + ".nnan"
     return Node(f"{instruction.opcode}.{predicate}", (left.type,), instruction.operands)
 
 
@@ -117,6 +131,11 @@ def _select(instruction: Instruction) -> Node:
             name = {"l": "minnum.nnan", "g": "maxnum.nnan"}.get(compare.predicate[1], "")
         if name:
             return Node(name if compare.operands[0] is then else _OPPOSITE[name], types, (then, otherwise), (compare,))
+    up, down = made_by(then, "sub"), made_by(otherwise, "sub")
+    if compare and up and down and up.operands == down.operands[::-1]:
+        order = _MINIMUM.get(compare.predicate, "")
+        if order and up.operands == (compare.operands if order.endswith("max") else compare.operands[::-1]):
+            return Node(order[0] + "abd", types, compare.operands, (compare, up, down))
     return Node("select", types, instruction.operands)
 
 
@@ -150,6 +169,10 @@ def _shuffle(instruction: Instruction) -> Node:
     is_strided = stride in STRIDES and mask == tuple(range(mask[0], min(mask[-1] + 1, first.type.lanes), stride))
     if is_strided and (load := made_by(first, "load")):
         return Node(f"load.stride{stride}", (result,), (), (load,))
+    if is_strided and (load := made_by(first, "masked.load")) and isinstance(load.arguments[1], Constant):
+        return Node(f"masked.stride{stride}", (result,), (), (load,))
+    if is_strided:
+        return Node(f"shuffle.stride{stride}", (result,), (first,))
     kind, ty = classify_shuffle(mask, first.type, isinstance(second, Constant) and second.is_undefined)
     return Node(f"shuffle.{kind}", (ty,), (first,)) if kind else FREE_NODE
 
@@ -207,8 +230,12 @@ def constant_name(constant: Constant) -> str:
         return "const.vector" if constant.elements else ""
     if value == 0:
         return "const.zero"
-    if isinstance(value, float) or isinstance(constant.type, VectorType):
+    if isinstance(constant.type, VectorType):
         return "const"
+    if isinstance(value, float):
+        # What instruction sets encode in an immediate: a few bits of mantissa and a small exponent.
+        mantissa, exponent = math.frexp(value)
+        return "const" if (mantissa * 32).is_integer() and -3 < exponent < 6 else "const.large"
     if abs(value) > 2048:
         return "const.large"
     return "const.pow2" if value > 1 and value & (value - 1) == 0 else "const"

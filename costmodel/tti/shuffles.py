@@ -1,10 +1,14 @@
-"""Which kind of shuffle a mask is."""
+"""Which kind of shuffle a mask is, and what an irregular one costs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from costmodel.ir.types import Type, VectorType
+from costmodel.ir.values import Instruction
+from costmodel.tti.cost import FREE, Cost
+from costmodel.tti.derivation import Prices
 
 
 def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: bool) -> tuple[str, Type]:
@@ -47,3 +51,30 @@ def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: boo
         ):
             return "transpose", result
     return "permute2", source.with_lanes(max(length, lanes))
+
+
+def cost_by_registers(shuffle: Instruction, prices: Prices) -> Cost | None:
+    """The price of a shuffle whose vectors take several registers; None for one that a row prices better.
+
+    Each register of the result costs one shuffle fewer than the registers that it draws on, and nothing if it is a
+    copy of one.
+    """
+    source, mask = shuffle.operands[0].type, shuffle.details.indices
+    if not isinstance(source, VectorType) or source.scalable:
+        return None
+    legal = prices.legalizer.legalize(source.with_lanes(max(len(mask), source.lanes)))
+    if "split" not in legal.actions or legal.type.scalar != source.scalar:
+        return None
+    lanes = legal.type.lanes
+    padding = -source.lanes % lanes  # The second source starts in a register of its own.
+    indices = [index + padding * (index >= source.lanes) for index in mask]
+    cost = FREE
+    for start in range(0, len(indices), lanes):
+        wanted = [(position, index) for position, index in enumerate(indices[start : start + lanes]) if index >= 0]
+        registers = len({index // lanes for _, index in wanted})
+        in_place = all(index % lanes == position for position, index in wanted)
+        if registers > 1:
+            cost += (registers - 1) * prices.of("shuffle.select" if in_place else "shuffle.permute2", legal.type)
+        elif not in_place:
+            cost += prices.of("shuffle.permute", legal.type)
+    return replace(cost, steps=tuple(dict.fromkeys(cost.steps))).because(f"register by register, as {legal.type}")

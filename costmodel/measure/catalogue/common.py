@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from costmodel.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, Type
-from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES
+from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES, ORDINARY_FLOAT_PREDICATES
 
 Rows = Iterator[tuple[str, tuple[Type, ...]]]
 
@@ -16,7 +16,6 @@ EXTENSIONS = ("zext", "sext")
 
 INTEGER_OPERATORS = "add sub mul udiv sdiv urem srem shl lshr ashr and or xor".split()
 FLOAT_OPERATORS = "fadd fsub fmul fdiv frem fneg".split()
-COMMON_FLOAT_PREDICATES = ("oeq", "une", "olt", "ole", "ogt", "oge")
 
 
 def each(operations: Iterable[str], *type_lists: Iterable[Type | tuple[Type, ...]]) -> Rows:
@@ -27,12 +26,17 @@ def each(operations: Iterable[str], *type_lists: Iterable[Type | tuple[Type, ...
 
 def compares(left: str, right: str, *, floats: bool = False, every: bool = False) -> list[str]:
     """The compares of two feeds that IR has in its canonical form, without those that only swap the operands."""
-    predicates = list(INTEGER_PREDICATES if not floats else FLOAT_PREDICATES if every else COMMON_FLOAT_PREDICATES)
+    predicates = list(INTEGER_PREDICATES if not floats else FLOAT_PREDICATES if every else ORDINARY_FLOAT_PREDICATES)
     if left == right and not every:
         predicates = [predicate for predicate in predicates if predicate[-2:] not in ("gt", "ge")]
     if right.startswith("const") and not floats:
         predicates = [predicate for predicate in predicates if predicate[-2:] not in ("le", "ge")]
     return [f"{'f' if floats else 'i'}cmp.{predicate}({left},{right})" for predicate in predicates]
+
+
+def without_nans(tests: list[str]) -> list[str]:
+    """Each compare, and each of floats again with the `nnan` flag."""
+    return tests + [test.replace("(", ".nnan(", 1) for test in tests if test.startswith("fcmp")]
 
 
 def conversions() -> Iterator[tuple[str, Type, Type]]:

@@ -14,6 +14,7 @@ from costmodel.measure.catalogue.common import (
     compares,
     conversions,
     each,
+    without_nans,
 )
 from costmodel.tables.operations import FLOAT_INTRINSICS, FLOAT_LINKS, INTEGER_INTRINSICS, INTEGER_REDUCTIONS
 
@@ -35,7 +36,9 @@ def _operations() -> Rows:
     yield from each(("and", "or", "xor", "xor(_,const)"), [I1])
     memory = [f"{access}{how}" for access in ("load", "store") for how in ("", ".adjacent", ".unaligned")]
     yield from each([*memory, "select", "const", "const.zero"], integers, floats)
-    yield from each(["const.large"], integers[1:])
+    yield from each(["const.large"], integers[1:], FLOATS)
+    yield from each(without_nans(compares("_", "_", floats=True)), FLOATS)
+    yield from each(("sabd", "uabd"), INTEGERS)
     yield from ((name, (source, result)) for name, source, result in conversions())
     yield from each(EXTENSIONS, [(I1, ty) for ty in INTEGERS], [(I64, _I128)])
     yield from each(["trunc"], [(ty, I1) for ty in INTEGERS], [(_I128, I64)])
@@ -59,10 +62,16 @@ def _operand_idioms() -> Rows:
     yield from each((f"{name}(_,const)" for name in "smin smax umin umax".split()), INTEGERS)
     for name in "add sub mul and or xor smin smax umin umax".split():
         yield from each((f"{name}({feeds})" for feeds in ("load,load", "load,_", "_,load", "load,const")), INTEGERS)
+        yield from each((f"{name}({feeds})" for feeds in ("shared,const", "load,shared")), INTEGERS)
+        yield from each([f"{name}(shared,const.large)"], INTEGERS[1:])
+    yield from each((f"{name}({feeds})" for name in ("sabd", "uabd") for feeds in ("load,load", "load,_")), INTEGERS)
     for name in ("add", "sub", "mul"):
         yield from each((f"{name}({feeds})" for feeds in _extended_feeds("load")), WIDENINGS)
     for name in ("fadd", "fsub", "fmul", "fdiv"):
         yield from each((f"{name}({feeds})" for feeds in ("load,load", "load,_", "_,load", "_,const")), FLOATS)
+    for name in ("fadd", "fsub", "fmul", "minnum.nnan", "maxnum.nnan"):
+        yield from each((f"{name}(_,{kind})" for kind in ("const", "const.large")), FLOATS)
+    yield from each((f"fabs(fsub({feeds}))" for feeds in ("_,_", "load,load", "load,_")), FLOATS)
     yield from each(("fadd.contract(fmul)", "fsub.contract(fmul)", "fsub.contract(_,fmul)"), FLOATS)
     yield from each(("fmuladd(load,load)", "fmuladd(load)", "fmuladd(_,load)", "fmuladd(_,const)"), FLOATS)
     yield from each(("add(mul)", "sub(_,mul)", "add(shl(_,const))", "or(shl(_,const))", "abs(sub)"), INTEGERS)
@@ -88,6 +97,7 @@ def _arithmetic_chains() -> Rows:
     for load in _LOADS:
         plain = [pair.replace("L", load) for pair in ("L,L", "L,_", "L,const", "_,_", "_,const")]
         yield from each((f"chain.fadd.contract(fmul({feeds}))" for feeds in plain), FLOATS)
+        yield from each((f"chain.fadd.contract(fabs(fsub({feeds})))" for feeds in plain), FLOATS)
         for term in ("mul({})", "abs(sub({}))"):
             yield from each((f"chain.add({term.format(feeds)})" for feeds in plain), INTEGERS)
             yield from each((f"chain.add({term.format(feeds)})" for feeds in _extended_feeds(load)), WIDENINGS)
@@ -100,9 +110,7 @@ def _compare_chains() -> Rows:
     feeds += [(load, other) for load in _LOADS for other in (load, "shared", "const")]
     for pair in feeds:
         for floats, types in ((False, INTEGERS[pair[1] == "const.large" :]), (True, FLOATS)):
-            if pair[1] == "const.large" and floats:
-                continue
-            tests = compares(*pair, floats=floats)
+            tests = without_nans(compares(*pair, floats=floats))
             yield from each((f"chain.{link}({test})" for link in ("and", "or", "xor") for test in tests), types)
             yield from each((f"chain.add(zext({test}))" for test in tests), [(ty, I32) for ty in types])
             if pair[0] != "load":

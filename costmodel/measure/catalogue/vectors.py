@@ -32,6 +32,7 @@ _POWERS = (2, 4, 8, 16, 32, 64)
 _USUAL = (4, 8, 16, 32)
 _LIBRARY_CALLS = ("sin", "cos", "exp", "exp2", "log", "log2", "log10", "pow", "frem")
 _PACKED = ("reduce.add", "packed.any", "packed.all", "packed.parity")
+_MOVES = ("splat", "shuffle.")
 _NUMBERS = (*INTEGERS, *FLOATS)
 
 
@@ -55,10 +56,15 @@ def vector_rows(section: TypesSection) -> Rows:
     register = max([128, *section.vector_bits])
     yield from _element_wise(_vectors(INTEGERS, _POWERS, register), _vectors((HALF, *FLOATS), _POWERS, register))
     yield from _casts(min(2048, 4 * register))
-    yield from _moves(min(2048, 4 * register))
+    moves = _moves(min(2048, 4 * register))
+    if max(section.vector_bits, default=0) <= 32:  # Wider lanes are registers of their own, and never need moving.
+        moves = ((name, types) for name, types in moves if types[-1].scalar.bits < 32 or not name.startswith(_MOVES))
+    yield from moves
     yield from _operand_idioms(min(2048, 8 * register))
     yield from _reductions()
     yield from _mask_reductions()
+    if section.strided_loads:
+        yield from each(["load.strided"], _vectors(_NUMBERS, _POWERS[:-1]))
     if section.scalable_bits:
         yield from _scalable(section.scalable_bits)
 
@@ -66,9 +72,13 @@ def vector_rows(section: TypesSection) -> Rows:
 def _element_wise(integers: list[VectorType], floats: list[VectorType]) -> Rows:
     on_integers = [name for name in [*INTEGER_OPERATORS, *INTEGER_INTRINSICS] if not name.endswith("overflow")]
     on_floats = [name for name in [*FLOAT_OPERATORS, *FLOAT_INTRINSICS] if name not in _LIBRARY_CALLS]
-    yield from each([*on_integers, *compares("_", "_", every=True), "select", "add(mul)", "abs(sub)"], integers)
+    yield from each(
+        [*on_integers, *compares("_", "_", every=True), "select", "add(mul)", "abs(sub)", "sabd", "uabd"], integers
+    )
     yield from each([*on_floats, *compares("_", "_", floats=True, every=True), "select", "fadd.contract(fmul)"], floats)
     yield from each((f"{name}(_,const)" for name in INTEGER_OPERATORS), integers)
+    yield from each((f"{name}(_,splat)" for name in [*INTEGER_REDUCTIONS, "sub"]), integers)
+    yield from each(["fadd(_,splat)", "fsub(_,splat)", "fmul(_,splat)", "fabs(fsub)"], floats)
 
 
 def _casts(most_bits: int) -> Rows:
@@ -88,7 +98,8 @@ def _casts(most_bits: int) -> Rows:
 
 def _moves(most_bits: int) -> Rows:
     vectors = _vectors((*_NUMBERS, HALF), _POWERS, most_bits)
-    yield from each(("load", "store"), _vectors((*_NUMBERS, HALF), (*_POWERS, 3, 5, 6, 7, 12, 24), most_bits))
+    yield from each(["load"], _vectors((*_NUMBERS, HALF), (*range(2, 33), 64), most_bits))
+    yield from each(["store"], _vectors((*_NUMBERS, HALF), (*_POWERS, 3, 5, 6, 7, 12, 24), most_bits))
     yield from each(("load.unaligned", "store.unaligned", "address.offset", "address.indexed"), vectors)
     yield from each(("const", "const.zero", "const.vector", "splat", "splat(load)"), vectors)
     yield from each(
@@ -101,12 +112,12 @@ def _moves(most_bits: int) -> Rows:
         ("masked.load", "masked.store", "masked.gather", "masked.scatter"),
         _vectors(_NUMBERS, _POWERS[:4], most_bits // 2),
     )
-    yield from each(
-        ("gather", "gather(load)", "gather(load.adjacent)", "load.strided"), _vectors(_NUMBERS, _POWERS[:-1])
-    )
+    yield from each(("gather", "gather(load)", "gather(load.adjacent)"), _vectors(_NUMBERS, _POWERS[:-1]))
     yield from each((f"gather({name}(load))" for name in EXTENSIONS), _widened(WIDENINGS, _USUAL, most_bits))
     for stride in STRIDES:
-        yield from each([f"load.stride{stride}"], _vectors(_NUMBERS, _USUAL, 4096 // stride))
+        strided = _vectors(_NUMBERS, _USUAL, 4096 // stride)
+        yield from each([f"load.stride{stride}", f"masked.stride{stride}"], strided)
+        yield from each([f"shuffle.stride{stride}"], _vectors((I1, *_NUMBERS), _USUAL[:3], 1024 // stride))
 
 
 def _extended_feeds() -> list[str]:
@@ -125,20 +136,23 @@ def _operand_idioms(most_bits: int) -> Rows:
     yield from each((f"{name}(load,load)" for name in "smin smax umin umax".split()), integers)
     yield from each((f"{name}({feeds})" for name in ("add", "sub", "mul") for feeds in _extended_feeds()), widened)
     yield from each((f"abs(sub({feeds}))" for feeds in _FEEDS[:2]), integers)
+    yield from each((f"{name}({feeds})" for name in ("sabd", "uabd") for feeds in _FEEDS[:2]), integers)
     floats = _vectors(FLOATS, _POWERS[:-1], most_bits)
     yield from each((f"{name}({feeds})" for name in ("fadd", "fsub", "fmul") for feeds in _FEEDS), floats)
 
 
 def _reductions() -> Rows:
     for kinds, elements in ((INTEGER_REDUCTIONS, INTEGERS), (FLOAT_REDUCTIONS, FLOATS)):
-        yield from each((f"reduce.{kind}" for kind in kinds), _vectors(elements, (*_POWERS, 3, 6, 12)))
+        yield from each((f"reduce.{kind}" for kind in kinds), _vectors(elements, _POWERS))
         yield from each((f"reduce.{kind}(load)" for kind in kinds), _vectors(elements, range(2, 33)))
     yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS), _vectors([HALF], _POWERS[:-1]))
     yield from each((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS), _vectors([I1], _POWERS))
-    yield from each(_PACKED, _vectors([I1], (*_POWERS, 3, 5, 6, 7, 12, 24)))
+    yield from each(_PACKED, _vectors([I1], (*range(2, 33), 64)))
     widened = _widened(WIDENINGS, _USUAL)
     yield from each((f"reduce.{kind}({name}(load))" for kind in INTEGER_REDUCTIONS for name in EXTENSIONS), widened)
-    yield from each((f"reduce.add({name})" for name in EXTENSIONS), widened)
+    yield from each((f"reduce.{kind}({name})" for kind in ("add", "mul") for name in EXTENSIONS), widened)
+    for term in ("fpext", "fpext(load)"):
+        yield from each((f"reduce.{kind}({term})" for kind in ("fadd", "fmul")), _widened([(FLOAT, DOUBLE)], _USUAL))
     for term in ("mul({})", "abs(sub({}))"):
         yield from each(
             (f"reduce.add({term.format(feeds)})" for feeds in (*_FEEDS[:3], "_,_")), _vectors(INTEGERS, _USUAL)
@@ -158,6 +172,9 @@ def _mask_reductions() -> Rows:
             tests = compares(*feeds.split(","), floats=floats)
             lanes = _POWERS[:-1] if feeds in ("_,_", "load,load") else _USUAL
             yield from each((f"{sink}({test})" for sink in _PACKED for test in tests), _vectors(elements, lanes))
+            if floats:  # InstCombine turns `all` into `not any` of the opposite compare.
+                unordered = [test.replace("fcmp.o", "fcmp.u") for test in tests if test[6] in "lg"]
+                yield from each((f"packed.any({test})" for test in unordered), _vectors(elements, lanes))
         tests = compares("_", "_", floats=floats)
         yield from each((f"reduce.xor({test})" for test in tests), _vectors(elements, _USUAL))
         same_width = [(ty, int_type(ty.bits)) for ty in elements]

@@ -9,19 +9,22 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from costmodel.ir.types import I1, I32, VOID, FloatType, Type, VectorType, int_type, short_name
-from costmodel.ir.values import CASTS, Value
+from costmodel.ir.types import I1, I32, VOID, FloatType, IntType, Type, VectorType, int_type, is_scalable, short_name
+from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
 from costmodel.tables.operations import CONSTANTS, Operation, is_mask, typed_operands
 from costmodel.tti.lookup import Types
 
 _FEW, _MANY = 2, 10
+_PLAIN_VECTOR = VectorType(I32, 4)
 _APART = 3
 """Elements from one load to the next, for loads that are not adjacent."""
 
 _SOURCE_LANES = {"shuffle.extract": 2, "shuffle.extract.high": 2, "shuffle.concat": 0.5, "shuffle.widen": 0.5}
-_SIGNED = ("icmp.s", "sdiv", "srem", "ashr", "smin", "smax", "abs", "sadd", "ssub", "smul")
+_READS_UPPER_BITS = tuple("icmp smin smax umin umax sdiv udiv srem urem ashr lshr abs sabd uabd".split())
+_RESHAPES_LOADS = ("zext", "sext", "uitofp", "sitofp", "fpext", "shuffle.", "extractelement", "reduce.")
+"""A back end would rather load again, extended or in part, than do these; so their operand is computed."""
 
 
 def _is_vector_mask(ty: Type) -> bool:
@@ -39,6 +42,7 @@ class Expression:
         self.corrections = Recipe()
         self.copy = 0
         self._leaves = self._fed = self._constants = 0
+        self._shared: dict[Type, Value] = {}
         self.feeds_vector = False
 
     def next_copy(self) -> None:
@@ -54,7 +58,9 @@ class Expression:
         if name == "_":
             return self._register(ty, user)
         if name == "shared":
-            return self.probe.argument(ty, f"shared{ty.bits}", _extension(ty, user))
+            if ty not in self._shared:
+                self._shared[ty] = self._register(ty, user)
+            return self._shared[ty]
         if name in CONSTANTS:
             self._constants += 1
             is_shift = user in ("shl", "lshr", "ashr", "fshl", "fshr")
@@ -69,7 +75,9 @@ class Expression:
         for operand, below in typed_operands(operation, types):
             if name in _SOURCE_LANES and isinstance(ty, VectorType):
                 below = (ty.with_lanes(int(ty.lanes * _SOURCE_LANES[name])),)
-            elif operand.name == "_" and _is_vector_mask(below[-1]):
+            elif name.startswith("shuffle.stride") and isinstance(ty, VectorType):
+                below = (ty.with_lanes(_span(name, ty)),)
+            if operand.name == "_" and _is_vector_mask(below[-1]):
                 operands.append(self._mask(below[-1], ty))
                 continue
             operands.append(self.value(operand, below, name))
@@ -83,8 +91,10 @@ class Expression:
         """A value that is in a register anyway: an argument, or a load that has another use and so cannot fold."""
         self._fed += 1
         is_vector = isinstance(ty, VectorType)
-        if not is_vector and not self.repeated:
-            return self.probe.argument(ty, f"a{self._fed}", _extension(ty, user))
+        # Real code has narrow integers extended already, and a load leaves the choice of how to the back end.
+        needs_extension = isinstance(ty, IntType) and 1 < ty.bits < 64 and user.startswith(_READS_UPPER_BITS)
+        if not (is_vector or self.repeated or needs_extension):
+            return self.probe.argument(ty, f"a{self._fed}")
         self.feeds_vector |= is_vector
         for function in (self.baseline, self.probe):
             pointer = function.argument(self.context.pointer, f"in{self._fed}" if is_vector else "in")
@@ -92,9 +102,9 @@ class Expression:
             value = function.load(int_type(32) if ty == I1 else ty, function.offset(pointer, step))
             if ty == I1:
                 value = function.emit(I1, f"icmp slt {value.typed}, 7")
-            elif user in ("zext", "sext", "uitofp", "sitofp"):  # Or the load itself would extend it.
+            elif user.startswith(_RESHAPES_LOADS) or is_scalable(ty):  # Loading a whole register needs no set-up.
                 other = function.load(ty, function.offset(function.argument(self.context.pointer, "noise"), step))
-                value = function.apply("xor", [value, other], ty)
+                value = function.apply("fsub" if isinstance(ty.scalar, FloatType) else "xor", [value, other], ty)
             function.keep(value)
         return value
 
@@ -116,7 +126,7 @@ class Expression:
 
     def _load(self, name: str, ty: Type) -> Value:
         probe = self.probe
-        if name.startswith("masked."):
+        if name.startswith("masked.") and "stride" not in name:
             return self._masked(name, ty)
         pointer = self._pointer(ty, name == "load.adjacent", self.context.pointer)
         if name == "load.atomic":
@@ -126,10 +136,20 @@ class Expression:
             arguments = [f"{pointer.type} align {size} {pointer.name}", f"{word} {size * _APART}"]
             arguments += [f"{ty.with_scalar(I1)} splat (i1 true)", f"i32 {ty.lanes}"]
             return probe.call(ty, "llvm.experimental.vp.strided.load" + _suffix(ty, pointer.type, word), arguments)
-        if name.startswith("load.stride") and isinstance(ty, VectorType):
-            stride = int(name.removeprefix("load.stride"))
-            whole = probe.load(ty.with_lanes((ty.lanes - 1) * stride + 1), pointer)
-            return probe.shuffle([whole], range(0, ty.lanes * stride, stride))
+        if "stride" in name and isinstance(ty, VectorType):
+            span, stride = ty.with_lanes(_span(name, ty)), int(name[-1])
+            if name.startswith("load"):
+                whole = probe.load(span, pointer)
+            else:
+                lanes = ", ".join(f"i1 {int(lane % stride == 0)}" for lane in range(span.lanes))
+                arguments = [
+                    f"{pointer.type} align {element_bytes(ty)} {pointer.name}",
+                    f"{span.with_scalar(I1)} <{lanes}>",
+                ]
+                whole = probe.call(
+                    span, "llvm.masked.load" + _suffix(span, pointer.type), [*arguments, f"{span} poison"]
+                )
+            return probe.shuffle([whole], range(0, span.lanes, stride))
         return probe.load(ty, pointer, 1 if name == "load.unaligned" else 0)
 
     def _masked(self, name: str, ty: Type) -> Value:
@@ -179,17 +199,15 @@ def _suffix(*types: Type) -> str:
     return "".join("." + short_name(ty) for ty in types)
 
 
-def _extension(ty: Type, user: str) -> str:
-    """Real code has narrow integers extended already, by a load or by the caller, unless it asks for that here."""
-    if isinstance(ty, FloatType) or ty.bits >= 32 or user in CASTS:
-        return ""
-    return "signext" if user.startswith(_SIGNED) else "zeroext"
+def _span(name: str, ty: Type) -> int:
+    """The lanes from the first to the last that an operation such as `load.stride3` takes."""
+    return (ty.lanes - 1) * int(name[-1]) + 1
 
 
 def _is_repeated(operation: Operation) -> bool:
     """Whether one copy would mislead: its neighbours matter, or the choice of constant does."""
     by_constant = operation.name in ("mul", "udiv", "sdiv", "urem", "srem") and Operation("const") in operation.operands
-    return by_constant or operation.name.endswith(".adjacent") or any(map(_is_repeated, operation.operands))
+    return by_constant or operation.name.endswith((".adjacent", "shared")) or any(map(_is_repeated, operation.operands))
 
 
 @lru_cache(maxsize=4096)
@@ -223,7 +241,8 @@ def _once(context: Context, operation: Operation, types: Types, is_vector: bool)
         part in str(operation) for part in ("reduce.", "packed.", "bitcast(")
     )
     if is_vector:
-        expression.corrections += _set_up(context) * (ends_expression - (not expression.feeds_vector))
+        loaded = types[0] if operation.name == "load" and is_scalable(types[0]) else _PLAIN_VECTOR
+        expression.corrections += _set_up(context, loaded) * (ends_expression - (not expression.feeds_vector))
     if ends_expression or result.type == I1 or (operation.name in CONSTANTS and not is_vector):
         return expression.recipe(result)
     if operation.name in CONSTANTS:  # A constant that is only kept is never made.
@@ -236,12 +255,12 @@ def _once(context: Context, operation: Operation, types: Types, is_vector: bool)
 
 
 @lru_cache(maxsize=64)
-def _set_up(context: Context) -> Recipe:
+def _set_up(context: Context, ty: Type = _PLAIN_VECTOR) -> Recipe:
     """What the first vector load costs beyond the second: `vsetvli` on RISC-V, and nothing on most targets."""
     texts = []
     function = FunctionText(context)
     for name in "pq":
-        function.keep(function.load(VectorType(I32, 4), function.argument(context.pointer, name)))
+        function.keep(function.load(ty, function.argument(context.pointer, name)))
         texts.append(function.text())
     return Recipe(((2, texts[0]), (-1, texts[1])))
 
@@ -257,7 +276,9 @@ def _copies(context: Context, operation: Operation, types: Types, copies: int) -
 def _chain(context: Context, operation: Operation, types: Types, links: int) -> Recipe:
     expression = Expression(context, repeated=True)
     term, below = typed_operands(operation, types)[0]
-    result = expression.value(term, below) if is_mask(term) else expression.probe.argument(types[-1], "start")
+    # A count starts from its first term, whose known bits let a back end add in a narrow type.
+    is_count = any(map(is_mask, (term, *term.operands)))
+    result = expression.value(term, below) if is_count else expression.probe.argument(types[-1], "start")
     for _ in range(links):
         expression.next_copy()
         operands = [result, expression.value(term, below, operation.name.removeprefix("chain."))]

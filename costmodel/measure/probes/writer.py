@@ -70,7 +70,11 @@ class FunctionText:
             flags = "contract " if detail else _FLAGS.get(plain, "")
             return self.emit(ty, f"{plain} {flags}{first.typed}, {operands[1].name}")
         if is_compare(name):
-            return self.emit(ty.with_scalar(I1), f"{plain} {detail} {first.typed}, {operands[1].name}")
+            predicate = "fast " + detail.removesuffix(".nnan") if detail.endswith(".nnan") else detail
+            return self.emit(ty.with_scalar(I1), f"{plain} {predicate} {first.typed}, {operands[1].name}")
+        if name in ("sabd", "uabd"):
+            differences = [self.emit(ty, f"sub {a.typed}, {b.name}") for a, b in (operands, operands[::-1])]
+            return self.apply("select", [self.apply(f"icmp.{name[0]}gt", operands, ty), *differences], ty)
         if name in CASTS:
             return self.emit(result, f"{name} {first.typed} to {result}")
         if name in ("fneg", "freeze", "select"):
@@ -99,7 +103,8 @@ class FunctionText:
         arguments: list[Value | str] = [vector]
         flags = "nnan ninf nsz " if detail == "nnan" else ""
         if kind in ("fadd", "fmul"):
-            arguments.insert(0, f"{element} {'-0.0' if kind == 'fadd' else '1.0'}")
+            identity = f"{element} {'-0.0' if kind == 'fadd' else '1.0'}"
+            arguments.insert(0, self.argument(element, "start") if detail else identity)
             flags = "" if detail else "fast "
         return self.call(element, f"llvm.vector.reduce.{kind}.{short_name(vector.type)}", arguments, flags)
 
@@ -117,6 +122,8 @@ class FunctionText:
 
     def _shuffle(self, kind: str, operands: Sequence[Value], result: Type) -> Value:
         lanes = result.lanes
+        if kind.startswith("stride"):
+            return self.shuffle(operands, range(0, operands[0].type.lanes, int(kind.removeprefix("stride"))))
         masks = {
             "broadcast": [0] * lanes,
             "reverse": range(lanes - 1, -1, -1),
@@ -157,7 +164,7 @@ def constant(name: str, ty: Type, serial: int) -> Value:
         small = _SMALL[number % len(_SMALL)] + number // len(_SMALL)
         value = {"const.zero": 0, "const.pow2": 2 << number % 5, "const.large": 4099 + 7919 * small}.get(kind, small)
         if isinstance(ty.scalar, FloatType):
-            return f"{value}.5" if value else "0.0"
+            return f"{value}.25" if kind == "const.large" else f"{value % 16}.5" if value else "0.0"
         return str(value % 2 ** max(1, ty.scalar.bits - 1))
 
     if not isinstance(ty, VectorType):

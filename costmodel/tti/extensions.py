@@ -1,0 +1,44 @@
+"""Extensions that IR does not show: a narrow integer in a wide register has stale upper bits after arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+
+from costmodel.ir.types import I8, I16, I32
+from costmodel.ir.values import Argument, Instruction, Value
+from costmodel.tti.cost import Cost
+from costmodel.tti.derivation import Prices
+from costmodel.tti.nodes import Node
+
+NARROW = (I8, I16)
+
+_SIGNED = ("icmp.s", "smin", "smax", "sdiv", "srem", "ashr", "abs", "sabd")
+_UNSIGNED = ("icmp.", "umin", "umax", "udiv", "urem", "lshr", "uabd")
+_ATTRIBUTES = {"signext": "sext", "zeroext": "zext"}
+
+
+def _is_stale(value: Value, extension: str, on_stack: Container[Value]) -> bool:
+    if isinstance(value, Argument):
+        return value not in on_stack and _ATTRIBUTES.keys().isdisjoint(value.attributes)
+    if not isinstance(value, Instruction):
+        return False
+    if value.opcode in ("and", "or", "xor"):
+        return extension == "sext"
+    return value.opcode in ("add", "sub", "mul", "shl", "trunc") or value.intrinsic.startswith("vector.reduce.")
+
+
+def implied_extensions(
+    instruction: Instruction, node: Node, prices: Prices, on_stack: Container[Value]
+) -> Iterator[tuple[tuple[Value, str], Cost]]:
+    """Each operand that has to be extended before `instruction` reads its upper bits, with what that costs."""
+    if instruction.opcode == "ret":
+        keywords = instruction.block.function.keywords
+        extension = next((_ATTRIBUTES[word] for word in keywords if word in _ATTRIBUTES), "")
+        operands, promoted = instruction.operands, I8  # Where bytes are legal, the caller extends.
+    else:
+        extension = "sext" if node.name.startswith(_SIGNED) else "zext" if node.name.startswith(_UNSIGNED) else ""
+        operands, promoted = list(node.operands), None
+    for value in operands if extension else ():
+        is_promoted = value.type in NARROW and prices.legalizer.legalize(promoted or value.type).actions
+        if is_promoted and _is_stale(value, extension, on_stack):
+            yield (value, extension), prices.of(extension, value.type, I32).because(f"to extend {value.typed}")
