@@ -1,19 +1,19 @@
 #!/usr/bin/env python3
-"""CPU seconds of each `costmodel analyze` command on large functions of awkward shapes, and how they grow."""
+"""CPU seconds of each analysis on large functions of awkward shapes, and how they grow."""
 
 import argparse
-import contextlib
 import gc
-import io
+import math
 import random
-import tempfile
 import time
-from pathlib import Path
 
-from tabulate import tabulate
-
+from costmodel.analysis.cfg import control_flow
 from costmodel.cli.analyze import ANALYSES
-from costmodel.cli.main import main as costmodel
+from costmodel.ir.parser import parse_normalised
+from costmodel.report.analysis import analysis_report
+from costmodel.report.render import render
+from costmodel.tables.loading import load_target
+from costmodel.workflows.analyze import Subject
 from random_functions import HEADER, function_text, terminator
 
 
@@ -74,18 +74,16 @@ def kernel(graph):
     return HEADER + function_text("amdgpu_kernel void @f(i32 %a)", bodies)
 
 
-def seconds(analysis, path, repeats):
-    """From reading the file to printing JSON, without the time that LLVM's parser takes in its own process."""
-    times = []
-    for _ in range(repeats):
+def seconds(text, analyses, repeats):
+    """The least time of each analysis, from the parsed function to its JSON, sharing nothing with the others."""
+    subjects, times = [Subject(load_target("gfx900"), parse_normalised(text).functions)], {}
+    for name in analyses * repeats:
+        control_flow.cache_clear()
         gc.collect()
-        with contextlib.redirect_stdout(io.StringIO()):
-            start = time.process_time()
-            status = costmodel(["analyze", analysis, str(path), "-t", "gfx900", "--format", "json"])
-            times.append(time.process_time() - start)
-        if status:
-            raise SystemExit(status)
-    return min(times)
+        start = time.process_time()
+        render(analysis_report(subjects, ANALYSES[name][2]), "json")
+        times[name] = min(times.get(name, math.inf), time.process_time() - start)
+    return times
 
 
 def main():
@@ -93,18 +91,19 @@ def main():
     parser.add_argument("--blocks", type=int, default=10_000, help="compared with a tenth as many")
     parser.add_argument("--shape", action="append", choices=SHAPES)
     parser.add_argument("--analysis", action="append", choices=ANALYSES)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
-    analyses, rows = options.analysis or list(ANALYSES), []
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = Path(folder, "small.ll"), Path(folder, "large.ll")
-        for shape in options.shape or SHAPES:
-            small.write_text(kernel(SHAPES[shape](options.blocks // 10)))
-            large.write_text(kernel(SHAPES[shape](options.blocks)))
-            pairs = [[seconds(name, path, options.repeats) for path in (small, large)] for name in analyses]
-            rows.append([shape, *(f"{late:.1f} s, {late / early:.0f}x" for early, late in pairs)])
+    analyses = options.analysis or list(ANALYSES)
+    gc.set_threshold(200_000, 20, 100)  # As the command does.
     print(f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10}:\n")
-    print(tabulate(rows, ["shape", *analyses], "github"))
+    print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
+    for shape in options.shape or SHAPES:
+        small, large = (
+            seconds(kernel(SHAPES[shape](size)), analyses, options.repeats)
+            for size in (options.blocks // 10, options.blocks)
+        )
+        cells = (f"{large[name]:.1f} s, {large[name] / small[name]:.0f}x" for name in analyses)
+        print(f"| {shape} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

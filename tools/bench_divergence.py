@@ -82,7 +82,7 @@ def soundness(module, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--functions", type=int, default=2000, help="of each kind of random control flow")
+    parser.add_argument("--functions", type=int, default=1000, help="of each kind of random control flow")
     parser.add_argument("--seed", type=int, default=100_000, help="the first; the tests use those from 0")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.functions)

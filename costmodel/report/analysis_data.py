@@ -90,10 +90,8 @@ def liveness_section(function: Function, target: Target | None, *, whole: bool =
 def reaching_section(
     function: Function, target: Target | None, *, live: bool = False, whole: bool = False
 ) -> FunctionReport:
-    reaching = analyze_reaching(function, live_only=live)
-    live_only = live or (not whole and _too_many(chain(*reaching.blocks.values())))
-    if live_only and not live:
-        reaching = analyze_reaching(function, live_only=True)
+    live_only = live or (not whole and _too_many(chain(*analyze_reaching(function).blocks.values())))
+    reaching = analyze_reaching(function, live_only=live_only)
     cut = not whole and _too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
     stores = [instruction for instruction in function.instructions() if instruction in stack.stores]
