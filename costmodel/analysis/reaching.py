@@ -35,14 +35,16 @@ class Reaching:
 
 
 def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching:
-    """With `live_only`, `reach_in` and `reach_out` hold only what is live there, and `kill` only what comes in."""
+    """With `live_only`, the sets hold only definitions of what is live there, and `kill` only what comes in."""
     stack, nest = find_variables(function), control_flow(function).nest
     blocks = [block for block in function.blocks if nest.is_reachable(block)]
     casts = stack.addresses.difference(stack.variables)
+    liveness = analyze_liveness(function, stack) if live_only else None
     defines: dict[Local, Local] = {argument: argument for argument in function.arguments}
     for block in blocks:
         for instruction in block.instructions:
-            if instruction in stack.stores or (instruction.name and instruction not in casts):
+            matters = liveness is None or instruction in liveness.number or instruction in stack.addresses
+            if instruction in stack.stores or (matters and instruction.name and instruction not in casts):
                 defines[instruction] = stack.stores.get(instruction, instruction)
     definitions = list(defines)
     number = {definition: index for index, definition in enumerate(definitions)}
@@ -71,14 +73,14 @@ def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching
             elif instruction in defines:
                 latest[defines[instruction]] = instruction
 
-    if live_only:
-        liveness = analyze_liveness(function, stack)
+    if liveness:
         live = wanted = 0  # Neighbouring sets differ little, so `wanted` follows the changes in `live`.
         for block in nest.order:
             for sets, now in ((ins, liveness.bits.ins[block.index]), (outs, liveness.bits.outs[block.index])):
                 for value in BitSet(live ^ now, liveness.tracked):
                     wanted ^= of_variable.get(value) or 1 << number[value]
                 sets[block.index], live = sets[block.index] & wanted, now
+            gen[block.index] &= outs[block.index]
             kill[block.index] &= ins[block.index]
     found = {
         b: BlockDefinitions(*(BitSet(sets[b.index], definitions) for sets in (gen, kill, ins, outs))) for b in blocks

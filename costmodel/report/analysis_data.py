@@ -90,7 +90,8 @@ def liveness_section(function: Function, target: Target | None, *, whole: bool =
 def reaching_section(
     function: Function, target: Target | None, *, live: bool = False, whole: bool = False
 ) -> FunctionReport:
-    live_only = live or (not whole and _too_many(chain(*analyze_reaching(function).blocks.values())))
+    size = len(function.blocks) * sum(len(block.instructions) for block in function.blocks)
+    live_only = live or (not whole and size > MOST_LISTED)
     reaching = analyze_reaching(function, live_only=live_only)
     cut = not whole and _too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
