@@ -22,6 +22,7 @@ from costmodel.workflows.audit_decisions import WrongDecision
 from costmodel.workflows.audit_findings import Finding
 from costmodel.workflows.audit_operations import OperationAudit
 
+_AS_WRITTEN = {"%s": '"%s"', "2>&1": "2>&1"}
 _NUMBER_ENDS = "{{[^0-9.]}}"
 _SIGN_OF_FORM = {"scalar": "-NOT: <{{[0-9]+}} x", "packed": ": bitcast <{{[0-9]+}} x i1>", "reduce": ": <{{[0-9]+}} x"}
 _LIT_CONFIG = """# Run these tests with `lit FOLDER`; they need `pip install lit filecheck`.
@@ -99,8 +100,8 @@ class _Test:
     def run(self, command: Sequence[str], role: str, checks: Sequence[str]) -> None:
         """The first RUN line has the default prefix, and the others are named for their role."""
         prefix = role if self.runs else "CHECK"
-        words = " ".join(word if word in ("%s", "2>&1") else shlex.quote(word).replace("%", "%%") for word in command)
-        lines = [f"; RUN: {words} | filecheck %s" + f" --check-prefix={prefix}" * bool(self.runs)]
+        words = " ".join(_AS_WRITTEN.get(word) or shlex.quote(word).replace("%", "%%") for word in command)
+        lines = [f'; RUN: {words} | filecheck "%s"' + f" --check-prefix={prefix}" * bool(self.runs)]
         self.runs.append("\n".join([*lines, *(f"; {prefix}{check}" for check in checks)]))
 
     def ours(self, *arguments: str) -> list[str]:

@@ -1,0 +1,127 @@
+"""`costmodel audit`: known mispricings, planted ones, drift, and reproducers under lit."""
+
+import json
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from costmodel.tables.loading import load_target
+from lit_files import prefix_problems
+
+SMALL = ["--types", "i32", "--lanes", "8", "--kinds", "count,add,any"]
+
+
+def finding(data, model, subject):
+    (found,) = [each for each in data["findings"] if (each["model"], each["subject"]) == (model, subject)]
+    return found
+
+
+def write_target(folder, text):
+    (folder / "mine.yaml").write_text("format: 1\n" + text)
+    return folder / "mine.yaml"
+
+
+def lit(*paths):
+    return subprocess.run([Path(sysconfig.get_path("scripts"), "lit"), "-v", *paths], capture_output=True, text=True)
+
+
+def test_llvm_packs_counts_harmfully_on_gfx1201(cli, llvm_tool, tmp_path):
+    llvm_tool("opt")
+    options = ["--cost-kind", "code-size", "--top", "3", "--reproducers", tmp_path, "--format", "json"]
+    data = cli("audit", "-t", "gfx1201", *SMALL, *options).json
+    packing = finding(data, "llvm", "reduce.add <8 x i1>")
+    (wrong,) = packing["wrong_decisions"]
+    # 39 is llc's count for tests/data/cases/gfx_pair_count.ll, and 22 is opt's cost.
+    assert (wrong["chosen"]["form"], wrong["chosen"]["real"], wrong["better"]["form"]) == ("packed", 39, "scalar")
+    assert packing["price"] == 22
+    assert {each["operation"]: each["price"] for each in data["deviations"]}["reduce.add <8 x i1>"] == 32
+    assert data["drift"] == []
+
+    test = Path(packing["reproducer"])
+    assert prefix_problems(test.read_text()) == []
+    broken = tmp_path / "broken.ll"
+    broken.write_text(test.read_text().replace('"instructions": 39', '"instructions": 3'))
+    said = lit(test, broken).stdout
+    assert sorted(re.findall(r"(?m)^(PASS|FAIL): .* :: (\S+)", said)) == [("FAIL", "broken.ll"), ("PASS", test.name)]
+
+
+def test_without_any_llvm_tool_the_harmful_packing_is_still_found(cli, tmp_path):
+    outcome = cli("audit", "-t", "gfx1201", *SMALL, "--llvm-bin", tmp_path, "--format", "json")
+    assert "so code size is audited" in outcome.err
+    assert outcome.json["cost_kind"] == "code-size"
+    harmful = [
+        each for found in outcome.json["findings"] if found["model"] == "llvm" for each in found["wrong_decisions"]
+    ]
+    assert ("count <8 x i32>", "packed") in [(each["kernel"], each["chosen"]["form"]) for each in harmful]
+
+
+def test_llvm_charges_394_on_mve(cli, llvm_tool):
+    llvm_tool("opt")
+    assert re.search(r"LLVM +reduce.add <8 x i1> +394 ", cli("audit", "-t", "mve", *SMALL).out)
+
+
+def test_a_planted_price_is_blamed_for_the_decisions_that_it_spoils(cli, tmp_path):
+    entries = "".join(f"\n  - {{op: '{op}', cost: 90}}" for op in ("reduce.add", "reduce.add(load)"))
+    mine = write_target(tmp_path, "extends: aarch64\ncosts:" + entries.replace("cost:", "type: <n x i32>, cost:"))
+    options = ["--cost-kind", "code-size", "--reproducers", tmp_path / "a b", "--format", "json"]
+    outcome = cli("audit", "-t", mine, *SMALL, *options)
+    planted = finding(outcome.json, "ours", "reduce.add <8 x i32>")
+    assert (outcome.status, planted["price"], planted["declared"]) == (0, 90, True)
+    assert [each["kernel"] for each in planted["wrong_decisions"]] == ["add <8 x i32>"]
+    done = lit(planted["reproducer"])
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_hand_written_price_is_a_deviation_and_not_drift(cli, tmp_path):
+    mine = write_target(tmp_path, "extends: x86\ncosts: [{op: add, type: v4i32, cost: 7}]")
+    outcome = cli("audit", "-t", mine, "--check", "--only", "^add v4", "--cost-kind", "code-size", "--format", "json")
+    assert (outcome.status, outcome.json["drift"]) == (0, [])
+    assert [(e["operation"], e["price"], e["real"]) for e in outcome.json["deviations"]] == [("add <4 x i32>", 7, 1)]
+
+
+@pytest.mark.parametrize(("field", "column"), [(0, "instructions"), (1, "throughput"), (2, "latency")])
+def test_a_changed_row_is_drift(cli, llvm_tool, tmp_path, field, column):
+    llvm_tool("llvm-mca")
+    lines = Path(load_target("x86").layers[0].measured_path).read_text().split("\n")
+    (index,) = [number for number, line in enumerate(lines) if line.startswith('"add v4i32":')]
+    row = json.loads(lines[index].partition(":")[2].rstrip(","))
+    row[field] += 3
+    lines[index] = f'"add v4i32":{json.dumps(row)},'
+    (tmp_path / "rows.json").write_text("\n".join(lines))
+    mine = write_target(tmp_path, "extends: x86\nmeasured: rows.json")
+    outcome = cli("audit", "-t", mine, "--check", "--only", "^add v4", "--format", "json")
+    (drift,) = outcome.json["drift"]
+    assert (outcome.status, drift["row"], drift["column"]) == (1, "add v4i32", column)
+    assert drift["stored"] - drift["now"] == pytest.approx(3)
+    assert drift["location"].endswith(f"rows.json:{index + 1}")
+
+
+def test_rows_inherited_by_another_cpu_have_drifted(cli, tmp_path):
+    mine = write_target(tmp_path, "extends: x86-64-v3\nllvm: {cpu: x86-64-v2}")
+    outcome = cli("audit", "-t", mine, "--check", "--only", "^add v8i32")
+    assert outcome.status == 1
+    assert re.search(r"add v8i32 +instructions +1 +2 ", outcome.out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "no target"),
+        (["-t", "sfpu"], "no LLVM back end"),
+        (["-t", "x86", "--kinds", "mean"], "unknown kind of reduction 'mean'"),
+        (["-t", "x86", "--types", "v4i32"], "cannot sweep <4 x i32>"),
+        (["-t", "x86", "--top", "0"], "1 or more"),
+        (["-t", "x86", "--only", "add"], "goes with --check"),
+        (["-t", "x86", "--check", "--lanes", "4"], "takes no --lanes"),
+        (["-t", "x86", "--check", "--only", "add("], "not a regular expression"),
+        (["-t", "x86", "--check", "--only", "nothing"], "no measured row"),
+        (["-t", "x86", "--reproducers", __file__], "cannot make the folder"),
+    ],
+)
+def test_a_bad_request_names_its_cause(cli, arguments, message):
+    outcome = cli("audit", *arguments)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
