@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import errno
 import gc
 import importlib
@@ -27,6 +28,8 @@ COMMANDS = {
     "analyze": "divergence, control flow and data flow",
     "sfpu": "count, run and compile Tenstorrent SFPU kernels",
 }
+
+_READ_IR = ("price", "slp", "measure", "analyze")
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
@@ -66,6 +69,8 @@ def _run(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
     if name and not name.startswith("-") and name not in COMMANDS:
         raise InputError(f"unknown command {excerpt(name)}{did_you_mean(name, COMMANDS) or '; see `costmodel --help`'}")
+    if name in _READ_IR:
+        importlib.import_module("costmodel.llvm.child").start_early()
     parser = Parser("costmodel", description="A cost model that is checked against the compiler.", epilog=_EXAMPLES)
     parser.add_argument("--version", action="store_true", help="show our version and LLVM's")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -80,6 +85,7 @@ def _run(arguments: Sequence[str]) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 0 when done, 1 when a requested check failed, 2 for bad input or usage."""
     gc.set_threshold(200_000, 20, 100)  # A module is many small objects that all stay alive.
+    atexit.register(gc.freeze)  # Nor need they be freed one by one at the end.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

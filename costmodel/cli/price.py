@@ -40,4 +40,6 @@ def _examine(options: argparse.Namespace) -> Findings:
     prices = [price for unit in read_input(options) for price in price_functions(unit.target, unit.functions, kinds)]
     for name in dict.fromkeys(name for price in prices for name in price.unknown_intrinsics):
         options.warn(f"no price for the intrinsic {name}; it is priced as a call")
+    for remark in dict.fromkeys(remark for price in prices for remark in price.remarks):
+        options.warn(str(remark))
     return Findings(price_report(prices, options.format, explain=options.explain), price_entries(prices, options.file))

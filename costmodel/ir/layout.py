@@ -22,6 +22,7 @@ class DataLayout:
         self._pointers = {0: (64, 8)}
         # An empty layout belongs to IR without a target, where natural alignment is the better guess.
         self._alignments = {"i8": 1, "i16": 2, "i32": 4, "i64": 4 if text else 8}
+        self._sizes: dict[str, int] = {}
         self._structs: dict[Type, tuple[list[int], int, int]] = {}
         for part in parts:
             if found := re.match(r"p(\d*):(\d+):(\d+)", part):
@@ -43,6 +44,11 @@ class DataLayout:
 
     def size(self, ty: Type) -> int:
         """The distance between neighbours in an array."""
+        if ty.text not in self._sizes:
+            self._sizes[ty.text] = self._size(ty)
+        return self._sizes[ty.text]
+
+    def _size(self, ty: Type) -> int:
         if isinstance(ty, ArrayType):
             return ty.length * self.size(ty.element)
         if isinstance(ty, StructType):

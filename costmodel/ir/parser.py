@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.grammar import Parsed
-from costmodel.ir.tokens import Reference, Tokens, local_names
+from costmodel.ir.tokens import Reference, Tokens
 from costmodel.ir.types import StructType
 from costmodel.ir.values import (
     Argument,
@@ -26,7 +26,8 @@ from costmodel.ir.values import (
 )
 
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
-_LOCAL = re.compile(r"%[-\w.$]+")
+_AROUND_LOCALS = re.compile(r"(%[-\w.$]+)")
+_LOCAL_OR_STRING = re.compile(rf'(%{_NAME})|"[^"]*"')
 _RESULT = re.compile(rf"(%{_NAME}) = ")
 _DEFINITION = re.compile(rf"([%@]{_NAME}|!\d+) = (.*)")
 _LABEL = re.compile(rf"({_NAME}):")
@@ -47,6 +48,23 @@ class _Shape(NamedTuple):
 def parse_normalised(text: str, path: str = "<generated>") -> Module:
     """Read IR that LLVM printed, or that we wrote in the same layout. It is not verified."""
     return _ModuleParser(Module(path, text.split("\n"))).parse()
+
+
+def _without_result(text: str) -> tuple[str, str]:
+    """The result's name, and what follows it up to the attached metadata."""
+    name = ""
+    if result := _RESULT.match(text):
+        name, text = result[1], text[result.end() :]
+    if ", !" in text and (attachments := _ATTACHMENTS.search(text)):
+        text = text[: attachments.start()]
+    return name, text
+
+
+def _take_apart(text: str) -> tuple[str, str, list[str]]:
+    """The result's name, what identifies the shape, and the other `%` names."""
+    name, rest = _without_result(text)
+    names = [local for local in _LOCAL_OR_STRING.findall(rest) if local]
+    return name, _LOCAL_OR_STRING.sub(lambda found: "%" if found[1] else found[0], rest), names
 
 
 class _ModuleParser:
@@ -127,55 +145,59 @@ class _ModuleParser:
         return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
 
     def _body(self, function: Function) -> None:
-        lines = self.module.lines
+        lines, shapes = self.module.lines, self.shapes
         values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
         unresolved: list[tuple[Instruction, _Shape, list[str]]] = []
         # An entry block without a label has the first number that no argument took.
         numbers = [int(name[1:]) for name in values if name[1:].isascii() and name[1:].isdigit()]
         block = Block(f"%{max(numbers, default=-1) + 1}", function)
         function.blocks.append(block)
-        index, end = function.line + 1, len(lines) - 1
-        while index < end and (line := lines[index]) != "}":
-            self.line = index
-            index += 1
+        instructions = block.instructions
+        for index in range(function.line + 1, len(lines) - 1):
+            line = lines[index]
             if line[:2] != "  ":
+                if line == "}":
+                    break
                 if label := _LABEL.match(line):
-                    if block.instructions:
+                    if instructions:
                         block = Block("", function, len(function.blocks))
                         function.blocks.append(block)
+                        instructions = block.instructions
                     block.name = "%" + label[1]
                 continue
-            if line.startswith("    #dbg_"):
+            if line[2:3] in " ]":  # A continuation, or a debug record.
                 continue
-            text = line[2:]
-            while index < end and lines[index].startswith(CONTINUATION) and lines[index][4:5] != "#":
-                index += 1
-            if index > self.line + 1:
-                text = "\n".join(lines[self.line : index])[2:]
-            name, shape, names = self._instruction(text)
-            instruction = Instruction(name, shape.details, text, block, len(block.instructions), self.line)
-            block.instructions.append(instruction)
-            values[name] = instruction
+            self.line = index
+            text = self._continued(index) if lines[index + 1][2:3] in (" ", "]") else line[2:]
+            if '"' in text or "metadata" in text:
+                name, key, names = _take_apart(text)
+            else:  # The same for the usual line, in fewer steps.
+                name, key = text.split(" = ", 1) if text[0] == "%" else ("", text)
+                parts = _AROUND_LOCALS.split(key.partition(", !")[0])
+                key, names = "%".join(parts[::2]), parts[1::2]
+            shape = shapes.get(key)
+            if shape is None or shape.type_slots:
+                shape = self._find_shape(key, text, names)
+            instruction = values[name] = Instruction(name, shape.details, text, block, len(instructions), index)
+            instructions.append(instruction)
             unresolved.append((instruction, shape, names))
         self._resolve(function, values, unresolved)
 
-    def _instruction(self, text: str) -> tuple[str, _Shape, list[str]]:
-        name = ""
-        if result := _RESULT.match(text):
-            name, text = result[1], text[result.end() :]
-        if ", !" in text and (attachments := _ATTACHMENTS.search(text)):
-            text = text[: attachments.start()]
-        if '"' in text:
-            key, names = text, local_names(text)
-        else:
-            key, names = _LOCAL.sub("%", text), _LOCAL.findall(text)
-        shape = self.shapes.get(key)
-        if shape is None:
-            shape = self.shapes[key] = self._shape(text)
-        if shape.type_slots:  # Named types look like values, and are part of the shape.
-            typed_key = key, *(names[slot] for slot in shape.type_slots)
-            shape = self.shapes.get(typed_key) or self.shapes.setdefault(typed_key, self._shape(text))
-        return name, shape, names
+    def _continued(self, start: int) -> str:
+        lines, end = self.module.lines, start + 1
+        while end < len(lines) - 1 and lines[end].startswith(CONTINUATION) and lines[end][4:5] != "#":
+            end += 1
+        return "\n".join(lines[start:end])[2:]
+
+    def _find_shape(self, key: object, text: str, names: list[str]) -> _Shape:
+        shapes = self.shapes
+        if key not in shapes:
+            shapes[key] = self._shape(_without_result(text)[1])
+        if slots := shapes[key].type_slots:  # Named types look like values, and are part of the shape.
+            key = key, *[names[slot] for slot in slots]
+            if key not in shapes:
+                shapes[key] = self._shape(_without_result(text)[1])
+        return shapes[key]
 
     def _shape(self, text: str) -> _Shape:
         parsed = Parsed(Tokens(text, self.module.types))
@@ -200,7 +222,7 @@ class _ModuleParser:
                     else:
                         operands.append(operand)
                 if shape.block_slots:
-                    instruction.blocks = tuple(blocks[names[slot]] for slot in shape.block_slots)
+                    instruction.blocks = tuple([blocks[names[slot]] for slot in shape.block_slots])
             except (KeyError, IndexError):
                 self.line = instruction.line
                 raise InputError(f"undefined name in {excerpt(instruction.text)}") from None

@@ -32,11 +32,6 @@ class Reference(Value):
         self.slot = slot
 
 
-def local_names(text: str) -> list[str]:
-    """The tokens that start with `%`: values, blocks and named types."""
-    return [token for token in _TOKEN.findall(text) if token[0] == "%"]
-
-
 class Tokens:
     def __init__(self, text: str, named_types: dict[str, StructType] | None = None) -> None:
         self.text = text

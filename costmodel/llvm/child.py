@@ -96,6 +96,12 @@ def _time_allowed(arguments: tuple[object, ...], asked: float | None) -> float:
     return asked or limits.BACKEND_SECONDS + limits.BACKEND_SECONDS_PER_MIB * size // 2**20
 
 
+def start_early() -> None:
+    """Have a child load LLVM while this process does something else."""
+    if not _idle:
+        _idle.append(_Child())
+
+
 def run(job: str, *arguments: object, seconds: float | None = None) -> Any:
     """The job's result; `LlvmError` if it raised or died. Threads that call this each get their own child."""
     seconds = _time_allowed(arguments, seconds)

@@ -38,6 +38,8 @@ def serve() -> None:
     _end_with_parent()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever LLVM prints must not land in the answers.
+    with contextlib.suppress(Exception):  # The first job then meets the same error, and reports it.
+        importlib.import_module("costmodel.llvm.core_jobs")
     while True:
         try:
             job, arguments, seconds = pickle.load(sys.stdin.buffer)

@@ -49,7 +49,12 @@ def price_data(price: ModulePrice, *, explain: bool = False) -> dict[str, object
             ],
         }
 
-    return {"target": price.target.name, "cost_kind": price.kind, "functions": list(map(function, price.functions))}
+    return {
+        "target": price.target.name,
+        "cost_kind": price.kind,
+        "functions": list(map(function, price.functions)),
+        "warnings": [remark._asdict() for remark in price.remarks],
+    }
 
 
 @lru_cache(maxsize=1024)

@@ -20,7 +20,7 @@ UNTYPED_CONTROL = (
     *"getelementptr.bytes getelementptr.wide getelementptr.scaled".split(),
 )
 TYPED_CONTROL = (
-    *"copy copy.operand copy.result copy.out save.odd save.even address.bytes address.displaced".split(),
+    *"copy copy.result copy.out save.odd save.even address.bytes address.displaced".split(),
     *(f"br.{name}" for name in OVERFLOWS),
     *BLOCK_OPERATIONS,
     *(f"frame.{name}" for name in BLOCK_OPERATIONS),

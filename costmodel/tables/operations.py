@@ -138,6 +138,7 @@ class Operation(NamedTuple):
 ANY = Operation("_")
 
 
+@lru_cache(maxsize=8192)
 def _operand_order(operand: Operation) -> tuple[bool, bool, bool, bool, str]:
     name = operand.name
     return name in CONSTANTS, name == "_", name == "shared", name == "splat", str(operand)
@@ -145,6 +146,8 @@ def _operand_order(operand: Operation) -> tuple[bool, bool, bool, bool, str]:
 
 def canonical_name(word: str) -> str:
     """An operation's own name, also for the spellings that IR suggests: `llvm.vector.reduce.add`, `icmp slt`."""
+    if word in ARITY:
+        return word
     name = re.sub(r"\s+", ".", word.strip().lower())
     short = name.removeprefix("llvm.").removeprefix("vector.")
     short = {"gep": "getelementptr", "shufflevector": "shuffle", "shuffle.splat": "shuffle.broadcast"}.get(short, short)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 
-from costmodel.ir.types import VectorType, int_type
-from costmodel.ir.values import Argument, Constant, Function, Instruction, Value
+from costmodel.ir.types import I8, Type, VectorType, int_type
+from costmodel.ir.values import CASTS, Argument, Constant, Function, Instruction, Value
 from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
 from costmodel.tables.intrinsics import naming_types
+from costmodel.tables.operations import ARITY, FAMILIES
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost, Step
 from costmodel.tti.registers import Allocation, RegisterClasses
@@ -25,6 +26,10 @@ _SAME_AS |= {
     "ptrmask": "getelementptr.bytes",
 }
 """Intrinsics whose code is that of another operation: one address or number put into a register."""
+
+_VECTOR_OPERATIONS = {"vp.gather": "masked.gather", "vp.scatter": "masked.scatter", "vp.strided.store": "store"}
+_VECTOR_OPERATIONS |= {"vp.merge": "select", "vp.reverse": "shuffle.reverse", "vp.splice": "shuffle.splice"}
+_VECTOR_OPERATIONS |= {"vp.splat": "splat", "stepvector": "const", "vector.insert": "shuffle.select"}
 
 _INLINE_ASSEMBLY = Cost(1.0, (Step("inline assembly: assumed to be one instruction"),))
 
@@ -57,7 +62,28 @@ def block_cost(call: Instruction, charges: Charges) -> Cost | None:
     alignment = max(each for each in BLOCK_ALIGNMENTS if each <= stated and rounded % each == 0)
     ty = VectorType(int_type(8 * alignment), rounded // alignment)
     cost = charges.of(f"{name} of up to {rounded} bytes, aligned to {alignment}", name, ty)
-    return cost if cost.hand_written or not charges.of("", f"frame.{name}", ty).value else None
+    needs_frame = not charges.prices.of(f"frame.{name}", ty) < charges.prices.of("frame")
+    return None if needs_frame and not cost.hand_written else cost
+
+
+def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None:
+    """The plain operation, with its types, behind one of the loop vectorizer's intrinsics."""
+    name = call.intrinsic.removeprefix("experimental.")
+    if name == "get.vector.length":
+        return "copy", call.type
+    vectors = [each.type for each in (call, *call.arguments) if isinstance(each.type, VectorType)]
+    if not vectors:
+        return None
+    if name.startswith(("vector.interleave", "vector.deinterleave")):
+        return "shuffle.permute", vectors[0]
+    if name == "get.active.lane.mask":
+        return "icmp.ult", vectors[0].with_scalar(I8)
+    plain = _VECTOR_OPERATIONS.get(name) or (name[3:] if name.startswith("vp.") else "")
+    if plain in CASTS:
+        return plain, call.operands[0].type, call.type
+    if plain in FAMILIES:
+        return FAMILIES[plain], call.operands[0].type
+    return (plain, vectors[0]) if plain in ARITY else None
 
 
 def intrinsic_cost(call: Instruction, name: str, charges: Charges, registers: RegisterClasses) -> Cost | None:
@@ -67,6 +93,8 @@ def intrinsic_cost(call: Instruction, name: str, charges: Charges, registers: Re
         return found
     if intrinsic in _BLOCKS:
         return block_cost(call, charges)
+    if like := _vector_operation(call):
+        return charges.of(f"{name} is priced as {like[0]}", *like)
     if intrinsic in _SAME_AS:
         return charges.of(f"{name} puts one value into a register", _SAME_AS[intrinsic])
     if intrinsic in ("va_start", "va_copy"):

@@ -107,15 +107,18 @@ def jumps(function: Function, *, has_frame: bool, ended: set[Block]) -> Iterator
 
 
 def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Cost:
-    """An incoming value shares the phi's register, unless it is a constant or both are needed at once."""
+    """An incoming value shares the phi's register, unless it is a constant or both are needed at once.
+
+    A value that comes in on several edges is copied once, since the back end merges like ends of blocks.
+    """
     cost, module = FREE, phi.block.function.module
     live = allocation.live_in[phi.block.index]
     seen = set()
-    for value, source in zip(phi.operands, phi.blocks, strict=True):
+    for value in phi.operands:
         key = value.name if isinstance(value, Constant) else value
-        if value is phi or (key, source) in seen:
+        if value is phi or key in seen:
             continue
-        seen.add((key, source))
+        seen.add(key)
         if made := charges.making("an incoming constant", value, module):
             cost = charges.plus(cost, made)
         elif value in live or (isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block):

@@ -131,6 +131,10 @@ class Prices:
         if name in CASTS and len(types) == 2 and (cast := self._cast(name, *types)):
             return cast
         if any(ty in self.legalizer.opaque for ty in types):
+            if name.startswith("address."):
+                return self.of(name, I32)
+            if name in ("const.zero", "argument", "select"):
+                return self.of("copy", *types).because(f"{describe(name, types)} fills the whole register")
             return Cost(None, (Step(f"{describe(name, types)}: this register has no lanes to work on"),))
         return self._vector(name, types) if isinstance(types[0], VectorType) else self._scalar(name, types)
 

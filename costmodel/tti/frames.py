@@ -72,5 +72,3 @@ def register_costs(
             for user in value.users:
                 if user.opcode == "ret":
                     yield user, charges.of("the result is moved into place", "copy", value.type)
-    for instruction in allocation.overwriting:
-        yield instruction, charges.of("an operand that lives on is copied first", "copy.operand", instruction.type)

@@ -108,8 +108,8 @@ class Automaton:
 
     def _new_state(self, name: str, types: Types, operands: Sequence[State]) -> State:
         scored = list(self._match_all(name, types, operands))
-        tiles = [(score, -match.operation.size, self._tile(match)) for match, score in scored]
-        score, _, tile = min((each for each in tiles if each[2]), key=lambda each: each[:2])
+        ranked = sorted(scored, key=lambda pair: (pair[1], -pair[0].operation.size))
+        score, tile = next((score, tile) for match, score in ranked if (tile := self._tile(match)))
         matches = tuple((match, own - score - _TILE) for match, own in scored if match.operation in self._patterns)
         return self._states.setdefault((matches, tile), State(matches, tile))
 
@@ -121,7 +121,9 @@ class Automaton:
             if rank and each.startswith(("reduce.", "insertelement")) and not name.endswith(".nnan"):
                 break  # These generalise a price, but are other code.
             swapped = _swapped(each)
-            allowed = self._operands.get(each, set()) | self._operands.get(swapped or "", set())
+            allowed = self._operands.get(each, set())
+            if swapped:
+                allowed = allowed | self._operands.get(swapped, set())
             options = [
                 [(None, 0), *(pair for pair in state.matches if pair[0].operation in allowed)] for state in operands
             ]

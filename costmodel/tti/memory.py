@@ -22,7 +22,8 @@ def adjacent_accesses(accesses: Sequence[Instruction], addresses: Addresses) -> 
     streams: dict[Hashable, dict[int, Instruction]] = {}
     for access in accesses:
         ty = accessed_type(access)
-        if access.is_simple and not isinstance(ty, VectorType):
+        is_gathered = len(access.users) == 1 and access.users[0].opcode == "insertelement"
+        if access.is_simple and not isinstance(ty, VectorType) and not is_gathered:
             address = addresses.of(access.operands[-1])
             streams.setdefault((address.stream, access.opcode, ty), {})[address.offset] = access
     adjacent: set[Instruction] = set()

@@ -31,7 +31,7 @@ class Remark(NamedTuple):
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return f"{place}: warning: {self.message}" + (f" ({self.source})" if self.source else "")
+        return f"{place}: {self.message}" + (f" ({self.source})" if self.source else "")
 
 
 def _mentions(module: Module, text: str, names: Names, seen: frozenset[str] = frozenset()) -> Type | None:
@@ -98,9 +98,9 @@ def loop_remarks(function: Function, names: Names, charges: Charges, copied: set
         moves = instruction.opcode in ("load", "store") or takes_apart or (puts_together and _is_assembly(instruction))
         # A type that can be stored without a copy lives in ordinary registers, and moving it is no waste.
         if instruction in copied or (moves and charges.prices.of("copy.out", ty).value):
+            how = instruction.intrinsic or instruction.opcode
             message = (
-                f"the {names[ty]} is copied inside a loop of {function.name}, by `{instruction.intrinsic or instruction.opcode}`;"
-                " keep it in a local until the loop ends"
+                f"the {names[ty]} is copied inside a loop of {function.name}, by {how}; keep it in a local instead"
             )
             line, source = written_line(module, instruction.line), source_location(instruction)
             yield Remark(module.path, line, function.name, message, str(source or ""))

@@ -22,10 +22,6 @@ from costmodel.tti.registers import Allocation, allocate, register_classes
 
 Borne = Iterator[tuple[Instruction, Cost]]
 
-_TWO_ADDRESS = dict.fromkeys("sub shl lshr ashr fsub fdiv".split(), False)
-_TWO_ADDRESS |= dict.fromkeys("mul and or xor fadd fmul".split(), True)
-"""Operations that may overwrite their first operand, and whether they commute. An address can do an `add`."""
-
 
 @lru_cache(maxsize=256)
 def _second_condition(prices: Prices) -> Cost:
@@ -74,8 +70,9 @@ class Overheads:
 
     def costs(self) -> Borne:
         function, charges = self.function, self.charges
-        tails = {call for call in self._calls if is_tail_call(call, self._registers)}
-        calls = {call: None for call in reversed(self._calls) if call not in tails}
+        tails = {call for call, unknown in self._calls.items() if not unknown and is_tail_call(call, self._registers)}
+        # An unknown intrinsic has a call's price, but is unlikely to need a frame.
+        calls = {call: None for call, unknown in reversed(self._calls.items()) if call not in tails and not unknown}
         slots = [each for each in function.blocks[0].instructions if is_slot(each)]
         allocation = self._allocate(calls, slots)
         yield from self._call_costs(allocation, tails)
@@ -99,8 +96,7 @@ class Overheads:
         for value in reversed(folded):
             operands = [each for operand in folded[value] for each in needs.get(operand, (operand,))]
             needs[value] = [each for each in operands if not isinstance(each, Constant)][:3]
-        two_address = _TWO_ADDRESS if self.charges.prices.of("copy.operand", I32).value else {}
-        return allocate(function, self._registers, calls, needs, two_address)
+        return allocate(function, self._registers, calls, needs)
 
     def _call_costs(self, allocation: Allocation, tails: set[Instruction]) -> Borne:
         if not self._calls:

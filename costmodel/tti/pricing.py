@@ -193,10 +193,10 @@ class _Pricer:
                 operands.append(state)
             name = node.name
             if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
-                name = "chain." + name
                 if node.types[0] == I1 and not all(map(self._is_condition, node.operands)):
-                    operands = []  # A back end chains conditions only if they all come straight from compares.
-                    self.broken_chains.add(instruction)
+                    self.broken_chains.add(instruction)  # Conditions chain only if all come straight from compares.
+                else:
+                    name = "chain." + name
             states[instruction] = automaton.state(name, node.types, operands)
 
     def _is_condition(self, value: Value) -> bool:

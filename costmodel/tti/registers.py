@@ -62,8 +62,6 @@ class Allocation:
     spilled: dict[Local, None] = field(default_factory=dict)
     saved: list[int] = field(default_factory=list)
     """For each class, how many callee-saved registers are used."""
-    overwriting: list[Instruction] = field(default_factory=list)
-    """The operations of `two_address` whose first operand is needed afterwards."""
 
 
 def allocate(
@@ -71,9 +69,8 @@ def allocate(
     registers: RegisterClasses,
     calls: Collection[Instruction],
     folded: Mapping[Value, list[Value]],
-    two_address: Mapping[str, bool],
 ) -> Allocation:
-    """`folded` values take no register, but keep the listed ones live. `two_address` says if an opcode commutes."""
+    """`folded` values take no register, but keep the listed ones live."""
     homes: dict[Value, int] = {}
     for value in (*function.arguments, *function.instructions()):
         if value.users and value not in folded and (home := registers.home(value.type)) is not None:
@@ -106,19 +103,13 @@ def allocate(
                 lives[homes[instruction]].discard(instruction)
             elif instruction in folded:
                 continue
-            operands = instruction.operands
             if instruction in calls:
                 for home, live in enumerate(lives):
                     if len(live) > classes[home].saved:
                         spill(live, classes[home].saved)
                     kept[home] = max(kept[home], len(live))
                     allocation.across_calls |= live
-            elif instruction.opcode in two_address and operands[0] in homes:
-                live = lives[homes[operands[0]]]
-                swaps = two_address[instruction.opcode] and operands[1] in homes and operands[1] not in live
-                if operands[0] in live and not swaps:
-                    allocation.overwriting.append(instruction)
-            for operand in operands:
+            for operand in instruction.operands:
                 for value in folded.get(operand, (operand,)):
                     if (home := homes.get(value)) is not None:
                         live = lives[home]

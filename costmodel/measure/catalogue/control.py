@@ -16,7 +16,7 @@ def control_rows() -> Rows:
     """Those whose price may depend on whether their values are uniform."""
     yield from each(("br", "jump", "switch", "call", "fence", "getelementptr", "getelementptr.offset"), [()])
     yield from each((name for name in UNTYPED_CONTROL if name.startswith(_MAY_BE_UNIFORM)), [()])
-    yield from each(("argument", "copy", "copy.operand"), INTEGERS, FLOATS)
+    yield from each(("argument", "copy"), INTEGERS, FLOATS)
     yield from each((f"address.{how}" for how in ("offset", "indexed", "bytes", "displaced")), INTEGERS, FLOATS)
     yield from each(("atomicrmw", "cmpxchg", "load.atomic", "store.atomic"), INTEGERS)
     yield from each((f"br.{name}" for name in OVERFLOWS), INTEGERS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from costmodel.ir.spelling import parse_type
 from costmodel.measure.probes.control import CONTROL_RECIPES
-from costmodel.measure.probes.declared import intrinsic_recipe, opaque_recipe
+from costmodel.measure.probes.declared import intrinsic_recipe, is_opaque, opaque_recipe
 from costmodel.measure.probes.expressions import expression_recipe
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.tables.operations import ARITY, parse_operation
@@ -22,6 +22,6 @@ def recipe_for(target: Target, key: str) -> Recipe:
     context = Context(target, key.startswith("uniform "))
     if operation.name not in ARITY:
         return intrinsic_recipe(context, operation, types)
-    if types and any(pattern.matches(types[0]) for pattern in target.spec.types.opaque.values()):
+    if types and is_opaque(target, types[0]):
         return opaque_recipe(context, operation, types)
     return CONTROL_RECIPES.get(operation.name, expression_recipe)(context, operation, types)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from costmodel.ir.types import I32, PTR, VOID, FloatType, PointerType, short_name
+from costmodel.ir.types import I32, PTR, VOID, PointerType, short_name
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
@@ -127,19 +127,6 @@ def _copy(context: Context, operation: Operation, types: Types) -> Recipe:
     return Recipe.of(function.text(function.argument(types[0], "second")))
 
 
-def _copy_operand(context: Context, operation: Operation, types: Types) -> Recipe:
-    """What an operation adds when it may not overwrite its operands."""
-    texts = []
-    for is_probe in (True, False):
-        function = FunctionText(context)
-        operands = [function.argument(types[0], name) for name in "ab"]
-        result = function.apply("fsub" if isinstance(types[0].scalar, FloatType) else "sub", operands, types[0])
-        for value in [result, *operands] if is_probe else [result]:
-            function.keep(value)
-        texts.append(function.text())
-    return Recipe.of(*texts)
-
-
 def _copy_result(context: Context, operation: Operation, types: Types) -> Recipe:
     """From where a result arrives to where a first argument goes."""
     function = FunctionText(context)
@@ -174,7 +161,6 @@ CALL_RECIPES: dict[str, Callable[[Context, Operation, Types], Recipe]] = {
     "alloca": _dynamic_slot,
     "alloca.address": _slot_address,
     "copy": _copy,
-    "copy.operand": _copy_operand,
     "copy.result": _copy_result,
     **dict.fromkeys((prefix + name for prefix in ("", "frame.") for name in BLOCK_OPERATIONS), _block),
 }

@@ -14,7 +14,7 @@ from costmodel.tables.control import OVERFLOWS, SWITCH_SIZES
 from costmodel.tables.operations import ANY, Operation, parse_operation
 from costmodel.tti.lookup import Types
 
-_SCALES = {"bytes": 1, "wide": 32, "scaled": 28}
+_SCALES = {"bytes": 1, "wide": 32, "scaled": 24}
 _SPARSE_CASES = (3, 47, 98, 170, 333, 512, 700, 1001)
 
 

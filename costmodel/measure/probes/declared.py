@@ -22,9 +22,13 @@ def declared_intrinsics(target: Target) -> Iterator[tuple[str, Signature]]:
         yield from (("llvm." + name.removeprefix("llvm."), parse_signature(text)) for name in names)
 
 
+def is_opaque(target: Target, ty: Type) -> bool:
+    return any(pattern.matches(ty) for pattern in target.spec.types.opaque.values())
+
+
 def _updater(target: Target, ty: Type) -> tuple[str, Signature] | None:
-    """The first intrinsic that works on such a register in place."""
-    for name, signature in declared_intrinsics(target):
+    """The first intrinsic that works on an opaque register in place."""
+    for name, signature in declared_intrinsics(target) if is_opaque(target, ty) else ():
         if signature.result == ty and len(signature.parameters) > 1 and signature.parameters[0].type == ty:
             return name, signature
     return None
@@ -36,6 +40,8 @@ def _feed(function: FunctionText, ty: Type) -> Value:
     if not isinstance(ty, VectorType):
         return function.argument(ty, name)
     value = function.load(ty, function.argument(function.context.pointer, name), 16)
+    if not is_opaque(function.context.target, ty):
+        function.keep(value)  # Or the load might fold into its user.
     return _updated(function, value)
 
 
