@@ -76,7 +76,9 @@ def kernel(graph):
 
 def seconds(text, analyses, repeats):
     """The least time of each analysis, from the parsed function to its JSON, sharing nothing with the others."""
-    subjects, times = [Subject(load_target("gfx900"), parse_normalised(text).functions)], {}
+    target, start = load_target("gfx900"), time.process_time()
+    subjects = [Subject(target, parse_normalised(text).functions)]
+    times = {"reading": time.process_time() - start}
     for name in analyses * repeats:
         control_flow.cache_clear()
         gc.collect()
@@ -96,13 +98,13 @@ def main():
     analyses = options.analysis or list(ANALYSES)
     gc.set_threshold(200_000, 20, 100)  # As the command does.
     print(f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10}:\n")
-    print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
+    print(f"| shape | reading | {' | '.join(analyses)} |\n|---|---:{'|---:' * len(analyses)}|")
     for shape in options.shape or SHAPES:
         small, large = (
             seconds(kernel(SHAPES[shape](size)), analyses, options.repeats)
             for size in (options.blocks // 10, options.blocks)
         )
-        cells = (f"{large[name]:.1f} s, {large[name] / small[name]:.0f}x" for name in analyses)
+        cells = (f"{large[name]:.1f} s, {large[name] / small[name]:.0f}x" for name in large)
         print(f"| {shape} | {' | '.join(cells)} |", flush=True)
 
 

@@ -45,8 +45,8 @@ class Liveness:
         return value in self.number and bool(self.bits.ins[block.index] >> self.number[value] & 1)
 
 
-def analyze_liveness(function: Function, variables: StackVariables | None = None) -> Liveness:
-    """Of the SSA values, and of the contents of `variables`, for which a store writes and a load reads."""
+def analyze_liveness(function: Function, variables: StackVariables | None = None, *, ssa: bool = True) -> Liveness:
+    """Of the SSA values if `ssa`, and of the contents of `variables`, which a store writes and a load reads."""
     stack = variables or StackVariables()
     addresses, loads, stores = stack.addresses, stack.loads, stack.stores
     defs: list[dict[Local, None]] = []
@@ -72,7 +72,7 @@ def analyze_liveness(function: Function, variables: StackVariables | None = None
         defs.append(written)
         uses.append(read)
     crossing = set[Value]().union(*uses, *on_edges)
-    everything: list[Local] = [*function.arguments, *function.instructions()]
+    everything: list[Local] = [*function.arguments, *function.instructions()] if ssa else [*stack.variables]
     tracked = [value for value in everything if value in crossing]
     number: dict[Value, int] = {value: index for index, value in enumerate(tracked)}
     gen, kill, seed = (

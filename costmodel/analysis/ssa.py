@@ -35,7 +35,7 @@ def _stores_by_variable(stack: StackVariables) -> dict[Instruction, set[int]]:
 
 def place_phis(function: Function, stack: StackVariables | None = None) -> list[PhiPlacement]:
     stack = stack or find_variables(function)
-    frontiers, liveness = control_flow(function).frontiers, analyze_liveness(function, stack)
+    frontiers, liveness = control_flow(function).frontiers, analyze_liveness(function, stack, ssa=False)
     placements = []
     for variable, nodes in _stores_by_variable(stack).items():
         stored_in, minimal = ([function.blocks[n] for n in sorted(each)] for each in (nodes, frontiers.iterated(nodes)))
@@ -61,7 +61,7 @@ class SsaView:
         return self._loaded.get(value, value)
 
     def _add_phis(self, function: Function) -> None:
-        frontiers, liveness = control_flow(function).frontiers, analyze_liveness(function, self.stack)
+        frontiers, liveness = control_flow(function).frontiers, analyze_liveness(function, self.stack, ssa=False)
         for variable, nodes in _stores_by_variable(self.stack).items():
             details = Details("phi", variable.details.element_type or VOID)
             for node in frontiers.iterated(nodes, partial(_is_live, liveness, variable)):
