@@ -20,6 +20,7 @@ from costmodel.cli.options import (
 from costmodel.errors import InputError
 from costmodel.measure.calibration import Progress
 from costmodel.report.audit import audit_report
+from costmodel.report.pages import audit_page
 from costmodel.workflows.audit import audit_target, auditable, check_target, parse_sweep
 from costmodel.workflows.audit_findings import Finding
 from costmodel.workflows.audit_reproducers import make_folder, write_reproducers
@@ -41,12 +42,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--types", help="elements to sweep (default: i8,i16,i32,i64,float,double)")
     parser.add_argument("--lanes", metavar="WIDTHS", help="such as 2..16 (default: 4,8,16)")
     parser.add_argument("--operands", help=f"some of {','.join(OPERANDS)}, or all (default: arrays)")
-    parser.add_argument("--top", type=int, default=12, metavar="N", help="rows in each table (default: 12)")
+    parser.add_argument("--top", type=int, default=8, metavar="N", help="operations in each table (default: 8)")
     parser.add_argument("--reproducers", metavar="DIR", help="write a lit test for each finding that is shown")
     parser.add_argument("--check", action="store_true", help="measure every row again instead; exit 1 on drift")
     parser.add_argument("--only", default="", metavar="REGEX", help="with --check, the rows whose keys match")
     add_llvm_bin(parser)
-    add_format(parser)
+    add_format(parser, "html")
     parser.set_defaults(run=run)
 
 
@@ -71,9 +72,10 @@ def run(options: argparse.Namespace) -> int:
                     audit = audit_target(target, kind, sweep, warn=warn_once, progress=progress)
             audits.append(audit)
             if options.reproducers:
-                shown = audit.worst(options.top)
+                shown = [each for harmful in (True, False) for each in audit.ranked(harmful=harmful, top=options.top)]
                 paths.update(zip(shown, write_reproducers(audit, shown, options.reproducers), strict=True))
-    show(audit_report(audits, options.top, paths), options)
+    report = audit_report(audits, options.top, paths)
+    show(audit_page(report, audits, options.top) if options.format == "html" else report, options)
     return int(options.check and any(audit.drift for audit in audits))
 
 

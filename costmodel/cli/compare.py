@@ -19,14 +19,18 @@ from costmodel.errors import InputError
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import VectorType
 from costmodel.report.compare import compare_report
+from costmodel.report.pages import compare_page
 from costmodel.slp.forms import FORMS
-from costmodel.workflows.compare import compare_forms, kernel_module, parse_lanes
-from costmodel.workflows.compare_kernels import KINDS, OPERANDS, make_kernel
+from costmodel.workflows.compare import Comparison, compare_forms, kernel_module, parse_lanes
+from costmodel.workflows.compare_kernels import KINDS, OPERANDS, Kernel, make_kernel
 
 _EXAMPLES = """examples:
   costmodel compare count '<8 x i32>' -t all --verify
   costmodel compare any i8 --lanes 2..64 -t x86
   costmodel compare dot v16i8 --unsigned -t aarch64,neoverse-n2 --verify --format markdown"""
+
+_PAGE_WIDTHS = (2, 4, 8, 16, 32)
+"""What a web page plots around a single width."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-cleanup", action="store_true", help="allow forms that InstCombine undoes")
     parser.add_argument("--print-ir", action="store_true", help="print the scalar kernel instead, as input for slp")
     add_llvm_bin(parser)
-    add_format(parser)
+    add_format(parser, "html")
     parser.set_defaults(run=run)
 
 
@@ -70,11 +74,21 @@ def run(options: argparse.Namespace) -> int:
             raise InputError("--print-ir writes one module, so it needs one target; pass -t NAME")
         print(kernel_module(kernels, targets[0]), end="")
         return 0
-    verify, cleanup, warn_once = options.verify or options.asm, not options.no_cleanup, cache(warn)
-    comparisons = [
-        compare_forms(kernels, target, kind, verify=verify, cleanup=cleanup, warn=warn_once)
-        for target in targets
-        for kind in cost_kinds(options)
-    ]
-    show(compare_report(comparisons, forms=options.form or FORMS, assembly=options.asm), options)
+    is_page, forms = options.format == "html", options.form or FORMS
+    verify, cleanup, warn_once = options.verify or options.asm or is_page, not options.no_cleanup, cache(warn)
+
+    def compared(kernels: list[Kernel]) -> list[Comparison]:
+        return [
+            compare_forms(kernels, target, kind, verify=verify, cleanup=cleanup, warn=warn_once)
+            for target in targets
+            for kind in cost_kinds(options)
+        ]
+
+    comparisons = compared(kernels)
+    report = compare_report(comparisons, forms=forms, assembly=options.asm and not is_page)
+    if is_page:
+        widths = sorted({*_PAGE_WIDTHS, kernels[0].type.lanes})
+        sweeps = comparisons if kernels[1:] else compared([*map(kernel.with_lanes, widths)])
+        report = compare_page(report, comparisons, sweeps, forms)
+    show(report, options)
     return 0

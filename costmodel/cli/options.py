@@ -18,6 +18,11 @@ def add_format(parser: argparse.ArgumentParser, *extra: str) -> None:
 
 
 def show(report: Report, options: argparse.Namespace) -> None:
+    if options.format == "html":
+        from costmodel.report.html import render_html
+
+        sys.stdout.write(render_html(report))
+        return
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     sys.stdout.write(render(report, options.format, colour=colour))
 

@@ -9,6 +9,7 @@ from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
 from costmodel.cli.survey import is_survey, run_on_files
 from costmodel.errors import InputError
+from costmodel.report.pages import slp_page
 from costmodel.report.slp import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
 from costmodel.slp.forms import FORMS
@@ -33,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-cleanup", action="store_true", help="the IR goes straight to llc: allow forms that InstCombine undoes"
     )
-    add_format(parser)
+    add_format(parser, "html")
     parser.set_defaults(run=run)
 
 
@@ -47,9 +48,12 @@ def _examine(options: argparse.Namespace) -> Findings:
     units, kinds = read_input(options), cost_kinds(options)
     if options.emit:
         require_one_answer(units, kinds)
-    settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify}
+    is_page = options.format == "html"
+    settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify or is_page}
     reviews = [review_reductions(unit, kind, warn=options.warn, **settings) for unit in units for kind in kinds]
     if options.emit:
         files.write_text(options.emit, rewritten(units[0], reviews))
     report = None if options.emit == "-" else slp_report(reviews, explain=options.explain, emitted=options.emit)
+    if report and is_page:
+        report = slp_page(report, reviews, files.display_name(options.file))
     return Findings(report, saving_entries(reviews), check_failures(reviews) if options.check else [])

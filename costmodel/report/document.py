@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from costmodel.report.pictures import Picture
+
 Tone = Literal["", "good", "bad", "note"]
 
 
@@ -43,12 +45,15 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Cell]]
 
 
-Block = Heading | Text | Code | Table
+Plain = Heading | Text | Code | Table
+Block = Plain | Picture
 
 
 class Report(NamedTuple):
     data: object
     blocks: Sequence[Block]
+    title: str = "Report"
+    """Of a web page."""
 
 
 def number(value: float | None) -> str:

@@ -6,7 +6,7 @@ import json
 import re
 import textwrap
 
-from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number
+from costmodel.report.document import Cell, Code, Heading, Marked, Plain, Report, Table, Text, number
 
 WIDTH = 100
 
@@ -19,10 +19,11 @@ _NUMERIC = re.compile(r"[-+]?[\d.,]+%?\*?|invalid|-|")
 def render(report: Report, output_format: str, *, colour: bool = False) -> str:
     if output_format == "json":
         return json.dumps(report.data) + "\n"
+    blocks = [block for block in report.blocks if isinstance(block, Plain)]
     if output_format == "markdown":
-        return "\n\n".join(map(_markdown, report.blocks)) + "\n"
+        return "\n\n".join(map(_markdown, blocks)) + "\n"
     parts = []
-    for block, following in zip(report.blocks, [*report.blocks[1:], None], strict=False):
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         tight = following is None or (isinstance(block, Heading) and not isinstance(following, Heading))
         parts += [_text(block, colour), "\n" if tight else "\n\n"]
     return "".join(parts)
@@ -57,9 +58,10 @@ def _wrapped(text: str, width: int, *, break_words: bool) -> str:
     return "\n".join(line if len(line) <= width else textwrap.fill(line, width, **options) for line in lines)  # type: ignore[arg-type]
 
 
-def _text(block: Block, colour: bool) -> str:
+def _text(block: Plain, colour: bool) -> str:
     if isinstance(block, Heading):
-        return _painted(_wrapped(block.text, WIDTH, break_words=False), "heading", colour)
+        heading = _painted(_wrapped(block.text, WIDTH, break_words=False), "heading", colour)
+        return heading if block.level else f"{heading}\n{'=' * min(len(block.text), WIDTH)}"
     if isinstance(block, Text):
         return _painted(_wrapped(block.text, WIDTH, break_words=False), block.tone, colour)
     return printable(block.text.rstrip("\n")) if isinstance(block, Code) else _text_table(block, colour)
@@ -99,7 +101,7 @@ def _escaped(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text).replace("\n", " "))
 
 
-def _markdown(block: Block) -> str:
+def _markdown(block: Plain) -> str:
     if isinstance(block, Heading):
         return f"{'#' * (block.level + 1)} {_escaped(block.text)}"
     if isinstance(block, Text):

@@ -87,7 +87,7 @@ def survey_report(
     blocks.append(Text(f"Files read: {len(findings)} of {len(findings) + len(failed)}."))
     if failed:
         blocks.append(Text(f"Failed: {', '.join(failed)}", "bad"))
-    return Report(data, blocks)
+    return Report(data, blocks, f"{ranking.things.capitalize()} in {len(findings)} files")
 
 
 def _ranked(entries: Sequence[Entry], ranking: Ranking, top: int) -> list[Block]:
