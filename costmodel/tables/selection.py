@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -41,6 +42,14 @@ class TargetRequest:
     @cached_property
     def _known(self) -> list[Target]:
         return all_targets(variants=True)
+
+    def preload(self) -> None:
+        """Read the files that `assign` will need. It is left to `assign` to report a bad one."""
+        with suppress(InputError):
+            if self.names:
+                _ = [load_target(name.strip()).measured for name in self.names.split(",")]
+            else:
+                _ = self._known
 
     def targets(self) -> list[Target]:
         """For a command that has no IR to ask."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses
@@ -28,6 +29,7 @@ _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
 _NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
 _IRREGULAR = ("shuffle.permute", "shuffle.permute2", "shuffle.select")
 _CONDITIONS = ("icmp.", "fcmp.", "and", "or", "xor")
+_NARROW = frozenset(ty.text for ty in NARROW)
 _LINKS = frozenset(name.removeprefix("chain.") for name in ARITY if name.startswith("chain."))
 
 
@@ -139,8 +141,8 @@ class _Pricer:
             ):
                 self._settle(instruction, name, moves)
             elif name == "call" or name not in ARITY:
-                cost = overheads.call(instruction, name)
-                self._settle(instruction, "call" if cost is None else name, cost or _NO_CODE)
+                own = overheads.call(instruction, name)
+                self._settle(instruction, name if own else "call", own or _NO_CODE)
             else:
                 nodes[instruction] = node
                 for covered in node.covers:
@@ -161,7 +163,7 @@ class _Pricer:
         if branch.opcode == "br" and branch.operands and (parts := split_condition(branch)):
             prices = self.automaton_of(branch).prices
             if not (prices.of("and", I1).hand_written or prices.of("or", I1).hand_written):
-                self.nodes.update(parts)
+                self.nodes.update(parts.items())
                 self.overheads.second_conditions += (each for each in parts if each is not branch)
 
     def _through_freeze(self, value: Value) -> Value:
@@ -178,7 +180,8 @@ class _Pricer:
             automaton = self.automaton_of(instruction)
             operands = []
             for index, value in enumerate(node.operands):
-                value = self._through_freeze(value)
+                if isinstance(value, Instruction) and value.opcode == "freeze":
+                    value = self._through_freeze(value)
                 if isinstance(value, Instruction):
                     if value in self.sunk and self.automaton_of(value) is automaton:
                         state = states.get(value, SHARED)
@@ -254,11 +257,11 @@ class _Pricer:
             elif share := tile.shares[*path, index].value:
                 cost = replace(cost, value=None if cost.value is None else cost.value + share)
         for index, value, state in self.leaves.get(instruction, ()):
-            if all(index != absorbed for absorbed, _ in match.absorbed):
+            if index not in dict(match.absorbed):
                 cost = self.overheads.charges.plus(cost, self._making(value, state, match))
         if instruction in self.prices:  # A compare that another user has repeated.
             cost = self.overheads.charges.plus(self.prices[instruction].cost, cost)
-        if instruction.operands and instruction.operands[0].type in NARROW:
+        if instruction.operands and instruction.operands[0].type.text in _NARROW:
             prices = self.automaton_of(instruction).prices
             for key, extension in implied_extensions(instruction, self.nodes[instruction], prices, self.stack):
                 if key not in self.made and (instruction.opcode == "ret" or not match.hand_written):
@@ -276,7 +279,12 @@ class _Pricer:
         if not (isinstance(value.type, IntType) and isinstance(value, Constant) and state.tile.name != "const.large"):
             self.made.add(key)  # A small integer is made again wherever it is needed.
         self.tiles[state.tile] += 1
-        return state.tile.cost.because(f"to fetch {value.typed if len(value.typed) < 40 else 'a constant'}")
+        return _fetching(state.tile, value.typed if len(value.typed) < 40 else "a constant")
+
+
+@lru_cache(maxsize=4096)
+def _fetching(tile: Tile, what: str) -> Cost:
+    return tile.cost.because(f"to fetch {what}")
 
 
 def _automata(tti: TargetTransformInfo, function: Function, kind: CostKind) -> Callable[[Instruction], Automaton]:

@@ -12,8 +12,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from costmodel.analysis.cfg import phis
 from costmodel.ir.types import FloatType, IntType, PointerType, Type, VectorType
-from costmodel.ir.values import Function, Instruction, Local, Value
+from costmodel.ir.values import Block, Function, Instruction, Local, Value
 from costmodel.tables.spec import RegisterClass
 from costmodel.tti.info import TargetTransformInfo
 
@@ -72,9 +73,9 @@ def allocate(
 ) -> Allocation:
     """`folded` values take no register, but keep the listed ones live."""
     homes: dict[Value, int] = {}
-    for value in (*function.arguments, *function.instructions()):
-        if value.users and value not in folded and (home := registers.home(value.type)) is not None:
-            homes[value] = home
+    for local in (*function.arguments, *function.instructions()):
+        if local.users and local not in folded and (home := registers.home(local.type)) is not None:
+            homes[local] = home
     allocation = Allocation([set() for _ in function.blocks])
     live_out, lengths = _live_ranges(function, homes, folded, allocation, registers)
     classes = registers.classes
@@ -89,13 +90,13 @@ def allocate(
             assert isinstance(value, Local)
             allocation.spilled[value] = None
             live.remove(value)
-            del homes[value]
+            members[homes.pop(value)].remove(value)
 
+    members: list[set[Value]] = [set() for _ in classes]
+    for value, index in homes.items():
+        members[index].add(value)
     for block in function.blocks:
-        lives: list[set[Value]] = [set() for _ in classes]
-        for value in live_out[block.index]:
-            if value in homes:
-                lives[homes[value]].add(value)
+        lives = [live_out[block.index] & each for each in members]
         for instruction in reversed(block.instructions):
             if instruction.opcode == "phi":
                 break
@@ -110,7 +111,7 @@ def allocate(
                     kept[home] = max(kept[home], len(live))
                     allocation.across_calls |= live
             for operand in instruction.operands:
-                for value in folded.get(operand, (operand,)):
+                for value in (operand,) if operand in homes else folded.get(operand, ()):
                     if (home := homes.get(value)) is not None:
                         live = lives[home]
                         live.add(value)
@@ -134,34 +135,39 @@ def _live_ranges(
     live_out: list[set[Value]] = [set() for _ in function.blocks]
     lengths: dict[Value, int] = {}
     entry = function.blocks[0]
-    for block in function.blocks if len(function.blocks) > 1 else ():
-        for instruction in block.instructions:
-            if instruction in folded:
+    edges: dict[Instruction, dict[Value, list[Block]]] = {}
+    for phi in (phi for block in function.blocks for phi in phis(block)):
+        sources = edges[phi] = {}
+        for operand, source in zip(phi.operands, phi.blocks, strict=True):
+            sources.setdefault(operand, []).append(source)
+    for value in list(homes) if len(function.blocks) > 1 else ():
+        assert isinstance(value, Local)
+        origin = value.block if isinstance(value, Instruction) else entry
+        pending = []
+        users, passed = list(value.users), set()
+        for user in users:
+            if user.opcode == "phi":
+                for source in edges[user].pop(value, ()):
+                    live_out[source.index].add(value)
+                    pending.append(source)
+            elif user in folded:
+                if value in folded[user] and user not in passed:
+                    passed.add(user)
+                    users += user.users
+            elif user.block is not origin:
+                pending.append(user.block)
+        for block in pending:
+            live = live_in[block.index]
+            if block is origin or value in live:
                 continue
-            is_phi = instruction.opcode == "phi"
-            for position, operand in enumerate(instruction.operands):
-                for value in folded.get(operand, (operand,)):
-                    if value not in homes:
-                        continue
-                    origin = value.block if isinstance(value, Instruction) else entry
-                    start = instruction.blocks[position] if is_phi else block
-                    if is_phi:
-                        live_out[start.index].add(value)
-                    if start is origin or value in live_in[start.index]:
-                        continue
-                    pending = [start]
-                    for each in pending:
-                        live = live_in[each.index]
-                        if each is origin or value in live:
-                            continue
-                        if len(live) > most:
-                            assert isinstance(value, Local)
-                            allocation.spilled[value] = None
-                            del homes[value]
-                            break
-                        live.add(value)
-                        pending += each.predecessors
-                    lengths[value] = lengths.get(value, 0) + len(pending)
+            if len(live) > most:
+                allocation.spilled[value] = None
+                del homes[value]
+                break
+            live.add(value)
+            pending += block.predecessors
+        if pending:
+            lengths[value] = len(pending)
     for block in function.blocks:
         for successor in block.successors:
             live_out[block.index] |= live_in[successor.index]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from threading import Thread
 
 from costmodel import files
 from costmodel.analysis.variables import find_variables
@@ -52,7 +53,10 @@ def load_units(
     if not language(path):
         if clang_flags:
             request.warn("the flags after -- are for clang, and do not apply to IR")
+        meanwhile = Thread(target=request.preload, daemon=True)  # While the child parses.
+        meanwhile.start()
         module = read_module(path)
+        meanwhile.join()
         units = assign_units(module, request, function)
         if not module.functions:
             request.warn(f"{module.path} defines no function")
