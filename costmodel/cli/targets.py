@@ -5,10 +5,12 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from costmodel.cli.main import Parser
 from costmodel.cli.options import add_format, add_llvm_bin, show, warn
 from costmodel.errors import InputError
 from costmodel.report import targets as reports
@@ -32,9 +34,24 @@ _EXAMPLES = f"""examples:
 Files in the folders of ${SEARCH_PATH_VARIABLE} are found by name, before the shipped ones."""
 
 
+class _Intermixed(Parser):
+    """Lets an option stand between operands, as in `set my.yaml zext i8 i32 --cost-kind latency 3`."""
+
+    _busy = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._busy:  # argparse calls back, once for the options and once for the operands.
+            return super().parse_known_args(args, namespace)
+        self._busy = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._busy = False
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True, parser_class=_Intermixed)
 
     def command(name: str, run: Callable[[argparse.Namespace], int], summary: str) -> argparse.ArgumentParser:
         added: argparse.ArgumentParser = commands.add_parser(
@@ -57,7 +74,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     each = command("check", _check, "report every problem of target files; exit status 1 if there is an error")
-    each.add_argument("targets", nargs="*", metavar="TARGET", help="a name or a YAML file (default: every target)")
+    each.add_argument("targets", nargs="*", metavar="TARGET", help=f"{_TARGET} (default: all)")
 
     each = command("new", _new, "write a target file that extends another, or describes a new machine")
     each.add_argument("file", metavar="FILE")
@@ -155,7 +172,8 @@ def _show(options: argparse.Namespace) -> int:
 def _check(options: argparse.Namespace) -> int:
     from costmodel.workflows.table_check import check_target
 
-    checks = list(map(check_target, visible_files() if options.targets in ([], ["all"]) else options.targets))
+    names = [name for names in options.targets for name in ([names] if os.path.isfile(names) else names.split(","))]
+    checks = list(map(check_target, visible_files() if names in ([], ["all"]) else names))
     show(reports.check_report(checks), options)
     return int(any(check.errors for check in checks))
 

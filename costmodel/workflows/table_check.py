@@ -71,7 +71,7 @@ def entry_problems(target: Target, entry: Entry) -> list[InputError]:
             for case in cases:
                 price(case)
         except InputError as error:
-            problems.append(entry.location.error(f"{error.message}, or exclude that case with `when`"))
+            problems.append(entry.location.error(f"{error.message}; mend it, or exclude that case with `when`"))
     return problems
 
 

@@ -61,6 +61,12 @@ def test_set_moves_only_the_kinds_named_and_unset_moves_them_back(targets, query
     assert query("reduce.add", "v8i1") == 32
 
 
+def test_an_option_may_stand_between_the_operands(targets, query):
+    targets("new", "my.yaml", "--extends", "x86")
+    targets("set", "my.yaml", "zext", "v4i8", "v4i32", "--cost-kind", "code-size", "9")
+    assert query("zext", "v4i8", "v4i32") == 9
+
+
 def test_any_sets_an_operation_that_has_no_type(targets, query):
     targets("new", "my.yaml", "--extends", "x86")
     targets("set", "my.yaml", "br", "any", "7")
