@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from costmodel import files
+from costmodel import files, limits
 from costmodel.llvm.api import llvm_version
 from costmodel.measure.catalogue import catalogue
 from costmodel.measure.codegen import Failure, compile_each
@@ -74,7 +74,7 @@ def measure_rows(
         if progress:
             progress(done, len(texts))
 
-    code = dict(zip(texts, compile_each(texts, target, advance), strict=True))
+    code = dict(zip(texts, compile_each(texts, target, advance, seconds=limits.PROBE_SECONDS), strict=True))
     timings = _timings(target, code) if cycles else {}
     return {key: _row(recipe, code, timings) for key, recipe in recipes.items()}
 
