@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-SWITCH_SIZES = (2, 3, 4, 5, 8, 12, 16, 32, 64)
+SWITCH_SIZES = (4, 5, 8, 12, 16, 32, 64)
 """`switch.denseN` is a switch over N consecutive cases."""
 
 BLOCK_OPERATIONS = ("memcpy", "memmove", "memset")
@@ -15,7 +15,7 @@ OVERFLOWS = tuple(f"{sign}{operation}.with.overflow" for sign in "su" for operat
 UNTYPED_CONTROL = (
     *(f"switch.dense{size}" for size in SWITCH_SIZES),
     *"switch.sparse switch.bits1 switch.bits2 switch.bits3 br.and".split(),
-    *"call.tail call.indirect frame frame.locals frame.leaf".split(),
+    *"call.tail call.indirect frame frame.locals frame.leaf va_start va_copy".split(),
     *"global global.external threadlocal alloca.address address.global address.global.indexed".split(),
     *"getelementptr.bytes getelementptr.wide getelementptr.scaled".split(),
 )
@@ -25,3 +25,10 @@ TYPED_CONTROL = (
     *BLOCK_OPERATIONS,
     *(f"frame.{name}" for name in BLOCK_OPERATIONS),
 )
+
+GENERAL_CONTROL = {
+    **{name: name.partition(".")[0] for name in UNTYPED_CONTROL if name.startswith(("switch.", "call.", "global."))},
+    **{name: "getelementptr" for name in UNTYPED_CONTROL if name.startswith("getelementptr.")},
+    **dict.fromkeys(("address.bytes", "address.displaced"), "address.indexed"),
+}
+"""The operation of which each is a special case."""

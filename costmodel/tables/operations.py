@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.types import I1, Type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
-from costmodel.tables.control import TYPED_CONTROL, UNTYPED_CONTROL
+from costmodel.tables.control import GENERAL_CONTROL, TYPED_CONTROL, UNTYPED_CONTROL
 
 INTEGER_PREDICATES = "eq ne slt sgt sle sge ult ugt ule uge".split()
 FLOAT_PREDICATES = "oeq one olt ogt ole oge ord ueq une ult ugt ule uge uno".split()
@@ -89,6 +89,7 @@ GENERAL = {
     "extractelement.variable": "extractelement",
     "insertelement.variable": "insertelement",
     "gather": "insertelement",
+    **GENERAL_CONTROL,
     "ptrtoaddr": "ptrtoint",
     "packed.any": "reduce.or",
     "packed.all": "reduce.and",

@@ -46,10 +46,7 @@ class TargetRequest:
     def preload(self) -> None:
         """Read the files that `assign` will need. It is left to `assign` to report a bad one."""
         with suppress(InputError):
-            if self.names:
-                _ = [load_target(name.strip()).measured for name in self.names.split(",")]
-            else:
-                _ = self._known
+            _ = [load_target(name.strip()).measured for name in self.names.split(",")] if self.names else self._known
 
     def targets(self) -> list[Target]:
         """For a command that has no IR to ask."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 
+from costmodel.ir.layout import layout_of
+from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I8, Type, VectorType, int_type
 from costmodel.ir.values import CASTS, Argument, Constant, Function, Instruction, Value
 from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
@@ -50,18 +53,25 @@ def stack_arguments(function: Function, registers: RegisterClasses) -> dict[Argu
     }
 
 
+def _alignment(attributes: tuple[str, ...]) -> int:
+    return next((int(word.removeprefix("align ")) for word in attributes if word.startswith("align ")), 1)
+
+
+def _block_type(size: int, alignment: int) -> Type:
+    """That of the row for the next size; the largest stands for a size that is unknown, and given as -1."""
+    rounded = BLOCK_SIZES[min(bisect_left(BLOCK_SIZES, size), len(BLOCK_SIZES) - 1) if size >= 0 else -1]
+    element = max(each for each in BLOCK_ALIGNMENTS if each <= alignment and rounded % each == 0)
+    return VectorType(int_type(8 * element), rounded // element)
+
+
 def block_cost(call: Instruction, charges: Charges) -> Cost | None:
-    """`memcpy`, `memmove` or `memset`, by the row of the next size. None if the back end calls the library."""
+    """`memcpy`, `memmove` or `memset`. None if the back end calls the library."""
     name, length = _BLOCKS[call.intrinsic], call.operands[2]
     size = length.value if isinstance(length, Constant) and isinstance(length.value, int) else -1
     if size == 0:
         return FREE
-    pointers = call.details.argument_attributes[: 1 if name == "memset" else 2]
-    stated = min(next((int(word[6:]) for word in each if word.startswith("align ")), 1) for each in pointers)
-    rounded = BLOCK_SIZES[min(bisect_left(BLOCK_SIZES, size), len(BLOCK_SIZES) - 1) if size > 0 else -1]
-    alignment = max(each for each in BLOCK_ALIGNMENTS if each <= stated and rounded % each == 0)
-    ty = VectorType(int_type(8 * alignment), rounded // alignment)
-    cost = charges.of(f"{name} of up to {rounded} bytes, aligned to {alignment}", name, ty)
+    ty = _block_type(size, min(map(_alignment, call.details.argument_attributes[: 1 if name == "memset" else 2])))
+    cost = charges.of(f"{name} of up to {ty.bits // 8} bytes, aligned to {ty.scalar.bits // 8}", name, ty)
     needs_frame = not charges.prices.of(f"frame.{name}", ty) < charges.prices.of("frame")
     return None if needs_frame and not cost.hand_written else cost
 
@@ -86,7 +96,7 @@ def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None
     return (plain, vectors[0]) if plain in ARITY else None
 
 
-def intrinsic_cost(call: Instruction, name: str, charges: Charges, registers: RegisterClasses) -> Cost | None:
+def intrinsic_cost(call: Instruction, name: str, charges: Charges) -> Cost | None:
     """None if it is a call, or is unknown."""
     prices, intrinsic = charges.prices, call.intrinsic
     if found := prices.intrinsic(name, naming_types(call.type, [each.type for each in call.arguments])):
@@ -95,16 +105,10 @@ def intrinsic_cost(call: Instruction, name: str, charges: Charges, registers: Re
         return block_cost(call, charges)
     if like := _vector_operation(call):
         return charges.of(f"{name} is priced as {like[0]}", *like)
+    if intrinsic in ("va_start", "va_copy"):
+        return prices.of(intrinsic)
     if intrinsic in _SAME_AS:
         return charges.of(f"{name} puts one value into a register", _SAME_AS[intrinsic])
-    if intrinsic in ("va_start", "va_copy"):
-        pointer = call.operands[0].type
-        cost = charges.plus(prices.of("alloca.address"), prices.of("store", pointer))
-        places = registers.places(call.block.function.arguments)
-        for home, each in enumerate(registers.classes if intrinsic == "va_start" else ()):
-            if "int" in each.holds and (left := (each.arguments or 0) - sum(place[0] == home for place in places)) > 0:
-                cost += charges.of("the unnamed arguments' registers are stored", "store.adjacent", pointer, times=left)
-        return cost
     return None
 
 
@@ -163,8 +167,12 @@ class CallPricer:
         arguments = call.arguments[:3] if call.intrinsic in _BLOCKS else call.arguments
         across, spilled = self._allocation.across_calls, self._allocation.spilled
         seen: set[Value] = set()
-        for value, place in zip(arguments, self._registers.places(arguments), strict=True):
+        places = self._registers.places(arguments)
+        for value, place, attributes in zip(arguments, places, call.details.argument_attributes, strict=False):
             home, position, on_stack = place
+            if by_value := next((word for word in attributes if word.startswith("byval(")), ""):
+                cost = charges.plus(cost, self._copy_to_stack(by_value, _alignment(attributes), charges))
+                continue
             arrival = self._arrival.get(value) if isinstance(value, Argument) else None
             if home is None or (arrival == place and (tail if on_stack else first or value not in across)):
                 continue
@@ -177,9 +185,16 @@ class CallPricer:
             elif on_stack or value in spilled:
                 continue
             elif value in across or value in seen or (arrival and arrival != place):
-                cost = charges.plus(cost, charges.of("an argument is moved into place", "copy", value.type))
+                move = "copy" if isinstance(value.type, VectorType) else "argument"
+                cost = charges.plus(cost, charges.of("an argument is moved into place", move, value.type))
             elif isinstance(value, Instruction) and value.opcode == "call" and not value.intrinsic:
                 move = "copy" if position else "copy.result"
                 cost = charges.plus(cost, charges.of("a result is moved into place", move, value.type))
             seen.add(value)
         return cost
+
+    def _copy_to_stack(self, by_value: str, alignment: int, charges: Charges) -> Cost:
+        # The attribute's text has lost its spaces.
+        spelled = by_value[6:-1] if by_value[6] == "%" else re.sub(r"([<[]\d+)x", r"\1 x ", by_value[6:-1])
+        size = layout_of(self._module).size(Tokens(spelled, self._module.types).type())
+        return charges.of("an argument is copied to the stack", "memcpy", _block_type(size, alignment))

@@ -130,18 +130,20 @@ def switch_cost(switch: Instruction, charges: Charges, word_bits: int) -> Cost:
     """As bit tests, a jump table or a tree of compares, by the rules of LLVM's SwitchLoweringUtils.cpp."""
     numbers = (case.value if isinstance(case, Constant) else None for case in switch.operands[1:])
     cases = sorted(zip((int(number or 0) for number in numbers), (to.index for to in switch.blocks[1:]), strict=True))
+    if (edited := charges.prices.of("switch")).hand_written:
+        return edited
     if not cases:
         return charges.of("a switch without cases", "jump")
     ranges = 1 + sum(after != (value + 1, to) for (value, to), after in pairwise(cases))
     span, destinations = cases[-1][0] - cases[0][0] + 1, len({to for _, to in cases})
     if span <= word_bits and ranges >= _COMPARES_FOR_BIT_TEST.get(destinations, ranges + 1):
         return charges.of(f"bit tests for {destinations} destination(s)", f"switch.bits{destinations}")
-    if ranges == 1:
-        return charges.of("one range of cases", "br(icmp.eq(_,const))", switch.operands[0].type)
-    if ranges >= _FEWEST_FOR_TABLE and len(cases) < _LEAST_DENSITY * span:
+    if ranges < _FEWEST_FOR_TABLE:
+        return charges.of("a compare for each range", "br(icmp.eq(_,const))", switch.operands[0].type, times=ranges)
+    if len(cases) < _LEAST_DENSITY * span:
         return charges.of("sparse cases", "switch.sparse", times=ranges)
-    at = min(max(1, bisect_left(SWITCH_SIZES, ranges)), len(SWITCH_SIZES) - 1)
-    fewer, more = SWITCH_SIZES[at - 1], SWITCH_SIZES[at]
+    at = min(bisect_left(SWITCH_SIZES, ranges), len(SWITCH_SIZES) - 1)
+    fewer, more = SWITCH_SIZES[max(0, at - 1)], SWITCH_SIZES[at]
     below, above = (charges.prices.of(f"switch.dense{size}").value or 0 for size in (fewer, more))
     # Compares grow with the cases, and a table does not.
     times = ranges / more if above > below else 1

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.layout import DataLayout
 from costmodel.ir.types import Type, VectorType
-from costmodel.ir.values import Constant, Instruction
+from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.charges import Charges, symbol_of
 from costmodel.tti.cost import FREE, Cost
+from costmodel.tti.nodes import made_by
 
 
 def accessed_type(access: Instruction) -> Type:
@@ -68,6 +69,29 @@ class AddressPrice(NamedTuple):
     cost: Cost
     folds: bool
     """Whether it is part of its users' addressing mode, and so takes no register."""
+    shift: Instruction | None = None
+    """The `shl` of its index, if that is part of it."""
+
+
+def _is_counter(index: Value) -> bool:
+    """Whether it is a phi to which each trip of a loop adds a constant."""
+    if not isinstance(index, Instruction) or index.opcode != "phi":
+        return False
+    return any(
+        isinstance(step, Instruction)
+        and step.opcode == "add"
+        and step.operands[0] is index
+        and isinstance(step.operands[1], Constant)
+        for step in index.operands
+    )
+
+
+def _scaling(index: Value, gep: Instruction) -> tuple[Instruction, int] | None:
+    """The `shl` and its factor, if an index of bytes is shifted only to scale it."""
+    shift = made_by(index, "shl")
+    if shift and shift.block is gep.block and isinstance(by := shift.operands[1], Constant) and by.value in (1, 2, 3):
+        return shift, 1 << int(by.value)
+    return None
 
 
 def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> AddressPrice:
@@ -87,7 +111,9 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
         is_step = all(user.opcode in ("getelementptr", "load") for user in gep.users)  # It joins the next offset.
         name = "getelementptr.offset"
         return AddressPrice(name, FREE if is_step and gep.users else prices.of(name), is_step)
-    scale = variables[-1][1]
+    (index, scale), shift = variables[-1], None
+    if scale == 1 and (scaling := _scaling(index, gep)) and not prices.of("shl", index.type).hand_written:
+        shift, scale = scaling
     name = _stepping(scale)
     if accessed is not None and name in ("getelementptr", "getelementptr.bytes"):
         if offset or any(user.opcode == "getelementptr" for user in gep.users):
@@ -97,6 +123,13 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
     if isinstance(accessed, VectorType) and name.startswith("address."):
         name = "address.indexed"
     cost = prices.of(name, accessed) if accessed is not None and name.startswith("address.") else prices.of(name)
+    if (
+        not shift
+        and not cost.hand_written
+        and _is_counter(index)
+        and (step := prices.of("getelementptr.offset")) < cost
+    ):
+        name, cost = "getelementptr.offset", step  # LoopStrengthReduce steps the pointer itself.
     folds = cost.value == 0 and len(variables) == 1
     for _, scale in variables[:-1]:
         cost = charges.plus(cost, prices.of(_stepping(scale)))
@@ -104,4 +137,4 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
         cost = charges.plus(
             cost, charges.of("the address of a global", "address.global.indexed" if accessed else "global")
         )
-    return AddressPrice(name, cost, folds)
+    return AddressPrice(name, cost, folds, shift)

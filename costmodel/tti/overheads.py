@@ -60,7 +60,7 @@ class Overheads:
         if name == "call":
             cost = assembly_cost(call)
         else:
-            cost = intrinsic_cost(call, name, self.charges_of(call), self._registers)
+            cost = intrinsic_cost(call, name, self.charges_of(call))
         if cost is None:
             is_unknown = name != "call" and not is_known_call(call.intrinsic)
             self._calls[call] = name if is_unknown else ""

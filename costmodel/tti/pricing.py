@@ -123,10 +123,7 @@ class _Pricer:
             if instruction in prices or instruction in nodes:
                 continue
             if opcode == "getelementptr":
-                name, cost, folds = address_cost(instruction, overheads.charges_of(instruction), self.addresses.layout)
-                self._settle(instruction, name, cost)
-                if folds:
-                    overheads.fold(instruction)
+                self._name_address(instruction)
                 continue
             if opcode == "switch":
                 word = overheads.tti.target.spec.types.pointer_bits
@@ -158,6 +155,14 @@ class _Pricer:
             for access in adjacent_accesses(accesses, self.addresses):
                 node = nodes[access]
                 nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
+
+    def _name_address(self, gep: Instruction) -> None:
+        name, cost, folds, shift = address_cost(gep, self.overheads.charges_of(gep), self.addresses.layout)
+        self._settle(gep, name, cost)
+        if folds:
+            self.overheads.fold(gep)
+        if shift and shift not in self.prices:
+            self._settle(shift, name, _COVERED)
 
     def _split_condition(self, branch: Instruction) -> None:
         if branch.opcode == "br" and branch.operands and (parts := split_condition(branch)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import I32, I64, VectorType, int_type
 from costmodel.measure.catalogue.common import FLOATS, INTEGERS, Rows, compares, each
-from costmodel.measure.probes.declared import OPAQUE_OPERATIONS, declared_intrinsics
+from costmodel.measure.probes.declared import OPAQUE_OPERATIONS, declared_intrinsics, row_types
 from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OVERFLOWS, UNTYPED_CONTROL
 from costmodel.tables.target import Target
 
@@ -49,4 +49,4 @@ def frame_rows(target: Target) -> Rows:
     ]
     yield from each(["copy"], vectors)
     yield from each(OPAQUE_OPERATIONS, (parse_type(str(pattern)) for pattern in types.opaque.values()))
-    yield from ((name, signature.types) for name, signature in declared_intrinsics(target))
+    yield from ((name, row_types(target, signature)) for name, signature in declared_intrinsics(target))

@@ -121,6 +121,23 @@ def _dynamic_slot(context: Context, operation: Operation, types: Types) -> Recip
     return Recipe.of(function.text()) - _calls(context, 1)
 
 
+def _variadic(context: Context, operation: Operation, types: Types) -> Recipe:
+    """Starting a list includes storing the registers that the unnamed arguments came in."""
+    texts = []
+    for is_probe in (True, False):
+        function = FunctionText(context)
+        arguments = [_slot(function)]
+        source = function.argument(arguments[0].type, "source")
+        if is_probe:
+            function.call(VOID, f"llvm.{operation.name}", arguments + [source] * (operation.name == "va_copy"))
+        _call_out(function, arguments)
+        text = function.text()
+        texts.append(
+            text.replace(") nounwind", ", ...) nounwind") if is_probe and operation.name == "va_start" else text
+        )
+    return Recipe.of(*texts)
+
+
 def _copy(context: Context, operation: Operation, types: Types) -> Recipe:
     function = FunctionText(context)
     function.argument(types[0], "first")
@@ -160,6 +177,8 @@ CALL_RECIPES: dict[str, Callable[[Context, Operation, Types], Recipe]] = {
     "save.even": _save,
     "alloca": _dynamic_slot,
     "alloca.address": _slot_address,
+    "va_start": _variadic,
+    "va_copy": _variadic,
     "copy": _copy,
     "copy.result": _copy_result,
     **dict.fromkeys((prefix + name for prefix in ("", "frame.") for name in BLOCK_OPERATIONS), _block),

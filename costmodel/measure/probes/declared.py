@@ -12,9 +12,14 @@ from costmodel.measure.probes.writer import FunctionText
 from costmodel.tables.intrinsics import Signature, parse_signature
 from costmodel.tables.operations import Operation
 from costmodel.tables.target import Target
+from costmodel.tti.legalization import Legalizer
 from costmodel.tti.lookup import Types, describe
 
 OPAQUE_OPERATIONS = ("load", "store", "store(load)", "copy", "copy.out")
+
+
+def row_types(target: Target, signature: Signature) -> Types:
+    return tuple(map(Legalizer(target.spec.types).without_pointers, signature.types))
 
 
 def declared_intrinsics(target: Target) -> Iterator[tuple[str, Signature]]:
@@ -54,8 +59,8 @@ def _updated(function: FunctionText, value: Value) -> Value:
 
 
 def intrinsic_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
-    declared = declared_intrinsics(context.target)
-    signature = next((each for name, each in declared if name == operation.name and each.types == types), None)
+    declared = (each for name, each in declared_intrinsics(context.target) if name == operation.name)
+    signature = next((each for each in declared if types in (each.types, row_types(context.target, each))), None)
     if signature is None:
         raise InputError(
             f"there is no probe for {describe(operation, types)}; list it under `intrinsics`, or give it an entry"
