@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 
 from costmodel.cli.options import (
@@ -17,8 +15,8 @@ from costmodel.cli.options import (
     target_request,
     warn,
 )
+from costmodel.cli.progress import progress_bar
 from costmodel.errors import InputError
-from costmodel.measure.calibration import Progress
 from costmodel.report.audit import audit_report
 from costmodel.report.pages import audit_page
 from costmodel.workflows.audit import audit_target, auditable, check_target, parse_sweep
@@ -65,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     paths: dict[Finding, str] = {}
     for target in auditable(target_request(options).targets(), warn_once):
         for kind in cost_kinds(options)[: 1 if options.check else None]:
-            with _progress(target.name) as progress:
+            with progress_bar(target.name, "functions") as progress:
                 if options.check:
                     audit = check_target(target, kind, only=options.only, warn=warn_once, progress=progress)
                 else:
@@ -77,17 +75,3 @@ def run(options: argparse.Namespace) -> int:
     report = audit_report(audits, options.top, paths)
     show(audit_page(report, audits, options.top) if options.format == "html" else report, options)
     return int(options.check and any(audit.drift for audit in audits))
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[Progress]:
-    """A bar that appears on a terminal, once the work has taken half a second."""
-    from tqdm import tqdm
-
-    with tqdm(desc=name, unit=" functions", delay=0.5, leave=False, disable=None) as bar:
-
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield advance

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from functools import cache
+from itertools import product
 
 from costmodel.cli.options import (
     add_cost_kind,
@@ -15,6 +16,7 @@ from costmodel.cli.options import (
     target_request,
     warn,
 )
+from costmodel.cli.progress import progress_bar
 from costmodel.errors import InputError
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import VectorType
@@ -78,11 +80,12 @@ def run(options: argparse.Namespace) -> int:
     verify, cleanup, warn_once = options.verify or options.asm or is_page, not options.no_cleanup, cache(warn)
 
     def compared(kernels: list[Kernel]) -> list[Comparison]:
-        return [
-            compare_forms(kernels, target, kind, verify=verify, cleanup=cleanup, warn=warn_once)
-            for target in targets
-            for kind in cost_kinds(options)
-        ]
+        wanted, done = list(product(targets, cost_kinds(options))), []
+        with progress_bar(kernel.kind, "targets") as progress:
+            for target, kind in wanted:
+                done.append(compare_forms(kernels, target, kind, verify=verify, cleanup=cleanup, warn=warn_once))
+                progress(len(done), len(wanted))
+        return done
 
     comparisons = compared(kernels)
     report = compare_report(comparisons, forms=forms, assembly=options.asm and not is_page)

@@ -95,6 +95,8 @@ class SchedulingModel:
             if width := re.search(r"Dispatch Width: +(\d+)", summary):
                 return no_op, int(width[1])
             complaints.append(said.strip().partition("\n")[0])
+        if not self._mca.tool.is_ours:
+            raise InputError(f"{self._mca.tool} cannot time this code; install LLVM {MAJOR_VERSION}'s llvm-mca")
         raise InputError(
             f"{self._mca.tool} cannot time code for the CPU {self._mca.cpu!r} ({complaints[0]}); "
             "set `cycles-cpu` in the target's `llvm` section to a CPU that has a scheduling model"

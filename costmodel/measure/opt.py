@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from costmodel.llvm.machine import Machine
-from costmodel.llvm.tools import Tool, find_tool
+from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 
@@ -103,11 +103,13 @@ class Opt:
         return in_halves(functions, attempt)
 
 
-def find_opt(target: Target) -> Opt | None:
-    """None if there is no `opt`, or it cannot read this LLVM's IR or does not know the target's CPU."""
+def find_opt(target: Target, warn: Callable[[str], None] = lambda _: None) -> Opt | None:
+    """None if there is no `opt`; also, with a warning, if it is too old for our IR or for the target's CPU."""
     if target.spec.llvm is None or (tool := find_tool("opt")) is None:
         return None
     trial = "define void @f(ptr %p) {\n  ret void\n}"
-    done = tool.run(*machine_flags(target.llvm.machine), "-passes=print<cost-model>", "-disable-output", stdin=trial)
-    is_usable = not done.returncode and not re.search("not a recognized|unrecognized architecture", done.stderr)
-    return Opt(tool, target.llvm.machine) if is_usable else None
+    done = tool.run(*machine_flags(target.llvm.machine), f"-passes={SLP}", "-disable-output", stdin=trial)
+    if done.returncode or re.search("not a recognized|unrecognized architecture", done.stderr):
+        warn(f"{tool} is not used, since it refuses our IR or a target; install LLVM {MAJOR_VERSION}'s")
+        return None
+    return Opt(tool, target.llvm.machine)

@@ -29,7 +29,7 @@ _VERBS = {"scalar": "stays scalar", "packed": "is packed", "reduce": "is vectori
 
 
 def audit_report(audits: Sequence[Audit], top: int, reproducers: Mapping[Finding, str] | None = None) -> Report:
-    """`top` is the length of each table; JSON has everything."""
+    """Each table shows `top` operations; JSON has everything."""
     paths = reproducers or {}
     blocks = [block for audit in audits for block in _blocks(audit, top)]
     if paths:
@@ -67,11 +67,12 @@ def _more(shown: Sequence[object], everything: Sequence[object]) -> Iterator[Blo
 
 def _example(decision: WrongDecision) -> str:
     chosen, better = decision.chosen, decision.better
-    return f"{decision.kernel} {_VERBS[chosen.form]}: {number(chosen.real)}, {better.form} {number(better.real)}"
+    other = "forced" if better.form == chosen.form else better.form
+    return f"{decision.kernel} {_VERBS[chosen.form]}: {number(chosen.real)}, {other} {number(better.real)}"
 
 
 def _harmful(audit: Audit, top: int) -> Iterator[Block]:
-    if not (shown := [finding for finding in audit.worst(top) if finding.wrong]):
+    if not (shown := audit.ranked(harmful=True, top=top)):
         return
     yield Heading("Mispricings that cause wrong decisions", 2)
     rows: list[list[Cell]] = [
@@ -81,18 +82,18 @@ def _harmful(audit: Audit, top: int) -> Iterator[Block]:
             None if each.price is None else number(each.price),
             each.operation and number(each.operation.real),
             len(each.wrong),
-            _example(each.wrong[0]),
+            _example(each.wrong[0]) if each.wrong else None,
         ]
         for each in shown
     ]
     yield Table(["model", "operation", "price", "real", "wrong", f"worst, in real {_unit(audit.kind)}"], rows)
     if any(each.operation is None for each in shown):
         yield Text("* No one operation's price explains it, so the whole reduction is named.")
-    yield from _more(shown, [finding for finding in audit.findings if finding.wrong])
+    yield from _more(shown, audit.ranked(harmful=True))
 
 
 def _harmless(audit: Audit, top: int) -> Iterator[Block]:
-    shown = [(each, each.operation) for each in audit.worst(top) if each.operation and not each.wrong]
+    shown = [(each, each.operation) for each in audit.ranked(harmful=False, top=top) if each.operation]
     if not shown:
         return
     yield Heading("Other mispricings", 2)
@@ -110,7 +111,7 @@ def _harmless(audit: Audit, top: int) -> Iterator[Block]:
         )
     real = ["instructions", *["cycles"] * (audit.kind is not CostKind.CODE_SIZE)]
     yield Table(["model", "operation", "price", *real, "off by"], rows)
-    yield from _more(shown, [finding for finding in audit.findings if not finding.wrong])
+    yield from _more(shown, audit.ranked(harmful=False))
 
 
 def _deviations(audit: Audit, top: int) -> Iterator[Block]:

@@ -157,6 +157,6 @@ def _legend(comparisons: Sequence[Comparison], forms: Sequence[str]) -> Iterator
     if tool := next((each.opt for each in comparisons if each.opt), None):
         yield f"LLVM's figures are from {tool}."
     elif any(each.review.target.spec.llvm for each in comparisons):
-        yield "No opt was found, so LLVM's costs are not shown; install LLVM or give --llvm-bin."
+        yield "No usable opt was found, so LLVM's costs are not shown; install LLVM or give --llvm-bin."
     if not _is_verified(comparisons):
         yield "--verify adds real instruction counts."

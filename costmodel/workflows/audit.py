@@ -50,8 +50,8 @@ class Audit:
     drift: list[Drift]
     deviations: list[Deviation]
     is_sweep: bool = False
-    findings: list[Finding] = field(default_factory=list)
-    """Worst first."""
+    families: list[list[Finding]] = field(default_factory=list)
+    """Worst first. Each holds the findings for one operation, by rising width."""
     operations: list[OperationAudit] = field(default_factory=list)
     kernels: list[KernelAudit] = field(default_factory=list)
     opt: str = ""
@@ -62,10 +62,14 @@ class Audit:
         made = [audit for audit in self.kernels if who in audit.options]
         return sum(audit.wrong(who) is not None for audit in made), len(made)
 
-    def worst(self, count: int) -> list[Finding]:
-        """That many findings that cause wrong decisions, and as many that cause none."""
-        harmful = [finding for finding in self.findings if finding.wrong]
-        return harmful[:count] + self.findings[len(harmful) :][:count]
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for family in self.families for finding in family]
+
+    def ranked(self, *, harmful: bool, top: int | None = None) -> list[Finding]:
+        """The findings of the `top` families that cause wrong decisions, or of those that cause none."""
+        families = [family for family in self.families if any(each.wrong for each in family) == harmful]
+        return [finding for family in families[:top] for finding in family]
 
 
 def parse_sweep(kinds: str | None, types: str | None, lanes: str | None, operands: str | None) -> Sweep:
@@ -108,7 +112,7 @@ def audit_target(
     progress: Progress = lambda done, total: None,
 ) -> Audit:
     """`progress` is told how many kernels have been decided, and how many there are."""
-    sweep, tti, opt = sweep or Sweep(), TargetTransformInfo(target), find_opt(target)
+    sweep, tti, opt = sweep or Sweep(), TargetTransformInfo(target), find_opt(target, warn)
     kernels = swept_kernels(sweep.kinds, sweep.elements, sweep.widths, sweep.operands)
     has_cycles = _can_time(target, "so code size is audited" if kind is not CostKind.CODE_SIZE else "", warn)
     kind = kind if has_cycles else CostKind.CODE_SIZE
@@ -136,7 +140,7 @@ def audit_target(
         drift=find_drift(target, rows),
         deviations=[deviation(tti, each, row, kind) for each in declared if isinstance(row := rows[each.key], Row)],
         is_sweep=True,
-        findings=rank_findings(judged, operations),
+        families=rank_findings(judged, operations),
         operations=operations,
         kernels=judged,
         opt=str(opt.tool) if opt else "",

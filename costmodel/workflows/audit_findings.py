@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Instruction
@@ -37,12 +38,20 @@ class Finding:
         return self.operation and self.operation.price(self.who, deciding=bool(self.wrong))
 
     @property
+    def family(self) -> tuple[object, ...]:
+        """The same operation at another width is usually the same mistake."""
+        if self.operation is None:
+            return self.who, self.subject
+        name, types = self.operation.query
+        return self.who, name, *(ty.scalar for ty in types)
+
+    @property
     def is_declared(self) -> bool:
         return self.who == "ours" and self.operation is not None and self.operation.declared
 
 
-def rank_findings(kernels: Sequence[KernelAudit], operations: Sequence[OperationAudit]) -> list[Finding]:
-    """By wrong decisions, then by what those lose. The rest follow, by the factor that they are off by."""
+def rank_findings(kernels: Sequence[KernelAudit], operations: Sequence[OperationAudit]) -> list[list[Finding]]:
+    """Families of findings: by their wrong decisions, then by what those lose, then by the factor of their error."""
     by_query = {operation.query: operation for operation in operations}
     findings: dict[tuple[Who, str], Finding] = {}
     for audit in kernels:
@@ -55,15 +64,21 @@ def rank_findings(kernels: Sequence[KernelAudit], operations: Sequence[Operation
     for finding in findings.values():
         finding.wrong.sort(key=lambda decision: -decision.loss)
     models: tuple[Who, ...] = ("llvm", "ours")
-    harmless = [
-        (operation.factor(who), Finding(who, str(operation.query), operation))
-        for operation in operations
-        for who in models
-        if abs(operation.error(who)) >= _LEAST_ERROR and operation.factor(who) >= _LEAST_FACTOR
-        if (who, str(operation.query)) not in findings and not (who == "ours" and operation.declared)
-    ]
-    harmful = sorted(findings.values(), key=lambda finding: (-len(finding.wrong), -finding.loss))
-    return harmful + [finding for _, finding in sorted(harmless, key=lambda pair: -pair[0])]
+    for operation, who in product(operations, models):
+        is_far_off = abs(operation.error(who)) >= _LEAST_ERROR and operation.factor(who) >= _LEAST_FACTOR
+        if is_far_off and not (who == "ours" and operation.declared):
+            findings.setdefault((who, str(operation.query)), Finding(who, str(operation.query), operation))
+    families: dict[object, list[Finding]] = {}
+    for finding in sorted(
+        findings.values(), key=lambda each: each.operation.query.types[0].lanes if each.operation else 0
+    ):
+        families.setdefault(finding.family, []).append(finding)
+    return sorted(families.values(), key=_severity, reverse=True)
+
+
+def _severity(family: Sequence[Finding]) -> tuple[int, float, float]:
+    factor = max(each.operation.factor(each.who) if each.operation else 1.0 for each in family)
+    return sum(len(each.wrong) for each in family), sum(each.loss for each in family), factor
 
 
 def _culprit(who: Who, decision: WrongDecision, operations: Mapping[Query, OperationAudit]) -> OperationAudit | None:
@@ -76,7 +91,7 @@ def _culprit(who: Who, decision: WrongDecision, operations: Mapping[Query, Opera
     uses.subtract(_operations_in(decision.chosen.text, operations))
     push = {query: times * operations[query].error(who, deciding=True) for query, times in uses.items()}
     worst = max(push, key=push.__getitem__, default=None)
-    return operations[worst] if worst and push[worst] >= max(1, decision.loss / 4) else None
+    return operations[worst] if worst and push[worst] >= max(1, decision.loss / 8) else None
 
 
 def _operations_in(function: str, known: Mapping[Query, OperationAudit]) -> Counter[Query]:

@@ -23,6 +23,7 @@ from costmodel.workflows.audit_findings import Finding
 from costmodel.workflows.audit_operations import OperationAudit
 
 _AS_WRITTEN = {"%s": '"%s"', "2>&1": "2>&1"}
+_DECLARATION = re.compile(r"(?m)^(?:declare |@).*")
 _NUMBER_ENDS = "{{[^0-9.]}}"
 _SIGN_OF_FORM = {"scalar": "-NOT: <{{[0-9]+}} x", "packed": ": bitcast <{{[0-9]+}} x i1>", "reduce": ": <{{[0-9]+}} x"}
 _LIT_CONFIG = """# Run these tests with `lit FOLDER`; they need `pip install lit filecheck`.
@@ -123,7 +124,9 @@ class _Test:
             self.run(command, "PRICE", [f': "cost": {round(cost.value or 0, 6):.12g}{_NUMBER_ENDS}'])
         elif self.opt:
             kind = CostKind.THROUGHPUT if finding.wrong else self.kind
-            self.functions["operation"] = text = single_operation(self.target, name, types)
+            # It gets no code, since a back end may be unable to pass its arguments.
+            text = single_operation(self.target, name, types).replace("define ", "define available_externally ", 1)
+            self.functions["operation"] = text
             checks = [
                 f"-NEXT: {'Invalid cost' if cost is None else f'cost of {cost}'} for instruction: {instruction}"
                 for instruction, cost in (self.opt.costs([text], kind)[0] or [])[:-1]
@@ -154,5 +157,6 @@ class _Test:
         self.run(self.ours("measure", "%s"), "REAL", checks)
 
     def text(self) -> str:
-        bodies = (renamed(text, name).strip() for name, text in self.functions.items())
-        return "\n\n".join(["\n".join(self.remarks), *self.runs, *bodies]) + "\n"
+        declarations = dict.fromkeys(line for text in self.functions.values() for line in _DECLARATION.findall(text))
+        bodies = (renamed(_DECLARATION.sub("", text), name).strip() for name, text in self.functions.items())
+        return "\n\n".join(["\n".join(self.remarks), *self.runs, *declarations, *bodies]) + "\n"

@@ -115,7 +115,7 @@ def compare_forms(
     if missing := [kernel for kernel in kernels if (kernel.name, "%result") not in roots]:
         reason = review.refusals[0].reason if review.refusals else "it has no other form"
         warn(f"{missing[0]} is left out on {target.name}: {reason}")
-    opt = find_opt(target)
+    opt = find_opt(target, warn)
     views = _llvm_views(opt, [kernel for kernel, _ in found], target, kind) if opt else [None] * len(found)
     widths = [Width(kernel, site, view) for (kernel, site), view in zip(found, views, strict=True)]
     return Comparison(review, widths, str(opt.tool) if opt else "")

@@ -58,9 +58,12 @@ def test_without_any_llvm_tool_the_harmful_packing_is_still_found(cli, tmp_path)
     assert ("count <8 x i32>", "packed") in [(each["kernel"], each["chosen"]["form"]) for each in harmful]
 
 
-def test_llvm_charges_394_on_mve(cli, llvm_tool):
+def test_llvm_charges_394_on_mve(cli, llvm_tool, tmp_path):
     llvm_tool("opt")
-    assert re.search(r"LLVM +reduce.add <8 x i1> +394 ", cli("audit", "-t", "mve", *SMALL).out)
+    report = cli("audit", "-t", "mve", *SMALL, "--reproducers", tmp_path).out
+    assert re.search(r"LLVM +reduce.add <8 x i1> +394 ", report)
+    done = lit(*tmp_path.glob("*llvm-reduce.add-v8i1.ll"))
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_planted_price_is_blamed_for_the_decisions_that_it_spoils(cli, tmp_path):

@@ -133,7 +133,7 @@ def test_lanes():
 def test_without_opt_llvms_columns_are_left_out(cli, tmp_path):
     outcome = cli("compare", "count", "v8i32", "-t", "x86", "--llvm-bin", tmp_path)
     assert outcome.status == 0
-    assert "No opt was found" in outcome.out
+    assert "No usable opt was found" in outcome.out
     assert "asks" not in outcome.out
 
 
