@@ -8,6 +8,7 @@ llvm:
   cpu: generic-rv64
   features: +m,+a,+f,+d,+c,+v
   abi: lp64d
+  signed-words: true
   cycles-cpu: sifive-p670
   not-work: [ret, nop]
 registers:

@@ -42,6 +42,7 @@ class LlvmSection:
     address_space: int = described("the address space that probes and generated kernels load from", 0)
     uniform_address_space: int = described("the same for uniform values", 0)
     stack_address_space: int = described("the address space of stack slots", 0)
+    signed_words: bool = described("whether the ABI sign-extends 32-bit arguments, even unsigned ones", False)
     not_work: tuple[str, ...] = described("instructions that are not counted; * stands for any text", ())
 
     def __post_init__(self) -> None:
@@ -76,6 +77,7 @@ class RegisterClass:
 class TypesSection:
     pointer_bits: int = described("the width of a pointer", 64)
     scalars: tuple[TypePattern, ...] = described("the scalar types that need no legalization", ())
+    widest_scalar: int = described("the bits of the widest scalar that it can work on at all; 0 for any", 0)
     vector_bits: tuple[int, ...] = described("the widths of legal vectors; none if the target has no vectors", ())
     vector_elements: tuple[TypePattern, ...] = described("the element types of legal vectors", ())
     narrow_vectors: Literal["promote", "widen"] = described(

@@ -111,6 +111,9 @@ class Prices:
         return cost
 
     def _one(self, name: str, types: Types) -> Cost:
+        widest = self.legalizer.section.widest_scalar
+        if widest and (wide := next((ty.scalar for ty in types if ty.scalar.bits > widest), None)):
+            return Cost(None, (Step(f"{self.tables.target.name} has no values as wide as {wide}"),))
         if entry := self.tables.entry(name, types, self.kind, self.uniform):
             return entry
         if scalable := next((ty for ty in types if is_scalable(ty)), None):  # noqa: SIM102
@@ -253,6 +256,9 @@ class Prices:
     def _scalarized(self, name: str, types: Types) -> Cost:
         vector, lanes = types[0], types[0].lanes
         if is_scalable(vector):
+            if name.startswith(("masked.", "shuffle.")) or name in CASTS:  # Every scalable vector unit has these.
+                fixed = tuple(VectorType(ty.scalar, ty.lanes) for ty in types)
+                return self.of(name, *fixed).because(f"{describe(name, types)} is priced at its least width")
             if self.tables.has_row("add", (VectorType(I32, 4, scalable=True),)):
                 return Cost(None, (Step(f"{describe(name, types)} has no vector form, and cannot be scalarized"),))
             return _assumed(name, types)

@@ -12,18 +12,20 @@ from costmodel.tti.nodes import Node
 
 NARROW = (I8, I16)
 
-_SIGNED = ("icmp.s", "smin", "smax", "sdiv", "srem", "ashr", "abs", "sabd")
-_UNSIGNED = ("icmp.", "umin", "umax", "udiv", "urem", "lshr", "uabd")
+SIGNED = ("icmp.s", "smin", "smax", "sdiv", "srem", "ashr", "abs", "sabd")
+UNSIGNED = ("icmp.", "umin", "umax", "udiv", "urem", "lshr", "uabd")
+"""With `SIGNED`, the operations that read their operands' upper bits."""
+
 _ATTRIBUTES = {"signext": "sext", "zeroext": "zext"}
 
 
-def _is_stale(value: Value, extension: str, on_stack: Container[Value]) -> bool:
+def _is_stale(value: Value, on_stack: Container[Value], depth: int = 2) -> bool:
     if isinstance(value, Argument):
         return value not in on_stack and _ATTRIBUTES.keys().isdisjoint(value.attributes)
     if not isinstance(value, Instruction):
         return False
     if value.opcode in ("and", "or", "xor"):
-        return extension == "sext"
+        return depth > 0 and any(_is_stale(operand, on_stack, depth - 1) for operand in value.operands)
     return value.opcode in ("add", "sub", "mul", "shl", "trunc") or value.intrinsic.startswith("vector.reduce.")
 
 
@@ -36,9 +38,9 @@ def implied_extensions(
         extension = next((_ATTRIBUTES[word] for word in keywords if word in _ATTRIBUTES), "")
         operands, promoted = instruction.operands, I8  # Where bytes are legal, the caller extends.
     else:
-        extension = "sext" if node.name.startswith(_SIGNED) else "zext" if node.name.startswith(_UNSIGNED) else ""
+        extension = "sext" if node.name.startswith(SIGNED) else "zext" if node.name.startswith(UNSIGNED) else ""
         operands, promoted = list(node.operands), None
     for value in operands if extension else ():
         is_promoted = value.type in NARROW and prices.legalizer.legalize(promoted or value.type).actions
-        if is_promoted and _is_stale(value, extension, on_stack):
+        if is_promoted and _is_stale(value, on_stack):
             yield (value, extension), prices.of(extension, value.type, I32).because(f"to extend {value.typed}")

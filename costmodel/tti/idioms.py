@@ -168,10 +168,14 @@ class Automaton:
             return None
         parts = {path: self._price_of_part(match, path, part) for path, part in match.walk()}
         for path, part in match.walk():
-            if part.name == "load.adjacent" and part.operation.name == "load":
-                apart = self._price_of_part(match, path, replace(part, name="load"))
-                if saving := (apart.value or 0) - (parts[path].value or 0):
-                    cost += replace(parts[path] + -1 * apart, steps=(Step(f"an adjacent load: {-saving:+g}"),))
+            if part.operation.name in ("load", "store") and part.name != part.operation.name:
+                plain = replace(part, name=part.operation.name)
+                if part.name == "load.adjacent":
+                    change = parts[path] + -1 * self._price_of_part(match, path, plain)
+                else:
+                    change = prices.of(part.name, *part.own_types) + -1 * prices.of(plain.name, *part.own_types)
+                if change.value:
+                    cost += replace(change, steps=(Step(f"{part.name} in place of {plain.name}: {change.value:+g}"),))
         if cost.value is not None and cost.value < 0:
             cost = replace(cost, value=0.0)
         return self._shared_out(match, cost, {path: part.value or 0.0 for path, part in parts.items()})

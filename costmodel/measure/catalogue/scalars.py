@@ -79,9 +79,12 @@ def _operand_idioms() -> Rows:
     for feeds in (("_", "_"), ("_", "const"), ("_", "const.zero"), ("load", "load"), ("load", "_"), ("load", "const")):
         for floats, types in ((False, INTEGERS), (True, FLOATS)):
             tests = compares(*feeds, floats=floats)
-            yield from each(tests, types)
+            yield from each(without_nans(tests), types)
             yield from each((f"zext({test})" for test in tests), [(ty, I32) for ty in types])
             if feeds[0] == "_":
+                yield from each(
+                    (f"{link}({test})" for link in ("and", "or", "xor") for test in without_nans(tests)), types
+                )
                 yield from each((f"sext({test})" for test in tests), [(ty, I32) for ty in types])
                 yield from each(
                     (f"select({test})" for test in tests), [(ty, to) for ty in types for to in (I32, I64, FLOAT)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, VectorType, int_type
@@ -32,7 +33,7 @@ _POWERS = (2, 4, 8, 16, 32, 64)
 _USUAL = (4, 8, 16, 32)
 _LIBRARY_CALLS = ("sin", "cos", "exp", "exp2", "log", "log2", "log10", "pow", "frem")
 _PACKED = ("reduce.add", "packed.any", "packed.all", "packed.parity")
-_MOVES = ("splat", "shuffle.")
+_MOVES = re.compile(r"splat|shuffle|(gather|(insert|extract)element(\.first)?)$")
 _NUMBERS = (*INTEGERS, *FLOATS)
 
 
@@ -58,7 +59,7 @@ def vector_rows(section: TypesSection) -> Rows:
     yield from _casts(min(2048, 4 * register))
     moves = _moves(min(2048, 4 * register))
     if max(section.vector_bits, default=0) <= 32:  # Wider lanes are registers of their own, and never need moving.
-        moves = ((name, types) for name, types in moves if types[-1].scalar.bits < 32 or not name.startswith(_MOVES))
+        moves = ((name, types) for name, types in moves if types[-1].scalar.bits < 32 or not _MOVES.match(name))
     yield from moves
     yield from _operand_idioms(min(2048, 8 * register))
     yield from _reductions()
@@ -89,6 +90,7 @@ def _casts(most_bits: int) -> Rows:
     yield from each(["bitcast"], [(VectorType(I1, lanes), int_type(lanes)) for lanes in _POWERS])
     for vector in _vectors(INTEGERS[:3], _POWERS, 64):
         yield from each(["bitcast"], [(vector, int_type(vector.bits)), (int_type(vector.bits), vector)])
+        yield "bitcast(load)", (vector, int_type(vector.bits))
     tests = compares("_", "_")
     yield from each(
         (f"bitcast({test})" for test in tests), [(ty, int_type(ty.lanes)) for ty in _vectors(INTEGERS, _USUAL)]
@@ -112,7 +114,8 @@ def _moves(most_bits: int) -> Rows:
         ("masked.load", "masked.store", "masked.gather", "masked.scatter"),
         _vectors(_NUMBERS, _POWERS[:4], most_bits // 2),
     )
-    yield from each(("gather", "gather(load)", "gather(load.adjacent)"), _vectors(_NUMBERS, _POWERS[:-1]))
+    yield from each(["gather"], _vectors(INTEGERS, _POWERS[:-1]), _vectors(FLOATS, _POWERS[:3]))
+    yield from each(("gather(load)", "gather(load.adjacent)"), _vectors(_NUMBERS, _POWERS[:-1]))
     yield from each((f"gather({name}(load))" for name in EXTENSIONS), _widened(WIDENINGS, _USUAL, most_bits))
     for stride in STRIDES:
         strided = _vectors(_NUMBERS, _USUAL, 4096 // stride)
@@ -176,7 +179,12 @@ def _mask_reductions() -> Rows:
                 unordered = [test.replace("fcmp.o", "fcmp.u") for test in tests if test[6] in "lg"]
                 yield from each((f"packed.any({test})" for test in unordered), _vectors(elements, lanes))
         tests = compares("_", "_", floats=floats)
-        yield from each((f"reduce.xor({test})" for test in tests), _vectors(elements, _USUAL))
+        raw = (f"reduce.{kind}({test})" for kind in ("and", "or", "xor") for test in tests)
+        yield from each(raw, _vectors(elements, _USUAL))
+        counted_in = _widened(
+            [(ty, to) for ty in elements for to in dict.fromkeys((I8, int_type(ty.bits), I32))], _USUAL
+        )
+        yield from each((f"reduce.add({name}({test}))" for name in EXTENSIONS for test in tests), counted_in)
         same_width = [(ty, int_type(ty.bits)) for ty in elements]
         yield from each((f"{name}({test})" for name in EXTENSIONS for test in tests), _widened(same_width, _USUAL, 512))
 

@@ -14,16 +14,16 @@ from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
 from costmodel.tables.operations import CONSTANTS, Operation, is_mask, typed_operands
+from costmodel.tti.extensions import SIGNED, UNSIGNED
 from costmodel.tti.lookup import Types
 
-_FEW, _MANY = 2, 10
+_FEW, _MANY = 4, 8
 _PLAIN_VECTOR = VectorType(I32, 4)
 _APART = 3
 """Elements from one load to the next, for loads that are not adjacent."""
 
 _SOURCE_LANES = {"shuffle.extract": 2, "shuffle.extract.high": 2, "shuffle.concat": 0.5, "shuffle.widen": 0.5}
-_READS_UPPER_BITS = tuple("icmp smin smax umin umax sdiv udiv srem urem ashr lshr abs sabd uabd".split())
-_RESHAPES_LOADS = ("zext", "sext", "uitofp", "sitofp", "fpext", "shuffle.", "extractelement", "reduce.")
+_RESHAPES_LOADS = ("zext", "sext", "uitofp", "sitofp", "fpext", "shuffle.", "extractelement", "reduce.", "bitcast")
 """A back end would rather load again, extended or in part, than do these; so their operand is computed."""
 
 
@@ -42,7 +42,6 @@ class Expression:
         self.corrections = Recipe()
         self.copy = 0
         self._leaves = self._fed = self._constants = 0
-        self._shared: dict[Type, Value] = {}
         self.feeds_vector = False
 
     def next_copy(self) -> None:
@@ -58,9 +57,7 @@ class Expression:
         if name == "_":
             return self._register(ty, user)
         if name == "shared":
-            if ty not in self._shared:
-                self._shared[ty] = self._register(ty, user)
-            return self._shared[ty]
+            return self._argument(ty, f"shared{ty.bits}", user)
         if name in CONSTANTS:
             self._constants += 1
             is_shift = user in ("shl", "lshr", "ashr", "fshl", "fshr")
@@ -87,14 +84,20 @@ class Expression:
             return self.probe.emit(ty.scalar, f"extractelement {operands[0].typed}, {self._lane(name, ty)}")
         return self.probe.apply(name, operands, ty)
 
+    def _argument(self, ty: Type, name: str, user: str) -> Value:
+        """Real code has narrow integers extended already, by a load or by the caller."""
+        attribute = ""
+        if isinstance(ty, IntType) and ty.bits < self.context.word.bits and user.startswith(SIGNED + UNSIGNED):
+            is_signed = user.startswith(SIGNED) or (ty == I32 and self.context.target.llvm.signed_words)
+            attribute = "signext" if is_signed else "zeroext"
+        return self.probe.argument(ty, name, attribute)
+
     def _register(self, ty: Type, user: str) -> Value:
         """A value that is in a register anyway: an argument, or a load that has another use and so cannot fold."""
         self._fed += 1
         is_vector = isinstance(ty, VectorType)
-        # Real code has narrow integers extended already, and a load leaves the choice of how to the back end.
-        needs_extension = isinstance(ty, IntType) and 1 < ty.bits < 64 and user.startswith(_READS_UPPER_BITS)
-        if not (is_vector or self.repeated or needs_extension):
-            return self.probe.argument(ty, f"a{self._fed}")
+        if not (is_vector or self.repeated):
+            return self._argument(ty, f"a{self._fed}", user)
         self.feeds_vector |= is_vector
         for function in (self.baseline, self.probe):
             pointer = function.argument(self.context.pointer, f"in{self._fed}" if is_vector else "in")
@@ -104,7 +107,7 @@ class Expression:
                 value = function.emit(I1, f"icmp slt {value.typed}, 7")
             elif user.startswith(_RESHAPES_LOADS) or is_scalable(ty):  # Loading a whole register needs no set-up.
                 other = function.load(ty, function.offset(function.argument(self.context.pointer, "noise"), step))
-                value = function.apply("fsub" if isinstance(ty.scalar, FloatType) else "xor", [value, other], ty)
+                value = function.apply(_mixer(ty, user), [value, other], ty)
             function.keep(value)
         return value
 
@@ -186,17 +189,25 @@ class Expression:
             element = self._register(ty.scalar, "trunc")
             return self.probe.emit(ty, f"insertelement {vector.typed}, {element.typed}, {self._lane(name, ty)}")
         (operand, below), leaves = typed_operands(operation, types)[0], self._leaves
-        self.repeated = name == "gather"
+        # Floats come as arguments, last lane first: a load could go straight to a lane that is also a register.
+        from_arguments = operand.name == "_" and isinstance(ty.scalar, FloatType)
+        self.repeated = name == "gather" and not from_arguments
         for self.copy in range(ty.lanes if name == "gather" else 1):
             self._leaves = leaves
+            lane = ty.lanes - 1 - self.copy if from_arguments and name == "gather" else self.copy
             element = self.value(operand, below, "trunc")
-            vector = self.probe.emit(ty, f"insertelement {vector.typed}, {element.typed}, i32 {self.copy}")
+            vector = self.probe.emit(ty, f"insertelement {vector.typed}, {element.typed}, i32 {lane}")
         self.copy, self.repeated = 0, False
         return vector if name == "gather" else self.probe.shuffle([vector], [0] * ty.lanes)
 
 
 def _suffix(*types: Type) -> str:
     return "".join("." + short_name(ty) for ty in types)
+
+
+def _mixer(ty: Type, user: str) -> str:
+    """An operation that leaves a value's bits unknown. Before a bitcast it must also keep the lanes apart."""
+    return "fsub" if isinstance(ty.scalar, FloatType) else "sub" if user == "bitcast" else "xor"
 
 
 def _span(name: str, ty: Type) -> int:
@@ -213,7 +224,8 @@ def _is_repeated(operation: Operation) -> bool:
 @lru_cache(maxsize=4096)
 def expression_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
     is_vector = any(isinstance(ty, VectorType) for ty in types)
-    if operation.name.startswith("chain."):
+    joins_condition = is_mask(operation) and operation.name in ("and", "or", "xor") and not is_vector
+    if operation.name.startswith("chain.") or joins_condition:
         return (_chain(context, operation, types, _MANY) - _chain(context, operation, types, _FEW)) * (
             1 / (_MANY - _FEW)
         )
@@ -273,16 +285,19 @@ def _copies(context: Context, operation: Operation, types: Types, copies: int) -
     return expression.recipe()
 
 
-def _chain(context: Context, operation: Operation, types: Types, links: int) -> Recipe:
+def _chain(context: Context, operation: Operation, types: Types, terms: int) -> Recipe:
     expression = Expression(context, repeated=True)
     term, below = typed_operands(operation, types)[0]
     # A count starts from its first term, whose known bits let a back end add in a narrow type.
-    is_count = any(map(is_mask, (term, *term.operands)))
-    result = expression.value(term, below) if is_count else expression.probe.argument(types[-1], "start")
-    for _ in range(links):
+    if operation.name.startswith("chain.") and any(map(is_mask, (term, *term.operands))):
+        result = expression.value(term, below)
         expression.next_copy()
+    else:
+        result = expression.probe.argument(I1 if is_mask(term) else types[-1], "start")
+    for _ in range(terms - expression.copy):
         operands = [result, expression.value(term, below, operation.name.removeprefix("chain."))]
         result = expression.probe.apply(operation.name, operands, result.type)
+        expression.next_copy()
     return expression.recipe(result)
 
 
