@@ -2,6 +2,7 @@ format: 1
 extends: families/sfpu.yaml
 description: Tenstorrent Wormhole's vector unit (SFPU)
 aliases: [sfpu]
+measured: measured/wormhole.json
 # From Tenstorrent's ISA documentation, WormholeB0/TensixTile/TensixCoprocessor: the "Instruction
 # scheduling" section of each instruction's page. Not checked on a chip.
 sfpu:

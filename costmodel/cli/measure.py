@@ -6,8 +6,8 @@ import argparse
 
 from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_format, show
-from costmodel.measure.codegen import compile_module
 from costmodel.report.measure import measure_report
+from costmodel.workflows.measure import measure_units
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     own_cpus = not (options.target or options.mcpu or options.mattr)
-    results = [
-        (unit.target.name, compile_module(unit.module, unit.target, unit.functions, own_cpus=own_cpus))
-        for unit in read_input(options)
-    ]
+    results = measure_units(read_input(options), own_cpus=own_cpus)
     show(measure_report(results, assembly=options.asm), options)
     return 0

@@ -7,6 +7,7 @@ import importlib
 
 # Each name with its summary, and the module whose `configure` sets it up.
 SUBCOMMANDS = {
+    "compile": ("compile one lane's function from LLVM IR to a listing", "sfpu_compile"),
     "count": ("count a listing's instructions and cycles, and find its hazards", "sfpu_count"),
     "run": ("simulate a listing", "sfpu_run"),
     "project": ("project a listing's time on a chip", "sfpu_project"),

@@ -104,8 +104,7 @@ def calibrate(
     """Measure the catalogue, or the keys that `only` accepts, and write the rows to `out_path`."""
     keys = [key for key in catalogue(target) if only is None or only(key)]
     rows = _rows_to_keep(target, keys) if only else {}
-    machine = target.llvm.machine
-    stamp = {"llvm": llvm_version(), "triple": machine.triple, "cpu": machine.cpu, "features": machine.features}
+    stamp = {"llvm": llvm_version(), **target.settings}
     if cycles or any(row.throughput is not None for row in rows.values()):
         stamp["cycles"] = cycles_model(target)
     measured = measure_rows(target, keys, cycles=cycles, progress=progress)

@@ -10,6 +10,7 @@ from itertools import count
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.locations import error_at
+from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import api, child
 from costmodel.llvm.machine import in_system_of
@@ -35,6 +36,10 @@ def compile_module(
 
     With `own_cpus`, a function that names its CPU is compiled for that, and not for the target's.
     """
+    if target.spec.sfpu:
+        from costmodel.measure.sfpu import compile_for_sfpu
+
+        return [compile_for_sfpu(each, target) for each in (module.functions if functions is None else functions)]
     text = module.text
     abi = re.search(r'!"target-abi", !"(\w+)"', text)
     machine = in_system_of(target.llvm.machine, module.triple, abi[1] if abi else "")
@@ -68,6 +73,14 @@ def compile_module(
         if function in wanted
         and (found := next((emitted[each] for each in symbols[function] if each in emitted), None))
     ]
+
+
+def compile_or_refuse(function: Function, target: Target) -> Compiled | Failure:
+    """One function for the SFPU, whose compiler refuses much that is ordinary elsewhere."""
+    try:
+        return compile_module(function.module, target, [function])[0]
+    except InputError as error:
+        return Failure(error.message)
 
 
 def _symbols(module: Module) -> dict[Function, list[str]]:
@@ -113,6 +126,9 @@ def _compile_batch(texts: Sequence[str], target: Target, seconds: int | None) ->
     declarations = dict.fromkeys(line.strip() for text in texts for line in _DECLARATION.findall(text))
     bodies = [_DEFINE.sub(rf"\1@f{number}", _DECLARATION.sub("", text), 1) for number, text in enumerate(texts)]
     try:
+        if target.spec.sfpu:
+            module = parse_normalised(api.normalise("\n".join([*declarations, *bodies])))
+            return [compile_or_refuse(function, target) for function in module.functions]
         assembly = api.assembly("\n".join([*declarations, *bodies]), target.llvm.machine, seconds=seconds)
     except child.LlvmError as error:
         if len(texts) == 1:

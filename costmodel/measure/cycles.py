@@ -53,11 +53,17 @@ class _Step(NamedTuple):
 
 def cycles_model(target: Target) -> str:
     """The CPU whose scheduling model times this target."""
+    if target.spec.sfpu:
+        return target.spec.sfpu.architecture
     return target.llvm.cycles_cpu or target.llvm.cpu or "generic"
 
 
 def measure_cycles(target: Target, codes: Sequence[Compiled]) -> list[Cycles | Failure]:
     """Time the work of each function. `InputError` if there is no llvm-mca, or it has no model of the CPU."""
+    if target.spec.sfpu:  # It issues one instruction at a time, in order, and its compiler has done the timing.
+        from costmodel.measure.sfpu import SfpuCode
+
+        return [Cycles(c.busy, {"issue": c.busy}, c.elapsed) for c in codes if isinstance(c, SfpuCode)]
     tool = find_tool("llvm-mca")
     if tool is None:
         raise InputError(f"measuring cycles needs llvm-mca; install LLVM {MAJOR_VERSION}'s, or give --llvm-bin")

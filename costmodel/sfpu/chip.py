@@ -27,6 +27,7 @@ class Chip:
         section = target.spec.sfpu
         if section is None:
             raise InputError(f"the target {target.name} has no SFPU; use -t wormhole or -t blackhole")
+        self.target = target
         self.name = target.name
         self.architecture: str = section.architecture
         self.clock_hz = section.clock_ghz * 1e9

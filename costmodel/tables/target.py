@@ -40,10 +40,16 @@ class Target:
             raise InputError(f"the target {self.name} has no LLVM back end")
         return self.spec.llvm
 
+    @property
+    def settings(self) -> dict[str, str]:
+        """What its code generator is told. An SFPU's architecture stands for the CPU."""
+        if self.spec.sfpu:
+            return {"cpu": self.spec.sfpu.architecture}
+        return {key: getattr(self.llvm, key) for key in ("triple", "cpu", "features")}
+
     def stale_settings(self, stamp: Mapping[str, object]) -> list[str]:
         """Those of `triple`, `cpu` and `features` that were otherwise when rows with this stamp were measured."""
-        settings = {key: getattr(self.llvm, key) for key in ("triple", "cpu", "features")}
-        return [key for key, value in settings.items() if stamp.get(key, value) != value]
+        return [key for key, value in self.settings.items() if stamp.get(key, value) != value]
 
     @cached_property
     def entries(self) -> tuple[Entry, ...]:

@@ -88,7 +88,7 @@ def parse_lanes(text: str) -> list[int]:
 def kernel_module(kernels: Sequence[Kernel], target: Target) -> str:
     llvm = target.spec.llvm
     head = [f'target triple = "{llvm.triple}"\n'] if llvm else []
-    return "\n".join([*head, *(kernel.text(llvm.address_space if llvm else 0) for kernel in kernels)])
+    return "\n".join([*head, *(kernel.text(llvm.address_space if llvm else None) for kernel in kernels)])
 
 
 def form_of(function: str) -> str:

@@ -64,8 +64,8 @@ class Kernel:
             raise InputError(f"cannot compare a reduction of {lanes} lane(s); give 2 to {MOST_LANES}")
         return replace(self, type=self.type.with_lanes(lanes))
 
-    def text(self, address_space: int = 0) -> str:
-        """A function that stands alone. Its result is `%result`."""
+    def text(self, address_space: int | None = 0) -> str:
+        """A function that stands alone. Its result is `%result`. With no address space, elements are arguments."""
         return _Writer(self, address_space).function()
 
 
@@ -129,11 +129,11 @@ def _accumulator(kind: str, element: Type, asked: Type | None) -> Type:
 
 
 class _Writer:
-    def __init__(self, kernel: Kernel, address_space: int) -> None:
+    def __init__(self, kernel: Kernel, address_space: int | None) -> None:
         self.kernel = kernel
         self.element = kernel.type.scalar
         self.is_float = isinstance(self.element, FloatType)
-        self.pointer = PointerType(address_space)
+        self.pointer = None if address_space is None else PointerType(address_space)
         self.parameters: dict[str, Type] = {}
         self.lines: list[str] = []
         self.numbers = count()
@@ -148,6 +148,8 @@ class _Writer:
         return name
 
     def load(self, array: str, index: int) -> str:
+        if self.pointer is None:
+            return self.argument(f"%{array}.{index}", self.element)
         address, size = self.argument(f"%{array}", self.pointer), self.element.bits // 8
         if index:
             address = self.emit("at", f"getelementptr inbounds i8, {self.pointer} {address}, i32 {index * size}")

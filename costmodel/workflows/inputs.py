@@ -41,6 +41,17 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
     raise InputError(f"no function {excerpt(name)} is defined here{did_you_mean(name, defined)}", module.path)
 
 
+def only_function(path: files.PathLike, name: str | None) -> Function:
+    """The one that is named, or the only one that the file defines."""
+    module = read_module(path)
+    functions = select_functions(module, name)
+    if len(functions) != 1:
+        listed = ", ".join(function.name for function in functions[:8]) + ", ..." * (len(functions) > 8)
+        cause = f"{len(functions)} functions ({listed}); choose one with --function" if functions else "no function"
+        raise InputError(f"the file defines {cause}", module.path)
+    return functions[0]
+
+
 def load_units(
     path: files.PathLike,
     request: TargetRequest,

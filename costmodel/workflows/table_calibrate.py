@@ -40,7 +40,7 @@ def calibrate_target(
     A user's file that has no rows yet gets them beside it, and a `measured` key. Whatever can be refused is refused
     before measuring starts.
     """
-    machine = target.llvm.machine
+    settings = target.settings
     own = target.layers[0].measured_path
     path = out or own or os.path.splitext(target.path)[0] + ".measured.json"
     _check_destination(path, make_folder=not out)
@@ -59,9 +59,9 @@ def calibrate_target(
         except InputError as error:
             if "cycles" in stamp and not out:
                 raise InputError(f"{error.message}; or pass --no-cycles to drop the cycles from {path}") from None
-            warn(f"{error.message}; measuring only instruction counts for {machine.cpu or machine.triple}")
+            warn(f"{error.message}; measuring only instruction counts for {settings['cpu'] or settings['triple']}")
             cycles = False
-    if cycles and (mca := find_tool("llvm-mca")) and not mca.is_ours:
+    if cycles and target.spec.llvm and (mca := find_tool("llvm-mca")) and not mca.is_ours:
         warn(f"cycles come from {mca}")
     wanted = (lambda key: key_matches(key, only)) if only else None
     calibration = calibrate(target, path, cycles=cycles, only=wanted, progress=progress)

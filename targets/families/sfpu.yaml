@@ -7,6 +7,8 @@ registers:
 types:
   pointer-bits: 32
   scalars: [i32, float]
+  widest-scalar: 32
+  vector-bits: [32]  # With no vector elements: a vector is a register for each element.
 divergence:
   lanes: 32
   source-opcodes: [load, call]  # Each lane loads its own element of Dst.

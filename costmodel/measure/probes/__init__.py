@@ -7,6 +7,7 @@ from costmodel.measure.probes.control import CONTROL_RECIPES
 from costmodel.measure.probes.declared import intrinsic_recipe, is_opaque, opaque_recipe
 from costmodel.measure.probes.expressions import expression_recipe
 from costmodel.measure.probes.recipe import Context, Recipe
+from costmodel.measure.probes.sfpu import sfpu_recipe
 from costmodel.tables.operations import ARITY, parse_operation
 from costmodel.tables.target import Target
 from costmodel.tti.signatures import checked_types
@@ -20,6 +21,8 @@ def recipe_for(target: Target, key: str) -> Recipe:
     operation = parse_operation(text)
     types = checked_types(operation, tuple(map(parse_type, names)))
     context = Context(target, key.startswith("uniform "))
+    if target.spec.sfpu:
+        return sfpu_recipe(context, operation, types)
     if operation.name not in ARITY:
         return intrinsic_recipe(context, operation, types)
     if types and is_opaque(target, types[0]):

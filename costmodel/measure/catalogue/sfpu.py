@@ -1,0 +1,28 @@
+"""Which of the catalogue's rows the SFPU has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from costmodel.ir.types import FLOAT, IntType, Type, VectorType
+from costmodel.measure.catalogue.common import Rows
+from costmodel.measure.probes.sfpu import has_probe
+from costmodel.tables.operations import Operation, parse_operation
+
+_REFUSED = "udiv sdiv urem srem fdiv frem sqrt sin cos exp exp2 log log2 log10 pow".split()
+_MOST_LANES = 32
+
+
+def _is_refused(operation: Operation) -> bool:
+    return operation.name in _REFUSED or any(map(_is_refused, operation.operands))
+
+
+def sfpu_rows(rows: Iterable[tuple[str, tuple[Type, ...]]]) -> Rows:
+    """A vector's elements are separate registers, so only what joins them needs rows of its own."""
+    for text, types in rows:
+        fit = all(ty.scalar == FLOAT or (isinstance(ty.scalar, IntType) and ty.scalar.bits <= 32) for ty in types)
+        joins = text.startswith(("reduce.", "packed.", "bitcast")) and all(ty.lanes <= _MOST_LANES for ty in types)
+        if fit and (joins or not any(isinstance(ty, VectorType) for ty in types)):
+            operation = parse_operation(text)
+            if has_probe(operation) and not _is_refused(operation):
+                yield text, types

@@ -1,0 +1,207 @@
+"""Nodes, what their operations compute, and the identities that hold for every input.
+
+A condition is a word that is 0 or 1. Its logic (`not`, `both`, `either`, `differ`) is kept apart from that of other
+words, because it may end up in the lane flags. A float is its encoding.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+MIN, MAX = -(2**31), 2**31 - 1
+WORD = 2**32 - 1
+INFINITY = 0x7F80_0000
+ONE = 0x3F80_0000
+
+# Bits of `Node.detail`, for the promises that the IR's flags make.
+NO_SIGNED_WRAP = 1
+NO_UNSIGNED_WRAP = 2
+EDGE_IS_POISON = 1  # The abs of the least integer, or the cttz of zero.
+SAME_SIGN = 1
+NO_NANS = 1
+NO_SIGNED_ZEROS = 2
+
+COMMUTATIVE = frozenset("add mul and or xor smin smax umin umax eq both either differ fadd fmul feq".split())
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    """Read as a signed integer, its value is from `low` to `high`. `detail` is a constant's value, or flags."""
+
+    op: str
+    operands: tuple[Node, ...]
+    detail: int
+    serial: int
+    name: str
+    low: int
+    high: int
+
+    @property
+    def is_const(self) -> bool:
+        return self.op == "const"
+
+    @property
+    def value(self) -> int | None:
+        return self.detail if self.op == "const" else None
+
+
+class Make(Protocol):
+    def __call__(self, op: str, *operands: Node | int, detail: int = 0) -> Node: ...
+
+
+def signed(value: int, bits: int = 32) -> int:
+    half = 1 << bits - 1
+    return (value + half & 2 * half - 1) - half
+
+
+def as_float(word: int) -> float:
+    return float(struct.unpack("<f", struct.pack("<I", word & WORD))[0])
+
+
+def as_word(number: float) -> int:
+    """Rounded to nearest, so perhaps to infinity."""
+    try:
+        return int(struct.unpack("<i", struct.pack("<f", number))[0])
+    except OverflowError:
+        return signed(INFINITY | (MIN if number < 0 else 0))
+
+
+def _on_floats(function: Callable[..., float]) -> Callable[..., int]:
+    return lambda *words: as_word(function(*map(as_float, words)))
+
+
+def _quotient(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
+
+
+def _float_quotient(a: float, b: float) -> float:
+    return a / b if b else a * math.copysign(math.inf, b)
+
+
+def _truncated(word: int) -> int:
+    return int(as_float(word)) if math.isfinite(as_float(word)) else 0
+
+
+# The driving core works these out when all operands are constants, which are signed.
+_FOLDS: dict[str, Callable[..., int]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor", "eq", "abs")},
+    **dict.fromkeys(("and", "both"), operator.and_),
+    **dict.fromkeys(("or", "either"), operator.or_),
+    "differ": operator.xor,
+    "not": operator.not_,
+    "nonzero": bool,
+    "negative": lambda a: a < 0,
+    "freeze": lambda a: a,
+    "shl": lambda a, n: a << (n & 31),
+    "lshr": lambda a, n: (a & WORD) >> (n & 31),
+    "ashr": lambda a, n: a >> (n & 31),
+    "slt": operator.lt,
+    "ult": lambda a, b: a & WORD < b & WORD,
+    "smin": min,
+    "smax": max,
+    "umin": lambda a, b: min(a & WORD, b & WORD),
+    "umax": lambda a, b: max(a & WORD, b & WORD),
+    "ctlz": lambda a: 32 - (a & WORD).bit_length(),
+    "cttz": lambda a: (a & -a).bit_length() - 1 if a else 32,
+    "ctpop": lambda a: (a & WORD).bit_count(),
+    "sdiv": _quotient,
+    "srem": lambda a, b: a - b * _quotient(a, b),
+    "udiv": lambda a, b: _quotient(a & WORD, b & WORD),
+    "urem": lambda a, b: (a & WORD) % (b & WORD or 1),
+    "fadd": _on_floats(operator.add),
+    "fmul": _on_floats(operator.mul),
+    "fdiv": _on_floats(_float_quotient),
+    "fmuladd": _on_floats(lambda a, b, c: a * b + c),
+    "copysign": lambda a, b: a & MAX | b & MIN,
+    "flt": lambda a, b: as_float(a) < as_float(b),
+    "fle": lambda a, b: as_float(a) <= as_float(b),
+    "feq": lambda a, b: as_float(a) == as_float(b),
+    "sitofp": as_word,
+    "uitofp": lambda a: as_word(a & WORD),
+    "fptosi": _truncated,
+    "fptoui": _truncated,
+}
+_RIGHT_IDENTITY = {**dict.fromkeys("add or xor shl lshr ashr either differ".split(), 0), "mul": 1, "both": 1, "and": -1}
+_ABSORBING = {"mul": 0, "and": 0, "or": -1, "both": 0, "either": 1}
+_IDEMPOTENT = frozenset("and or smin smax umin umax both either".split())
+_WITH_ITSELF = {"sub": 0, "xor": 0, "differ": 0, "eq": 1, "slt": 0, "ult": 0}
+_REGROUPED = frozenset(("add", "and", "or", "xor"))
+
+
+def simplified(make: Make, op: str, operands: tuple[Node, ...], detail: int) -> Node | int | None:
+    """An equal and simpler node or constant, if there is one. Of two commutative operands a constant is last."""
+    if op in _FOLDS and all(each.is_const for each in operands):
+        return int(_FOLDS[op](*(each.detail for each in operands)))
+    if op == "select":
+        return _select(make, *operands)
+    if len(operands) == 1:
+        return _unary(make, op, operands[0])
+    if len(operands) != 2:
+        return None
+    a, b = operands
+    if a is b:
+        return a if op in _IDEMPOTENT else _WITH_ITSELF.get(op)
+    if b.is_const and (simpler := _with_constant(make, op, a, b.detail, detail)) is not None:
+        return simpler
+    if op == "sub" and a.value == 0 and b.op == "sub":
+        return make("sub", b.operands[1], b.operands[0])
+    if op == "sub" and b.op == "sub" and b.operands[0].value == 0:
+        return make("add", a, b.operands[1])
+    return _by_ranges(make, op, a, b)
+
+
+def _select(make: Make, condition: Node, chosen: Node, otherwise: Node) -> Node | None:
+    if condition.is_const or chosen is otherwise:
+        return otherwise if condition.value == 0 else chosen
+    return make("select", condition.operands[0], otherwise, chosen) if condition.op == "not" else None
+
+
+def _unary(make: Make, op: str, a: Node) -> Node | int | None:
+    if op == "not" and a.op == "not":
+        return a.operands[0]
+    if op == "abs" and a.low >= 0:
+        return a
+    if op == "negative" and (a.low >= 0 or a.high < 0):
+        return a.high < 0
+    if op == "nonzero" and (a.low > 0 or a.high < 0):
+        return 1
+    return None
+
+
+def _with_constant(make: Make, op: str, a: Node, number: int, detail: int) -> Node | int | None:
+    if _RIGHT_IDENTITY.get(op) == number:
+        return a
+    if _ABSORBING.get(op) == number:
+        return number
+    if op == "differ":
+        return make("not", a)
+    if op == "sub":
+        return make("add", a, -number, detail=detail & NO_SIGNED_WRAP if number != MIN else 0)
+    if op == "and" and number > 0 and not number & (number + 1) and a.low >= 0 and a.high <= number:
+        return a
+    if op in _REGROUPED and a.op == op and a.operands[1].is_const:
+        return make(op, a.operands[0], make(op, a.operands[1], number))
+    if op == "add" and a.op == "sub" and a.operands[0].is_const:
+        return make("sub", a.operands[0].detail + number, a.operands[1])
+    if op == "ashr" and a.op == "shl" and a.operands[1].value == number and 0 < number < 32:
+        narrow, limit = a.operands[0], 1 << 31 - number
+        return narrow if -limit <= narrow.low and narrow.high < limit else None
+    return None
+
+
+def _by_ranges(make: Make, op: str, a: Node, b: Node) -> Node | int | None:
+    is_natural = a.low >= 0 and b.low >= 0
+    if op in ("ult", "umin", "umax") and (is_natural or (a.high < 0 and b.high < 0)):
+        return make("s" + op[1:], a, b)
+    if op == "ashr" and a.low >= 0:
+        return make("lshr", a, b)
+    if op == "slt" and (a.high < b.low or a.low >= b.high):
+        return a.high < b.low
+    if op in ("eq", "smin", "smax") and (a.high < b.low or b.high < a.low):
+        return 0 if op == "eq" else a if (a.high < b.low) == (op == "smin") else b
+    return None

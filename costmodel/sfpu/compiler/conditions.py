@@ -1,0 +1,213 @@
+"""Conditions as what the SFPU can test: whether a word is negative, and whether it is zero.
+
+Successive tests `and` together in the flags, so a short conjunction costs no register. Any other logic is done on
+words, in their sign bits.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from costmodel.sfpu.compiler.algebra import (
+    INFINITY,
+    MAX,
+    MIN,
+    NO_NANS,
+    NO_SIGNED_ZEROS,
+    SAME_SIGN,
+    Node,
+    signed,
+)
+from costmodel.sfpu.compiler.graph import Graph, Test
+from costmodel.sfpu.compiler.ranges import is_gap
+
+# SFPSETCC's modes. `INVERTED` turns either into its opposite.
+NEGATIVE, NONZERO, INVERTED = 0, 2, 4
+_LONGEST_CONJUNCTION = 4
+
+
+class _Reduced(NamedTuple):
+    """A condition as one test, and as the tests that show it true and that show it false."""
+
+    single: Test
+    true: tuple[Test, ...]
+    false: tuple[Test, ...]
+
+
+def _opposite(test: Test) -> Test:
+    return Test(test.mode ^ INVERTED, test.word)
+
+
+class Conditions:
+    def __init__(self, graph: Graph, is_blackhole: bool) -> None:
+        self.graph, self.make, self.is_blackhole = graph, graph.make, is_blackhole
+        self._reduced: dict[Node, _Reduced] = {}
+
+    def tests(self, condition: Node, outcome: bool) -> tuple[Test, ...]:
+        """All of them pass just where the condition has this outcome."""
+        reduced = self.reduce(condition)
+        return reduced.true if outcome else reduced.false
+
+    def is_direct(self, condition: Node, outcome: bool) -> bool:
+        """Whether testing for this outcome needs no logic on words."""
+        return len(self.tests(condition, outcome)) >= len(self.tests(condition, not outcome))
+
+    def word(self, condition: Node) -> Node:
+        """0 or 1."""
+        make, (single, true, false) = self.make, self.reduce(condition)
+        if len(true) > 2 or len(false) > 2:
+            return make("select", condition, 1, 0)
+        if single.mode & NONZERO and single.word.low >= 0 and single.word.high <= 1:
+            return make("xor", single.word, int(single.mode != NONZERO))
+        if single.mode == NONZERO | INVERTED:
+            return make("lshr", make("ctlz", single.word), 5)
+        return make("lshr", self._sign_word(single, NEGATIVE), 31)
+
+    def _sign_word(self, test: Test, mode: int) -> Node:
+        """A word that passes a test of its sign in `mode` where `test` passes."""
+        make, word, same = self.make, test.word, test.mode & INVERTED == mode
+        if not test.mode & NONZERO:
+            return word if same else make("xor", word, MIN)
+        if word.low >= 0:
+            return make("sub", 0, word) if same else make("add", word, -1)
+        return make("add", make("ctlz", word), -32) if same else make("shl", make("ctlz", word), 26)
+
+    def reduce(self, condition: Node) -> _Reduced:
+        if condition not in self._reduced:
+            self._reduced[condition] = self._reduce(condition)
+        return self._reduced[condition]
+
+    def _reduce(self, node: Node) -> _Reduced:
+        node = self.make(node.op, *node.operands, detail=node.detail) if node.operands else node
+        if node.op == "not":
+            single, true, false = self.reduce(node.operands[0])
+            return _Reduced(_opposite(single), false, true)
+        if node.op in ("both", "either", "differ"):
+            return self._logic(node.op, *map(self.reduce, node.operands))
+        if node.op in ("eq", "slt", "ult", "flt", "fle", "feq"):
+            return self.reduce(getattr(self, "_" + node.op)(*node.operands, node.detail))
+        test = Test(NEGATIVE if node.op == "negative" else NONZERO, node)
+        if node.op in ("negative", "nonzero"):
+            test = Test(test.mode, node.operands[0])
+        if test.mode == NONZERO and is_gap(test.word):
+            test = Test(NEGATIVE, self.make("sub", *test.word.operands[::-1]))
+        return _Reduced(test, (test,), (_opposite(test),))
+
+    def _logic(self, op: str, a: _Reduced, b: _Reduced) -> _Reduced:
+        single = self._combined(op, a.single, b.single)
+        true, false = (single,), (_opposite(single),)
+        if op == "both" and len(a.true + b.true) <= _LONGEST_CONJUNCTION:
+            return _Reduced(single, a.true + b.true, false)
+        if op == "either" and len(a.false + b.false) <= _LONGEST_CONJUNCTION:
+            return _Reduced(single, true, a.false + b.false)
+        return _Reduced(single, true, false)
+
+    def _combined(self, op: str, a: Test, b: Test) -> Test:
+        if a.mode == b.mode == {"either": NONZERO, "both": NONZERO | INVERTED}.get(op):
+            return Test(a.mode, self.make("or", a.word, b.word))
+        if op == "differ":
+            words = (self._sign_word(each, each.mode & INVERTED) for each in (a, b))
+            return Test((a.mode ^ b.mode) & INVERTED, self.make("xor", *words))
+        mode = (b if a.mode & NONZERO else a).mode & INVERTED
+        word_op = "and" if (op == "both") == (mode == NEGATIVE) else "or"
+        return Test(mode, self.make(word_op, self._sign_word(a, mode), self._sign_word(b, mode)))
+
+    def _eq(self, a: Node, b: Node, flags: int = 0) -> Node:
+        make = self.make
+        is_immediate = b.is_const and abs(b.detail) < 2048
+        return make("not", make("nonzero", make("sub" if is_immediate else "xor", a, b)))
+
+    def _slt(self, a: Node, b: Node, flags: int = 0) -> Node:
+        """`a - b` is negative unless it overflows, which takes operands of different signs."""
+        make = self.make
+        if a.is_const and a.detail < MAX:
+            return make("not", make("slt", b, a.detail + 1, detail=flags))
+        below = make("negative", make("sub", a, b))
+        if flags & SAME_SIGN or (a.low - b.high >= MIN and a.high - b.low <= MAX):
+            return below
+        if a.high < 0 or b.high < 0 or a.low >= 0 or b.low >= 0:
+            unsure = make("negative", a) if b.high < 0 or b.low >= 0 else make("not", make("negative", b))
+            return make("either" if b.low >= 0 or a.high < 0 else "both", unsure, below)
+        return self._borrow(a, b, is_signed=True)
+
+    def _ult(self, a: Node, b: Node, flags: int = 0) -> Node:
+        make = self.make
+        if a.value == -1 or b.value == 0:
+            return self.graph.const(0)
+        if a.is_const:
+            return make("not", make("ult", b, a.detail + 1, detail=flags))
+        if b.value == 1:
+            return make("eq", a, 0)
+        below = make("negative", make("sub", a, b))
+        if flags & SAME_SIGN:
+            return below
+        if a.high < 0 or b.high < 0 or a.low >= 0 or b.low >= 0:
+            unsure = make("not", make("negative", a)) if b.high < 0 or b.low >= 0 else make("negative", b)
+            return make("both" if b.low >= 0 or a.high < 0 else "either", unsure, below)
+        return self._borrow(a, b, is_signed=False)
+
+    def _borrow(self, a: Node, b: Node, *, is_signed: bool) -> Node:
+        """Half of `a - b` cannot overflow, and is `(a ^ b) / 2 - (~a & b)`. Flipped sign bits order as unsigned."""
+        make = self.make
+        different, is_flipped = make("xor", a, b), is_signed and not self.is_blackhole
+        half = make("ashr" if is_signed and self.is_blackhole else "lshr", different, 1)
+        return make("negative", make("sub", half, make("and", different, make("xor", b, MIN if is_flipped else 0))))
+
+    def _size(self, a: Node) -> Node:
+        return self.make("and", a, MAX)
+
+    def _is_number(self, size: Node, flags: int) -> Node | int:
+        return 1 if flags & NO_NANS else self.make("not", self.make("negative", self.make("sub", INFINITY, size)))
+
+    def _feq(self, a: Node, b: Node, flags: int) -> Node:
+        make = self.make
+        if b.is_const:
+            size = b.detail & MAX
+            return (
+                self.graph.const(0) if size > INFINITY else make("eq", a if size else self._size(a), b if size else 0)
+            )
+        same = make("eq", a, b)
+        if a is not b and not flags & NO_SIGNED_ZEROS:
+            same = make("either", same, make("eq", self._size(make("or", a, b)), 0))
+        return make("both", same, self._is_number(self._size(a), flags))
+
+    def _flt(self, a: Node, b: Node, flags: int, *, or_equal: bool = False) -> Node:
+        """Exact, as the chip's own subtraction would not be: it flushes small differences and makes NaN of infinities."""
+        make = self.make
+        if a.is_const:
+            return self._beside_constant(b, a.detail, flags, above=True, or_equal=or_equal)
+        if b.is_const:
+            return self._beside_constant(a, b.detail, flags, above=False, or_equal=or_equal)
+        sizes = self._size(a), self._size(b)
+        largest = make("smax", *sizes)
+        first, second = (b, a) if or_equal else (a, b)
+        if a.low >= 0 and b.low >= 0:
+            less = make("slt", first, second)
+        else:
+            less = self._sorts_before(first, second)
+            if not flags & NO_SIGNED_ZEROS:
+                less = make("both", less, make("nonzero", largest))
+        return make("both", make("not", less) if or_equal else less, self._is_number(largest, flags))
+
+    def _fle(self, a: Node, b: Node, flags: int) -> Node:
+        return self._flt(a, b, flags, or_equal=True)
+
+    def _sorts_before(self, a: Node, b: Node) -> Node:
+        make = self.make
+        if self.is_blackhole:
+            return make("negative", make("greater", b, a))
+        return make("nonzero", make("xor", make("low", make("sort", a, b)), b))
+
+    def _beside_constant(self, a: Node, limit: int, flags: int, *, above: bool, or_equal: bool) -> Node:
+        """With a limit of zero or more, floats order as signed integers do, but for -0 and NaN."""
+        make, size = self.make, limit & MAX
+        if size > INFINITY:
+            return self.graph.const(0)
+        if limit < 0 if size else above == or_equal:
+            if a.low >= 0:
+                return make("both", int(above), self._is_number(a, flags))
+            a, above = make("xor", a, MIN), not above
+        if above:
+            return make("both", make("slt", size - or_equal, a), self._is_number(a, flags))
+        is_number = 1 if a.low >= 0 else self._is_number(self._size(a), flags)
+        return make("both", make("slt", a, signed(size + or_equal)), is_number)

@@ -1,0 +1,100 @@
+"""Where a function's arguments arrive and its results are left.
+
+Arguments take L0, L1, ... in order, an element of a vector each. Those that have been given a value belong to the
+driving core and take none. Results take L0, L1, ... too. Words beyond L7 are in Dst, from its first vector on:
+the arguments, then the results.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from costmodel.errors import InputError, excerpt
+from costmodel.ir.locations import error_at
+from costmodel.ir.types import FLOAT, I1, IntType
+from costmodel.ir.values import Argument, Function, plain_name
+from costmodel.sfpu.compiler.algebra import as_word, signed
+from costmodel.sfpu.compiler.instructions import leaves, type_problem
+from costmodel.sfpu.program import DST_ROWS, GENERAL_REGISTERS
+
+REGISTERS = len(GENERAL_REGISTERS)
+DST_VECTORS = DST_ROWS // 4
+"""Of 32-bit data. Vector n is at address 2n."""
+
+
+@dataclass(frozen=True)
+class Convention:
+    function: Function
+    constants: dict[Argument, int]
+    positions: dict[Argument, int]
+    """Of each other argument's first word."""
+    argument_words: int
+    result_words: int
+
+    def result_vector(self, position: int) -> int:
+        return max(self.argument_words - REGISTERS, 0) + position - REGISTERS
+
+    @property
+    def dst_vectors(self) -> int:
+        """How many the arguments and results take."""
+        return self.result_vector(max(self.result_words, REGISTERS))
+
+    def places(self) -> dict[str, list[str]]:
+        """For each argument by name, and for `result`, where its words are: `L0`, `Dst[3]`, or a given value."""
+        places: dict[str, list[str]] = {}
+        for argument in self.function.arguments:
+            start = self.positions.get(argument, 0)
+            words = range(start, start + len(leaves(argument.type))) if argument in self.positions else ()
+            places[argument.name] = [f"L{n}" if n < REGISTERS else f"Dst[{n - REGISTERS}]" for n in words]
+        results = range(self.result_words)
+        places["result"] = [f"L{n}" if n < REGISTERS else f"Dst[{self.result_vector(n)}]" for n in results]
+        return {name: words for name, words in places.items() if words}
+
+
+def convention_for(function: Function, given: Mapping[str, str | int | float]) -> Convention:
+    """`given` has values by an argument's name, or by its position from 0."""
+    constants = {}
+    for name, value in given.items():
+        argument = _named(function, name)
+        if argument in constants:
+            raise error_at(function, f"--arg gives {argument.name} twice")
+        constants[argument] = _word(argument, str(value), function)
+    positions, words = {}, 0
+    for argument in function.arguments:
+        if argument.users and (problem := type_problem(argument.type)):
+            raise error_at(function, f"cannot compile the argument {argument.name} of @{function.name}: {problem}")
+        if argument not in constants:
+            positions[argument] = words
+            words += len(leaves(argument.type))
+    if problem := type_problem(function.return_type):
+        raise error_at(function, f"cannot compile the result of @{function.name}: {problem}")
+    convention = Convention(function, constants, positions, words, len(leaves(function.return_type)))
+    if convention.dst_vectors > DST_VECTORS:
+        cause = f"its arguments and results need {convention.dst_vectors} vectors of Dst, which has {DST_VECTORS}"
+        raise error_at(function, f"cannot compile @{function.name}: {cause}")
+    return convention
+
+
+def _named(function: Function, name: str) -> Argument:
+    by_name = {str(argument.index): argument for argument in function.arguments}
+    by_name |= {plain_name(argument.name): argument for argument in function.arguments}
+    if found := by_name.get(name.strip().removeprefix("%")):
+        return found
+    names = ", ".join(argument.name for argument in function.arguments) or "none"
+    raise error_at(function, f"@{function.name} has no argument {excerpt(name)}; it has {names}")
+
+
+def _word(argument: Argument, text: str, function: Function) -> int:
+    ty, text = argument.type, {"true": "1", "false": "0"}.get(text.strip().lower(), text.strip())
+    try:
+        if ty == FLOAT:
+            return as_word(float(re.sub(r"(?<=[\d.])f$", "", text)))
+        if isinstance(ty, IntType) and ty.bits <= 32:
+            number = int(text, 16 if "x" in text.lower() else 10)
+            if -(1 << ty.bits - 1) <= number < 1 << ty.bits:
+                return number & 1 if ty == I1 else signed(number, ty.bits)
+    except ValueError:
+        pass
+    raise InputError(f"--arg cannot give {excerpt(text)} to {argument.typed} of @{function.name}", function.module.path)

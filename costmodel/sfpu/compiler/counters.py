@@ -1,0 +1,208 @@
+"""What the driving core knows of a loop: which way its uniform conditions go in each trip, and when it ends.
+
+A *counter* is a header phi that starts at a constant and is updated from counters and constants alone. A *decider*
+is a condition, or a switch's operand, that is computed from those. Stepping through the deciders finds the trip after
+which no lane can come back to the header, even where the counter's test is merged with a divergent one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.wrapping import first_iteration
+from costmodel.errors import InputError
+from costmodel.ir.types import I1
+from costmodel.ir.values import Block, Constant, Instruction, Value
+from costmodel.sfpu.compiler.algebra import WORD, Node, signed
+from costmodel.sfpu.compiler.graph import Graph, postorder
+from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves
+
+Known = dict[Value, int]
+
+_FOR_EVER = 2**63
+
+
+class Stretch(NamedTuple):
+    """Neighbouring trips that decide alike, with what is known of the first of them and of the last."""
+
+    trips: int
+    decided: Known
+    first: Known
+    last: Known
+
+
+def decided_successors(terminator: Instruction, value: int | None) -> Sequence[Block]:
+    """Where a terminator can lead, given its operand's value, if that is known."""
+    if value is None or len(terminator.blocks) < 2:
+        return terminator.blocks
+    if terminator.opcode == "br":
+        return [terminator.blocks[not value]]
+    bits = terminator.operands[0].type.bits
+    cases = zip(terminator.operands[1:], terminator.blocks[1:], strict=True)
+    matching = (to for case, to in cases if signed(getattr(case, "value", 0), bits) == signed(value, bits))
+    return [next(matching, terminator.blocks[0])]
+
+
+class Counters:
+    """`known` holds the constants on entry: the loop's invariants, and the first values of its phis."""
+
+    def __init__(self, cycle: Cycle, known: Mapping[Value, int]) -> None:
+        self.cycle = cycle
+        self.graph = Graph()
+        self.body = [
+            instruction
+            for block in cycle.blocks
+            for instruction in block.instructions
+            if len(leaves(instruction.type)) == 1 and not is_ignored(instruction)
+        ]
+        self.starts: Known = {phi: known[phi] for phi in phis(cycle.header) if phi in known}
+        self.invariants = {value: number for value, number in known.items() if value not in self.starts}
+        self.static = self._find_static()
+        switched = {block.terminator.operands[0] for block in cycle.blocks if block.terminator.opcode == "switch"}
+        self.deciders = [each for each in self.static if each.type == I1 or each in switched]
+        self._compares: list[tuple[Value, int, str, int]] = []
+
+    def _updates(self, phi: Value) -> list[Value]:
+        assert isinstance(phi, Instruction)
+        return [value for value, source in zip(phi.operands, phi.blocks, strict=True) if source in self.cycle]
+
+    def _find_static(self) -> list[Instruction]:
+        """The counters and all that is computed from them. Phis that turn out to be no counters are dropped."""
+        while True:
+            values = self._evaluate(self.body, self.starts)
+            static: dict[Value, None] = dict.fromkeys([*self.invariants, *self.starts])
+            for each in self.body:
+                if values[each].is_const and all(isinstance(x, Constant) or x in static for x in each.arguments):
+                    static[each] = None
+            kept = {
+                phi: start
+                for phi, start in self.starts.items()
+                if all(isinstance(value, Constant) or value in static for value in self._updates(phi))
+            }
+            if len(kept) == len(self.starts):
+                return [each for each in self.body if each in static]
+            self.starts = kept
+
+    def _evaluate(self, instructions: Sequence[Instruction], counters: Mapping[Value, int]) -> dict[Value, Node]:
+        """One trip, in which what is unknown is a node of its own."""
+        graph = self.graph
+        values: dict[Value, Node] = {
+            value: graph.const(n) for value, n in (*self.invariants.items(), *counters.items())
+        }
+
+        def operand(value: Value) -> Words:
+            if len(leaves(value.type)) != 1:
+                return tuple(graph.unique("argument") for _ in leaves(value.type))
+            return (values.get(value) or values.setdefault(value, graph.unique("argument")),)
+
+        translator = Translator(graph, operand)
+        for each in instructions:
+            try:
+                if each.opcode != "phi":
+                    values[each] = translator.translate(each)[0]
+                elif each.block is not self.cycle.header:
+                    first, *others = {translator.words(value, each)[0] for value in each.operands}
+                    values[each] = graph.unique("argument") if others else first
+            except InputError:  # It is refused when it is compiled, unless it has become a constant by then.
+                pass
+            operand(each)
+        return values
+
+    def _value(self, values: Mapping[Value, Node], value: Value) -> int | None:
+        if isinstance(value, Constant):
+            return Translator(self.graph, lambda _: ()).words(value, self.body[0])[0].value
+        return values[value].value if value in values else None
+
+    def _comes_back(self, counters: Mapping[Value, int]) -> bool:
+        values, reached = self._evaluate(self.body, counters), {self.cycle.header}
+        for block in self.cycle.blocks:
+            if block in reached:
+                operands = block.terminator.operands
+                successors = decided_successors(
+                    block.terminator, self._value(values, operands[0]) if operands else None
+                )
+                if self.cycle.header in successors:
+                    return True
+                reached.update(successors)
+        return False
+
+    def _steps(self) -> Known | None:
+        """What each counter changes by, if every decider compares one of them, plus a constant, with a constant."""
+        graph = self.graph
+        symbols = {phi: graph.unique("argument") for phi in self.starts}
+        values: dict[Value, Node] = {**{v: graph.const(n) for v, n in self.invariants.items()}, **symbols}
+        translator = Translator(graph, lambda value: (values.setdefault(value, graph.unique("argument")),))
+        for each in self.static:
+            if each.opcode in ("add", "sub", "icmp", "and", "or", "xor", "select"):
+                values[each] = translator.translate(each)[0]
+        steps: Known = {}
+        for phi, symbol in symbols.items():
+            updates = {_linear(translator.words(value, self.body[0])[0]) for value in self._updates(phi)}
+            if len(updates) == 1 and (update := updates.pop())[0] is symbol:
+                steps[phi] = update[1]
+        stepped = {symbols[phi]: phi for phi in steps}
+        if any(each not in values or each.type != I1 for each in self.deciders):
+            return None
+        logic = ("not", "both", "either", "differ")
+        for node in postorder((values[each] for each in self.deciders), lambda n: n.operands * (n.op in logic)):
+            if node.op in ("eq", "slt", "ult") and any(each.is_const for each in node.operands):
+                mirrored = node.operands[0].is_const
+                (symbol, offset), limit = _linear(node.operands[mirrored]), node.operands[not mirrored].detail
+                if symbol not in stepped:
+                    return None
+                self._compares.append((stepped[symbol], offset, node.op.replace("l", "g" if mirrored else "l"), limit))
+            elif node.op not in (*logic, "const"):
+                return None
+        return steps
+
+    def _alike(self, counters: Mapping[Value, int], steps: Mapping[Value, int]) -> int | None:
+        """How many trips from here on decide as this one does; None if all do."""
+        changes = []
+        for phi, offset, predicate, limit in self._compares:
+            start = (counters[phi] + offset) & WORD
+            times = [first_iteration(start, steps[phi], predicate, limit, 32, outcome=way) for way in (True, False)]
+            changes += [time for time in times if time]
+        return min(changes, default=None)
+
+    def trace(self, limit: int) -> tuple[list[Stretch], bool]:
+        """The loop's first trips, and whether the last of them ends it.
+
+        At most `limit` are stepped through. Counters that change by a constant are solved instead.
+        """
+        stretches: list[Stretch] = []
+        counters, steps = dict(self.starts), self._steps()
+        comes_back: dict[tuple[int | None, ...], bool] = {}
+        for _ in range(limit if steps is None else 4 * len(self._compares) + 2):
+            values, first, trips = self._evaluate(self.static, counters), counters, 1
+            outcome = tuple(values[each].value for each in self.deciders)
+            decided = _constants(values, self.deciders)
+            if outcome not in comes_back:
+                comes_back[outcome] = self._comes_back(counters)
+            if steps is not None and comes_back[outcome]:
+                if not (alike := self._alike(counters, steps)):
+                    return [*stretches, Stretch(_FOR_EVER, decided, first, {})], False
+                if (trips := alike) > 1:
+                    counters = {phi: counters[phi] + step * (trips - 1) for phi, step in steps.items()}
+                    values = self._evaluate(self.static, counters)
+            if stretches and stretches[-1].decided == decided:
+                before = stretches.pop()
+                trips, first = trips + before.trips, before.first
+            stretches.append(Stretch(trips, decided, first, _constants(values, self.static)))
+            if not comes_back[outcome]:
+                return stretches, True
+            updates = {phi: {self._value(values, value) for value in self._updates(phi)} for phi in counters}
+            counters = {phi: n for phi, found in updates.items() if len(found) == 1 for n in found if n is not None}
+        return stretches, False
+
+
+def _constants(values: Mapping[Value, Node], wanted: Iterable[Value]) -> Known:
+    return {each: values[each].detail for each in wanted if values[each].is_const}
+
+
+def _linear(node: Node) -> tuple[Node, int]:
+    if node.op == "add" and node.operands[1].is_const:
+        return node.operands[0], node.operands[1].detail
+    return node, 0

@@ -1,0 +1,314 @@
+"""Write the placed graph as steps on virtual registers.
+
+Most instructions overwrite an operand, so each works on a copy; a phi gets a copy on every edge and one more in its
+block. Coalescing removes all that it can. The copies for an edge on which lanes are disabled come before the test.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+
+from costmodel.sfpu.compiler.algebra import MAX, MIN, ONE, Node
+from costmodel.sfpu.compiler.code import CONST, END, FIRST_VIRTUAL, JUMP, KEEP, LABEL, REPEAT, Code, Step, copy
+from costmodel.sfpu.compiler.conditions import NEGATIVE
+from costmodel.sfpu.compiler.convention import REGISTERS, Convention
+from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Test
+from costmodel.sfpu.compiler.idioms import ARITHMETIC, NEGATED_ADDEND, TEST_BITS, UNSIGNED_ORDER
+from costmodel.sfpu.compiler.structure import Guard, Item, Repeated, Scope
+from costmodel.sfpu.program import ZERO
+
+RAW = 4
+"""The format of loads and stores that leaves every bit alone."""
+KEEP_FLAGS = 4
+"""A mode bit of SFPIADD."""
+
+# An instruction and its mode for each operation: those that write VD from VC alone, and those that read VD too.
+_UNARY = {"abs": ("SFPABS", 0), "ctlz": ("SFPLZ", 0), "cast": ("SFPCAST", 0), "exponent": ("SFPEXEXP", 0)}
+_UNARY |= {"significand": ("SFPEXMAN", 0), "mantissa": ("SFPEXMAN", 1), "addi": ("SFPIADD", KEEP_FLAGS | 1)}
+_EITHER_WAY = {"add": ("SFPIADD", KEEP_FLAGS), "and": ("SFPAND", 0), "or": ("SFPOR", 0), "xor": ("SFPXOR", 0)}
+_OVER_SECOND = {"sub": ("SFPIADD", KEEP_FLAGS | 2), "copysign": ("SFPSETSGN", 0)}
+_WITH_CONSTANT = {
+    ("xor", -1): ("SFPNOT", 0, 0),
+    ("xor", MIN): ("SFPMOV", 1, 0),
+    ("and", MAX): ("SFPSETSGN", 1, 0),
+    ("or", MIN): ("SFPSETSGN", 1, 1),
+}
+_NOT_INSIDE_TESTS = ("phi", "argument", "where", "sort", "low", "high")
+
+
+def where_tests(node: Node) -> list[Test]:
+    words = node.operands[:-2]
+    return [Test(node.detail >> TEST_BITS * position & 7, word) for position, word in enumerate(words)]
+
+
+def _flattened(items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        yield item
+        if isinstance(item, Scope | Repeated):
+            yield from _flattened(item.body + getattr(item, "otherwise", ()))
+
+
+def emit(
+    graph: Graph, layout: tuple[Item, ...], convention: Convention, blackhole: bool, flipped: Collection[Node]
+) -> Code:
+    """A node in `flipped` overwrites the other of its operands than it would."""
+    emitter = _Emitter(graph, layout, convention, blackhole, flipped)
+    emitter.items(layout)
+    emitter.steps += [Step(KEEP, vc=register) for register in range(min(convention.result_words, REGISTERS))]
+    return emitter.code
+
+
+class _Emitter:
+    def __init__(
+        self, graph: Graph, layout: tuple[Item, ...], convention: Convention, blackhole: bool, flipped: Collection[Node]
+    ) -> None:
+        self.convention, self.is_blackhole, self.flipped = convention, blackhole, flipped
+        self.code = Code([], [f"L{register}" for register in range(FIRST_VIRTUAL)])
+        self.steps = self.code.steps
+        items = list(_flattened(layout))
+        self.order = {block: number for number, block in enumerate(each for each in items if isinstance(each, Block))}
+        self.guarded = {edge for each in items if isinstance(each, Guard) for edge in each.edges}
+        self.destination = self.code.fresh("a lane's destination")
+        self.all_enabled = True
+        self.homes = {node: block for block in graph.blocks for node in (*block.phis, *block.nodes)}
+        self.uses = Counter(operand for node in self.homes for operand in node.operands)
+        self.feeds: dict[Node, set[Node]] = {}
+        for block in graph.blocks:
+            self.uses.update(test.word for test in block.tests)
+            for edge in block.edges:
+                self.uses.update(edge.values)
+                for phi, value in zip(edge.target.phis, edge.values, strict=True):
+                    self.feeds.setdefault(value, set()).add(phi)
+        self.remaining = self.uses.copy()
+        self.ends = {(node.op, node.operands[0]): node for node in self.homes if node.op in ("low", "high")}
+        self.registers: dict[Node, int] = {}
+        self.arriving = {phi: self.code.fresh(phi.name) for block in graph.blocks for phi in block.phis}
+        self.carried = set(self.arriving)
+        """Phis, and the nodes that overwrite them."""
+        self.block = graph.blocks[0]
+
+    def items(self, items: Iterable[Item]) -> None:
+        for item in items:
+            if isinstance(item, Block):
+                self._block(item)
+            elif isinstance(item, Guard):
+                self._guard(item)
+            elif isinstance(item, Scope):
+                was_all = self._open()
+                self.items(item.body)
+                if item.otherwise:
+                    self.steps.append(Step("SFPCOMPC", comment="else"))
+                    self.items(item.otherwise)
+                self._close(was_all)
+            else:
+                self.all_enabled &= not item.narrows
+                self.steps.append(Step(REPEAT, imm=item.loop.trips, comment=item.loop.name))
+                self.items(item.body)
+
+    def _open(self) -> bool:
+        """The outermost scope needs no stack: it ends by enabling every lane."""
+        if not self.all_enabled:
+            self.steps.append(Step("SFPPUSHC"))
+        return self.all_enabled
+
+    def _close(self, was_all: bool) -> None:
+        self.steps.append(Step("SFPENCC" if was_all else "SFPPOPC"))
+        self.all_enabled = was_all
+
+    def _label(self) -> int:
+        """One that no block has."""
+        return len(self.order) + self.code.fresh("")
+
+    def _guard(self, guard: Guard) -> None:
+        """Blocks are numbered as they are laid out, so no lane is bound for a lower number."""
+        others = tuple(
+            dict.fromkeys(self.order[edge.target] for edge in guard.edges if edge.target is not guard.target)
+        )
+        left, limit = self.code.fresh("a guard"), self.order[guard.target] + 1
+        comment = f"lanes bound for {guard.target.name}"
+        if limit < 2048:
+            self.steps.append(
+                Step("SFPIADD", left, vc=self.destination, imm=-limit, mode=KEEP_FLAGS | 1, comment=comment)
+            )
+        else:
+            self.steps.append(Step(CONST, left, imm=limit))
+            self.steps.append(Step("SFPIADD", left, vc=self.destination, mode=KEEP_FLAGS | 2, comment=comment))
+        self.steps.append(Step("SFPSETCC", vc=left, mode=NEGATIVE, exits=others, holds=(self.destination,)))
+        self.all_enabled = False
+
+    def _block(self, block: Block) -> None:
+        self.block = block
+        self.steps.append(Step(LABEL, imm=self.order[block], comment=block.name))
+        for phi in block.phis:
+            self.steps.append(copy(self._define(phi), self.arriving[phi], phi.name))
+        inside = [test.word for test in block.tests]
+        inside += [operand for node in block.nodes if node.op == "where" for operand in node.operands[:-1]]
+        deferred = {node for node in inside if self._is_private(node) and self._is_used_here(node)}
+        for node in block.nodes:
+            if node not in deferred:
+                self._node(node)
+        if block.is_latch:
+            self._copies(block.edges[0])
+            self.steps.append(Step(END, exits=(self.order[block.edges[0].target],)))
+        elif block.tests:
+            self._tests(block.tests, self.order[block.edges[1].target], self._copies(block.edges[1]))
+        if block.edges:
+            edge = block.edges[block.is_latch]
+            holds = self._copies(edge)
+            self.steps.append(Step(JUMP, exits=(self.order[edge.target],), holds=holds))
+
+    def _is_used_here(self, node: Node) -> bool:
+        return self.homes[node] is self.block
+
+    def _is_private(self, node: Node) -> bool:
+        """Whether it may wait until its one user needs it, under that user's predicate."""
+        return self.uses[node] == 1 and node.op not in _NOT_INSIDE_TESTS
+
+    def _copies(self, edge: Edge) -> tuple[int, ...]:
+        """Gives what lanes on the edge hold besides their values."""
+        for phi, value in zip(edge.target.phis, edge.values, strict=True):
+            self.steps.append(copy(self.arriving[phi], self._read(value), phi.name))
+        if edge not in self.guarded:
+            return ()
+        self.steps.append(Step(CONST, self.destination, imm=self.order[edge.target], comment=f"to {edge.target.name}"))
+        return (self.destination,)
+
+    def _tests(self, tests: Iterable[Test], label: int, holds: tuple[int, ...] = ()) -> None:
+        for mode, word in tests:
+            self.steps.append(
+                Step("SFPSETCC", vc=self._read(word), mode=mode, exits=(label,), holds=holds, comment=word.name)
+            )
+            self.all_enabled = False
+
+    def _define(self, node: Node) -> int:
+        self.registers[node] = self.code.fresh(f"the constant {node.detail:#x}" if node.is_const else node.name)
+        return self.registers[node]
+
+    def _read(self, node: Node) -> int:
+        if node not in self.registers:
+            self._node(node)
+        self.remaining[node] -= 1
+        return self.registers[node]
+
+    def _dies(self, node: Node) -> bool:
+        """A guess, before it is read: no later step reads it, in this trip or the next."""
+        return self.remaining[node] == 1 and self.homes[node].loop is self.block.loop
+
+    def _over(self, node: Node, victim: Node, name: str, mode: int, other: Node | None = None, imm: int = 0) -> None:
+        source, second = self._read(victim), self._read(other) if other else 0
+        if victim in self.carried:
+            self.carried.add(node)
+        self.steps.append(copy(result := self._define(node), source, node.name))
+        self.steps.append(Step(name, result, vc=second, imm=imm, mode=mode, comment=node.name))
+
+    def _plain(self, node: Node, name: str, mode: int = 0, imm: int = 0, **operands: Node) -> None:
+        fields = {place: self._read(operand) for place, operand in operands.items()}
+        step = Step(name, self._define(node), imm=imm, mode=mode, comment=node.name)
+        self.steps.append(step._replace(**fields))  # type: ignore[arg-type]
+
+    def _node(self, node: Node) -> None:
+        op, operands = node.op, node.operands
+        if op == "const":
+            self.steps.append(Step(CONST, self._define(node), imm=node.detail))
+        elif op in _UNARY:
+            self._plain(node, *_UNARY[op], imm=node.detail * (op == "addi"), vc=operands[0])
+        elif op in _EITHER_WAY:
+            self._either_way(node)
+        elif op in _OVER_SECOND:
+            self._over(node, operands[1], *_OVER_SECOND[op], other=operands[0])
+        elif op == "greater":
+            self._over(node, operands[0], "SFPGT", 8, other=operands[1])
+        elif op in ("shift", "shifti", "ashifti"):
+            self._shift(node, *operands)
+        elif op == "mul23":
+            self._plain(node, "SFPMUL24", node.detail, va=operands[0], vb=operands[1])
+            self.steps[-1] = self.steps[-1]._replace(vc=ZERO)
+        elif op not in ("low", "high"):
+            getattr(self, "_" + op)(node, *operands)
+
+    def _either_way(self, node: Node) -> None:
+        a, b = node.operands
+        if special := _WITH_CONSTANT.get((node.op, b.detail if b.is_const else 0)):
+            self._plain(node, *special, vc=a)
+            return
+        victim, other = sorted(
+            (a, b), key=lambda each: (not self._dies(each), each not in self.carried, not each.is_const)
+        )
+        if node in self.flipped:
+            victim, other = other, victim
+        name, mode = _EITHER_WAY[node.op]
+        if self.is_blackhole and node.op in ("and", "or") and not self._dies(victim):
+            self._plain(node, name, 1, vb=a, vc=b)
+        else:
+            self._over(node, victim, name, mode, other)
+
+    def _shift(self, node: Node, value: Node, count: Node | None = None) -> None:
+        if count is None:
+            mode = 1 | (ARITHMETIC if node.op == "ashifti" else 0)
+            if self.is_blackhole:
+                self._plain(node, "SFPSHFT", mode | 4, node.detail, vc=value)
+            else:
+                self._over(node, value, "SFPSHFT", mode, imm=node.detail)
+        elif node.detail & ARITHMETIC:
+            self._over(node, value, "SFPSHFT", ARITHMETIC, count)
+        else:
+            self._plain(node, "SFPSHFT2", 5, vb=value, vc=count)
+
+    def _mad(self, node: Node, a: Node, b: Node, c: Node) -> None:
+        """A constant that is a BF16 can be an immediate, if the other operand may be overwritten."""
+        is_sum, is_product = a.value == ONE, c.value == 0 and node.detail == NEGATED_ADDEND * self.is_blackhole
+        constant, other = (a, b) if is_product else (b, c)
+        if is_sum and c.is_const:
+            constant, other = c, b
+        is_immediate = constant.is_const and not constant.detail & 0xFFFF and self._dies(other)
+        if is_immediate and not node.detail and (is_sum or is_product):
+            self._over(node, other, "SFPMULI" if is_product else "SFPADDI", 0, imm=constant.detail >> 16 & 0xFFFF)
+        else:
+            self._plain(
+                node, "SFPMUL" if is_product else "SFPADD" if is_sum else "SFPMAD", node.detail, va=a, vb=b, vc=c
+            )
+
+    def _sort(self, node: Node, a: Node, b: Node) -> None:
+        """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""
+        ends = [self.ends.get((op, node)) for op in ("low", "high")]
+        is_crossed = any(end and start in self.feeds.get(end, ()) for end, start in zip(ends, (b, a), strict=True))
+        if (is_crossed or (b in self.carried and not ends[1])) != (node in self.flipped):
+            a, b = b, a
+        low, high = (self._define(end) if end else self.code.fresh(node.name) for end in ends)
+        self.steps += [copy(low, self._read(a), node.name), copy(high, self._read(b), node.name)]
+        self.steps.append(Step("SFPSWAP", low, vc=high, mode=1, comment=node.name))
+        if node.detail:
+            was_all, label = self._open(), self._label()
+            self.steps.append(Step("SFPSETCC", vc=low if node.detail == UNSIGNED_ORDER else high, exits=(label,)))
+            mend = Step("SFPSWAP", low, vc=high) if all(ends) else copy(low, high) if ends[0] else copy(high, low)
+            self.steps += [mend._replace(comment=node.name), Step(LABEL, imm=label)]
+            self._close(was_all)
+
+    def _where(self, node: Node, *operands: Node) -> None:
+        *_, chosen, otherwise = operands
+        source = self._read(otherwise)
+        if otherwise in self.carried:
+            self.carried.add(node)
+        self.steps.append(copy(result := self._define(node), source, node.name))
+        was_all, label = self._open(), self._label()
+        self._tests(where_tests(node), label)
+        self.steps += [copy(result, self._read(chosen), node.name), Step(LABEL, imm=label)]
+        self._close(was_all)
+
+    def _argument(self, node: Node) -> None:
+        if node.detail < REGISTERS:
+            self.steps.append(copy(self._define(node), node.detail, node.name))
+        else:
+            address = 2 * (node.detail - REGISTERS)
+            self.steps.append(Step("SFPLOAD", self._define(node), imm=address, mode=RAW, comment=node.name))
+
+    def _keep(self, node: Node, value: Node) -> None:
+        self.steps.append(Step(KEEP, vc=self._read(value)))
+
+    def _result(self, node: Node, value: Node) -> None:
+        register = node.detail if node.detail < REGISTERS else self._define(node)
+        self.steps.append(copy(register, self._read(value), node.name))
+        if node.detail >= REGISTERS:
+            address = 2 * self.convention.result_vector(node.detail)
+            self.steps.append(Step("SFPSTORE", register, imm=address, mode=RAW, comment=node.name))

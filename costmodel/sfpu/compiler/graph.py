@@ -1,0 +1,153 @@
+"""The compiler's first form: pure operations on one lane's 32-bit words, and the blocks that choose between them.
+
+Nodes belong to no block until `place` puts them in one, and equal nodes are one object. An edge carries the values
+for its target's phis. Blocks are numbered so that only a latch's back edge goes to a lower number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from costmodel.sfpu.compiler.algebra import COMMUTATIVE, Node, signed, simplified
+from costmodel.sfpu.compiler.ranges import FULL, range_of
+
+
+class Test(NamedTuple):
+    """A lane stays enabled if `word` passes. `mode` is SFPSETCC's."""
+
+    mode: int
+    word: Node
+
+
+@dataclass(eq=False)
+class Loop:
+    """Runs `trips` times, whatever the lanes do. The latch's edges are the back edge and the way on."""
+
+    trips: int
+    parent: Loop | None
+    name: str
+
+    @property
+    def depth(self) -> int:
+        return 1 + (self.parent.depth if self.parent else 0)
+
+
+@dataclass(eq=False)
+class Edge:
+    source: Block
+    target: Block
+    values: list[Node] = field(default_factory=list)
+
+
+@dataclass(eq=False, repr=False)
+class Block:
+    """Of two edges, lanes take the first where `condition` holds; once idioms are selected, where all `tests` pass."""
+
+    index: int
+    name: str
+    loop: Loop | None
+    is_header: bool = False
+    is_latch: bool = False
+    phis: list[Node] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
+    effects: list[Node] = field(default_factory=list)
+    """Nodes that must be computed here although nothing uses them."""
+    condition: Node | None = None
+    tests: list[Test] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+    incoming: list[Edge] = field(default_factory=list)
+    dominator: Block | None = None
+
+    @property
+    def depth(self) -> int:
+        return self.loop.depth if self.loop else 0
+
+    def roots(self) -> list[Node]:
+        """What it needs computed, besides the values on its edges."""
+        return [*self.effects, *filter(None, [self.condition]), *(test.word for test in self.tests)]
+
+
+class Graph:
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.homes: dict[Node, Block] = {}
+        """The block of each phi."""
+        self.origin = ""
+        """The name that new nodes get: that of the IR value they help to compute."""
+        self._nodes: dict[tuple[str, tuple[Node, ...], int], Node] = {}
+        self._serials = count()
+
+    def unique(self, op: str, *operands: Node, detail: int = 0) -> Node:
+        """A node that equals no other."""
+        node = Node(op, operands, detail, next(self._serials), self.origin, *FULL)
+        node.low, node.high = range_of(node)
+        return node
+
+    def make(self, op: str, *operands: Node | int, detail: int = 0) -> Node:
+        """The simplest node for an operation. An integer stands for a constant."""
+        nodes = tuple(self.const(each) if isinstance(each, int) else each for each in operands)
+        if op in COMMUTATIVE and (nodes[0].is_const, nodes[0].serial) > (nodes[1].is_const, nodes[1].serial):
+            nodes = nodes[::-1]
+        if (simpler := simplified(self.make, op, nodes, detail)) is not None:
+            return self.const(simpler) if isinstance(simpler, int) else simpler
+        node = self._shared(op, nodes, detail)
+        return self.const(node.low) if node.low == node.high else node
+
+    def like(self, node: Node, operands: tuple[Node, ...]) -> Node:
+        """The same operation on other operands, as it stands."""
+        if operands == node.operands:
+            return node
+        if node.op in ("keep", "result"):
+            return self.unique(node.op, *operands, detail=node.detail)
+        return self._shared(node.op, operands, node.detail)
+
+    def const(self, value: int) -> Node:
+        return self._shared("const", (), signed(value))
+
+    def _shared(self, op: str, operands: tuple[Node, ...], detail: int) -> Node:
+        key = op, operands, detail
+        if key not in self._nodes:
+            self._nodes[key] = self.unique(op, *operands, detail=detail)
+        return self._nodes[key]
+
+    def block(self, name: str, loop: Loop | None) -> Block:
+        self.blocks.append(Block(len(self.blocks), name, loop))
+        return self.blocks[-1]
+
+    def phi(self, block: Block) -> Node:
+        phi = self.unique("phi")
+        block.phis.append(phi)
+        self.homes[phi] = block
+        return phi
+
+    def inputs(self, node: Node) -> Iterable[Node]:
+        """A node's operands; for a phi, its value on each edge."""
+        if node.op != "phi":
+            return node.operands
+        block = self.homes[node]
+        position = block.phis.index(node)
+        return [edge.values[position] for edge in block.incoming]
+
+    def prune(self) -> list[Node]:
+        """Drop the phis that nothing needs. Gives the nodes that remain, each after its operands."""
+        live = set(postorder((root for block in self.blocks for root in block.roots()), self.inputs))
+        for block in self.blocks:
+            for edge in block.incoming:
+                edge.values = [value for phi, value in zip(block.phis, edge.values, strict=True) if phi in live]
+            block.phis = [phi for phi in block.phis if phi in live]
+        return sorted(live, key=lambda node: node.serial)
+
+
+def postorder(roots: Iterable[Node], inputs: Callable[[Node], Iterable[Node]]) -> Iterator[Node]:
+    """All that `roots` reach, each once and after its inputs. It does not recurse, since chains are long."""
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
+    while stack:
+        if (node := next((each for each in stack[-1][1] if each not in seen), None)) is not None:
+            seen.add(node)
+            stack.append((node, iter(inputs(node))))
+        elif (finished := stack.pop()[0]) is not None:
+            yield finished

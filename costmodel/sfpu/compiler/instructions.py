@@ -1,0 +1,268 @@
+"""IR instructions as nodes. A vector or a structure is taken apart into its words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from costmodel.errors import InputError
+from costmodel.ir.addresses import steps
+from costmodel.ir.layout import layout_of
+from costmodel.ir.locations import error_at
+from costmodel.ir.spelling import parse_type
+from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
+from costmodel.ir.values import CALLS, CASTS, Constant, Function, Global, Instruction, Value
+from costmodel.sfpu.compiler.algebra import MIN, Node, as_word
+from costmodel.sfpu.compiler.graph import Graph
+from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
+
+Words = tuple[Node, ...]
+
+_MEMORY = frozenset("load store alloca getelementptr atomicrmw cmpxchg fence va_arg".split())
+_HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
+_UNCHANGED = ("expect", "expect.with.probability", "arithmetic.fence", "ssa.copy")
+_LINKS = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
+_SWITCH_TABLE = re.compile(r"constant \[\d+ x (\w+)\] (?:\[(.*)\]|c\"(.*)\")")
+
+
+def leaves(ty: Type) -> list[Type]:
+    """The type of each word."""
+    if isinstance(ty, StructType | ArrayType):
+        return [leaf for member in _members(ty) for leaf in leaves(member)]
+    return [] if ty == VOID else [ty.scalar] * ty.lanes
+
+
+def _members(ty: Type) -> Sequence[Type]:
+    return ty.fields if isinstance(ty, StructType) else [ty.element] * ty.length if isinstance(ty, ArrayType) else ()
+
+
+def type_problem(ty: Type) -> str | None:
+    if is_scalable(ty):
+        return f"the SFPU has no scalable vectors such as {ty}"
+    for leaf in leaves(ty):
+        if isinstance(leaf, IntType | FloatType) and leaf.bits > 32:
+            return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
+        if not isinstance(leaf, IntType) and leaf != FLOAT:
+            kind = "memory, so no pointers; pass the values" if leaf.text.startswith("ptr") else f"{leaf} values"
+            return f"the SFPU has no {kind}"
+    return None
+
+
+def refusal(instruction: Instruction, reason: str) -> InputError:
+    callee = instruction.details.callee
+    what = f"call to @{callee}" if callee else instruction.opcode
+    return error_at(instruction, f"cannot compile {what}{f' ({instruction.name})' * bool(instruction.name)}: {reason}")
+
+
+def _table_of(load: Instruction) -> tuple[Value, list[Constant]] | None:
+    """The index and the entries, if this reads the kind of table that LLVM makes of a switch."""
+    address, module = load.operands[0], load.block.function.module
+    if load.opcode != "load" or not isinstance(address, Instruction) or address.opcode != "getelementptr":
+        return None
+    base, layout = address.operands[0], layout_of(module)
+    line = module.lines[module.globals[base.name]] if isinstance(base, Global) and base.name in module.globals else ""
+    table, found = _SWITCH_TABLE.search(line), steps(address, layout)
+    if not (table and found and len(found[0]) == 1 and not found[1]) or table[1] != load.type.text:
+        return None
+    index, size = found[0][0]
+    if isinstance(index, Instruction) and index.opcode in ("zext", "sext") and index.type.bits > 32:
+        index = index.operands[0]
+    if size != layout.size(load.type) or type_problem(index.type) or type_problem(load.type):
+        return None
+    if table[2] is None:
+        text = re.findall(r"\\\\|\\..|.", table[3])
+        numbers = [str(int(each[1:], 16) if len(each) == 3 else ord(each[0])) for each in text]
+    else:
+        numbers = [entry.split()[-1] for entry in table[2].split(",")]
+    return index, [Constant(parse_type(table[1]), number, _number(number, load.type)) for number in numbers]
+
+
+def _number(text: str, ty: Type) -> int | float | None:
+    if text in ("undef", "poison"):
+        return None
+    if ty != FLOAT:
+        return int(text)
+    return memoryview(int(text, 16).to_bytes(8, "little")).cast("d")[0] if text.startswith("0x") else float(text)
+
+
+def is_ignored(instruction: Instruction) -> bool:
+    """Hints to the optimizer, and the addressing of a switch's table."""
+    if instruction.opcode == "getelementptr":
+        return bool(instruction.users) and all(user.operands and _table_of(user) for user in instruction.users)
+    if instruction.opcode in ("zext", "sext") and instruction.type.bits > 32:
+        users = instruction.users
+        return bool(users) and all(user.opcode == "getelementptr" and is_ignored(user) for user in users)
+    return instruction.intrinsic.startswith(_HINTS)
+
+
+def check_function(function: Function) -> None:
+    """Refuse memory and calls before anything else, since pointers and wide indices only follow from them."""
+    for instruction in function.instructions():
+        if instruction.opcode in _MEMORY - {"getelementptr"} and not (instruction.operands and _table_of(instruction)):
+            advice = "compile with -O2" if instruction.opcode == "alloca" else "pass the values as arguments"
+            raise refusal(instruction, f"the SFPU has no memory; {advice}")
+        if instruction.opcode in CALLS and not instruction.intrinsic:
+            raise refusal(instruction, "the SFPU has no calls; inline the function")
+
+
+class Translator:
+    """`operand` gives the words of an argument or an instruction."""
+
+    def __init__(self, graph: Graph, operand: Callable[[Value], Words]) -> None:
+        self.graph, self.make, self._operand = graph, graph.make, operand
+
+    def words(self, value: Value, user: Instruction) -> Words:
+        """An undefined value is zero."""
+        if not isinstance(value, Constant):
+            return self._operand(value)
+        if value.elements:
+            return tuple(word for element in value.elements for word in self.words(element, user))
+        if value.value is None and not value.is_undefined and value.name != "zeroinitializer":
+            if not isinstance(value.type, StructType):
+                raise refusal(user, f"the constant {value.name[:60]} is not a number")
+            texts = [member.split()[-1] for member in value.name.strip("<{}> ").split(",")]
+            texts = [{"true": "1", "false": "0"}.get(text, text) for text in texts]
+            members = zip(value.type.fields, texts, strict=False)
+            return tuple(self.words(Constant(ty, text, _number(text, ty)), user)[0] for ty, text in members)
+        number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
+        return (self.graph.const(number),) * len(leaves(value.type))
+
+    def translate(self, instruction: Instruction) -> Words:
+        """Any but a phi or a terminator."""
+        self.graph.origin = instruction.name
+        if instruction.opcode == "load" and (table := _table_of(instruction)):
+            return (self._look_up(instruction, table[0], [self.words(each, instruction)[0] for each in table[1]]),)
+        # A constant index into a vector is often an i64.
+        variables = [each for each in instruction.arguments if not isinstance(each, Constant)]
+        typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments
+        for ty in (instruction.type, *(each.type for each in typed_by)):
+            if problem := type_problem(ty):
+                raise refusal(instruction, problem)
+        name = {"trunc": "ftrunc"}.get(instruction.intrinsic, instruction.intrinsic) or instruction.opcode
+        operands = [self.words(each, instruction) for each in instruction.arguments]
+        if name in _UNCHANGED or name == "fake.use":
+            return operands[0]
+        if name == "freeze":  # Its operand's range may rest on promises that were broken.
+            pairs = zip(operands[0], leaves(instruction.type), strict=True)
+            return tuple(self.make("freeze" if ty.bits > 1 else "nonzero", word) for word, ty in pairs)
+        if (moved := self._move(name, instruction, operands)) is not None:
+            return moved
+        typed = instruction.arguments[-1 if name == "select" else 0].type if operands else VOID
+        scalars = Scalars(self.graph, typed.scalar.bits or 32, instruction.flags)
+        if name.startswith("vector.reduce."):
+            return (self._reduce(name.removeprefix("vector.reduce."), instruction, scalars, operands),)
+        if name in ("fadd", "fsub") and (fused := self._contract(name, instruction, operands)):
+            name, operands = "fmuladd", fused
+        width = max(map(len, operands), default=1)
+        lanes = [[words[lane % len(words)] for words in operands] for lane in range(width)]
+        if name.endswith(".with.overflow"):
+            return sum(zip(*(scalars.overflow(name, *lane) for lane in lanes), strict=True), ())
+        return tuple(self._element(name, instruction, scalars, lane) for lane in lanes)
+
+    def _element(self, name: str, instruction: Instruction, scalars: Scalars, operands: Sequence[Node]) -> Node:
+        result = Scalars(self.graph, instruction.type.scalar.bits or 32)
+        if name == "select":
+            return scalars.select(*operands)
+        if name in ("icmp", "fcmp"):
+            return (scalars.compare if name == "icmp" else scalars.compare_floats)(instruction.predicate, *operands)
+        if name in ("scmp", "ucmp"):
+            return self.make("sub", *(scalars.compare(name[0] + order, *operands) for order in ("gt", "lt")))
+        if name == "is.fpclass":
+            return scalars.float_class(operands[0], operands[1].detail)
+        if name in CASTS:
+            word = operands[0]
+            word = word if name in ("trunc", "fptosi", "fptoui") else scalars.extended(word, name[0] == "s")
+            if name == "uitofp" and "nneg" in instruction.flags:
+                word = self.make("and", word, ~MIN)
+            return result.truncated(self.make(name, word) if "fp" in name else word)
+        node = scalars.apply(name, operands)
+        if node is None:
+            raise refusal(instruction, "the SFPU has no " + ("division" if name == "frem" else "such operation"))
+        if not node.is_const and (
+            name in DIVISIONS or (name in ("fshl", "fshr") and _needs_division(scalars, operands))
+        ):
+            raise refusal(instruction, "the SFPU has no division; only constants and --arg values can be divided")
+        return node if scalars.bits > 1 or node.op in ("both", "either", "differ", "not") else result.truncated(node)
+
+    def _contract(self, name: str, instruction: Instruction, operands: list[Words]) -> list[Words] | None:
+        """The operands of one multiply-add, if the sum and a product that only it uses both allow contraction."""
+        for position, product in enumerate(instruction.operands):
+            if _is_contractible(product, instruction) and all(word.op == "fmul" for word in operands[position]):
+                left, right = zip(*(word.operands for word in operands[position]), strict=True)
+                fused = [left, right, operands[1 - position]]
+                if name == "fsub":
+                    fused[2 - position] = tuple(self.make("xor", word, MIN) for word in fused[2 - position])
+                return fused
+        return None
+
+    def _reduce(self, kind: str, instruction: Instruction, scalars: Scalars, operands: list[Words]) -> Node:
+        terms = [word for words in operands for word in words]
+        if len(operands) == 2 and terms[0].value == (MIN if kind == "fadd" else as_word(1.0)):
+            del terms[0]
+
+        def join(total: Node, term: Node) -> Node:
+            if kind == "fadd" and term.op == "fmul" and _is_contractible(instruction.arguments[-1], instruction):
+                return self.make("fmuladd", *term.operands, total)
+            return self._element(_LINKS.get(kind, kind), instruction, scalars, (total, term))
+
+        return reduce(join, terms)
+
+    def _look_up(self, instruction: Instruction, index: Value, entries: Sequence[Node]) -> Node:
+        """The commonest entry needs no test, since an index out of range gives poison."""
+        position = Scalars(self.graph, index.type.bits).zero_extended(self.words(index, instruction)[0])
+        found = common = max(dict.fromkeys(entries), key=entries.count)
+        for number, entry in enumerate(entries):
+            if entry is not common:
+                found = self.make("select", self.make("eq", position, number), entry, found)
+        return found
+
+    def _move(self, name: str, instruction: Instruction, operands: list[Words]) -> Words | None:
+        """The instructions that only rearrange words or bits."""
+        indices = instruction.details.indices
+        if name == "extractelement":
+            return (self._look_up(instruction, instruction.operands[1], operands[0]),)
+        if name == "insertelement":
+            index = Scalars(self.graph, instruction.operands[2].type.bits).zero_extended(operands[2][0])
+            return tuple(
+                self.make("select", self.make("eq", index, lane), operands[1][0], word)
+                for lane, word in enumerate(operands[0])
+            )
+        if name == "shufflevector":
+            both = operands[0] + operands[1]
+            return tuple(both[index] if index >= 0 else self.graph.const(0) for index in indices)
+        if name in ("extractvalue", "insertvalue"):
+            ty, start = instruction.operands[0].type, 0
+            for position in indices:
+                start += sum(len(leaves(member)) for member in _members(ty)[:position])
+                ty = _members(ty)[position]
+            whole, end = operands[0], start + len(leaves(ty))
+            return whole[start:end] if name == "extractvalue" else whole[:start] + operands[1] + whole[end:]
+        if name == "bitcast":
+            return self._recut(operands[0], instruction.operands[0].type.scalar.bits, instruction.type.scalar.bits)
+        return None
+
+    def _recut(self, words: Words, old: int, new: int) -> Words:
+        """The same bits, lowest element first, in elements of another width."""
+        if old == new:
+            return words
+        results = []
+        for start in range(0, len(words) * old, new):
+            result = self.graph.const(0)
+            for index in range(start // old, (start + new - 1) // old + 1):
+                piece, distance = Scalars(self.graph, old).zero_extended(words[index]), index * old - start
+                result = self.make("or", result, self.make("shl" if distance > 0 else "lshr", piece, abs(distance)))
+            results.append(Scalars(self.graph, new).truncated(result))
+        return tuple(results)
+
+
+def _needs_division(scalars: Scalars, operands: Sequence[Node]) -> bool:
+    """A funnel shift's count is taken modulo the width."""
+    return bool(scalars.bits & (scalars.bits - 1)) and not operands[2].is_const
+
+
+def _is_contractible(product: Value, user: Instruction) -> bool:
+    """Whether `product` is a multiplication that only `user` uses, and both allow contraction."""
+    if not isinstance(product, Instruction) or product.opcode != "fmul" or len(product.users) != 1:
+        return False
+    return all(each.flags & {"contract", "fast"} for each in (product, user))

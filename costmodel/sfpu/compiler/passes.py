@@ -1,0 +1,176 @@
+"""The pipeline: one list of passes from a function to a listing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from costmodel.analysis.divergence import analyze_divergence
+from costmodel.ir.locations import error_at
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.values import Function
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
+from costmodel.sfpu.compiler.carry import carry_negations
+from costmodel.sfpu.compiler.code import END, REPEAT, Code
+from costmodel.sfpu.compiler.constants import settle_constants
+from costmodel.sfpu.compiler.convention import DST_VECTORS, REGISTERS, Convention, convention_for
+from costmodel.sfpu.compiler.emit import emit
+from costmodel.sfpu.compiler.graph import Graph
+from costmodel.sfpu.compiler.idioms import select_idioms
+from costmodel.sfpu.compiler.instructions import check_function
+from costmodel.sfpu.compiler.lower import lower
+from costmodel.sfpu.compiler.place import place
+from costmodel.sfpu.compiler.printing import format_code, format_graph
+from costmodel.sfpu.compiler.schedule import schedule
+from costmodel.sfpu.compiler.search import search
+from costmodel.sfpu.compiler.structure import structure
+from costmodel.sfpu.compiler.tidy import tidy
+from costmodel.sfpu.flag_stack import STACK_ENTRIES, stack_use
+from costmodel.sfpu.isa import BLACKHOLE
+from costmodel.sfpu.nops import fix_nops
+from costmodel.sfpu.program import Instruction, Program, Repeat
+from costmodel.tables.divergence import DivergenceSection
+from costmodel.tables.target import Target
+
+
+@dataclass(frozen=True)
+class Options:
+    arguments: Mapping[str, str | int | float] = field(default_factory=dict)
+    """Values that the driving core has, by an argument's name or position."""
+    max_trips: int | None = None
+    """For each loop that no counter ends."""
+    may_spill: bool = True
+    effort: int = 200
+    """How many other orders of its loops' instructions are tried, at most, for a small function."""
+    print_after: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Compilation:
+    program: Program
+    convention: Convention
+    spilled: tuple[str, ...]
+    """The values that are kept in Dst for want of registers."""
+    spill_vectors: int
+    dumps: dict[str, str]
+    """By pass, for those in `Options.print_after`."""
+
+
+@dataclass
+class _Job:
+    """What the passes work on: first the graph, and from `emit` on the code."""
+
+    target: Target
+    chip: Chip
+    convention: Convention
+    options: Options
+    graph: Graph = field(default_factory=Graph)
+    flipped: Collection[Node] = ()
+    code: Code | None = None
+
+    @property
+    def is_blackhole(self) -> bool:
+        return self.chip.architecture == BLACKHOLE
+
+
+def _lower(job: _Job) -> None:
+    section = job.target.spec.divergence or DivergenceSection()
+    target = replace(job.target, spec=replace(job.target.spec, divergence=section))
+    job.graph = lower(job.convention, analyze_divergence(job.convention.function, target), job.options.max_trips)
+
+
+def _search(job: _Job) -> None:
+    def finished(flipped: Collection[Node]) -> Code:
+        trial = replace(job, flipped=flipped)
+        for name in list(PASSES)[list(PASSES).index("emit") :]:
+            PASSES[name](trial)
+        assert trial.code
+        return trial.code
+
+    job.flipped = search(job.graph, job.chip, finished, job.options.effort)
+
+
+def _emit(job: _Job) -> None:
+    job.code = emit(job.graph, structure(job.graph), job.convention, job.is_blackhole, job.flipped)
+
+
+def _on_code(transform: Callable[[Code, _Job], Code]) -> Callable[[_Job], None]:
+    def run(job: _Job) -> None:
+        assert job.code
+        job.code = transform(job.code, job)
+
+    return run
+
+
+def _allocate(code: Code, job: _Job) -> Code:
+    return allocate(code, may_spill=job.options.may_spill, free_vectors=DST_VECTORS - job.convention.dst_vectors)
+
+
+PASSES: dict[str, Callable[[_Job], None]] = {
+    "lower": _lower,
+    "carry": lambda job: carry_negations(job.graph),
+    "idioms": lambda job: select_idioms(job.graph, job.is_blackhole),
+    "hoist": lambda job: place(job.graph),
+    "search": _search,
+    "emit": _emit,
+    "constants": _on_code(lambda code, _: settle_constants(code)),
+    "allocate": _on_code(_allocate),
+    "tidy": _on_code(lambda code, _: tidy(code)),
+    "schedule": _on_code(lambda code, job: schedule(code, job.chip)),
+}
+
+
+def compile_function(function: Function, target: Target, options: Options | None = None) -> Compilation:
+    """One lane's function as a program without hazards. Raises `InputError` for what the SFPU cannot do."""
+    options, chip = options or Options(), Chip(target)
+    check_function(function)
+    job = _Job(target, chip, _with_uniform_arguments(convention_for(function, options.arguments), options), options)
+    dumps = {}
+    try:
+        for name, run in PASSES.items():
+            run(job)
+            if name in options.print_after:
+                dumps[name] = format_code(job.code) if job.code else format_graph(job.graph)
+    except OutOfRegisters as crowded:
+        where = next((each for each in function.instructions() if each.name == crowded.place), function)
+        room = "Dst is too small to hold the rest" if options.may_spill else "leave out --no-spill to keep some in Dst"
+        names = ", ".join(list(dict.fromkeys(crowded.live))[:40])
+        cause = f"{len(crowded.live)} words are live, and there are {REGISTERS} registers: {names}"
+        raise error_at(where, f"out of registers at {crowded.place or function.symbol}: {cause}; {room}") from None
+    except RecursionError:
+        raise error_at(function, f"cannot compile @{function.name}: its branches or loops nest too deeply") from None
+    assert job.code
+    program = fix_nops(_as_program(job.code), chip)
+    if stack_use(program.body).fault:
+        cause = f"its loops nest deeper than the flag stack's {STACK_ENTRIES} entries allow"
+        raise error_at(function, f"cannot compile @{function.name}: {cause}")
+    return Compilation(program, job.convention, job.code.spilled, job.code.spill_vectors, dumps)
+
+
+def _with_uniform_arguments(convention: Convention, options: Options) -> Convention:
+    """C has no way to say `inreg`, so a copy of the function says it of each argument that has a value."""
+    if all("inreg" in argument.attributes for argument in convention.constants):
+        return convention
+    module = parse_normalised(convention.function.module.text, convention.function.module.path)
+    module.source = convention.function.module.source
+    convention = convention_for(module.symbols[convention.function.name], options.arguments)
+    for argument in convention.constants:
+        argument.attributes += ("inreg",)
+    return convention
+
+
+def _as_program(code: Code) -> Program:
+    bodies: list[list[Instruction | Repeat]] = [[]]
+    for step in code.steps:
+        if step.name == REPEAT:
+            bodies[-1].append(Repeat(step.imm, (), comment=step.comment))
+            bodies.append([])
+        elif step.name == END:
+            body, opened = bodies.pop(), bodies[-1].pop()
+            assert isinstance(opened, Repeat)
+            bodies[-1].append(replace(opened, body=tuple(body)))
+        else:
+            bodies[-1].append(step.instruction())
+    return Program(tuple(bodies[0]))

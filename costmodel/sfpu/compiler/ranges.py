@@ -1,0 +1,140 @@
+"""The least and the greatest signed value of each node.
+
+Ranges decide which instructions suffice: a subtraction is a compare if it cannot overflow, and SFPSWAP is a minimum
+and a maximum unless both operands can be negative. They rest on operands and on the IR's flags, never on the branches
+that led to a node, so a node may be moved to any block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from costmodel.sfpu.compiler.algebra import (
+    EDGE_IS_POISON,
+    MAX,
+    MIN,
+    NO_SIGNED_WRAP,
+    NO_UNSIGNED_WRAP,
+    WORD,
+    Node,
+)
+
+Range = tuple[int, int]
+
+FULL = MIN, MAX
+NATURAL = 0, MAX
+CONDITIONS = frozenset("eq slt ult flt fle feq negative nonzero not both either differ".split())
+
+_FIXED = {**dict.fromkeys(CONDITIONS, (0, 1)), "ctlz": (0, 32), "ctpop": (0, 32), "uitofp": NATURAL}
+_WIDER_LOWS = (0, -1, -128, -32768, MIN)
+_WIDER_HIGHS = (0, 1, 255, 65535, MAX)
+
+
+def is_gap(node: Node) -> bool:
+    """Whether it is the larger of two natural numbers less the smaller."""
+    if node.op != "sub":
+        return False
+    larger, smaller = node.operands
+    is_pair = (larger.op, smaller.op) in (("smax", "smin"), ("umax", "umin")) and larger.operands == smaller.operands
+    return is_pair and smaller.low >= 0 and larger.low >= 0
+
+
+def _hull(numbers: Iterable[int], flags: int = 0) -> Range:
+    """Of results before they wrap."""
+    low, *_, high = sorted(numbers)
+    if flags & NO_SIGNED_WRAP and low <= MAX and high >= MIN:
+        return max(low, MIN), min(high, MAX)
+    return (low, high) if low >= MIN and high <= MAX else FULL
+
+
+def _arithmetic(node: Node, a: Node, b: Node) -> Range:
+    if node.op == "add":
+        return _hull((a.low + b.low, a.high + b.high), node.detail)
+    if node.op == "mul":
+        low, high = _hull((x * y for x in (a.low, a.high) for y in (b.low, b.high)), node.detail)
+        return max(low, 0) if a is b and node.detail & NO_SIGNED_WRAP else low, high
+    if is_gap(node) or (node.detail & NO_UNSIGNED_WRAP and a.low >= 0):
+        return 0, a.high
+    return _hull((a.low - b.high, a.high - b.low), node.detail)
+
+
+def _logic(node: Node, a: Node, b: Node) -> Range:
+    if node.op == "and" and (a.low >= 0 or b.low >= 0):
+        return 0, min(each.high for each in (a, b) if each.low >= 0)
+    ones = (1 << max(a.high, b.high, ~a.low, ~b.low).bit_length()) - 1
+    return 0 if a.low >= 0 and b.low >= 0 else ~ones, ones
+
+
+def _shift(node: Node, a: Node, count: Node) -> Range:
+    counts = (count.low, count.high) if count.low >= 0 and count.high < 32 else (0, 31)
+    if node.op == "shl":
+        return _hull((x << n for x in (a.low, a.high) for n in counts), node.detail)
+    if node.op == "ashr" or a.low >= 0:
+        return _hull(x >> n for x in (a.low, a.high) for n in counts)
+    return (0, WORD >> counts[0]) if counts[0] else FULL
+
+
+def _extreme(node: Node, a: Node, b: Node) -> Range:
+    choose = min if node.op.endswith("min") else max
+    if node.op[0] == "s" or (a.low >= 0 and b.low >= 0):
+        return choose(a.low, b.low), choose(a.high, b.high)
+    if node.op == "umin" and (a.low >= 0 or b.low >= 0):
+        return 0, a.high if a.low >= 0 else b.high
+    return _union((a, b))
+
+
+def _absolute(node: Node, a: Node) -> Range:
+    return _hull((0, max(-a.low, a.high, 0)), NO_SIGNED_WRAP if node.detail & EDGE_IS_POISON else 0)
+
+
+def _float_sum(node: Node, *operands: Node) -> Range:
+    """The sign bit is clear if it is in every term. That holds for the NaNs that the chips make, too."""
+    is_square = node.op != "fadd" and operands[0] is operands[1]
+    return NATURAL if all(each.low >= 0 for each in operands[2 * is_square :]) else FULL
+
+
+def _union(nodes: Iterable[Node]) -> Range:
+    return _hull(bound for node in nodes for bound in (node.low, node.high))
+
+
+_RULES: dict[str, Callable[..., Range]] = {
+    **dict.fromkeys(("add", "sub", "mul"), _arithmetic),
+    **dict.fromkeys(("and", "or", "xor"), _logic),
+    **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
+    **dict.fromkeys(("smin", "smax", "umin", "umax"), _extreme),
+    **dict.fromkeys(("fadd", "fmul", "fmuladd"), _float_sum),
+    "abs": _absolute,
+    "const": lambda node: (node.detail, node.detail),
+    "cttz": lambda node, _: (0, 31 if node.detail & EDGE_IS_POISON else 32),
+    "select": lambda _, __, *arms: _union(arms),
+    "sitofp": lambda _, a: NATURAL if a.low >= 0 else FULL,
+}
+
+
+def range_of(node: Node) -> Range:
+    """From its operands' ranges. An argument or a phi keeps the one that it has."""
+    rule = _RULES.get(node.op)
+    return rule(node, *node.operands) if rule else _FIXED.get(node.op, (node.low, node.high))
+
+
+def narrow_ranges(nodes: Sequence[Node], inputs: Callable[[Node], Iterable[Node]]) -> None:
+    """Give phis their ranges, and so all else. `nodes` are in the order in which they were made.
+
+    A loop's phi starts with the range of its first value, and is widened in a few steps until it holds the later ones.
+    """
+    phis = (node for node in nodes if node.op == "phi")
+    carried = dict.fromkeys(phi for phi in phis if any(each.serial >= phi.serial for each in inputs(phi)))
+    is_first = changed = True
+    while changed:
+        for node in nodes:
+            if node.op != "phi":
+                node.low, node.high = range_of(node)
+            elif is_first or node not in carried:
+                node.low, node.high = _union(each for each in inputs(node) if each.serial < node.serial)
+        is_first = changed = False
+        for phi in carried:
+            low, high = _union(inputs(phi))
+            if low < phi.low:
+                phi.low, changed = next(bound for bound in _WIDER_LOWS if bound <= low), True
+            if high > phi.high:
+                phi.high, changed = next(bound for bound in _WIDER_HIGHS if bound >= high), True

@@ -1,0 +1,232 @@
+"""IR's scalar operations as nodes.
+
+An integer narrower than a word sits in its low bits, with anything above them; it is extended where that matters,
+and ranges remove the extensions that change nothing. An i1 is always 0 or 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+
+from costmodel.sfpu.compiler.algebra import (
+    EDGE_IS_POISON,
+    INFINITY,
+    MAX,
+    MIN,
+    NO_NANS,
+    NO_SIGNED_WRAP,
+    NO_SIGNED_ZEROS,
+    NO_UNSIGNED_WRAP,
+    ONE,
+    SAME_SIGN,
+    Node,
+    as_word,
+)
+from costmodel.sfpu.compiler.graph import Graph
+
+DIVISIONS = ("sdiv", "udiv", "srem", "urem", "fdiv")
+
+_ON_CONDITIONS = {"and": "both", "mul": "both", "or": "either", "xor": "differ", "add": "differ", "sub": "differ"}
+_ON_CONDITIONS |= {"umin": "both", "smax": "both", "umax": "either", "smin": "either"}
+_OPPOSITES = {"ueq": "one", "une": "oeq", "ult": "oge", "ule": "ogt", "ugt": "ole", "uge": "olt", "uno": "ord"}
+_SWAP_MASKS = {16: 0x0000_FFFF, 8: 0x00FF_00FF, 4: 0x0F0F_0F0F, 2: 0x3333_3333, 1: 0x5555_5555}
+_SMALLEST_NORMAL = 1 << 23
+_QUIET_NAN = INFINITY | 1 << 22
+# Magnitudes, as first and last, with the bits of `llvm.is.fpclass` for their negative and positive numbers.
+_FLOAT_CLASSES = (
+    (0, 0, 32, 64),
+    (1, _SMALLEST_NORMAL - 1, 16, 128),
+    (_SMALLEST_NORMAL, INFINITY - 1, 8, 256),
+    (INFINITY, INFINITY, 4, 512),
+    (INFINITY + 1, _QUIET_NAN - 1, 1, 1),
+    (_QUIET_NAN, MAX, 2, 2),
+)
+
+
+class Scalars:
+    """Operations on values of one width, under one instruction's flags."""
+
+    def __init__(self, graph: Graph, bits: int, flags: Collection[str] = ()) -> None:
+        self.graph, self.make, self.bits = graph, graph.make, bits
+        self.flags = flags
+        self.spare = 32 - bits
+        promises = ("nnan", NO_NANS), ("nsz", NO_SIGNED_ZEROS)
+        self.float_flags = sum(bit for flag, bit in promises if flag in flags or "fast" in flags)
+
+    def zero_extended(self, a: Node) -> Node:
+        return self.make("and", a, (1 << self.bits) - 1) if self.bits > 1 else a
+
+    def sign_extended(self, a: Node) -> Node:
+        if self.bits == 1:
+            return self.make("sub", 0, a)
+        return self.make("ashr", self.make("shl", a, self.spare), self.spare)
+
+    def extended(self, a: Node, is_signed: bool) -> Node:
+        return self.sign_extended(a) if is_signed else self.zero_extended(a)
+
+    def truncated(self, a: Node) -> Node:
+        return self.make("nonzero", self.make("and", a, 1)) if self.bits == 1 else a
+
+    def apply(self, name: str, operands: Sequence[Node]) -> Node | None:
+        """An operator or an intrinsic whose result is as wide as its operands; None if we have no such operation."""
+        if self.bits == 1 and name in _ON_CONDITIONS:
+            return self.make(_ON_CONDITIONS[name], *operands)
+        if name in ("add", "sub", "mul", "and", "or", "xor", "shl"):
+            wraps = ("nsw", NO_SIGNED_WRAP), ("nuw", NO_UNSIGNED_WRAP)
+            detail = sum(bit for flag, bit in wraps if flag in self.flags and not self.spare)
+            a, b = operands
+            return self.make(name, a, self.zero_extended(b) if name == "shl" else b, detail=detail)
+        if name in ("lshr", "ashr"):
+            return self.make(name, self.extended(operands[0], name == "ashr"), self.zero_extended(operands[1]))
+        if name in ("smin", "smax", "umin", "umax", *DIVISIONS):
+            return self.make(name, *(self.extended(each, name[0] == "s") for each in operands))
+        if name in ("fadd", "fmul", "fmuladd", "fma", "copysign"):
+            return self.make("fmuladd" if name == "fma" else name, *operands)
+        method = _METHODS.get(name)
+        return method(self, name, *operands) if method else None
+
+    def select(self, condition: Node, chosen: Node, otherwise: Node) -> Node:
+        make = self.make
+        if self.bits > 1:
+            return make("select", condition, chosen, otherwise)
+        if chosen.value == 1:
+            return make("either", condition, otherwise)
+        if otherwise.value == 1:
+            return make("either", make("not", condition), chosen)
+        return make("either", make("both", condition, chosen), make("both", make("not", condition), otherwise))
+
+    def compare(self, predicate: str, a: Node, b: Node) -> Node:
+        a, b = (self.extended(each, predicate[0] == "s") for each in (a, b))
+        if predicate in ("eq", "ne"):
+            holds = self.make("eq", a, b) if self.bits > 1 else self.make("not", self.make("differ", a, b))
+        else:
+            operands = (a, b) if predicate[1:] in ("lt", "ge") else (b, a)
+            holds = self.make(predicate[0] + "lt", *operands, detail=SAME_SIGN * ("samesign" in self.flags))
+        return self.make("not", holds) if predicate[-1] == "e" else holds
+
+    def compare_floats(self, predicate: str, a: Node, b: Node) -> Node:
+        make, flags = self.make, self.float_flags
+        if predicate in ("true", "false"):
+            return self.graph.const(predicate == "true")
+        if predicate in _OPPOSITES:
+            return make("not", self.compare_floats(_OPPOSITES[predicate], a, b))
+        if predicate == "ord":
+            return make("both", make("feq", a, a, detail=flags), make("feq", b, b, detail=flags))
+        if predicate == "one":
+            return make("both", self.compare_floats("ord", a, b), make("not", make("feq", a, b, detail=flags)))
+        if predicate[1] == "g":
+            a, b = b, a
+        return make("f" + predicate[1:].replace("g", "l"), a, b, detail=flags)
+
+    def overflow(self, name: str, a: Node, b: Node) -> tuple[Node, Node]:
+        """`sadd`, `usub`, `umul` and the like: the wrapped result, and whether it wrapped."""
+        make, is_signed, op = self.make, name[0] == "s", name[1:4]
+        a, b = self.extended(a, is_signed), self.extended(b, is_signed)
+        result = make(op, a, b)
+        if self.spare >= (16 if op == "mul" else 1):
+            return self.truncated(result), make("not", make("eq", result, self.extended(result, is_signed)))
+        if op == "mul":
+            high = self._high_product(a, b, is_signed)
+            fits = make("eq", result, self.extended(result, is_signed))
+            return result, make(
+                "not", make("both", fits, make("eq", high, make("ashr", result, 31) if is_signed else 0))
+            )
+        if not is_signed:
+            return result, make("ult", result, a) if op == "add" else make("ult", a, b)
+        other = make("xor", result, b) if op == "add" else make("xor", a, b)
+        return result, make("negative", make("and", make("xor", result, a), other))
+
+    def _high_product(self, a: Node, b: Node, is_signed: bool) -> Node:
+        make, right = self.make, "ashr" if is_signed else "lshr"
+        (a0, a1), (b0, b1) = ((make("and", each, 0xFFFF), make(right, each, 16)) for each in (a, b))
+        first = make("add", make("mul", a1, b0), make("lshr", make("mul", a0, b0), 16))
+        second = make("add", make("mul", a0, b1), make("and", first, 0xFFFF))
+        return make("add", make("mul", a1, b1), make("add", make(right, first, 16), make(right, second, 16)))
+
+    def float_class(self, a: Node, mask: int) -> Node:
+        make, found = self.make, self.graph.const(0)
+        for first, last, negative, positive in _FLOAT_CLASSES:
+            if mask & (negative | positive):
+                bits = make("and", a, MAX) if mask & negative and mask & positive else a
+                start = first | (0 if mask & positive else MIN)
+                found = make("either", found, make("ult", make("sub", bits, start), last - first + 1))
+        return found
+
+    def _saturating(self, name: str, a: Node, b: Node) -> Node:
+        result, wrapped = self.overflow(name, a, b)
+        if name[0] == "u":
+            return self.make("select", wrapped, -1 if name == "uadd.sat" else 0, result)
+        limit = self.make("add", self.make("lshr", self.sign_extended(a), 31), MAX >> self.spare)
+        return self.make("select", wrapped, limit, result)
+
+    def _count(self, name: str, a: Node, edge_is_poison: Node | None = None) -> Node:
+        make, detail = self.make, EDGE_IS_POISON if edge_is_poison and edge_is_poison.value else 0
+        if name == "abs":
+            return make("abs", self.sign_extended(a), detail=detail)
+        if name == "cttz" and self.spare:
+            return make("cttz", make("or", a, 1 << self.bits), detail=EDGE_IS_POISON)
+        if name == "cttz":
+            return make("cttz", a, detail=detail)
+        return make("sub", make(name, self.zero_extended(a)), self.spare if name == "ctlz" else 0)
+
+    def _funnel(self, name: str, high: Node, low: Node, count: Node) -> Node:
+        make, bits, low = self.make, self.bits, self.zero_extended(low)
+        count = make("urem", self.zero_extended(count), bits) if bits & (bits - 1) else make("and", count, bits - 1)
+        if count.value == 0:
+            return high if name == "fshl" else low
+        if count.is_const or (high is low and not self.spare):
+            rest = make("sub", bits, count) if count.is_const else make("and", make("sub", 0, count), 31)
+        else:  # In two steps, since a shift by the whole width is a shift by nothing.
+            rest = make("xor", count, bits - 1)
+            high, low = (high, make("lshr", low, 1)) if name == "fshl" else (make("shl", high, 1), low)
+        left, right = (count, rest) if name == "fshl" else (rest, count)
+        return make("or", make("shl", high, left), make("lshr", low, right))
+
+    def _reverse(self, name: str, a: Node) -> Node:
+        make, width = self.make, max(8, 1 << (self.bits - 1).bit_length())
+        for distance, mask in _SWAP_MASKS.items():
+            if (8 if name == "bswap" else 1) <= distance < width:
+                halves = (a, make("lshr", a, 16)) if distance == 16 else (make("and", a, mask), None)
+                upper = halves[1] or make("and", make("lshr", a, distance), mask)
+                a = make("or", make("shl", halves[0], distance), upper)
+        return make("lshr", a, width - self.bits)
+
+    def _float_sign(self, name: str, a: Node, b: Node | None = None) -> Node:
+        if b is not None:
+            return self.make("fadd", a, self.make("xor", b, MIN))
+        return self.make("and", a, MAX) if name == "fabs" else self.make("xor", a, MIN)
+
+    def _float_extreme(self, name: str, a: Node, b: Node) -> Node:
+        """`minnum` passes over a NaN and `minimum` passes it on. SFPSWAP sorts a NaN to the end that its sign says."""
+        make, is_minimum = self.make, name.startswith("min")
+        end = MAX if is_minimum == name.endswith("num") else -1
+        if not self.float_flags & NO_NANS:
+            a, b = (make("select", make("feq", each, each), each, end) for each in (a, b))
+        return make("low" if is_minimum else "high", make("sort", *sorted((a, b), key=lambda each: each.serial)))
+
+    def _round(self, name: str, a: Node) -> Node:
+        """Adding 2^23 pushes the fraction out. What is that large already, or NaN, stays as it is."""
+        make, size, whole = self.make, self.make("and", a, MAX), as_word(2.0**23)
+        if name in ("rint", "nearbyint", "roundeven"):
+            rounded = make("fadd", make("fadd", size, whole), whole | MIN)
+        else:
+            rounded = make("uitofp", make("and", make("fptoui", size), 2**23 - 1))
+        if name in ("floor", "ceil", "round"):
+            if name == "round":
+                grows = make("fle", as_word(0.5), make("fadd", size, make("xor", rounded, MIN)), detail=NO_NANS)
+            else:
+                outward = make("negative", a) if name == "floor" else make("not", make("negative", a))
+                grows = make("both", outward, make("slt", rounded, size))
+            rounded = make("select", grows, make("fadd", rounded, ONE), rounded)
+        return make("select", make("slt", size, whole), make("copysign", rounded, a), a)
+
+
+_METHODS: dict[str, Callable[..., Node]] = {
+    **dict.fromkeys(("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat"), Scalars._saturating),
+    **dict.fromkeys(("abs", "ctlz", "cttz", "ctpop"), Scalars._count),
+    **dict.fromkeys(("fshl", "fshr"), Scalars._funnel),
+    **dict.fromkeys(("bswap", "bitreverse"), Scalars._reverse),
+    **dict.fromkeys(("fneg", "fabs", "fsub"), Scalars._float_sign),
+    **dict.fromkeys("minnum maxnum minimum maximum minimumnum maximumnum".split(), Scalars._float_extreme),
+    **dict.fromkeys("floor ceil ftrunc round rint nearbyint roundeven".split(), Scalars._round),
+}

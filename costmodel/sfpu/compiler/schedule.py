@@ -1,0 +1,150 @@
+"""Set flags as a side effect where an instruction can, and order instructions to fill the multiply-add's gap.
+
+A test only disables lanes, so an instruction may cross it either way unless those lanes still need the register that
+it writes. Treating the test as a reader of all that they need says just that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.code import BRANCH, CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, Step, liveness
+from costmodel.sfpu.compiler.conditions import INVERTED, NONZERO
+from costmodel.sfpu.compiler.constants import load_immediate
+from costmodel.sfpu.compiler.emit import KEEP_FLAGS
+
+# What steps read and write besides general registers.
+_FLAGS, _DST = -1, -2
+_BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", REPEAT, END)
+_LOOK_AHEAD = 24
+
+
+class _Task(NamedTuple):
+    step: Step
+    reads: frozenset[int]
+    writes: frozenset[int]
+
+    def precedes(self, later: _Task) -> bool:
+        return bool(self.writes & (later.reads | later.writes) or self.reads & later.writes)
+
+
+def _tasks(steps: Sequence[Step]) -> Iterator[_Task]:
+    for whole, leaving in zip(steps, liveness(steps).leaving, strict=True):
+        if whole.name not in (LABEL, JUMP, BRANCH, KEEP):
+            for step in load_immediate(whole) if whole.name == CONST else [whole]:
+                reads, writes = {*step.reads, *leaving}, set(step.writes)
+                if step.name in ("SFPSETCC", "SFPPUSHC", "SFPSTORE"):
+                    writes.add(_FLAGS)
+                if step.name in ("SFPLOAD", "SFPSTORE"):
+                    (reads if step.name == "SFPLOAD" else writes).add(_DST)
+                yield _Task(step, frozenset(reads), frozenset(writes))
+
+
+def schedule(code: Code, chip: Chip) -> Code:
+    """The result has only instructions and repeats."""
+    steps: list[Step] = []
+    stretch: list[_Task] = []
+    for task in _tasks(code.steps):
+        if task.step.name not in _BARRIERS:
+            stretch.append(task)
+            continue
+        is_whole_loop = task.step.name == END and steps[-1].name == REPEAT
+        steps += [*_ordered(_with_side_effects(stretch), chip, is_whole_loop), task.step]
+        stretch = []
+    return code.with_steps(steps + _ordered(_with_side_effects(stretch), chip, False))
+
+
+def _setting_flags(producer: Step, test: Step) -> Step | None:
+    """The instruction that also does the test, if its opcode can."""
+    inverts = 8 if test.mode & INVERTED else 0
+    if test.mode & NONZERO:
+        return None
+    if producer.name == "SFPIADD" and producer.mode & KEEP_FLAGS:
+        return producer._replace(mode=producer.mode ^ KEEP_FLAGS | inverts)
+    return producer._replace(mode=2 | inverts) if producer.name == "SFPEXEXP" and not producer.mode else None
+
+
+def _with_side_effects(tasks: list[_Task]) -> list[_Task]:
+    result: list[_Task] = []
+    for task in tasks:
+        result.append(task)
+        if task.step.name == "SFPSETCC":
+            recent = range(len(result) - 2, max(-1, len(result) - _LOOK_AHEAD), -1)
+            position = next((each for each in recent if task.step.vc in result[each].writes), None)
+            if position is not None and (step := _setting_flags(result[position].step, task.step)):
+                producer, between = result[position], result[position + 1 : -1]
+                joined = _Task(step, producer.reads | task.reads, producer.writes | task.writes)
+                if not any(producer.precedes(other) for other in between):
+                    result[position:] = [*between, joined]
+                elif not any(other.precedes(task) for other in between):
+                    result[position:] = [joined, *between]
+        elif task.step.name == "SFPLZ" and len(result) > 1 and (test := result[-2]).step.name == "SFPSETCC":
+            if test.step.mode & NONZERO and test.step.vc == task.step.vc and not test.precedes(task):
+                step = task.step._replace(mode=10 if test.step.mode & INVERTED else 2)
+                result[-2:] = [_Task(step, task.reads | test.reads, task.writes | test.writes)]
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _is_late(chip: Chip, name: str, mode: int) -> bool:
+    instruction = Step(name, mode=mode).instruction()
+    return chip.timing(instruction).latency > chip.cycles(instruction)
+
+
+def delays(chip: Chip, earlier: Step | None, later: Step) -> bool:
+    if earlier is None or not _is_late(chip, earlier.name, earlier.mode):
+        return False
+    first, second = earlier.instruction(), later.instruction()
+    return chip.waits(first, second) or bool(chip.hazard(first, second))
+
+
+def _ordered(tasks: list[_Task], chip: Chip, is_whole_loop: bool) -> list[Step]:
+    """The order as it stands, unless list scheduling finds one with fewer gaps."""
+
+    def gaps(steps: list[Step]) -> int:
+        before = [steps[-1] if is_whole_loop else None, *steps] if steps else []
+        return sum(delays(chip, earlier, later) for earlier, later in zip(before, steps, strict=False))
+
+    best = [task.step for task in tasks]
+    for _ in range(1 + is_whole_loop):
+        if gaps(best):
+            best = min(best, _listed(tasks, chip, best[-1] if is_whole_loop else None), key=gaps)
+    return best
+
+
+def _listed(tasks: list[_Task], chip: Chip, previous: Step | None) -> list[Step]:
+    """Of the instructions that could issue without a gap, the one with the longest path after it."""
+    followers: list[set[int]] = [set() for _ in tasks]
+    writer: dict[int, int] = {}
+    readers: dict[int, list[int]] = {}
+    for position, task in enumerate(tasks):
+        for place in task.reads | task.writes:
+            for earlier in (writer.get(place), *(readers.pop(place, ()) if place in task.writes else ())):
+                if earlier is not None:
+                    followers[earlier].add(position)
+            if place in task.writes:
+                writer[place] = position
+            else:
+                readers.setdefault(place, []).append(position)
+    waiting, height = [0] * len(tasks), [0] * len(tasks)
+    for position in reversed(range(len(tasks))):
+        step = tasks[position].step
+        height[position] = 1 + 2 * _is_late(chip, step.name, step.mode)
+        height[position] += max((height[each] for each in followers[position]), default=0)
+        for each in followers[position]:
+            waiting[each] += 1
+    ready = [position for position, count in enumerate(waiting) if not count]
+    steps = []
+    while ready:
+        ready.sort(key=lambda position: (-height[position], position))
+        chosen = next((each for each in ready if not delays(chip, previous, tasks[each].step)), ready[0])
+        ready.remove(chosen)
+        steps.append(previous := tasks[chosen].step)
+        for each in followers[chosen]:
+            waiting[each] -= 1
+            if not waiting[each]:
+                ready.append(each)
+    return steps

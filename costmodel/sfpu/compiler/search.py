@@ -1,0 +1,78 @@
+"""Try other orders for the nodes of the hottest loops, and keep what the later passes make fastest.
+
+Whether a copy coalesces and whether a gap can be filled both depend on the order, in ways that no rule of thumb
+foresees. The search is a seeded walk that never goes uphill, so the same input gives the same listing.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Collection
+
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.allocate import OutOfRegisters
+from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
+from costmodel.sfpu.compiler.graph import Block, Graph
+from costmodel.sfpu.compiler.schedule import delays
+
+_SMALL_FUNCTION = 40
+"""Nodes. A larger function gets fewer tries, so that the search takes about as long."""
+_TWO_WAYS = ("add", "and", "or", "xor", "sort")
+
+
+def _cost(code: Code, chip: Chip) -> tuple[int, int]:
+    """Cycles in all, and those in loops that are copies or gaps."""
+    cycles = waste = 0
+    previous, firsts = None, []
+    for position, (step, times) in enumerate(weights(code.steps)):
+        if step.name == REPEAT:
+            firsts.append(next(each for each in code.steps[position:] if each.name != REPEAT))
+            continue
+        lost = delays(chip, previous, firsts.pop() if step.name == END else step)
+        if step.name != END:
+            cycles += times * chip.cycles(step.instruction())
+            previous = step
+        cycles += times * lost
+        waste += times * (times > 1) * (lost + step.is_copy + (step.name in ("SFPLOAD", "SFPSTORE")))
+    return cycles, waste
+
+
+def _moved(block: Block, choice: random.Random) -> list[Node]:
+    """One node elsewhere between its operands and its first user."""
+    nodes = list(block.nodes)
+    node = nodes.pop(choice.randrange(len(nodes)))
+    start = max((position + 1 for position, each in enumerate(nodes) if each in node.operands), default=0)
+    end = min((position for position, each in enumerate(nodes) if node in each.operands), default=len(nodes))
+    nodes.insert(choice.randint(start, end), node)
+    return nodes
+
+
+def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Node]], Code], effort: int) -> frozenset[Node]:
+    """Reorders the graph's blocks, and gives the nodes that should overwrite their other operand."""
+    hot = [block for block in graph.blocks if block.loop for _ in block.nodes]
+    tries = effort * _SMALL_FUNCTION // max(_SMALL_FUNCTION, sum(len(block.nodes) for block in graph.blocks))
+    flipped: frozenset[Node] = frozenset()
+    if not hot or tries < 2:
+        return flipped
+    choice = random.Random(0)
+    best, waste = _cost(finished(flipped), chip)
+    for _ in range(min(tries, 20 * len(hot))):
+        if not waste:
+            break
+        block = choice.choice(hot)
+        before, node = block.nodes, choice.choice(block.nodes)
+        trial = flipped ^ {node} if node.op in _TWO_WAYS and choice.random() < 0.5 else flipped
+        for _ in range(choice.randint(trial == flipped, 3)):
+            block.nodes = _moved(block, choice)
+        if (trial, block.nodes) == (flipped, before):
+            continue
+        try:
+            cost = _cost(finished(trial), chip)
+        except OutOfRegisters:
+            cost = best + 1, waste
+        if cost[0] <= best:
+            (best, waste), flipped = cost, trial
+        else:
+            block.nodes = before
+    return flipped
