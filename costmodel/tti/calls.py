@@ -7,7 +7,7 @@ from bisect import bisect_left
 
 from costmodel.ir.layout import layout_of
 from costmodel.ir.tokens import Tokens
-from costmodel.ir.types import I8, Type, VectorType, int_type
+from costmodel.ir.types import I8, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import CASTS, Argument, Constant, Function, Instruction, Value
 from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
 from costmodel.tables.intrinsics import naming_types
@@ -34,6 +34,7 @@ _VECTOR_OPERATIONS = {"vp.gather": "masked.gather", "vp.scatter": "masked.scatte
 _VECTOR_OPERATIONS |= {"vp.merge": "select", "vp.reverse": "shuffle.reverse", "vp.splice": "shuffle.splice"}
 _VECTOR_OPERATIONS |= {"vp.splat": "splat", "stepvector": "const", "vector.insert": "shuffle.select"}
 
+_INTERLEAVED = Cost(0.0, (Step("part of an interleaved load or store"),))
 _INLINE_ASSEMBLY = Cost(1.0, (Step("inline assembly: assumed to be one instruction"),))
 
 
@@ -96,6 +97,14 @@ def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None
     return (plain, vectors[0]) if plain in ARITY else None
 
 
+def _is_interleaved_access(call: Instruction) -> bool:
+    """LLVM's InterleavedAccess pass makes one instruction of a scalable access and its (de)interleaving."""
+    if call.intrinsic.startswith("vector.deinterleave") and isinstance(load := call.operands[0], Instruction):
+        return is_scalable(load.type) and (load.intrinsic or load.opcode).endswith("load")
+    is_stored = all((user.intrinsic or user.opcode).endswith("store") for user in call.users)
+    return call.intrinsic.startswith("vector.interleave") and is_scalable(call.type) and is_stored
+
+
 def intrinsic_cost(call: Instruction, name: str, charges: Charges) -> Cost | None:
     """None if it is a call, or is unknown."""
     prices, intrinsic = charges.prices, call.intrinsic
@@ -103,6 +112,8 @@ def intrinsic_cost(call: Instruction, name: str, charges: Charges) -> Cost | Non
         return found
     if intrinsic in _BLOCKS:
         return block_cost(call, charges)
+    if _is_interleaved_access(call):
+        return _INTERLEAVED
     if like := _vector_operation(call):
         return charges.of(f"{name} is priced as {like[0]}", *like)
     if intrinsic in ("va_start", "va_copy"):

@@ -256,7 +256,7 @@ class Prices:
     def _scalarized(self, name: str, types: Types) -> Cost:
         vector, lanes = types[0], types[0].lanes
         if is_scalable(vector):
-            if name.startswith(("masked.", "shuffle.")) or name in CASTS:  # Every scalable vector unit has these.
+            if name.startswith(("masked.", "shuffle.", "address.")) or name in CASTS:  # Every such unit has these.
                 fixed = tuple(VectorType(ty.scalar, ty.lanes) for ty in types)
                 return self.of(name, *fixed).because(f"{describe(name, types)} is priced at its least width")
             if self.tables.has_row("add", (VectorType(I32, 4, scalable=True),)):

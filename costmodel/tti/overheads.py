@@ -57,10 +57,7 @@ class Overheads:
 
     def call(self, call: Instruction, name: str) -> Cost | None:
         """The cost of an intrinsic or of inline assembly. None for a real call, which `costs` prices."""
-        if name == "call":
-            cost = assembly_cost(call)
-        else:
-            cost = intrinsic_cost(call, name, self.charges_of(call))
+        cost = assembly_cost(call) if name == "call" else intrinsic_cost(call, name, self.charges_of(call))
         if cost is None:
             is_unknown = name != "call" and not is_known_call(call.intrinsic)
             self._calls[call] = name if is_unknown else ""

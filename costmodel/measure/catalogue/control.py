@@ -20,6 +20,10 @@ def control_rows() -> Rows:
     yield from each((f"address.{how}" for how in ("offset", "indexed", "bytes", "displaced")), INTEGERS, FLOATS)
     yield from each(("atomicrmw", "cmpxchg", "load.atomic", "store.atomic"), INTEGERS)
     yield from each((f"br.{name}" for name in OVERFLOWS), INTEGERS)
+    # A rotation is a funnel shift of one value.
+    yield from each(
+        ("fshl(_,_,const)", "fshl(shared,shared,const)", "fshl(shared,shared)", "fshr(shared,shared)"), INTEGERS
+    )
     for left in ("_", "load"):
         for right in ("_", "const", "const.zero"):
             yield from each((f"br({compare})" for compare in compares(left, right)), INTEGERS)
