@@ -91,9 +91,10 @@ def review_reductions(
         warn(f"{lacking} of {len(decisions)} reductions have no {force} form on {target.name}, and get their best")
     measured: dict[str, Measurement] = {}
     llvm: dict[str, LlvmResult] = {}
-    if verify and decisions and target.spec.llvm:
+    if verify and decisions and (target.spec.llvm or target.spec.sfpu):
         shown = [variant.text for decision in decisions for variant in (decision.written, *decision.forms.values())]
-        measured, llvm = measure_forms(target, shown, warn), run_llvm_slp(unit.module, target, warn)
+        measured = measure_forms(target, shown, warn)
+        llvm = run_llvm_slp(unit.module, target, warn) if target.spec.llvm else {}
     reviews = []
     for decision in sorted(decisions, key=_harm, reverse=True):
         distinct = {decision.written, *decision.forms.values()}
