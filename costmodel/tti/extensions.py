@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
-from costmodel.ir.types import I8, I16, I32
+from costmodel.ir.types import I8, I16, I32, VectorType
 from costmodel.ir.values import Argument, Instruction, Value
-from costmodel.tti.cost import Cost
+from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.derivation import Prices
 from costmodel.tti.nodes import Node
 
@@ -43,4 +43,13 @@ def implied_extensions(
     for value in operands if extension else ():
         is_promoted = value.type in NARROW and prices.legalizer.legalize(promoted or value.type).actions
         if is_promoted and _is_stale(value, on_stack):
-            yield (value, extension), prices.of(extension, value.type, I32).because(f"to extend {value.typed}")
+            yield (value, extension), _extension_cost(value, extension, prices).because(f"to extend {value.typed}")
+
+
+def _extension_cost(value: Value, extension: str, prices: Prices) -> Cost:
+    if isinstance(value, Instruction) and value.intrinsic:  # The move out of the vector unit may extend for free.
+        vector = VectorType(value.type, 128 // value.type.bits)
+        alone = prices.of("reduce.add", vector)
+        if not alone.hand_written and (both := prices.measured_idiom(f"{extension}(reduce.add)", (vector, I32))):
+            return max(FREE, both + -1 * alone)
+    return prices.of(extension, value.type, I32)

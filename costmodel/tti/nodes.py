@@ -55,6 +55,8 @@ def _binary(instruction: Instruction) -> Node:
         name += ".contract"
     elif name == "and" and _is(instruction.operands[1], 1) and (parity := _parity(instruction)):
         return parity
+    elif name == "mul" and instruction.operands[0] is instruction.operands[1]:
+        return Node("square", (instruction.type,), instruction.operands[:1])
     elif name == "sub" and (difference := _larger_minus_smaller(instruction)):
         return difference
     return Node(name, (instruction.type,), instruction.operands)
@@ -245,4 +247,6 @@ def is_private(value: Local, user: Instruction, node: Node) -> bool:
     """Whether `node`, which stands at `user`, is all that uses `value`, and uses it once."""
     if len(value.users) == 1:
         return True
-    return bool(node.covers) and all(each is user or each in node.covers for each in value.users)
+    return bool(node.covers or node.name == "square") and all(
+        each is user or each in node.covers for each in value.users
+    )

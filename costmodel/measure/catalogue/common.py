@@ -34,6 +34,12 @@ def compares(left: str, right: str, *, floats: bool = False, every: bool = False
     return [f"{'f' if floats else 'i'}cmp.{predicate}({left},{right})" for predicate in predicates]
 
 
+def squares(load: str) -> list[str]:
+    """Terms of a sum of squares, or of squared differences, whose operands are extended."""
+    terms = ("X", "X(L)", "sub(X(L),X(L))")
+    return [f"square({term})".replace("X", name).replace("L", load) for name in EXTENSIONS for term in terms]
+
+
 def without_nans(tests: list[str]) -> list[str]:
     """Each compare, and each of floats again with the `nnan` flag."""
     return tests + [test.replace("(", ".nnan(", 1) for test in tests if test.startswith("fcmp")]

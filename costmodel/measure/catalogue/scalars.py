@@ -14,6 +14,7 @@ from costmodel.measure.catalogue.common import (
     compares,
     conversions,
     each,
+    squares,
     without_nans,
 )
 from costmodel.tables.operations import FLOAT_INTRINSICS, FLOAT_LINKS, INTEGER_INTRINSICS, INTEGER_REDUCTIONS
@@ -101,6 +102,7 @@ def _arithmetic_chains() -> Rows:
         plain = [pair.replace("L", load) for pair in ("L,L", "L,_", "L,const", "_,_", "_,const")]
         yield from each((f"chain.fadd.contract(fmul({feeds}))" for feeds in plain), FLOATS)
         yield from each((f"chain.fadd.contract(fabs(fsub({feeds})))" for feeds in plain), FLOATS)
+        yield from each((f"chain.add({square})" for square in squares(load)), WIDENINGS)
         for term in ("mul({})", "abs(sub({}))"):
             yield from each((f"chain.add({term.format(feeds)})" for feeds in plain), INTEGERS)
             yield from each((f"chain.add({term.format(feeds)})" for feeds in _extended_feeds(load)), WIDENINGS)

@@ -17,6 +17,7 @@ from costmodel.measure.catalogue.common import (
     compares,
     conversions,
     each,
+    squares,
 )
 from costmodel.tables.operations import (
     FLOAT_INTRINSICS,
@@ -120,7 +121,9 @@ def _moves(most_bits: int) -> Rows:
     for stride in STRIDES:
         strided = _vectors(_NUMBERS, _USUAL, 4096 // stride)
         yield from each([f"load.stride{stride}", f"masked.stride{stride}"], strided)
-        yield from each([f"shuffle.stride{stride}"], _vectors((I1, *_NUMBERS), _USUAL[:3], 1024 // stride))
+        yield from each(
+            [f"shuffle.stride{stride}"], _vectors([I1], _USUAL), _vectors(_NUMBERS, _USUAL[:3], 1024 // stride)
+        )
 
 
 def _extended_feeds() -> list[str]:
@@ -154,6 +157,11 @@ def _reductions() -> Rows:
     widened = _widened(WIDENINGS, _USUAL)
     yield from each((f"reduce.{kind}({name}(load))" for kind in INTEGER_REDUCTIONS for name in EXTENSIONS), widened)
     yield from each((f"reduce.{kind}({name})" for kind in ("add", "mul") for name in EXTENSIONS), widened)
+    yield from each((f"reduce.add({square})" for square in squares("load")), widened)
+    yield from each(["reduce.add(square)"], _vectors(INTEGERS, _USUAL))
+    for narrow in (I8, I16):
+        whole_register = VectorType(narrow, 128 // narrow.bits)
+        yield from each((f"{name}(reduce.add)" for name in EXTENSIONS), [(whole_register, I32)])
     for term in ("fpext", "fpext(load)"):
         yield from each((f"reduce.{kind}({term})" for kind in ("fadd", "fmul")), _widened([(FLOAT, DOUBLE)], _USUAL))
     for term in ("mul({})", "abs(sub({}))"):
