@@ -78,13 +78,13 @@ class Decision:
 
 
 def decide_function(
-    tti: TargetTransformInfo, function: Function, kind: CostKind, *, cleanup: bool = True, force: str | None = None
+    tti: TargetTransformInfo, function: Function, kind: CostKind = CostKind.THROUGHPUT, *, cleanup: bool = True, force: str | None = None
 ) -> list[Decision]:
     """In the order of the text. `force` names a form to choose wherever it can be built.
 
     Without `cleanup`, the IR is taken to go straight to the back end, so a form that InstCombine would undo may win.
     """
-    return decide_sites(tti, find_sites(function, tti.is_opaque)[0], kind, cleanup=cleanup, force=force)
+    return decide_sites(tti, find_sites(function, tti.is_opaque)[0], CostKind(kind), cleanup=cleanup, force=force)
 
 
 def decide_sites(

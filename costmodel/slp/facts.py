@@ -140,6 +140,8 @@ class Facts:
         op, source, by = node.op, node.operands[0], constant_operand(node)
         word, shift, width, signed = inner = self._fields[source]
         is_full = width == source.type.bits
+        if op in ("lshr", "ashr") and by == 0:
+            return inner
         if op == "trunc":
             return inner if width < node.type.bits else Field(word, shift, node.type.bits)
         if op == "zext" and not signed:

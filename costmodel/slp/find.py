@@ -228,7 +228,7 @@ class _Finder:
     def _narrowed_link(self, site: Site, leaf: Node) -> Link | None:
         if leaf.op not in graph.EXTENSIONS or leaf.operands[0].type == I1 or site.op == "mul":
             return None
-        if any(len(self.scope.users(node)) != 1 for node in (leaf, leaf.operands[0])):
+        if any(not node.has_one_use for node in (leaf, leaf.operands[0])):
             return None
         # Zero-extended values are not negative, so both orders agree on them.
         op = "u" + site.op[1:] if site.op in graph.MIN_MAX and leaf.op == "zext" else site.op
@@ -247,7 +247,7 @@ class _Finder:
 
     def _absorb(self, site: Site, parts: list[Node], step: Link) -> None:
         for at, part in enumerate(parts):
-            if part.origin and (not at or len(self.scope.users(part)) == 1):
+            if part.origin and (not at or part.has_one_use):
                 site.steps.append(part)
         site.flags &= step.flags
         site.logical |= step.logical
@@ -272,12 +272,13 @@ class _Finder:
         return link if bool(link.obstacle) == bool(site.obstacle) or site.ordered else None
 
     def _split_start(self, site: Site, leaves: list[Term]) -> None:
-        """The start is any constant, and the one term that is unlike the others or is the only phi."""
+        """The start is any constant, and the only phi, partial result or term that is unlike the others."""
         terms = [leaf for leaf in leaves if not leaf.node.is_constant]
         shapes = Counter(self.facts.shape(term.node).number for term in terms)
         for odd in (
             [term for term in terms if not counted_bit(term.node)],
             [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
+            [term for term in terms if term.node.op == site.op and not term.node.has_one_use and term.node.origin],
             [term for term in terms if term.node.op == "input" and self._is_apart(term, terms)],
             [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
         ):
@@ -303,16 +304,14 @@ class _Finder:
         first = max((at + 1 for at, is_like in enumerate(like) if not is_like), default=0)
         if len(leaves) - first < 3:
             first = int(leaves[0].node.is_constant)
-            if branches := [
-                leaf for leaf in leaves if leaf.node.op == site.op and len(self.scope.users(leaf.node)) == 1
-            ]:
+            if any(leaf.node.op == site.op and leaf.node.has_one_use for leaf in leaves):
                 site.obstacle = "it is a tree, and without reassoc only a chain from left to right can be kept"
-                leaves = [leaf for leaf in leaves if leaf not in branches] + self._under(branches, site.op)
+                leaves = self._under(leaves, site.op)
         site.start, site.terms = leaves[:first], leaves[first:]
 
     def _under(self, branches: list[Term], op: str) -> list[Term]:
         def is_leaf(node: Node) -> bool:
-            return node.op != op or len(self.scope.users(node)) != 1
+            return node.op != op or not node.has_one_use
 
         nodes = graph.postorder((branch.node for branch in branches), is_leaf)
         self.absorbed.update(node for node in nodes if not is_leaf(node))

@@ -70,6 +70,11 @@ class Node:
         return self.op == "const"
 
     @property
+    def has_one_use(self) -> bool:
+        """Whether it is an existing instruction that is used once."""
+        return isinstance(self.origin, Instruction) and len(self.origin.users) == 1
+
+    @property
     def is_vector(self) -> bool:
         return isinstance(self.type, VectorType)
 

@@ -170,12 +170,15 @@ class Search:
                 yield plan._replace(loads=strategy, shallow=False)
 
     def _widths(self, plan: Plan) -> Iterator[Plan]:
-        ty = self.site.result.type
+        """Only those that can differ: a narrower result must at least hold a term."""
+        ty, bundler = self.site.result.type, self._build(plan).bundler
         if not isinstance(ty, IntType):
             return
-        narrower = [bits for bits in (8, 16, 32) if bits < ty.bits and plan.form == "reduce"]
+        needed = min(bundler.range([term.node for term in group]).bits for group in plan.grouping.groups)
+        narrower = [bits for bits in (8, 16, 32) if needed <= bits < ty.bits and plan.form == "reduce"]
+        can_narrow = bool(narrower and needed > 1) or len(bundler.elements - {I1}) > 1
         for least_bits in (0, *narrower):
-            for narrow in (False, True):
+            for narrow in {False, can_narrow}:
                 yield plan._replace(narrow=narrow, least_bits=least_bits)
 
     def _splits(self, plan: Plan) -> Iterator[Plan]:
