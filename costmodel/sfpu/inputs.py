@@ -30,14 +30,27 @@ class _Members(list[tuple[str, object]]):
     """A JSON object with its repeated keys."""
 
 
+def _syntax_problem(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not (before or after):
+        return "the file is empty"
+    if after.startswith(("//", "/*", "#", "```")):
+        return "remove the Markdown fence" if after[0] == "`" else "JSON has no comments"
+    return "remove the comma before it" if before.endswith(",") and after.startswith(("]", "}")) else error.msg
+
+
 def read_inputs(path: files.PathLike) -> Inputs:
+    return parse_inputs(files.read_text(path, INPUT_BYTES), files.display_name(path))
+
+
+def parse_inputs(text: str, name: str) -> Inputs:
     """`{"L0": [32 words], "L1": 7, "Dst": [words]}`. A word is an integer, `"0x..."`, or a float as `"1.5f"`."""
-    text, name = files.read_text(path, INPUT_BYTES), files.display_name(path)
     example = 'write it like {"L0": [32 integers], "L1": 7}'
     try:
         members = json.loads(text, object_pairs_hook=_Members)
     except json.JSONDecodeError as error:
-        raise InputError(f"not JSON at column {error.colno} ({error.msg}); {example}", name, error.lineno) from None
+        problem = _syntax_problem(error)
+        raise InputError(f"not JSON at column {error.colno} ({problem}); {example}", name, error.lineno) from None
     except (ValueError, RecursionError):
         raise InputError(f"a number is too long, or lists nest too deeply; {example}", name) from None
     if not isinstance(members, _Members):

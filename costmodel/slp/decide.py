@@ -78,7 +78,12 @@ class Decision:
 
 
 def decide_function(
-    tti: TargetTransformInfo, function: Function, kind: CostKind = CostKind.THROUGHPUT, *, cleanup: bool = True, force: str | None = None
+    tti: TargetTransformInfo,
+    function: Function,
+    kind: CostKind = CostKind.THROUGHPUT,
+    *,
+    cleanup: bool = True,
+    force: str | None = None,
 ) -> list[Decision]:
     """In the order of the text. `force` names a form to choose wherever it can be built.
 

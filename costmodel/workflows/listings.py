@@ -1,0 +1,39 @@
+"""An SFPU listing, counted or run in one call."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+
+from costmodel import files
+from costmodel.errors import InputError
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.count import Count, count
+from costmodel.sfpu.inputs import parse_inputs
+from costmodel.sfpu.listing import read_listing
+from costmodel.tables.target import Target
+
+
+def count_listing(path: files.PathLike, target: Target, definitions: Mapping[str, int] | None = None) -> Count:
+    """Instructions, cycles and hazards. `definitions` gives names their values, as `-D` does."""
+    chip = Chip(target)
+    return count(read_listing(path, chip.architecture, definitions or {}), chip)
+
+
+def run_listing(
+    path: files.PathLike,
+    target: Target,
+    registers: Mapping[str, int | Sequence[int]],
+    definitions: Mapping[str, int] | None = None,
+) -> dict[str, list[int]]:
+    """L0 to L7 and Dst afterwards. `registers` has the keys and words of a `--registers` file."""
+    from costmodel.sfpu.run import run
+
+    try:
+        text = json.dumps({name: words if isinstance(words, int) else list(words) for name, words in registers.items()})
+    except TypeError as error:
+        raise InputError(f"registers hold Python integers: {error}") from None
+    chip = Chip(target)
+    program = read_listing(path, chip.architecture, definitions or {})
+    outputs = run(program, chip, parse_inputs(text, "<registers>"))
+    return {f"L{number}": words for number, words in enumerate(outputs.registers)} | {"Dst": outputs.dst}
