@@ -1,5 +1,5 @@
 format: 1
-extends: families/amdgpu.yaml
+extends: families/amdgpu-dot4.yaml
 description: AMD RDNA 2
 similar-cpus: [gfx10*]
 llvm: {cpu: gfx1030, cycles-cpu: gfx1030}

@@ -1,5 +1,5 @@
 format: 1
-extends: families/amdgpu.yaml
+extends: families/amdgpu-dot4.yaml
 description: AMD RDNA 3, with real-true16
 aliases: [gfx1100+real-true16]
 similar-cpus: [gfx11*]

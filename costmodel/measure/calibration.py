@@ -54,9 +54,9 @@ def _row(
         sorted((name, _rounded(busy)) for name, busy in pressure.items() if size and _rounded(busy) > 0)
     )
     latency = sum(coefficient * timed[text].latency for coefficient, text in recipe.latency_terms) if size else 0.0
-    return Row(
-        size, max((busy for _, busy in busy_resources), default=0.0), _rounded(max(0.0, latency)), busy_resources
-    )
+    # A difference of critical paths misses work that lies beside them, but no instruction is done in no time.
+    latency = _rounded(latency if latency > 0 else min(size, 1.0))
+    return Row(size, max((busy for _, busy in busy_resources), default=0.0), latency, busy_resources)
 
 
 def measure_rows(

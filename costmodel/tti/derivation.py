@@ -217,7 +217,7 @@ class Prices:
         if lanes != (rounded := next_power_of_two(lanes)):
             widened = self.of(name, *_with_lanes(types, rounded))
             legal = self.legalizer.legalize(vector)
-            if not name.startswith(_ONE_LANE) and legal.parts and legal.parts > 1:
+            if not name.startswith(_ONE_LANE) and legal.parts and legal.parts > 1 and "latency" not in self.kind:
                 needed = -(-lanes // legal.type.lanes) if "split" in legal.actions else lanes
                 whole = self.legalizer.legalize(vector.with_lanes(rounded)).parts or 1
                 widened *= min(1.0, needed / whole if "split" in legal.actions else lanes / rounded)

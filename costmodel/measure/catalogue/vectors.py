@@ -88,7 +88,8 @@ def _casts(most_bits: int) -> Rows:
         yield from each([name], _widened([(source, result)], _POWERS[:-1], most_bits))
     yield from each(EXTENSIONS, _widened([(I1, ty) for ty in INTEGERS], _POWERS[:-1], most_bits))
     yield from each(["trunc"], _widened([(ty, I1) for ty in INTEGERS], _POWERS[:-1], most_bits))
-    yield from each(["bitcast"], [(VectorType(I1, lanes), int_type(lanes)) for lanes in _POWERS])
+    for mask in _vectors([I1], _POWERS):
+        yield from each(["bitcast"], [(mask, int_type(mask.lanes)), (int_type(mask.lanes), mask)])
     for vector in _vectors(INTEGERS[:3], _POWERS, 64):
         yield from each(["bitcast"], [(vector, int_type(vector.bits)), (int_type(vector.bits), vector)])
         yield "bitcast(load)", (vector, int_type(vector.bits))

@@ -317,4 +317,14 @@ def _select(context: Context, ty: Type) -> Recipe:
             probe.keep(probe.apply("select", [condition, *operands], ty) if count else operands[0])
         return expression.recipe()
 
-    return (selects(2) - selects(1)).timed_by(selects(1, late=True) - selects(0, late=True))
+    def on_arguments(count: int) -> Recipe:
+        """Where a select is a branch, loads would sink into its arms."""
+        probe = FunctionText(context)
+        condition, otherwise = probe.argument(I1, "condition", "zeroext"), probe.argument(ty, "otherwise")
+        for number in range(count):
+            probe.keep(probe.apply("select", [condition, probe.argument(ty, f"a{number}"), otherwise], ty))
+        probe.keep(otherwise)
+        return Recipe.of(probe.text())
+
+    counted = selects if isinstance(ty, VectorType) else on_arguments
+    return (counted(2) - counted(1)).timed_by(selects(1, late=True) - selects(0, late=True))
