@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from costmodel.ir.layout import DataLayout
+from costmodel.ir.layout import DataLayout, Strides
 from costmodel.ir.types import ArrayType, StructType, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, ConstantExpression, Instruction, Value
 
@@ -27,6 +27,16 @@ def steps(gep: Instruction | ConstantExpression, layout: DataLayout) -> tuple[li
 
     None if it steps over a scalable vector or yields a vector of pointers.
     """
+    if not isinstance(gep, Instruction):
+        found = _strides(gep, layout)
+    elif gep.details in layout.strides:  # Instructions that share their details have the same constants.
+        found = layout.strides[gep.details]
+    else:
+        found = layout.strides[gep.details] = _strides(gep, layout)
+    return found and ([(gep.operands[position], scale) for position, scale in found[0]] if found[0] else [], found[1])
+
+
+def _strides(gep: Instruction | ConstantExpression, layout: DataLayout) -> Strides | None:
     ty: Type | None = gep.details.element_type if isinstance(gep, Instruction) else gep.element_type
     if ty is None or is_scalable(ty) or isinstance(gep.type, VectorType):
         return None
@@ -40,7 +50,7 @@ def steps(gep: Instruction | ConstantExpression, layout: DataLayout) -> tuple[li
         if position:
             ty = ty.element if isinstance(ty, ArrayType) else ty.scalar
         if number is None:
-            variables.append((index, layout.size(ty)))
+            variables.append((position + 1, layout.size(ty)))
         else:
             offset += number * layout.size(ty)
     return variables, offset

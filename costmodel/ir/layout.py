@@ -6,7 +6,10 @@ import re
 from functools import lru_cache
 
 from costmodel.ir.types import ArrayType, IntType, PointerType, StructType, Type, VectorType
-from costmodel.ir.values import Module
+from costmodel.ir.values import Details, Module
+
+Strides = tuple[list[tuple[int, int]], int]
+"""Of a `getelementptr`: the position and scale of each variable operand, and the constant offset."""
 
 
 def _round_up(size: int, alignment: int) -> int:
@@ -22,6 +25,8 @@ class DataLayout:
         self._pointers = {0: (64, 8)}
         # An empty layout belongs to IR without a target, where natural alignment is the better guess.
         self._alignments = {"i8": 1, "i16": 2, "i32": 4, "i64": 4 if text else 8}
+        self.strides: dict[Details, Strides | None] = {}
+        """Kept here by `addresses.steps`."""
         self._sizes: dict[str, int] = {}
         self._structs: dict[Type, tuple[list[int], int, int]] = {}
         for part in parts:

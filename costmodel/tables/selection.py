@@ -13,6 +13,7 @@ from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.machine import architecture, cpu_in_triple
 from costmodel.tables.loading import all_targets, is_shipped, load_target, target_files
+from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
 
 
@@ -46,7 +47,10 @@ class TargetRequest:
     def preload(self) -> None:
         """Read the files that `assign` will need. It is left to `assign` to report a bad one."""
         with suppress(InputError):
-            _ = [load_target(name.strip()).measured for name in self.names.split(",")] if self.names else self._known
+            for target in map(load_target, self.names.split(",")) if self.names else self._known:
+                for rows in target.measured if self.names else ():
+                    for name in {key.removeprefix("uniform ").partition(" ")[0] for key in rows}:
+                        parse_operation(name)  # It keeps its answers.
 
     def targets(self) -> list[Target]:
         """For a command that has no IR to ask."""

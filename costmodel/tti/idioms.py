@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import product
 
 from costmodel.ir.types import I1, Type, VectorType
@@ -96,6 +96,7 @@ class Automaton:
         self._patterns, self._operands = _patterns(tti)
         self.transitions: dict[tuple[object, ...], State] = {}
         self._states: dict[object, State] = {}
+        self._essentials: dict[tuple[str, State], State] = {}
         self._matches: dict[object, Match] = {}
         self._tiles: dict[Match, Tile | None] = {}
 
@@ -103,8 +104,20 @@ class Automaton:
         key = name, types, *operands
         found = self.transitions.get(key)
         if found is None:
-            found = self.transitions[key] = self._new_state(name, types, operands)
+            # Operands that differ only in what no idiom of this operation absorbs lead to the same state.
+            essential = tuple(self._essential(name, state) for state in operands)
+            found = self.transitions.get((name, types, *essential)) or self._new_state(name, types, essential)
+            self.transitions[key] = self.transitions[name, types, *essential] = found
         return found
+
+    def _essential(self, name: str, operand: State) -> State:
+        """An operand's state, without the matches that are of no use below `name`."""
+        if (name, operand) not in self._essentials:
+            names = [spelled for each in _names(name) for spelled in (each, _swapped(each) or "")]
+            allowed = [self._operands[each] for each in names if each in self._operands]
+            matches = tuple(pair for pair in operand.matches if any(pair[0].operation in each for each in allowed))
+            self._essentials[name, operand] = self._states.setdefault((matches, None), State(matches))
+        return self._essentials[name, operand]
 
     def _new_state(self, name: str, types: Types, operands: Sequence[State]) -> State:
         scored = list(self._match_all(name, types, operands))
@@ -114,10 +127,7 @@ class Automaton:
         return self._states.setdefault((matches, tile), State(matches, tile))
 
     def _match_all(self, name: str, types: Types, operands: Sequence[State]) -> Iterator[tuple[Match, int]]:
-        names = generalisations(name)
-        if name.startswith("chain.") and name.endswith(".contract"):
-            names.insert(1, name.removesuffix(".contract"))
-        for rank, each in enumerate(names):
+        for rank, each in enumerate(_names(name)):
             if rank and each.startswith(("reduce.", "insertelement")) and not name.endswith(".nnan"):
                 break  # These generalise a price, but are other code.
             swapped = _swapped(each)
@@ -223,6 +233,16 @@ class Automaton:
         return Tile(match, text, cost, shown)
 
 
+@cache
+def _names(name: str) -> list[str]:
+    """The names under which an operation may be part of an idiom, the most specific first."""
+    names = generalisations(name)
+    if name.startswith("chain.") and name.endswith(".contract"):
+        names.insert(1, name.removesuffix(".contract"))
+    return names
+
+
+@cache
 def _swapped(name: str) -> str | None:
     """The compare that gives the same result with its operands exchanged, if that is another."""
     order = name.removesuffix(".nnan")[-2:]

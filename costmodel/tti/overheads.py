@@ -113,13 +113,13 @@ class Overheads:
                 if opcode == "phi":
                     yield instruction, phi_copies(instruction, allocation, self.charges_of(instruction))
                 elif opcode in ("load", "store"):
-                    *stored, pointer = instruction.operands
+                    stored, pointer = instruction.operands[0], instruction.operands[-1]
                     if isinstance(pointer, Constant) and (symbol := symbol_of(pointer)) and symbol.name not in reached:
                         reached.add(symbol.name)
                         name = global_name(symbol, module)
                         name = "address.global" if name == "global" else name
                         yield instruction, self.charges.of("the address of a global", name)
-                    if stored and (is_slot(stored[0]) or symbol_of(stored[0])):
+                    if opcode == "store" and stored.type.text[0] == "p" and (is_slot(stored) or symbol_of(stored)):
                         yield from self._making(instruction, "the address is made")
                 elif opcode == "ret" and has_calls and instruction.operands:
                     yield from self._making(instruction, "the result is made")

@@ -76,7 +76,7 @@ class _Pricer:
         self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
         """The constants and stack arguments among each node's operands."""
         self.prices: dict[Instruction, InstructionPrice] = {}
-        self.tiles: Counter[Tile] = Counter()
+        self.tiles: list[Tile] = []
         self.others: list[Cost] = []
         self.made: set[object] = set()
         self.broken_chains: set[Value] = set()
@@ -92,9 +92,10 @@ class _Pricer:
         for instruction, cost in overheads.costs():
             if cost.value != 0:
                 self._add(instruction, cost)
-        instructions = [self.prices[instruction] for instruction in self.function.instructions()]
+        prices = self.prices
+        instructions = [prices[instruction] for block in blocks for instruction in block.instructions]
         others, times = {id(cost): cost for cost in self.others}, Counter(map(id, self.others))
-        costs = [(tile.cost, count) for tile, count in self.tiles.items()]
+        costs = [(tile.cost, count) for tile, count in Counter(self.tiles).items()]
         costs += [(cost, times[key]) for key, cost in others.items()]
         unknown = tuple(reversed(overheads.unknown))
         return FunctionPrice(self.function.name, instructions, total(costs), unknown, tuple(overheads.remarks))
@@ -248,7 +249,7 @@ class _Pricer:
             if instruction not in self.prices:
                 tile = self.states[instruction].tile
                 assert tile
-                self.tiles[tile] += 1
+                self.tiles.append(tile)
                 self._place(instruction, tile, tile.match, ())
 
     def _place(self, instruction: Instruction, tile: Tile, match: Match, path: Path) -> None:
@@ -261,9 +262,11 @@ class _Pricer:
                 self._place(value, tile, operand, (*path, index))
             elif share := tile.shares[*path, index].value:
                 cost = replace(cost, value=None if cost.value is None else cost.value + share)
-        for index, value, state in self.leaves.get(instruction, ()):
-            if index not in dict(match.absorbed):
-                cost = self.overheads.charges.plus(cost, self._making(value, state, match))
+        if instruction in self.leaves:
+            absorbed = dict(match.absorbed)
+            for index, value, state in self.leaves[instruction]:
+                if index not in absorbed:
+                    cost = self.overheads.charges.plus(cost, self._making(value, state, match))
         if instruction in self.prices:  # A compare that another user has repeated.
             cost = self.overheads.charges.plus(self.prices[instruction].cost, cost)
         if instruction.operands and instruction.operands[0].type.text in _NARROW:
@@ -283,7 +286,7 @@ class _Pricer:
         assert state.tile
         if not (isinstance(value.type, IntType) and isinstance(value, Constant) and state.tile.name != "const.large"):
             self.made.add(key)  # A small integer is made again wherever it is needed.
-        self.tiles[state.tile] += 1
+        self.tiles.append(state.tile)
         return _fetching(state.tile, value.typed if len(value.typed) < 40 else "a constant")
 
 

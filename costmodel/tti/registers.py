@@ -73,9 +73,10 @@ def allocate(
 ) -> Allocation:
     """`folded` values take no register, but keep the listed ones live."""
     homes: dict[Value, int] = {}
-    for local in (*function.arguments, *function.instructions()):
-        if local.users and local not in folded and (home := registers.home(local.type)) is not None:
-            homes[local] = home
+    for values in (function.arguments, *(block.instructions for block in function.blocks)):
+        for local in values:
+            if local.users and local not in folded and (home := registers.home(local.type)) is not None:
+                homes[local] = home
     allocation = Allocation([set() for _ in function.blocks])
     live_out, lengths = _live_ranges(function, homes, folded, allocation, registers)
     classes = registers.classes
@@ -143,6 +144,9 @@ def _live_ranges(
     for value in list(homes) if len(function.blocks) > 1 else ():
         assert isinstance(value, Local)
         origin = value.block if isinstance(value, Instruction) else entry
+        only = value.users[0]
+        if len(value.users) == 1 and only.block is origin and only.opcode != "phi" and only not in folded:
+            continue
         pending = []
         users, passed = list(value.users), set()
         for user in users:
