@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import stat
 import sys
 
@@ -28,13 +29,14 @@ def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
     """The contents of a file, or of standard input for `-`."""
     try:
         if path == "-":
+            if sys.stdin is None:
+                raise InputError("standard input is closed; name a file")
             data = sys.stdin.buffer.read(limit + 1)
         else:
             with open(path, "rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                data = b"" if size > limit else file.read(limit + 1)
-                if size > limit:
+                if os.fstat(file.fileno()).st_size > limit:
                     raise _too_large(path, limit)
+                data = file.read(limit + 1)
     except IsADirectoryError:
         raise InputError("this is a folder; name a file", path) from None
     except OSError as error:
@@ -49,7 +51,7 @@ def _too_large(path: PathLike, limit: int) -> InputError:
 
 
 def to_utf8(data: bytes, name: str) -> bytes:
-    """Text without its byte order mark, UTF-16 or carriage returns. Other bytes stay as they are."""
+    """Text without its byte order mark, UTF-16, carriage returns or a terminal's colours. Other bytes stay."""
     encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
     head = data[:64]
     if encoding is None and len(head) >= 4:
@@ -63,6 +65,8 @@ def to_utf8(data: bytes, name: str) -> bytes:
         except UnicodeError:
             raise InputError(f"the file is broken {encoding.upper()}; save it as UTF-8", name) from None
     data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\x1b[" in data:
+        data = re.sub(rb"\x1b\[[0-9;]*[mK]", b"", data)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if (position := data.find(b"\0")) >= 0:
@@ -94,7 +98,8 @@ def write_bytes(path: PathLike, data: bytes) -> None:
             with open(path, "wb") as file:
                 file.write(data)
     except OSError as error:
-        raise InputError(f"cannot write the file: {error.strerror}", path) from None
+        cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise InputError(f"cannot write the file: {cause}", path) from None
 
 
 def _replace(path: str, data: bytes, mode: int | None) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from costmodel.cli.inputs import add_input, read_input
-from costmodel.cli.options import add_format, show
+from costmodel.cli.options import add_format, show, warn
 from costmodel.report.measure import measure_report
+from costmodel.workflows.inputs import other_cpus
 from costmodel.workflows.measure import measure_units
 
 
@@ -22,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     own_cpus = not (options.target or options.mcpu or options.mattr)
-    results = measure_units(read_input(options), own_cpus=own_cpus)
+    units = read_input(options)
+    if own_cpus and (cpus := other_cpus(units)):
+        warn(f"compiling for {', '.join(cpus)}, as the functions ask; -t compiles for the table's CPU instead")
+    results = measure_units(units, own_cpus=own_cpus)
     show(measure_report(results, assembly=options.asm), options)
     return 0

@@ -16,6 +16,9 @@ SUBCOMMANDS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  costmodel sfpu count examples/sfpu/horner.h
+  costmodel sfpu run examples/sfpu/gcd.sfpu --registers examples/sfpu/gcd.json"""
     subcommands = parser.add_subparsers(title="subcommands", metavar="SUBCOMMAND", required=True)
     for name, (summary, module) in SUBCOMMANDS.items():
         subparser = subcommands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

@@ -95,7 +95,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each.add_argument("before", metavar="A", help="a name or a YAML file")
     each.add_argument("after", metavar="B")
     each.add_argument(
-        "files", nargs="*", default=[], metavar="FILE", help="LLVM IR whose reductions are decided by both"
+        "files", nargs="*", default=[], metavar="FILE", help="IR or C whose reductions are decided by both"
     )
     each.add_argument("--limit", type=_count, default=30, metavar="N", help="prices to show; 0 for all (default: 30)")
     _add_kinds(each)

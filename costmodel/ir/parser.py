@@ -85,6 +85,8 @@ class _ModuleParser:
                     self._body(function)
         except InputError as error:
             raise LineError(error.message, module, self.line) from None
+        except (ValueError, IndexError):  # The short cuts take LLVM's layout for granted.
+            raise LineError(f"cannot read {excerpt(module.lines[self.line])}", module, self.line) from None
         return module
 
     def _top_level(self) -> list[int]:

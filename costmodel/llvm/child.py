@@ -66,6 +66,8 @@ class _Child:
         said = self.log.read(2**16).decode(errors="replace")
         if re.search("out of memory|bad_alloc|MemoryError", said):
             return LlvmLimitError(f"LLVM went over the memory limit of {limits.BACKEND_BYTES // 2**30} GiB")
+        if found := re.search(r"'.*' is not a recognized processor", said):
+            return LlvmError(f"LLVM stopped: {found[0][:200]}")
         if found := re.search(r"Assertion `(.*)' failed", said):
             return LlvmError(f"LLVM stopped on its assertion {found[1][:200]}")
         if found := re.search(r"(?:LLVM ERROR|error): (.*)|(.*)\nUNREACHABLE executed", said):

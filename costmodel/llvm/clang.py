@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from costmodel import files
 from costmodel.errors import InputError
@@ -47,28 +49,29 @@ def compile_source(
     clang = find_tool("clang")
     if clang is None:
         raise InputError(f"compiling it needs clang; install clang-{MAJOR_VERSION}, give --llvm-bin, or pass IR", path)
-    if not files.to_utf8(files.read_bytes(path), os.fspath(path)).strip():
+    saved = files.read_bytes(path)
+    if not (code := files.to_utf8(saved, os.fspath(path))).strip():
         raise InputError("the file is empty", path)
+    # clang refuses UTF-16 and colour codes, so it gets such a file from us.
+    build = partial(_compile, clang, path, code if b"\0" in saved or b"\x1b" in saved else None)
     if not clang.is_ours:
         warn(f"compiling with {clang}")
     if language(path) == "cl":
         flags = ["-cl-std=CL2.0", *["-include", os.path.join(_INCLUDE, "opencl.h")] * clang.is_ours, *flags]
-        return _compile(clang, path, [*_machine_flags(machine, flags), *flags])
+        return build([*_machine_flags(machine, flags), *flags])
     chosen = [*_machine_flags(machine, flags), *flags]
     if _is_host(machine, flags) or any(map(_OWN_HEADERS.match, flags)):
-        return _compile(clang, path, chosen)
-    # clang's own <stdint.h> stands alone only when freestanding, which would also hide what memcpy and fabs do.
-    bare = ["-ffreestanding", "-fbuiltin", "-nostdlibinc", "-idirafter", os.path.join(_INCLUDE, "libc")]
-    if machine and "linux" in machine.triple:
-        bare.append("-fmath-errno")
+        return build(chosen)
+    # Not -ffreestanding, which would hide what memcpy and fabs do.
+    bare = ["-nostdlibinc", "-idirafter", os.path.join(_INCLUDE, "libc")]
     try:
-        return _compile(clang, path, [*bare, *chosen])
+        return build([*bare, *chosen])
     except InputError as error:
         if not _MISSING_DECLARATION.search(error.message):
             raise
         advice = "for the target's own headers, add `-- --sysroot=DIR`"
         try:
-            text = _compile(clang, path, flags)
+            text = build(flags)
         except InputError:
             lacks_header = "file not found" in error.message
             hint = f"; add `-- -I DIR`, or {advice}" if lacks_header else ""
@@ -103,11 +106,16 @@ def _machine_flags(machine: Machine | None, flags: Sequence[str]) -> list[str]:
     return chosen
 
 
-def _compile(clang: Tool, path: files.PathLike, flags: Sequence[str]) -> str:
+def _compile(clang: Tool, path: files.PathLike, code: bytes | None, flags: Sequence[str]) -> str:
     scalar = [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
     name = os.fspath(path)
     source = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
-    done = clang.run("-x", language(path), *_USUAL, *flags, *scalar, "-S", "-emit-llvm", "-o", "-", source)
+    command = ["-x", language(path), *_USUAL, *flags, *scalar, "-S", "-emit-llvm", "-o", "-"]
+    if code is None:
+        done = clang.run(*command, source)
+    else:
+        text = f"#line 1 {json.dumps(source, ensure_ascii=False)}\n{code.decode(errors='surrogateescape')}"
+        done = clang.run(*command, "-iquote", os.path.dirname(source) or os.curdir, "-", stdin=text)
     if done.returncode == 0 and "\ntarget triple = " in done.stdout:
         return done.stdout
     if done.returncode == 0:

@@ -13,7 +13,7 @@ from costmodel.ir.locations import error_at
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import api, child
-from costmodel.llvm.machine import in_system_of
+from costmodel.llvm.machine import architecture, in_system_of
 from costmodel.measure.counting import Compiled, split_functions
 from costmodel.tables.target import Target
 
@@ -54,6 +54,8 @@ def compile_module(
             emitted.update(split_functions(assembly, target.llvm.not_work, starts))
         except child.LlvmError as error:
             cause = f"for {target.name}: {' '.join(str(error).split())}"
+            if module.triple and architecture(module.triple) != architecture(machine.triple):
+                cause += f"; the IR is for {architecture(module.triple)}, so start from its source"
             part = range(len(module.functions)) if part is None else part
             # Only the back end's own failures ("LLVM stopped", "llc stopped", a crash) can be traced to a function.
             if isinstance(error, child.LlvmLimitError) or not str(error).startswith(("LLVM ", "llc ")) or not part:

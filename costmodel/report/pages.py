@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Sites = Sequence[tuple[Review, SiteReview]]
 
 _OPEN_ROWS = 3
+_CALIBRATED = "Our prices of operations come from the same probes, so whole reductions are the fairer test of them."
 _MODELS: dict[Who, str] = {"llvm": "LLVM", "ours": "costmodel"}
 
 
@@ -30,6 +31,8 @@ def slp_page(report: Report, reviews: Sequence[Review], path: str) -> Report:
     """Pictures are of the first cost kind; a card has both instructions and cycles in any case."""
     reviews = [review for review in reviews if review.kind is reviews[0].kind]
     blocks = list(report.blocks)
+    blocks += _section("Cost against width", [_against_width(review, review.sites, FORMS) for review in reviews])
+    blocks += _agreement([(review, site) for review in reviews for site in review.sites], FORMS)
     for rank, rows in enumerate(same_sites(reviews)):
         site = rows[0][1].decision.site
         place = source_location(site.root) or site.root.name
@@ -37,8 +40,6 @@ def slp_page(report: Report, reviews: Sequence[Review], path: str) -> Report:
         for position, (review, each) in enumerate(rows):
             is_open = rank < _OPEN_ROWS and (position == 0 or len(rows) <= _OPEN_ROWS)
             blocks.append(_forms(review.target.name, each, FORMS, is_open))
-    blocks += _section("Cost against width", [_against_width(review, review.sites, FORMS) for review in reviews])
-    blocks += _agreement([(review, site) for review in reviews for site in review.sites], FORMS)
     return Report(report.data, blocks, f"Reductions in {path}")
 
 
@@ -65,9 +66,9 @@ def audit_page(report: Report, audits: Sequence[Audit], top: int) -> Report:
     blocks = list(report.blocks)
     for audit in audits:
         where, unit = f"on {audit.target.name}, by {audit.kind}", _unit(audit.kind)
-        blocks += _section(f"Predicted against measured {where}", _audit_charts(audit))
+        blocks += _section(f"Predicted against measured {where}", _audit_charts(audit), _CALIBRATED)
         blocks += _section(f"Cost against width {where}", _reduction_widths(audit))
-        findings = [finding for finding in audit.worst(top) if finding.wrong]
+        findings = [finding for finding in audit.ranked(harmful=True, top=top) if finding.wrong]
         blocks += [Heading(f"The worst decision of each mispricing {where}")] * bool(findings)
         for position, finding in enumerate(findings):
             worst, model = finding.wrong[0], _MODELS[finding.who]
@@ -103,8 +104,7 @@ def _forms(summary: str, site: SiteReview, forms: Sequence[str], is_open: bool) 
     ]
     if decision.written not in decision.forms.values():
         cards.append(_card("as written", "written", "", site.written))
-    margin = f", by {number(decision.margin)}" if decision.margin and decision.choice == decision.best else ""
-    return Cards(summary, decision.choice + margin, cards, is_open)
+    return Cards(summary, f"{decision.choice} is chosen", cards, is_open)
 
 
 def _card(title: str, colour: str, badge: str, form: FormReview) -> Card:
@@ -133,7 +133,7 @@ def _against_width(review: Review, sites: Sequence[SiteReview], forms: Sequence[
         found = [(lanes, form.measured and form.measured.of(review.kind), of) for lanes, form, of in own]
         real = [(lanes, cost, f"{of}, {name}: measured {number(cost)}") for lanes, cost, of in found]
         series.append(Series(name, name, _points(prices), "line" if is_sweep else "dot"))
-        series.append(Series("measured", name, _points(real), "ring"))
+        series.append(Series("", name, _points(real), "ring"))
     return Chart(review.target.name, "lanes", f"{review.kind} ({_unit(review.kind)})", series)
 
 
@@ -193,7 +193,7 @@ def _reduction_widths(audit: Audit) -> Iterator[Chart]:
                 for who, model in _MODELS.items()
             ]
             real = [Point(lanes, each.real, f"{each.query}: measured {number(each.real)}") for lanes, each in own]
-            series.append(Series("measured", "written", real, "ring"))
+            series.append(Series("", "plain", real, "ring"))
             yield Chart(f"{operation} of {' to '.join(scalars)}", "lanes", _unit(audit.kind), series)
 
 

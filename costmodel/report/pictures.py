@@ -14,6 +14,7 @@ class Point(NamedTuple):
 
 class Series(NamedTuple):
     name: str
+    """Empty for rings, which are measurements and share one entry in the legend."""
     colour: str
     """A form's or a model's name, which the style sheet knows."""
     points: Sequence[Point]

@@ -17,6 +17,7 @@ class Entry(NamedTuple):
     """A row of a ranking. Amounts in different cost kinds cannot be compared, so each kind is ranked apart."""
 
     kind: str
+    target: str
     amount: float | None
     cells: tuple[Cell, ...]
 
@@ -37,15 +38,13 @@ class Findings(NamedTuple):
     """Of a check that was asked for."""
 
 
-PRICES = Ranking("The dearest functions", ("cost", "target", "function", "file"), "functions", True)
-SAVINGS = Ranking(
-    "The largest savings", ("saving", "target", "change", "reduction", "function", "place"), "reductions", False
-)
+PRICES = Ranking("The dearest functions", ("cost", "function", "file"), "functions", True)
+SAVINGS = Ranking("The largest savings", ("saving", "change", "reduction", "function", "place"), "reductions", False)
 
 
 def price_entries(prices: Sequence[ModulePrice], path: str) -> list[Entry]:
     return [
-        Entry(price.kind, function.estimate, (price.target.name, function.name, path))
+        Entry(price.kind, price.target.name, function.estimate, (function.name, path))
         for price in prices
         for function in price.functions
     ]
@@ -64,8 +63,8 @@ def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
             source, line = source_location(site.root), written_line(function.module, site.root.line)
             place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
             change = Marked(f"{present.form} > {best.form}", "bad" if decision.is_harmful else "")
-            cells = review.target.name, change, f"{site.kind} of {site.lanes}", function.name, place
-            entries.append(Entry(review.kind, saving, cells))
+            cells = change, f"{site.kind} of {site.lanes}", function.name, place
+            entries.append(Entry(review.kind, review.target.name, saving, cells))
     return entries
 
 
@@ -94,9 +93,11 @@ def _ranked(entries: Sequence[Entry], ranking: Ranking, top: int) -> list[Block]
     """An invalid amount comes first, since it needs the most attention."""
     listed = [entry for entry in entries if ranking.shows_zero or entry.amount != 0]
     listed.sort(key=lambda entry: (entry.amount is not None, -(entry.amount or 0)))
-    rows = [[number(entry.amount), *entry.cells] for entry in listed[: top or None]]
+    first, *others = {entry.target for entry in entries}
+    headers = [ranking.headers[0], *["target"] * bool(others), *ranking.headers[1:]]
+    rows = [[number(each.amount), *[each.target] * bool(others), *each.cells] for each in listed[: top or None]]
     note = f"{len(listed)} of {len(entries)} {ranking.things} have a better form." if not ranking.shows_zero else ""
     if len(rows) < len(listed):
         note += f" These are the first {len(rows)} of {len(listed)}; --top 0 lists them all."
-    blocks: list[Block] = [Heading(f"{ranking.title}, in {entries[0].kind}", 0)]
-    return blocks + [Table(ranking.headers, rows)] * bool(rows) + [Text(note.strip())] * bool(note)
+    blocks: list[Block] = [Heading(f"{ranking.title}{'' if others else f' on {first}'}, by {entries[0].kind}", 0)]
+    return blocks + [Table(headers, rows)] * bool(rows) + [Text(note.strip())] * bool(note)

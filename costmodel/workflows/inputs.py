@@ -84,6 +84,17 @@ def assign_units(module: Module, request: TargetRequest, function: str | None = 
     return [Unit(target, module, functions) for target, functions in assigned]
 
 
+def other_cpus(units: Sequence[Unit]) -> list[str]:
+    """Those that functions name for their target's architecture, and that are not the target's own."""
+    named = (
+        (function.attributes.get("target-cpu"), llvm.cpu)
+        for unit in units
+        if (llvm := unit.target.spec.llvm) and architecture(unit.module.triple) == architecture(llvm.triple)
+        for function in unit.functions
+    )
+    return list(dict.fromkeys(own for own, ours in named if own and own != ours))
+
+
 def optimize_units(units: list[Unit], pipeline: Pipeline, warn: Callable[[str], None]) -> list[Unit]:
     if not pipeline:
         return units

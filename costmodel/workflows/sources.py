@@ -10,7 +10,7 @@ from functools import cache
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.ir.reader import parse_module
+from costmodel.ir.reader import parse_module, read_module
 from costmodel.ir.values import Module
 from costmodel.llvm import child, clang
 from costmodel.llvm.machine import Machine
@@ -21,6 +21,11 @@ _ONE_LANE = Machine("riscv32-unknown-elf", "generic-rv32", "+m,+f", "ilp32f")
 """For a target without an LLVM back end: an ordinary 32-bit machine."""
 
 _OPENCL_TARGET = "gfx1201"
+
+
+def module_for(path: files.PathLike, target: Target) -> Module:
+    """IR as it stands, or a source file compiled for `target`."""
+    return source_modules(path, [target], (), lambda _: None)[0] if clang.language(path) else read_module(path)
 
 
 def source_targets(path: files.PathLike, request: TargetRequest, flags: Sequence[str]) -> list[Target]:
@@ -44,7 +49,7 @@ def source_modules(
     """One for each target, compiled on all cores. For None, the flags choose the target."""
     warn_once = cache(warn)
 
-    def module_for(target: Target | None) -> Module:
+    def compiled(target: Target | None) -> Module:
         machine = target and (target.spec.llvm.machine if target.spec.llvm else _ONE_LANE)
         try:
             text = clang.compile_source(path, machine, flags, warn_once)
@@ -61,7 +66,7 @@ def source_modules(
 
     pool = ThreadPoolExecutor(child.core_count())
     try:
-        modules = list(pool.map(module_for, targets))
+        modules = list(pool.map(compiled, targets))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     if not any(module.functions for module in modules):

@@ -11,7 +11,6 @@ from functools import lru_cache
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.ir.reader import read_module
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.values import Function
 from costmodel.slp.decide import Decision, decide_sites
@@ -24,6 +23,7 @@ from costmodel.tables.measured import Row, row_key
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import Types, generalisations
+from costmodel.workflows.sources import module_for
 from costmodel.workflows.table_samples import numbers_near, operation_of, sample_types
 
 _LANES = (2, 4, 8, 16, 32, 64)
@@ -73,7 +73,7 @@ def diff_targets(
     Prices that merely follow from those, such as that of an idiom with an edited part, are not listed.
     """
     old, new = TargetTransformInfo(before), TargetTransformInfo(after)
-    modules = list(map(read_module, paths))
+    modules = [module_for(path, after) for path in paths]
     edited = dict.fromkeys(key for entry in _unshared_entries(before, after) for key in _sample_keys(entry))
     keys = [key for key in edited | dict.fromkeys(_unshared_rows(before, after)) if key_matches(key, only)]
     changes = [change for key in keys if (change := _price_change(old, new, key, kinds)).prices]
