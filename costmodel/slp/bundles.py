@@ -17,7 +17,7 @@ from costmodel.slp.alike import Alike, as_one_operation
 from costmodel.slp.facts import Range
 from costmodel.slp.find import Scope
 from costmodel.slp.graph import NO_FLAGS, Node
-from costmodel.slp.loads import LoadBundle
+from costmodel.slp.loads import LoadBundle, variable_stride
 
 Lanes = tuple[Node, ...]
 
@@ -120,10 +120,16 @@ class Bundler:
         size = memory.layout.size(ty)
         if len(accesses) < len(lanes) or memory.layout.bits(ty) != 8 * size:
             return None
-        if len({access.stream for access in accesses}) > 1:
-            reason = "loads at unrelated addresses are inserted one by one"
+        is_scattered = len({access.stream for access in accesses}) > 1
+        stride = variable_stride(accesses, self._scope.nodes) if is_scattered else None
+        self.has_gaps |= stride is not None
+        if is_scattered and not (stride and self._loads == "strided"):
+            reason = "loads that are no constant distance apart are inserted one by one"
         elif writer := memory.obstacle(accesses, size):
             reason = f"the loads cannot move past `{writer.text.partition(', !')[0][:70]}`, which may write them"
+        elif stride:
+            self.traits.add(self._loads)
+            return LoadBundle(lanes, accesses, size).with_stride(stride)
         else:
             bundle = LoadBundle(lanes, accesses, size)
             self.has_gaps |= not bundle.is_dense

@@ -56,7 +56,9 @@ class Decision:
         found = [note for form in self.forms.values() for note in form.notes]
         if self.site.ordered:
             found.insert(0, "without reassoc, the terms must be taken in order")
-        if len(self.forms) == 1:
+        if not self.site.may_use_vectors:
+            found.append("the function is marked noimplicitfloat")
+        elif len(self.forms) == 1:
             found.append("no two terms can share a vector on this target")
         return list(dict.fromkeys(found))
 

@@ -163,7 +163,10 @@ class Facts:
         key: Hashable = (node.op, node.type)
         position: tuple[int, ...] = ()
         if node.access:
-            key, position = (key, node.access.stream), (node.access.offset,)
+            key, position = (
+                (key, node.access.stream),
+                (node.access.offset, sum(scale for _, scale in node.access.indices)),
+            )
         elif node.op == "extractelement":
             key, position = (key, node.operands[0]), (node.number or 0,)
         elif isinstance(node.type, IntType) and (field := self.field(node)).is_element:

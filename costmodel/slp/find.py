@@ -47,9 +47,9 @@ class Scope:
         if not pointer.origin and pointer.text == str(I8) and pointer.operands[1].is_constant:
             pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
         if pointer.origin is None:
-            return like._replace(base=like.anchor, stream=pointer, offset=offset)
+            return like._replace(base=like.anchor, stream=pointer, offset=offset, indices=())
         address = self._addresses.of(pointer.origin)
-        return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset)
+        return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset, indices=())
 
     def users(self, node: Node) -> list[Node | None]:
         """None stands for a user without a node: a store, or anything in another block."""
@@ -102,6 +102,10 @@ class Site:
         if self.op in _MASK_KINDS and all(counted_bit(term.node) for term in self.terms):
             return _MASK_KINDS[self.op]
         return REDUCTION_OF[self.op].removesuffix("imum")
+
+    @property
+    def may_use_vectors(self) -> bool:
+        return "noimplicitfloat" not in self.root.block.function.attributes
 
     @property
     def lanes(self) -> int:

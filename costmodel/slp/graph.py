@@ -45,6 +45,8 @@ class Access(NamedTuple):
     anchor: Instruction
     """The existing load in whose place it reads memory."""
     attachments: tuple[str, ...] = ()
+    indices: tuple[tuple[Hashable, int], ...] = ()
+    """The variable part of the address, as in `Address.terms`."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -196,6 +198,8 @@ def resize(value: Node, element: Type, *, signed: bool = False) -> Node:
         return value
     if value.is_constant and value.number is not None:
         return integer(ty, value.number if signed else value.number % (1 << have))
+    if value.is_constant and not value.is_vector:  # `undef` may be anything, so it may be zero.
+        return integer(ty, 0)
     if element.bits < have:
         if value.op in (*EXTENSIONS, "trunc"):
             return resize(value.operands[0], element, signed=value.op == "sext")

@@ -88,7 +88,7 @@ class Lifter:
             stated = re.search(r"align ?(\d+)", " ".join(load.details.argument_attributes[0]))
             align = int(stated[1]) if stated else 1
         kept = tuple(text for text, kind in _ATTACHMENT.findall(load.text) if kind not in _ABOUT_THE_VALUE)
-        return Access(address.base, address.stream, address.offset, align, load, kept)
+        return Access(address.base, address.stream, address.offset, align, load, kept, address.terms)
 
 
 def _spelled_out(ty: Type) -> str:

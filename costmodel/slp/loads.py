@@ -6,10 +6,12 @@ reached from one base pointer, so all that lies between belongs to the same obje
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 from costmodel.ir.types import I1, I8, I32, I64, VectorType
+from costmodel.ir.values import Local, Value
 from costmodel.slp import graph
 from costmodel.slp.graph import Access, Node
 
@@ -20,8 +22,29 @@ _WIDEST_GAP = 8
 _LONGEST_SPAN = 256
 
 
+def variable_stride(accesses: Sequence[Access], nodes: dict[Value, Node]) -> Node | None:
+    """The distance in bytes from each load to the next, if that is always the same multiple of one variable."""
+    if len({(access.base.name, access.offset) for access in accesses}) > 1:
+        return None
+    steps: set[frozenset[tuple[Hashable, int]]] = set()
+    for access, following in pairwise(accesses):
+        step: Counter[Hashable] = Counter()
+        for sign, indices in ((-1, access.indices), (1, following.indices)):
+            for variable, scale in indices:
+                step[variable] += sign * scale
+        steps.add(frozenset(pair for pair in step.items() if pair[1]))
+    match [list(step) for step in steps]:
+        case [[((Value() as index, extension), scale)]] if isinstance(index, Local):
+            node = nodes.setdefault(index, Node("input", index.type, origin=index))
+            wide = graph.resize(node, I64, signed=extension == "sext")
+            if scale > 0 and not scale & scale - 1:
+                return graph.operation("shl", wide, graph.integer(I64, scale.bit_length() - 1)) if scale > 1 else wide
+            return graph.operation("mul", wide, graph.integer(I64, scale))
+    return None
+
+
 class LoadBundle:
-    """Loads of one type and stream, which may all be delayed to the last of them."""
+    """Loads of one type and array, which may all be delayed to the last of them."""
 
     def __init__(self, lanes: Sequence[Node], accesses: Sequence[Access], size: int) -> None:
         lowest, first = min(zip(lanes, accesses, strict=True), key=lambda pair: pair[1].offset)
@@ -77,10 +100,12 @@ class LoadBundle:
         strides = {following - offset for offset, following in pairwise(self._bytes)}
         if len(strides) != 1:
             return None
+        return self.with_stride(graph.integer(I64, strides.pop()))
+
+    def with_stride(self, stride: Node) -> Node:
         enabled, access = self._each_element()
-        pointer, count = self._lanes[0].operands[0], graph.integer(I32, self._type.lanes)
-        operands = pointer, graph.integer(I64, strides.pop()), enabled, count
-        return Node(graph.STRIDED_LOAD, self._type, operands, access=access)
+        operands = self._lanes[0].operands[0], stride, enabled, graph.integer(I32, self._type.lanes)
+        return Node(graph.STRIDED_LOAD, self._type, operands, access=access._replace(attachments=()))
 
     def _gathered(self) -> Node | None:
         if max(self._bytes) >> 31:

@@ -33,7 +33,7 @@ class Memory:
         return has_bundles or any("write" in each and not each.startswith("inaccessiblemem") for each in effects)
 
     def obstacle(self, accesses: Sequence[Access], size: int) -> Instruction | None:
-        """An instruction among the loads, each of `size` bytes in one stream, that may write what they read."""
+        """An instruction among the loads, each of `size` bytes from one base, that may write what they read."""
         places = [access.anchor.index for access in accesses]
         first, last = bisect_left(self._indices, min(places)), bisect_left(self._indices, max(places))
         if last - first > _MOST_WRITERS:
@@ -44,7 +44,7 @@ class Memory:
         if writer.opcode != "store" or not writer.is_simple:
             return True
         address = self._addresses.of(writer.operands[1])
-        if address.stream != accesses[0].stream:
+        if any(access.stream != address.stream for access in accesses):
             return not self._are_apart(address.base, accesses[0].base)
         stored = writer.operands[0].type
         end = float("inf") if "vscale" in str(stored) else address.offset + self.layout.store_size(stored)

@@ -74,7 +74,9 @@ class Search:
         self.site = site
         self._tti, self._kind, self._is_uniform = tti, kind, is_uniform
         self._legal_integers = _legal_integers(tti.target, site.root.block.function)
-        self._groupings = groupings(site) if tti.target.spec.types.vector_bits else []
+        types = tti.target.spec.types
+        self._strategies = [each for each in STRATEGIES if each != "strided" or types.strided_loads]
+        self._groupings = groupings(site) if types.vector_bits and site.may_use_vectors else []
         self._steps = set(site.steps)
         self._built: dict[Plan, Built] = {}
         self.redone = self._redone()
@@ -93,7 +95,10 @@ class Search:
         if site.form != "scalar":
             redone.update(scope.unpacker.taken_apart(site.steps))
         for grouping in self._groupings:
-            redone |= self._build(Plan("reduce", grouping, loads="gathered")).bundler.covered
+            bundler = self._build(Plan("reduce", grouping)).bundler
+            redone |= bundler.covered
+            for loads in {"gathered", "strided"}.intersection(self._strategies if bundler.has_gaps else ()):
+                redone |= self._build(Plan("reduce", grouping, loads=loads)).bundler.covered
         return {node for node in redone if node.origin and node.op != "input"}
 
     def shared(self, vanishing: Container[Node | None]) -> list[Node]:
@@ -165,9 +170,8 @@ class Search:
 
     def _load_strategies(self, plan: Plan) -> Iterator[Plan]:
         bundler = self._build(plan._replace(shallow=False)).bundler
-        for strategy in STRATEGIES if bundler.has_gaps else ():
-            if strategy != "strided" or self._tti.target.spec.types.strided_loads:
-                yield plan._replace(loads=strategy, shallow=False)
+        for strategy in self._strategies if bundler.has_gaps else ():
+            yield plan._replace(loads=strategy, shallow=False)
 
     def _widths(self, plan: Plan) -> Iterator[Plan]:
         """Only those that can differ: a narrower result must at least hold a term."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from costmodel.ir.layout import DataLayout
-from costmodel.ir.types import IntType, Type, VectorType, int_type
+from costmodel.ir.types import I8, IntType, Type, VectorType, int_type
 from costmodel.ir.values import CASTS, Instruction, Value
 from costmodel.slp import graph
 from costmodel.slp.graph import Access, Node
@@ -103,15 +103,25 @@ class Unpacker:
         if len(enabled) != count or None in enabled:
             return None
         if load.op == graph.STRIDED_LOAD:
-            stride = operands[1].number if operands[1].is_constant else None
-            if stride is None or not all(enabled) or not operands[3].is_constant or operands[3].number != count:
-                return None
-            return [graph.load_at(element, operands[0], access, at * stride) for at in range(count)]
+            is_whole = all(enabled) and operands[3].is_constant and operands[3].number == count
+            return self._strided(load, access) if is_whole else None
         if load.op == "masked.load":
+            if not enabled[0]:  # Its pointer may then lie outside the object.
+                return None
             lanes = [graph.load_at(element, operands[0], access, at * step) for at in range(count)]
         else:
             lanes = [graph.load_at(element, each, self._access_of(each, access)) for each in self._lanes[operands[0]]]
         return [lane if on else off for lane, on, off in zip(lanes, enabled, self._lanes[operands[-1]], strict=True)]
+
+    def _strided(self, load: Node, access: Access) -> list[Node]:
+        element, count, (pointer, stride, *_) = load.type.scalar, load.type.lanes, load.operands
+        if stride.is_constant:
+            return [graph.load_at(element, pointer, access, at * (stride.number or 0)) for at in range(count)]
+        lanes = [graph.load_at(element, pointer, access)]
+        for _ in range(1, count):
+            pointer = Node("getelementptr", pointer.type, (pointer, stride), text=str(I8), number=1)
+            lanes.append(graph.load_at(element, pointer, access._replace(stream=pointer)))
+        return lanes
 
     def equal_pieces(self, left: Node, right: Node) -> list[tuple[Node, Node]] | None:
         """The element pairs of one wide equality, which is what InstCombine makes of "all lanes are equal".

@@ -13,18 +13,19 @@ ARRAY = 2304
 """Bytes for each pointer argument."""
 
 _FORMATS = {"float": "f", "double": "d"}
-_STRIDED = re.compile(r"(%\S+) = call (<(\d+) x \w+>) @llvm\S+strided\.load\S+\(ptr align (\d+) (\S+), i64 (-?\d+),.*")
+_STRIDED = re.compile(r"(%\S+) = call (<(\d+) x \w+>) @llvm\S+strided\.load\S+\(ptr align (\d+) (\S+), i64 ([^,]+),.*")
 
 
 def _as_gather(call):
     """The host has no strided load."""
     name, ty, lanes, align, pointer, stride = call.groups()
-    offsets = ", ".join(f"i64 {lane * int(stride)}" for lane in range(int(lanes)))
-    pointers = f"%lanes.{name[1:]}"
-    return (
-        f"{pointers} = getelementptr i8, ptr {pointer}, <{lanes} x i64> <{offsets}>\n  {name} = call {ty} "
-        f"@llvm.masked.gather(<{lanes} x ptr> align {align} {pointers}, <{lanes} x i1> splat (i1 true), {ty} poison)"
-    )
+    own, words = f"%lanes.{name[1:]}", f"<{lanes} x i64>"
+    return f"""{own}.0 = insertelement {words} poison, i64 {stride}, i64 0
+      {own}.1 = shufflevector {words} {own}.0, {words} poison, <{lanes} x i32> zeroinitializer
+      {own}.2 = mul {words} {own}.1, <{", ".join(f"i64 {lane}" for lane in range(int(lanes)))}>
+      {own} = getelementptr i8, ptr {pointer}, {words} {own}.2
+      {name} = call {ty} @llvm.masked.gather(<{lanes} x ptr> align {align} {own}, <{lanes} x i1> splat (i1 true),
+        {ty} poison)"""
 
 
 def _values(rng, ty, count, exact):

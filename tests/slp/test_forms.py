@@ -72,6 +72,20 @@ def test_strided_loads_only_where_the_target_has_them():
     assert not any("strided" in shape for shape in shapes(text))
 
 
+def test_a_stride_that_is_known_only_at_run_time():
+    step = "%i# = mul nsw i32 %n, #; %p# = getelementptr i32, ptr %a, i32 %i#; %v# = load i32, ptr %p#; "
+    text = chain(step + "%new = xor i32 %old, %v#").replace("{\n", "{\n%n = and i32 %start, 7\n", 1)
+    vector = emit(text, "reduce", "riscv64-v")
+    scalar = emit(vector, "scalar", "riscv64-v")
+    assert ("strided.load" in vector, "load i32" in vector, " x i32>" in scalar) == (True, False, False)
+    assert not differing([text, vector, scalar], "i32")
+
+
+def test_a_function_that_may_not_use_vector_registers_stays_scalar():
+    (decision,) = decide(chain(COUNT).replace(") {", ") noimplicitfloat {"))
+    assert (list(decision.forms), decision.reasons) == (["scalar"], ["the function is marked noimplicitfloat"])
+
+
 def test_splits_of_twelve():
     assert {"<12 x i32>", "<8 x i32> + <4 x i32>", "<8 x i32> + 4 scalar", "3 of <4 x i32>"} <= shapes(
         chain(SUM, lanes=12)
