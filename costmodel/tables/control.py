@@ -15,7 +15,7 @@ OVERFLOWS = tuple(f"{sign}{operation}.with.overflow" for sign in "su" for operat
 UNTYPED_CONTROL = (
     *(f"switch.dense{size}" for size in SWITCH_SIZES),
     *"switch.sparse switch.bits1 switch.bits2 switch.bits3 br.and".split(),
-    *"call.tail call.indirect frame frame.locals frame.leaf va_start va_copy".split(),
+    *"call.tail call.indirect frame frame.locals frame.leaf frame.repeat va_start va_copy".split(),
     *"global global.external threadlocal alloca.address address.global address.global.indexed".split(),
     *"getelementptr.bytes getelementptr.wide getelementptr.scaled".split(),
 )

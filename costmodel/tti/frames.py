@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from costmodel.analysis.cfg import control_flow
 from costmodel.ir.types import DOUBLE, int_type
 from costmodel.ir.values import Argument, Function, Instruction, Local
 from costmodel.tti.calls import is_kernel
@@ -42,6 +43,16 @@ def frame_cost(
                     cost, charges.of("the function saves and restores registers", name, ty, times=times)
                 )
     return cost
+
+
+def repeated_call_costs(
+    function: Function, calls: list[Instruction], charges: Charges
+) -> Iterator[tuple[Instruction, Cost]]:
+    """Where every call gets hidden arguments, as on a GPU, a function that calls twice has to keep them."""
+    cost = charges.of("the function keeps hidden arguments for a later call", "frame.repeat")
+    may_pay = calls and cost.value and not is_kernel(function)
+    if may_pay and (len(calls) > 1 or control_flow(function).nest.innermost(calls[0].block)):
+        yield calls[0], cost
 
 
 def _bearer(value: Local) -> Instruction:

@@ -9,7 +9,7 @@ from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.layout import DataLayout
 from costmodel.ir.types import Type, VectorType
 from costmodel.ir.values import Constant, Instruction, Value
-from costmodel.tti.charges import Charges, symbol_of
+from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.nodes import made_by
 
@@ -133,8 +133,4 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
     folds = cost.value == 0 and len(variables) == 1
     for _, scale in variables[:-1]:
         cost = charges.plus(cost, prices.of(_stepping(scale)))
-    if isinstance(base := gep.operands[0], Constant) and symbol_of(base):
-        cost = charges.plus(
-            cost, charges.of("the address of a global", "address.global.indexed" if accessed else "global")
-        )
     return AddressPrice(name, cost, folds, shift)

@@ -16,7 +16,7 @@ from costmodel.tti.charges import Charges, charges_for, global_name, is_slot, sy
 from costmodel.tti.control import jumps, phi_copies
 from costmodel.tti.cost import Cost
 from costmodel.tti.derivation import Prices
-from costmodel.tti.frames import frame_cost, register_costs
+from costmodel.tti.frames import frame_cost, register_costs, repeated_call_costs
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.registers import Allocation, allocate, register_classes
 
@@ -75,6 +75,7 @@ class Overheads:
         yield from self._call_costs(allocation, tails)
         frame = frame_cost(function, self._registers, allocation, charges, calls=bool(calls), slots=bool(slots))
         yield next(iter([*calls, *slots, *self._calls]), function.blocks[0].terminator), frame
+        yield from repeated_call_costs(function, list(calls), charges)
         yield from register_costs(function, allocation, calls, self.stack_arguments, charges)
         for branch in jumps(function, has_frame=bool(frame.value), ended={call.block for call in tails}):
             yield branch, charges.of("another block falls through to its destination", "jump")
@@ -106,6 +107,7 @@ class Overheads:
     def _operand_costs(self, allocation: Allocation, *, has_calls: bool) -> Borne:
         """Phis' copies, addresses of globals, and constants that are returned."""
         module = self.function.module
+        indexed = set()
         for block in self.function.blocks:
             reached = set()
             for instruction in block.instructions:
@@ -121,6 +123,10 @@ class Overheads:
                         yield instruction, self.charges.of("the address of a global", name)
                     if opcode == "store" and stored.type.text[0] == "p" and (is_slot(stored) or symbol_of(stored)):
                         yield from self._making(instruction, "the address is made")
+                elif opcode == "getelementptr" and isinstance(base := instruction.operands[0], Constant):
+                    if (symbol := symbol_of(base)) and symbol.name not in indexed:  # It is made once, and kept.
+                        indexed.add(symbol.name)
+                        yield instruction, self.charges.of("the address of a global", "address.global.indexed")
                 elif opcode == "ret" and has_calls and instruction.operands:
                     yield from self._making(instruction, "the result is made")
 

@@ -8,7 +8,7 @@ length spill, as in LLVM's greedy allocator.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -73,7 +73,8 @@ def allocate(
 ) -> Allocation:
     """`folded` values take no register, but keep the listed ones live."""
     homes: dict[Value, int] = {}
-    for values in (function.arguments, *(block.instructions for block in function.blocks)):
+    groups: list[Sequence[Local]] = [function.arguments, *(block.instructions for block in function.blocks)]
+    for values in groups:
         for local in values:
             if local.users and local not in folded and (home := registers.home(local.type)) is not None:
                 homes[local] = home

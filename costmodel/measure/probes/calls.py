@@ -55,6 +55,10 @@ def _frame(context: Context, operation: Operation, types: Types) -> Recipe:
     return _calls(context, 1) - _call(context, operation, types)
 
 
+def _repeat(context: Context, operation: Operation, types: Types) -> Recipe:
+    return _calls(context, 2) - _calls(context, 1) - _call(context, operation, types)
+
+
 def _slot(function: FunctionText, count: str = "i32 64") -> Value:
     space = PointerType(function.context.target.llvm.stack_address_space)
     return function.emit(space, f"alloca i8, {count}, align 8, addrspace({space.address_space})")
@@ -172,6 +176,7 @@ CALL_RECIPES: dict[str, Callable[[Context, Operation, Types], Recipe]] = {
     "argument": _argument,
     "frame": _frame,
     "frame.locals": _locals,
+    "frame.repeat": _repeat,
     "frame.leaf": _leaf_frame,
     "save.odd": _save,
     "save.even": _save,
