@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from costmodel.ir.types import I1, IntType
+from costmodel.ir.values import Argument
 from costmodel.slp import graph
 from costmodel.slp.graph import Node
 from costmodel.tables.operations import COMMUTATIVE
@@ -55,6 +56,8 @@ class Shape(NamedTuple):
     """Equal for nodes that do like operations on the same arrays."""
     position: tuple[int, ...]
     """Orders the nodes of one shape: the offset of the first load, the lane of an extract. Empty without either."""
+    arguments: int = 0
+    """Rises with the place of the arguments that it uses: their registers may already lie in the order of lanes."""
 
 
 def constant_operand(node: Node) -> int | None:
@@ -182,7 +185,10 @@ class Facts:
                 operands.reverse()
             key = (key, predicate, *(operand.number for operand in operands))
             position = min((operand for operand in operands if operand.position), default=Shape(0, ())).position
-        return Shape(self._numbers.setdefault(key, len(self._numbers)), position)
+        arguments = node.origin.index if isinstance(node.origin, Argument) else sum(each.arguments for each in operands)
+        return Shape(
+            self._numbers.setdefault(key, len(self._numbers)), position, 0 if position else min(arguments, 2**30)
+        )
 
 
 def is_commutative(node: Node) -> bool:

@@ -279,11 +279,12 @@ class _Finder:
         """The start is any constant, and the only phi, partial result or term that is unlike the others."""
         terms = [leaf for leaf in leaves if not leaf.node.is_constant]
         shapes = Counter(self.facts.shape(term.node).number for term in terms)
+        inputs = [term for term in terms if term.node.op == "input"]
         for odd in (
             [term for term in terms if not counted_bit(term.node)],
             [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
             [term for term in terms if term.node.op == site.op and not term.node.has_one_use and term.node.origin],
-            [term for term in terms if term.node.op == "input" and self._is_apart(term, terms)],
+            inputs if len(inputs) == 1 and self._is_apart(inputs[0], terms) else [],
             [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
         ):
             if len(odd) == 1 and len(terms) > 2:

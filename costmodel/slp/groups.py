@@ -56,7 +56,7 @@ def groupings(site: Site) -> list[Grouping]:
     if site.ordered:
         return [Grouping((tuple(site.terms),), ())]
     shape = site.scope.facts.shape
-    terms = sorted(site.terms, key=lambda term: shape(term.node).position)
+    terms = sorted(site.terms, key=lambda term: shape(term.node)[1:])
     alike = _by(terms, [(shape(term.node).number, term.negated) for term in terms])
     options = [alike, [run for group in alike for run in _runs(site, group)]]
     options.append([each for group in alike for each in ([group] if shape(group[0].node).position else zip(group))])

@@ -86,6 +86,16 @@ def test_a_function_that_may_not_use_vector_registers_stays_scalar():
     assert (list(decision.forms), decision.reasons) == (["scalar"], ["the function is marked noimplicitfloat"])
 
 
+def test_a_repeated_factor_is_a_splat():
+    assert "2 of <8 x i32>" in shapes(chain("%m# = mul i32 %old, %start; %new = mul i32 %m#, %x", start="1"))
+
+
+def test_arguments_are_inserted_in_their_own_order():
+    body = "%l = xor i32 %d, %b\n%m = xor i32 %c, %l\n%r = xor i32 %m, %a\nret i32 %r"
+    vector = emit(f"define i32 @f(i32 %a, i32 %b, i32 %c, i32 %d) {{\n{body}\n}}", "reduce")
+    assert re.findall(r"insertelement .* i32 %(\w), i64", vector) == ["a", "b", "c", "d"]
+
+
 def test_splits_of_twelve():
     assert {"<12 x i32>", "<8 x i32> + <4 x i32>", "<8 x i32> + 4 scalar", "3 of <4 x i32>"} <= shapes(
         chain(SUM, lanes=12)
