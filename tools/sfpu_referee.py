@@ -63,7 +63,7 @@ done:
 
 
 def on_host(module, inputs):
-    """`inputs` maps functions to arrays with a row for each argument word. The results have one for each result word."""
+    """`inputs` has for each function an array with a row for each argument word; results have one for each word."""
     text, calls = module.text, []
     for function, words in inputs.items():
         text += _driver(function, words.shape[1])

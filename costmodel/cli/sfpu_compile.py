@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
   costmodel sfpu compile examples/sfpu/mandelbrot.ll -o mandelbrot.sfpu
   costmodel sfpu compile examples/sfpu/gcd.ll --max-trips 31 -t all
   costmodel sfpu compile kernel.ll --function step --arg n=8 --print-after lower,allocate"""
-    parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll or .bc), or - for standard input")
+    parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll, .bc or -), or C with flags for clang after --")
     parser.add_argument("--function", metavar="NAME", help="which to compile, if the file defines several")
     shared.add_chips(parser)
     parser.add_argument("-o", "--output", metavar="LISTING", help="write the listing here; - prints it alone")
@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--print-after", action="append", default=[], metavar="PASSES", help="show the code after these, or all"
     )
     add_format(parser)
-    parser.set_defaults(run=run, check=False)
+    parser.set_defaults(run=run, check=False, clang_flags=[])
 
 
 def run(options: argparse.Namespace) -> int:
@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
         hint = did_you_mean(name, PASSES) or f"; the passes are {', '.join(PASSES)}"
         raise InputError(f"there is no pass {excerpt(name)}{hint}")
     chips = [shared.only_chip(options, "-o")] if options.output else shared.chips(options)
-    function = only_function(options.file, options.function)
+    function = only_function(options.file, options.function, chips[0].target, options.clang_flags)
     settings = Options(
         dict(options.arg), options.max_trips, not options.no_spill, print_after=PASSES if "all" in passes else passes
     )
@@ -72,7 +72,7 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         paths = options.output, options.file
         if "-" not in paths and os.path.exists(options.output) and os.path.samefile(*paths):
-            raise InputError("the listing would replace the IR; give -o another file", options.output)
+            raise InputError("the listing would replace the input; give -o another file", options.output)
         files.write_text(options.output, listings[0].program.text)
     if options.output == "-":
         return 0

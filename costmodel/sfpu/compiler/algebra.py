@@ -23,6 +23,7 @@ NO_SIGNED_WRAP = 1
 NO_UNSIGNED_WRAP = 2
 EDGE_IS_POISON = 1  # The abs of the least integer, or the cttz of zero.
 SAME_SIGN = 1
+MUST_FUSE = 1
 NO_NANS = 1
 NO_SIGNED_ZEROS = 2
 

@@ -147,7 +147,7 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
         groups = _victims(colouring, interference, first_reload)
         again = [register for group in groups for register in group if register in sources]
         stored = [group for group in groups if not any(register in sources for register in group)]
-        if stored and not may_spill and not (again := again or list(sources)):
+        if not groups or (stored and not may_spill and not (again := again or list(sources))):
             raise _crowded(code, steps)
         slots = {} if again else {r: _FIRST_SLOT + group[0] for group in stored for r in group}
         spilled += [code.names[register] for register in slots]
@@ -161,7 +161,7 @@ def _victims(colouring: _Colouring, interference: _Interference, first_reload: i
         return [group for group in groups if group]
     around = colouring.members(colouring.neighbours[colouring.uncoloured[0]])
     candidates = [each for group in around for each in group if FIRST_VIRTUAL <= each < first_reload]
-    return [[max(candidates, key=lambda each: len(interference.neighbours[each]))]]
+    return [[max(candidates, key=lambda each: len(interference.neighbours[each]))]] if candidates else []
 
 
 def _crowded(code: Code, steps: list[Step]) -> OutOfRegisters:

@@ -83,8 +83,6 @@ class Code:
     steps: list[Step]
     names: list[str]
     """For each register, the IR value that it is part of."""
-    set_up: int = 0
-    """Instructions that fill the constant registers."""
     spilled: tuple[str, ...] = ()
     spill_vectors: int = 0
 

@@ -15,6 +15,7 @@ from costmodel.sfpu.compiler.algebra import (
     NO_NANS,
     NO_SIGNED_ZEROS,
     SAME_SIGN,
+    WORD,
     Node,
     signed,
 )
@@ -89,6 +90,9 @@ class Conditions:
         test = Test(NEGATIVE if node.op == "negative" else NONZERO, node)
         if node.op in ("negative", "nonzero"):
             test = Test(test.mode, node.operands[0])
+        mask = test.word.operands[1].value if test.word.op == "and" else None
+        if test.mode == NONZERO and mask and (mask & WORD).bit_count() == 1:
+            test = Test(NEGATIVE, self.make("shl", test.word.operands[0], 32 - (mask & WORD).bit_length()))
         if test.mode == NONZERO and is_gap(test.word):
             test = Test(NEGATIVE, self.make("sub", *test.word.operands[::-1]))
         return _Reduced(test, (test,), (_opposite(test),))
@@ -172,7 +176,7 @@ class Conditions:
         return make("both", same, self._is_number(self._size(a), flags))
 
     def _flt(self, a: Node, b: Node, flags: int, *, or_equal: bool = False) -> Node:
-        """Exact, as the chip's own subtraction would not be: it flushes small differences and makes NaN of infinities."""
+        """Exact, as a subtraction would not be: the chip flushes small differences, and infinities give NaN."""
         make = self.make
         if a.is_const:
             return self._beside_constant(b, a.detail, flags, above=True, or_equal=or_equal)

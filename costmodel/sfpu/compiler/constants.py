@@ -7,7 +7,6 @@ that loops need most move to L11 to L14, which frees a general register each. SF
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 
 from costmodel.sfpu.compiler.algebra import ONE, WORD, signed
 from costmodel.sfpu.compiler.code import CONST, Code, Step, copy, weights
@@ -65,4 +64,4 @@ def settle_constants(code: Code) -> Code:
             del set_up[-1]
         else:
             set_up = [step for step in set_up if not step.is_copy]
-    return replace(code, steps=set_up + steps, set_up=int(minus_one in homes))
+    return code.with_steps(set_up + steps)

@@ -1,13 +1,14 @@
 """What the driving core knows of a loop: which way its uniform conditions go in each trip, and when it ends.
 
 A *counter* is a header phi that starts at a constant and is updated from counters and constants alone. A *decider*
-is a condition, or a switch's operand, that is computed from those. Stepping through the deciders finds the trip after
+is a condition, a switch's operand or a quotient that is computed from those. Stepping through them finds the trip after
 which no lane can come back to the header, even where the counter's test is merged with a divergent one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import phis
@@ -19,6 +20,7 @@ from costmodel.ir.values import Block, Constant, Instruction, Value
 from costmodel.sfpu.compiler.algebra import WORD, Node, signed
 from costmodel.sfpu.compiler.graph import Graph, postorder
 from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves
+from costmodel.sfpu.compiler.scalars import DIVISIONS
 
 Known = dict[Value, int]
 
@@ -61,8 +63,7 @@ class Counters:
         self.starts: Known = {phi: known[phi] for phi in phis(cycle.header) if phi in known}
         self.invariants = {value: number for value, number in known.items() if value not in self.starts}
         self.static = self._find_static()
-        switched = {block.terminator.operands[0] for block in cycle.blocks if block.terminator.opcode == "switch"}
-        self.deciders = [each for each in self.static if each.type == I1 or each in switched]
+        self.deciders = self._find_deciders()
         self._compares: list[tuple[Value, int, str, int]] = []
 
     def _updates(self, phi: Value) -> list[Value]:
@@ -86,12 +87,26 @@ class Counters:
                 return [each for each in self.body if each in static]
             self.starts = kept
 
+    def _find_deciders(self) -> list[Instruction]:
+        """Of what is static, that which the lanes' code uses and had better not compute."""
+        static, deciders = set(self.static), []
+        quotients: set[Value] = set()
+        for each in self.static:
+            if each.opcode in DIVISIONS or not quotients.isdisjoint(each.operands):
+                quotients.add(each)
+            is_tested = each.type == I1 or any(user.opcode == "switch" for user in each.users)
+            if (is_tested or each in quotients) and not static.issuperset(each.users):
+                deciders.append(each)
+        return deciders
+
     def _evaluate(self, instructions: Sequence[Instruction], counters: Mapping[Value, int]) -> dict[Value, Node]:
-        """One trip, in which what is unknown is a node of its own."""
+        values = {value: self.graph.const(n) for value, n in (*self.invariants.items(), *counters.items())}
+        self._extend(values, instructions, ())
+        return values
+
+    def _extend(self, values: dict[Value, Node], instructions: Iterable[Instruction], dead: Container[Block]) -> None:
+        """Part of one trip, in which what is unknown is a node of its own. No lane comes from a `dead` block."""
         graph = self.graph
-        values: dict[Value, Node] = {
-            value: graph.const(n) for value, n in (*self.invariants.items(), *counters.items())
-        }
 
         def operand(value: Value) -> Words:
             if len(leaves(value.type)) != 1:
@@ -100,16 +115,14 @@ class Counters:
 
         translator = Translator(graph, operand)
         for each in instructions:
-            try:
+            with suppress(InputError):  # It is refused when it is lowered.
                 if each.opcode != "phi":
                     values[each] = translator.translate(each)[0]
                 elif each.block is not self.cycle.header:
-                    first, *others = {translator.words(value, each)[0] for value in each.operands}
+                    pairs = zip(each.operands, each.blocks, strict=True)
+                    first, *others = {translator.words(value, each)[0] for value, source in pairs if source not in dead}
                     values[each] = graph.unique("argument") if others else first
-            except InputError:  # It is refused when it is compiled, unless it has become a constant by then.
-                pass
             operand(each)
-        return values
 
     def _value(self, values: Mapping[Value, Node], value: Value) -> int | None:
         if isinstance(value, Constant):
@@ -117,16 +130,19 @@ class Counters:
         return values[value].value if value in values else None
 
     def _comes_back(self, counters: Mapping[Value, int]) -> bool:
-        values, reached = self._evaluate(self.body, counters), {self.cycle.header}
+        values, header, scalars = self._evaluate((), counters), self.cycle.header, set(self.body)
+        taken: dict[Block, Sequence[Block]] = {}
         for block in self.cycle.blocks:
-            if block in reached:
+            dead = {source for source in block.predecessors if block not in taken.get(source, (block,))}
+            taken[block] = ()
+            if block is header or any(block in taken.get(source, ()) for source in block.predecessors):
+                self._extend(values, filter(scalars.__contains__, block.instructions), dead)
                 operands = block.terminator.operands
-                successors = decided_successors(
+                taken[block] = decided_successors(
                     block.terminator, self._value(values, operands[0]) if operands else None
                 )
-                if self.cycle.header in successors:
+                if header in taken[block]:
                     return True
-                reached.update(successors)
         return False
 
     def _steps(self) -> Known | None:

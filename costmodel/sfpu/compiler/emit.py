@@ -87,6 +87,8 @@ class _Emitter:
         self.carried = set(self.arriving)
         """Phis, and the nodes that overwrite them."""
         self.block = graph.blocks[0]
+        self.alike: dict[tuple[Test, ...], list[Node]] = {}
+        """The block's selects, by their tests."""
 
     def items(self, items: Iterable[Item]) -> None:
         for item in items:
@@ -145,13 +147,18 @@ class _Emitter:
         inside = [test.word for test in block.tests]
         inside += [operand for node in block.nodes if node.op == "where" for operand in node.operands[:-1]]
         deferred = {node for node in inside if self._is_private(node) and self._is_used_here(node)}
+        self.alike = {}
+        for node in block.nodes:
+            if node.op == "where":
+                self.alike.setdefault(tuple(where_tests(node)), []).append(node)
         for node in block.nodes:
             if node not in deferred:
-                self._node(node)
+                self._compute(node)
         if block.is_latch:
             self._copies(block.edges[0])
             self.steps.append(Step(END, exits=(self.order[block.edges[0].target],)))
         elif block.tests:
+            self._compute(block.tests[0].word)  # Its temporaries are then free for the copies.
             self._tests(block.tests, self.order[block.edges[1].target], self._copies(block.edges[1]))
         if block.edges:
             edge = block.edges[block.is_latch]
@@ -185,9 +192,12 @@ class _Emitter:
         self.registers[node] = self.code.fresh(f"the constant {node.detail:#x}" if node.is_const else node.name)
         return self.registers[node]
 
-    def _read(self, node: Node) -> int:
+    def _compute(self, node: Node) -> None:
         if node not in self.registers:
             self._node(node)
+
+    def _read(self, node: Node) -> int:
+        self._compute(node)
         self.remaining[node] -= 1
         return self.registers[node]
 
@@ -224,7 +234,7 @@ class _Emitter:
         elif op == "mul23":
             self._plain(node, "SFPMUL24", node.detail, va=operands[0], vb=operands[1])
             self.steps[-1] = self.steps[-1]._replace(vc=ZERO)
-        elif op not in ("low", "high"):
+        else:
             getattr(self, "_" + op)(node, *operands)
 
     def _either_way(self, node: Node) -> None:
@@ -276,6 +286,7 @@ class _Emitter:
         if (is_crossed or (b in self.carried and not ends[1])) != (node in self.flipped):
             a, b = b, a
         low, high = (self._define(end) if end else self.code.fresh(node.name) for end in ends)
+        self.registers[node] = low
         self.steps += [copy(low, self._read(a), node.name), copy(high, self._read(b), node.name)]
         self.steps.append(Step("SFPSWAP", low, vc=high, mode=1, comment=node.name))
         if node.detail:
@@ -286,15 +297,32 @@ class _Emitter:
             self._close(was_all)
 
     def _where(self, node: Node, *operands: Node) -> None:
-        *_, chosen, otherwise = operands
-        source = self._read(otherwise)
-        if otherwise in self.carried:
-            self.carried.add(node)
-        self.steps.append(copy(result := self._define(node), source, node.name))
+        """Selects on the same tests share them, if their operands are at hand."""
+        tests = where_tests(node)
+        others = [each for each in self.alike[tuple(tests)] if each is not node and each not in self.registers]
+        group = [node, *(each for each in others[:REGISTERS] if all(map(self._is_near, each.operands[-2:])))]
+        for each in group:
+            chosen, otherwise = each.operands[-2:]
+            for operand in chosen.operands if self._is_private(chosen) and chosen not in self.registers else [chosen]:
+                self._compute(operand)
+            source = self._read(otherwise)
+            if otherwise in self.carried:
+                self.carried.add(each)
+            self.steps.append(copy(self._define(each), source, each.name))
         was_all, label = self._open(), self._label()
-        self._tests(where_tests(node), label)
-        self.steps += [copy(result, self._read(chosen), node.name), Step(LABEL, imm=label)]
+        self._tests(tests, label)
+        self.remaining.subtract(test.word for test in tests for _ in group[1:])
+        for each in group:
+            self.steps.append(copy(self.registers[each], self._read(each.operands[-2]), each.name))
+        self.steps.append(Step(LABEL, imm=label))
         self._close(was_all)
+
+    def _is_near(self, node: Node, depth: int = 2) -> bool:
+        if node in self.registers:
+            return True
+        return (
+            depth > 0 and node.op not in _NOT_INSIDE_TESTS and all(self._is_near(n, depth - 1) for n in node.operands)
+        )
 
     def _argument(self, node: Node) -> None:
         if node.detail < REGISTERS:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 
-from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, ONE, WORD, Node, as_word
+from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, MUST_FUSE, ONE, WORD, Node, as_word
 from costmodel.sfpu.compiler.conditions import Conditions
 from costmodel.sfpu.compiler.graph import Block, Graph, Test, postorder
 from costmodel.sfpu.compiler.ranges import CONDITIONS, is_gap
@@ -41,7 +41,7 @@ def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
     number &= WORD
     for position in range(32):
         if number >> position & 1:
-            digit = 2 - (number >> position & 3) if position < 31 else 1
+            digit = -1 if number >> position & 3 == 3 and number >> position != 3 and position < 31 else 1
             number -= digit << position
             yield digit, position
 
@@ -62,7 +62,7 @@ class _Selection:
             "freeze": lambda _, a: a,
             "fadd": lambda _, a, b: self._multiply_add(graph.const(ONE), a, b),
             "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN)),
-            "fmuladd": lambda _, a, b, c: self._multiply_add(a, b, c),
+            "fmuladd": self._fmuladd,
         }
 
     def run(self) -> None:
@@ -229,6 +229,15 @@ class _Selection:
             if sums is not bias:
                 total = make("add", total, make("shl", sums, _CHUNK * column) if column else make("mantissa", sums))
         return total
+
+    def _fmuladd(self, node: Node, a: Node, b: Node, c: Node) -> Node:
+        """Subtracting a product that is there anyway saves Wormhole the negation of a factor."""
+        for negated, other in ((a, b), (b, a)):
+            if _is_negation(negated) and not (self.is_blackhole or node.detail & MUST_FUSE):
+                product = self.make("fmul", negated.operands[0], other)
+                if self.uses[product]:
+                    return self.make("fadd", c, self.make("xor", product, MIN))
+        return self._multiply_add(a, b, c)
 
     def _multiply_add(self, a: Node, b: Node, c: Node) -> Node:
         """Blackhole negates for nothing. Wormhole can negate a constant factor, and has no -0 to add."""

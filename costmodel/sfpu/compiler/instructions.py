@@ -15,9 +15,11 @@ from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, Struc
 from costmodel.ir.values import CALLS, CASTS, Constant, Function, Global, Instruction, Value
 from costmodel.sfpu.compiler.algebra import MIN, Node, as_word
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
+from costmodel.sfpu.compiler.scalars import Scalars
 
 Words = tuple[Node, ...]
+
+NO_DIVISION = "the SFPU has no division; only constants, counters and --arg values can be divided"
 
 _MEMORY = frozenset("load store alloca getelementptr atomicrmw cmpxchg fence va_arg".split())
 _HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
@@ -92,7 +94,7 @@ def is_ignored(instruction: Instruction) -> bool:
         return bool(instruction.users) and all(user.operands and _table_of(user) for user in instruction.users)
     if instruction.opcode in ("zext", "sext") and instruction.type.bits > 32:
         users = instruction.users
-        return bool(users) and all(user.opcode == "getelementptr" and is_ignored(user) for user in users)
+        return all(user.opcode == "getelementptr" and is_ignored(user) for user in users)
     return instruction.intrinsic.startswith(_HINTS)
 
 
@@ -178,11 +180,7 @@ class Translator:
             return result.truncated(self.make(name, word) if "fp" in name else word)
         node = scalars.apply(name, operands)
         if node is None:
-            raise refusal(instruction, "the SFPU has no " + ("division" if name == "frem" else "such operation"))
-        if not node.is_const and (
-            name in DIVISIONS or (name in ("fshl", "fshr") and _needs_division(scalars, operands))
-        ):
-            raise refusal(instruction, "the SFPU has no division; only constants and --arg values can be divided")
+            raise refusal(instruction, NO_DIVISION if name == "frem" else "the SFPU has no such operation")
         return node if scalars.bits > 1 or node.op in ("both", "either", "differ", "not") else result.truncated(node)
 
     def _contract(self, name: str, instruction: Instruction, operands: list[Words]) -> list[Words] | None:
@@ -254,11 +252,6 @@ class Translator:
                 result = self.make("or", result, self.make("shl" if distance > 0 else "lshr", piece, abs(distance)))
             results.append(Scalars(self.graph, new).truncated(result))
         return tuple(results)
-
-
-def _needs_division(scalars: Scalars, operands: Sequence[Node]) -> bool:
-    """A funnel shift's count is taken modulo the width."""
-    return bool(scalars.bits & (scalars.bits - 1)) and not operands[2].is_const
 
 
 def _is_contractible(product: Value, user: Instruction) -> bool:

@@ -43,11 +43,7 @@ def place(graph: Graph) -> None:
         if node.op == "phi" or (node.op == "argument" and node.detail < REGISTERS):
             homes[node] = graph.blocks[earliest[node]]
         elif node.op != "keep":
-            block: Block | None = homes[node]
-            while block and block.index >= earliest[node] and homes[node].loop:
-                if block.depth < homes[node].depth:
-                    homes[node] = block
-                block = block.dominator
+            homes[node] = _hoisted(homes[node], earliest[node])
         for operand in node.operands:
             use(operand, homes[node])
     members: dict[Block, list[Node]] = {block: [] for block in graph.blocks}
@@ -56,6 +52,15 @@ def place(graph: Graph) -> None:
             members[homes[node]].append(node)
     for block in graph.blocks:
         block.nodes = _ordered(block, members[block])
+
+
+def _hoisted(latest: Block, earliest: int) -> Block:
+    """Of `latest` and its dominators back to the block of that number, the last that is in the fewest loops."""
+    best = block = latest
+    while best.loop and block.dominator and block.dominator.index >= earliest:
+        block = block.dominator
+        best = block if block.depth < best.depth else best
+    return best
 
 
 def _needed(block: Block) -> list[Node]:
@@ -79,5 +84,7 @@ def _ordered(block: Block, members: list[Node]) -> list[Node]:
     arguments = [node for node in members if node.op == "argument" and node.detail < REGISTERS]
     tested = [test.word for test in block.tests if test.word in need]
     last = [node for node in members if node not in used and node not in tested]
-    last.sort(key=lambda node: (node.op == "result", node.op == "result" and node.detail < REGISTERS, node.is_const))
-    return list(postorder([*arguments, *last, *tested], inputs))
+    last.sort(key=lambda node: node.is_const)
+    order = postorder([*arguments, *last, *tested], inputs)
+    # Results go to their registers only when no more are needed for the work.
+    return sorted(order, key=lambda node: node.op == "result" and node.detail < REGISTERS)

@@ -13,6 +13,7 @@ from costmodel.sfpu.compiler.algebra import (
     INFINITY,
     MAX,
     MIN,
+    MUST_FUSE,
     NO_NANS,
     NO_SIGNED_WRAP,
     NO_SIGNED_ZEROS,
@@ -81,7 +82,7 @@ class Scalars:
         if name in ("smin", "smax", "umin", "umax", *DIVISIONS):
             return self.make(name, *(self.extended(each, name[0] == "s") for each in operands))
         if name in ("fadd", "fmul", "fmuladd", "fma", "copysign"):
-            return self.make("fmuladd" if name == "fma" else name, *operands)
+            return self.make("fmuladd" if name == "fma" else name, *operands, detail=MUST_FUSE * (name == "fma"))
         method = _METHODS.get(name)
         return method(self, name, *operands) if method else None
 
@@ -124,7 +125,8 @@ class Scalars:
         a, b = self.extended(a, is_signed), self.extended(b, is_signed)
         result = make(op, a, b)
         if self.spare >= (16 if op == "mul" else 1):
-            return self.truncated(result), make("not", make("eq", result, self.extended(result, is_signed)))
+            wrapped = self.truncated(result)
+            return wrapped, make("not", make("eq", result, self.extended(wrapped, is_signed)))
         if op == "mul":
             high = self._high_product(a, b, is_signed)
             fits = make("eq", result, self.extended(result, is_signed))

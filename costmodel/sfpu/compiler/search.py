@@ -22,7 +22,7 @@ _TWO_WAYS = ("add", "and", "or", "xor", "sort")
 
 
 def _cost(code: Code, chip: Chip) -> tuple[int, int]:
-    """Cycles in all, and those in loops that are copies or gaps."""
+    """Cycles in all, and those in loops that only move values or wait."""
     cycles = waste = 0
     previous, firsts = None, []
     for position, (step, times) in enumerate(weights(code.steps)):
@@ -34,7 +34,7 @@ def _cost(code: Code, chip: Chip) -> tuple[int, int]:
             cycles += times * chip.cycles(step.instruction())
             previous = step
         cycles += times * lost
-        waste += times * (times > 1) * (lost + step.is_copy + (step.name in ("SFPLOAD", "SFPSTORE")))
+        waste += times * (times > 1) * (lost + step.is_copy + (step.name in ("SFPLOAD", "SFPSTORE", "SFPLOADI")))
     return cycles, waste
 
 

@@ -41,7 +41,11 @@ def plan_trips(cycle: Cycle, known: Known, divergence: Divergence, max_trips: in
     counters = Counters(cycle, known)
     size = sum(len(block.instructions) for block in cycle.blocks)
     exits = [b.terminator for b in cycle.blocks if any(target not in cycle for target in b.successors)]
-    can_end = not _sources(exits, cycle).isdisjoint(counters.deciders)
+    sources = _sources(exits, cycle)
+    has_joined_tests = any(
+        isinstance(each, Instruction) and each.opcode == "phi" and each.type == I1 for each in sources
+    )
+    can_end = has_joined_tests or not sources.isdisjoint(counters.deciders)
     stretches, ends = counters.trace(STEP_LIMIT if can_end else min(max_trips or 1, STEP_LIMIT))
     at_latch = _latch_exits(cycle)
     if not ends:
@@ -106,7 +110,7 @@ def _with_last_trip_joined(stretches: list[Stretch], private: set[Value]) -> lis
 
 
 def _first_trips(stretches: list[Stretch], trips: int) -> list[Stretch]:
-    kept = []
+    kept: list[Stretch] = []
     for each in stretches:
         if each.trips >= trips:
             return [*kept, each._replace(trips=trips, last={})]
