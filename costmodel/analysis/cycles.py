@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from costmodel.analysis.dominators import NOWHERE, Edges, Search, depth_first
 from costmodel.ir.values import Block, Function
@@ -53,6 +54,16 @@ class Cycle:
         """The blocks outside that follow a block inside."""
         return self.nest.exits(self)
 
+    @property
+    def own_exiting(self) -> list[Block]:
+        """Those of `own_blocks` that have a successor outside."""
+        return [block for block in self.own_blocks if any(target not in self for target in block.successors)]
+
+    def stays_in(self, outer: Cycle) -> bool:
+        """Whether all its exits are in `outer`. This takes constant time, where all exits together are quadratic."""
+        first, last = self.nest.target_spans[self]
+        return outer.start <= first and last < outer.end
+
     def __repr__(self) -> str:
         return f"<Cycle {self.header.name}>"
 
@@ -92,6 +103,16 @@ class CycleNest:
                     parts += part.children
             self._exits[cycle] = [block for block in reached if block not in cycle]
         return self._exits[cycle]
+
+    @cached_property
+    def target_spans(self) -> dict[Cycle, tuple[int, int]]:
+        """For each cycle, the first and the last position that its blocks lead to."""
+        spans: dict[Cycle, tuple[int, int]] = {}
+        for cycle in reversed(self.cycles):
+            targets = [self.position[target.index] for block in cycle.own_blocks for target in block.successors]
+            targets += (end for child in cycle.children for end in spans[child])
+            spans[cycle] = min(targets), max(targets)
+        return spans
 
     def _arrange(self, blocks: list[Block], search: Search, found: tuple[list[int], set[int]]) -> None:
         enclosing, headers = found

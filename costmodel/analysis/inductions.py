@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from costmodel.analysis.cfg import phis
+from costmodel.analysis.constants import Constants, checked_arithmetic, signed
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.ssa import SsaView
 from costmodel.analysis.wrapping import first_iteration
 from costmodel.ir.addresses import steps
 from costmodel.ir.layout import DataLayout
 from costmodel.ir.types import IntType, PointerType
-from costmodel.ir.values import Constant, ConstantExpression, Global, Instruction, Value
+from costmodel.ir.values import ConstantExpression, Global, Instruction, Value
 
 _LONGEST_CHAIN = 256
-_DEEPEST_CONSTANT = 6
-_FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 _MIRRORED = str.maketrans("lg", "gl")
 
 
@@ -33,10 +31,6 @@ class Induction:
     """The width at which it wraps: its type's, unless every step is masked."""
 
 
-def _signed(number: int, bits: int) -> int:
-    return (number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-
-
 def _same_base(first: Value | None, second: Value | None) -> bool:
     return first is second or (isinstance(first, Global) and isinstance(second, Global) and first.name == second.name)
 
@@ -44,8 +38,10 @@ def _same_base(first: Value | None, second: Value | None) -> bool:
 class Inductions:
     """Reads one function. `is_invariant(value, cycle)` tells which steps are the same in every iteration."""
 
-    def __init__(self, view: SsaView, layout: DataLayout, is_invariant: Callable[[Value, Cycle], bool]) -> None:
-        self._view, self._layout, self._is_invariant = view, layout, is_invariant
+    def __init__(
+        self, view: SsaView, constants: Constants, layout: DataLayout, is_invariant: Callable[[Value, Cycle], bool]
+    ) -> None:
+        self._view, self._constants, self._layout, self._is_invariant = view, constants, layout, is_invariant
 
     def of(self, cycle: Cycle) -> list[Induction]:
         found = []
@@ -74,7 +70,7 @@ class Inductions:
     def _step(self, value: Value, phi: Instruction, bits: int, cycle: Cycle) -> int | str | None:
         base, offset = self._linear(value, bits)
         if base is phi:
-            return _signed(offset, bits)
+            return signed(offset, bits)
         if offset or not isinstance(base, Instruction) or len(base.operands) != 2:
             return None
         left, right = base.operands
@@ -87,23 +83,9 @@ class Inductions:
             return f"{found[0][0][1]} * {name}"
         return {"add": name, "sub": f"-{name}"}.get(base.opcode)
 
-    def _constant(self, value: Value, depth: int = _DEEPEST_CONSTANT) -> int | None:
-        """Signed. Unoptimized code leaves arithmetic on constant variables unfolded."""
-        value = self._view.resolve(value)
-        if not isinstance(value.type, IntType):
-            return None
-        if isinstance(value, Constant):
-            return _signed(value.value, value.type.bits) if isinstance(value.value, int) else None
-        if not (depth and isinstance(value, Instruction) and value.opcode in ("sext", "zext", "trunc", *_FOLDS)):
-            return None
-        numbers = []
-        for operand in value.operands:
-            if (number := self._constant(operand, depth - 1)) is None:
-                return None
-            numbers.append(number)
-        if value.opcode == "zext":
-            return numbers[0] % (1 << value.operands[0].type.bits)
-        return _signed(_FOLDS[value.opcode](*numbers) if value.opcode in _FOLDS else numbers[0], value.type.bits)
+    def _constant(self, value: Value) -> int | None:
+        number = self._constants.of(value)
+        return None if number is None else signed(number, value.type.bits)
 
     def _linear(self, value: Value, bits: int) -> tuple[Value | None, int]:
         """The low `bits` of `value` as those of `base + offset`. A constant has no base."""
@@ -115,6 +97,8 @@ class Inductions:
             if not isinstance(value, Instruction | ConstantExpression):
                 break
             opcode, operands = value.opcode, value.operands
+            if isinstance(value, Instruction) and (call := checked_arithmetic(value)) and not value.details.indices[0]:
+                opcode, operands = call.intrinsic[1:4], call.arguments
             adds = opcode == "add" or (isinstance(value, Instruction) and "disjoint" in value.flags)
             if (operands[0].type.bits if opcode in ("trunc", "zext", "sext") else self._mask_bits(value)) >= bits:
                 value = operands[0]
@@ -130,11 +114,14 @@ class Inductions:
 
     def leaves_after(self, branch: Instruction, cycle: Cycle, inductions: list[Induction]) -> int | None:
         """How often `branch` stays in the loop before it first leaves, if that is a constant."""
-        if branch.opcode != "br" or not isinstance(compare := self._view.resolve(branch.operands[0]), Instruction):
+        if branch.opcode != "br":
             return None
-        if compare.opcode != "icmp":
+        compare, outcome = self._view.resolve(branch.operands[0]), branch.blocks[0] not in cycle
+        if isinstance(compare, Instruction) and compare.opcode == "xor" and self._constant(compare.operands[1]):
+            compare, outcome = self._view.resolve(compare.operands[0]), not outcome
+        if not (isinstance(compare, Instruction) and compare.opcode == "icmp"):
             return None
-        (left, right), outcome = compare.operands, branch.blocks[0] not in cycle
+        left, right = compare.operands
         counts = (
             self._first(counter, predicate, limit, induction, outcome)
             for induction in inductions
@@ -153,8 +140,8 @@ class Inductions:
         limit_base, bound = self._linear(limit, bits)
         narrow, zero_extends = self._extension(counter, induction)
         if narrow:  # Compare before the extension, which keeps the order of the numbers that it can produce.
-            bound, bits = _signed(bound, bits), narrow
-            if limit_base or bound != (bound % (1 << bits) if zero_extends else _signed(bound, bits)):
+            bound, bits = signed(bound, bits), narrow
+            if limit_base or bound != (bound % (1 << bits) if zero_extends else signed(bound, bits)):
                 return None
             predicate = predicate.replace("s", "u") if zero_extends else predicate
         base, offset = self._linear(counter, bits)
@@ -162,10 +149,24 @@ class Inductions:
         if base is not induction.phi or bits > induction.bits or not _same_base(start_base, limit_base):
             return None
         if start_base and predicate not in ("eq", "ne"):
-            if not isinstance(counter.type, PointerType):
+            is_pointer = isinstance(counter.type, PointerType)  # An object does not wrap around.
+            if not (is_pointer or (predicate[0] == "s" and self._never_wraps(counter, limit, induction))):
                 return None  # The unknown start decides whether it wraps.
-            predicate = "s" + predicate[1:]  # An object does not wrap around, so its offsets are ordered alike.
+            predicate, start, bound = "s" + predicate[1:], 0, bound - start
         return first_iteration(start + offset, induction.step, predicate, bound, bits, outcome=outcome)
+
+    def _never_wraps(self, counter: Value, limit: Value, induction: Induction) -> bool:
+        """Whether `nsw` says so of every step and of the limit, as in `for (int i = a; i < a + 8; i++)`."""
+        phi, resolve = induction.phi, self._view.resolve
+
+        def is_offset(value: Value, base: Value | None) -> bool:
+            if not (isinstance(value, Instruction) and value.opcode in ("add", "sub") and "nsw" in value.flags):
+                return False
+            return resolve(value.operands[0]) is base
+
+        nexts = [value for value in map(resolve, phi.operands) if value is not induction.start]
+        stepped = all(is_offset(value, phi) for value in nexts)
+        return stepped and counter in (phi, *nexts) and is_offset(resolve(limit), induction.start)
 
     def _extension(self, counter: Value, induction: Induction) -> tuple[int, bool]:
         """The width that `counter` is extended from, or 0; and whether with zeros."""

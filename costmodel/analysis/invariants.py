@@ -21,6 +21,14 @@ def _memory(call: Instruction) -> str:
     return call.block.function.module.call_attributes(call).get("memory", "readwrite")
 
 
+def writes_memory(instruction: Instruction) -> bool:
+    if instruction.opcode in CALLS:
+        places = _memory(instruction).split(", ")
+        writes = any("write" in place and not place.startswith("inaccessiblemem") for place in places)
+        return writes and not instruction.intrinsic.startswith("lifetime.")
+    return instruction.opcode in ("store", "atomicrmw", "cmpxchg", "fence", "va_arg") or not instruction.is_simple
+
+
 def _depth(cycle: Cycle | None) -> int:
     return cycle.depth if cycle else 0
 
@@ -39,20 +47,24 @@ class Invariants:
                 for instruction in block.instructions:
                     if variable := view.stack.stores.get(instruction):
                         self._stored_at.setdefault(variable, []).append(position)
-                    elif self._writes_memory(instruction):
+                    elif writes_memory(instruction):
                         writes.add(cycle)
         for cycle in reversed(nest.cycles):
             if cycle in writes and cycle.parent:
                 writes.add(cycle.parent)
         for cycle in nest.cycles:
             self._writer[cycle] = cycle if cycle in writes else self._writer[cycle.parent]
+        self._around: list[Cycle] = []
+        """The cycles around the block in hand, outermost first."""
         for block in nest.order:
             if cycle := nest.innermost(block):
+                self._around[cycle.depth - 1 :] = [cycle]
                 for instruction in block.instructions:
                     self._classify(instruction, cycle)
 
     def is_invariant(self, value: Value, cycle: Cycle) -> bool:
-        return _depth(self._changes_in(value, cycle)) < cycle.depth
+        changing = self._home(value)
+        return changing is None or changing.header not in cycle
 
     def of(self, cycle: Cycle) -> dict[Instruction, int]:
         """The invariant instructions of the cycle's own blocks, each with how many loops it is invariant in."""
@@ -63,14 +75,19 @@ class Invariants:
             if (loops := cycle.depth - _depth(self._varies_in.get(instruction, cycle)))
         }
 
-    def _changes_in(self, value: Value, cycle: Cycle) -> Cycle | None:
-        """The innermost cycle, from `cycle` outwards, in which `value` changes."""
+    def _home(self, value: Value) -> Cycle | None:
+        """The innermost cycle around `value` in which it changes."""
         if not isinstance(value, Instruction):
             return None
-        changing = self._varies_in.get(value, self._nest.innermost(value.block))
-        while changing and cycle.header not in changing:
-            changing = changing.parent
-        return changing
+        return self._varies_in.get(value, self._nest.innermost(value.block))
+
+    def _changes_in(self, value: Value, cycle: Cycle) -> Cycle | None:
+        """The innermost cycle, from `cycle` outwards, in which `value` changes."""
+        home = self._home(value)
+        if home is None or cycle.header in home:
+            return home
+        shared = bisect_left(self._around, True, key=lambda outer: home.header not in outer)
+        return self._around[shared - 1] if shared else None
 
     def _classify(self, instruction: Instruction, cycle: Cycle) -> None:
         stack, opcode = self._view.stack, instruction.opcode
@@ -96,11 +113,3 @@ class Invariants:
         positions = self._stored_at[variable]
         stores = bisect_left(positions, cycle.end) - bisect_left(positions, cycle.start)
         return stores == 1 and variable not in self._view.added_phis.get(cycle.header, ())
-
-    @staticmethod
-    def _writes_memory(instruction: Instruction) -> bool:
-        if instruction.opcode in CALLS:
-            places = _memory(instruction).split(", ")
-            writes = any("write" in place and not place.startswith("inaccessiblemem") for place in places)
-            return writes and not instruction.intrinsic.startswith("lifetime.")
-        return instruction.opcode in ("store", "atomicrmw", "cmpxchg", "fence", "va_arg") or not instruction.is_simple

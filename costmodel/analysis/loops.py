@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from costmodel.analysis.cfg import ControlFlow, control_flow
+from costmodel.analysis.cfg import ControlFlow, control_flow, phis
+from costmodel.analysis.constants import Constants
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.inductions import Induction, Inductions
-from costmodel.analysis.invariants import Invariants
+from costmodel.analysis.invariants import Invariants, writes_memory
 from costmodel.analysis.ssa import SsaView
+from costmodel.analysis.stepping import Bound, Stepper
 from costmodel.ir.layout import layout_of
 from costmodel.ir.values import Block, Function, Instruction
 
 MOST_RUNS = 2**128
 """Where a weight saturates."""
-
-
-@dataclass(frozen=True)
-class Bound:
-    """An exit that every iteration tests, and that is taken after a constant number of back edges."""
-
-    back_edges: int
-    exiting: Block
-    exact: bool
-    """False if another exit may be taken sooner."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +27,13 @@ class Loop:
     bound: Bound | None
     invariants: dict[Instruction, int]
     """Those outside its inner loops, each with how many loops, from this one outwards, it is invariant in."""
+    tests_first: bool
+    """Whether the last pass only tests and leaves, as in a `while`, so that the header runs once more than the body."""
 
     @property
     def max_trips(self) -> int | None:
-        """How often the body runs at most. A header that only tests, as in a `while`, runs once more."""
-        if self.bound is None:
-            return None
-        header = self.cycle.header
-        return self.bound.back_edges + (self.bound.exiting is not header or header in header.successors)
+        """How often the body runs at most."""
+        return self.bound.back_edges + (not self.tests_first) if self.bound else None
 
     @property
     def trips(self) -> int | None:
@@ -57,25 +48,44 @@ def analyze_loops(function: Function) -> list[Loop]:
         return []
     view = SsaView(function)
     invariants = Invariants(flow.nest, view)
-    inductions = Inductions(view, layout_of(function.module), invariants.is_invariant)
+    constants = Constants(flow.nest, view)
+    inductions = Inductions(view, constants, layout_of(function.module), invariants.is_invariant)
     loops = []
     for cycle in reversed(flow.nest.cycles):  # Inner ones first, so that their exits are reused.
-        found = inductions.of(cycle) if cycle.reducible else []
-        loops.append(Loop(cycle, found, _bound(flow, cycle, inductions, found), invariants.of(cycle)))
+        found, bound = [], None
+        if cycle.reducible:
+            found = inductions.of(cycle)
+            bound = _bound_by_formula(flow, cycle, inductions, found)
+            if not (bound and bound.exact) and all(c.reducible and c.stays_in(cycle) for c in cycle.children):
+                bound = Stepper(cycle, view, constants).run() or bound
+        tests_first = bound is not None and _tests_first(flow, view, cycle, bound.exiting)
+        loops.append(Loop(cycle, found, bound, invariants.of(cycle), tests_first))
     return loops[::-1]
 
 
-def _bound(flow: ControlFlow, cycle: Cycle, inductions: Inductions, found: list[Induction]) -> Bound | None:
-    exact = all(block in cycle for child in cycle.children for block in child.exits)
+def _tests_first(flow: ControlFlow, view: SsaView, cycle: Cycle, exiting: Block) -> bool:
+    """The test is the header, or reaches from it to the phi of an `a && b`. It writes no memory, and a body follows."""
+    header = cycle.header
+    tests_phi = any(phi in exiting.terminator.operands for phi in phis(exiting))
+    short_circuits = tests_phi and flow.immediate_dominator(exiting) is header
+    if header in exiting.successors or not (exiting is header or short_circuits):
+        return False
+    if any(writes_memory(each) and each not in view.stack.stores for each in header.instructions):
+        return False
+    return bool(cycle.children) or any(len(block.instructions) > 1 for block in cycle.own_blocks[1:])
+
+
+def _bound_by_formula(flow: ControlFlow, cycle: Cycle, inductions: Inductions, found: list[Induction]) -> Bound | None:
+    """From the exits that every iteration tests."""
+    exact = all(child.stays_in(cycle) for child in cycle.children)
     latches = sorted(cycle.latches, key=lambda latch: flow.dominators.start[latch.index])
     counts: dict[Block, int] = {}
-    for block in cycle.own_blocks:
-        if any(target not in cycle for target in block.successors):
-            always_tested = flow.dominates(block, latches[0]) and flow.dominates(block, latches[-1])
-            if always_tested and (count := inductions.leaves_after(block.terminator, cycle, found)) is not None:
-                counts[block] = count
-            else:
-                exact = False
+    for block in cycle.own_exiting:
+        always_tested = flow.dominates(block, latches[0]) and flow.dominates(block, latches[-1])
+        if always_tested and (count := inductions.leaves_after(block.terminator, cycle, found)) is not None:
+            counts[block] = count
+        else:
+            exact = False
     first = min(counts, key=counts.__getitem__, default=None)
     return Bound(counts[first], first, exact) if first else None
 

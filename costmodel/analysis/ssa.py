@@ -12,7 +12,6 @@ from functools import partial
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.liveness import Liveness, analyze_liveness
 from costmodel.analysis.variables import StackVariables, find_variables
-from costmodel.ir.types import VOID
 from costmodel.ir.values import Block, Constant, Details, Function, Instruction, Value
 
 
@@ -63,7 +62,7 @@ class SsaView:
     def _add_phis(self, function: Function) -> None:
         frontiers, liveness = control_flow(function).frontiers, analyze_liveness(function, self.stack, ssa=False)
         for variable, nodes in _stores_by_variable(self.stack).items():
-            details = Details("phi", variable.details.element_type or VOID)
+            details = Details("phi", self.stack.variables[variable])
             for node in frontiers.iterated(nodes, partial(_is_live, liveness, variable)):
                 block = function.blocks[node]
                 phi = Instruction(variable.name, details, variable.text, block, 0, variable.line)
@@ -72,9 +71,7 @@ class SsaView:
     def _rename(self, function: Function) -> None:
         """Walk down the dominator tree with each variable's current value, undoing a block's stores on the way up."""
         stack, children = self.stack, control_flow(function).dominators.children
-        current: dict[Instruction, Value] = {
-            v: Constant(v.details.element_type or VOID, "undef") for v in stack.variables
-        }
+        current: dict[Instruction, Value] = {v: Constant(ty, "undef") for v, ty in stack.variables.items()}
         sources: dict[Block, list[Block]] = {block: [] for block in self.added_phis}
         work: list[int | dict[Instruction, Value]] = [0]
         while work:

@@ -1,9 +1,13 @@
-"""Stack variables: the `alloca`s that are only ever loaded and stored whole, as `clang -O0` writes a C variable."""
+"""Stack variables: the `alloca`s that are only ever loaded and stored whole, as `clang -O0` writes a C variable.
+
+rustc declares each as so many bytes. Those count too, if they are always accessed as one type.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from costmodel.ir.types import I8, VOID, ArrayType, Type
 from costmodel.ir.values import Constant, Function, Instruction, Value
 
 
@@ -11,7 +15,8 @@ from costmodel.ir.values import Constant, Function, Instruction, Value
 class StackVariables:
     """A variable goes by its `alloca`."""
 
-    variables: list[Instruction] = field(default_factory=list)
+    variables: dict[Instruction, Type] = field(default_factory=dict)
+    """Each with the type that it holds."""
     in_memory: list[Instruction] = field(default_factory=list)
     """The other `alloca`s: arrays, volatile ones, and those whose address is taken. Their contents are not tracked."""
     loads: dict[Instruction, Instruction] = field(default_factory=dict)
@@ -31,8 +36,11 @@ def find_variables(function: Function) -> StackVariables:
             addresses += (user for user in address.users if user.opcode == "addrspacecast")
         is_single = all(isinstance(count, Constant) and count.value == 1 for count in alloca.operands)
         uses = [(address, user) for address in addresses for user in address.users]
-        if is_single and all(_is_whole_access(alloca, address, user) for address, user in uses):
-            found.variables.append(alloca)
+        held = alloca.details.element_type or VOID
+        if isinstance(held, ArrayType) and held.element == I8:
+            held = next((_data(user).type for _, user in uses if user.opcode in ("load", "store")), held)
+        if is_single and all(_is_whole_access(held, address, user) for address, user in uses):
+            found.variables[alloca] = held
             found.addresses.update(addresses)
             found.loads.update((user, alloca) for _, user in uses if user.opcode == "load")
             found.stores.update((user, alloca) for _, user in uses if user.opcode == "store")
@@ -41,8 +49,11 @@ def find_variables(function: Function) -> StackVariables:
     return found
 
 
-def _is_whole_access(alloca: Instruction, address: Value, user: Instruction) -> bool:
+def _data(access: Instruction) -> Value:
+    return access if access.opcode == "load" else access.operands[0]
+
+
+def _is_whole_access(held: Type, address: Value, user: Instruction) -> bool:
     if user.opcode not in ("load", "store"):
         return user.opcode == "addrspacecast" or user.intrinsic.startswith("lifetime.")
-    data = user if user.opcode == "load" else user.operands[0]
-    return data is not address and data.type == alloca.details.element_type and "volatile" not in user.flags
+    return _data(user) is not address and _data(user).type == held and "volatile" not in user.flags

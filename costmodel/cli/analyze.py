@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         analysis.set_defaults(run=run, target_use=use, section=section)
         if name == "divergence":
             analysis.add_argument("--explain", action="store_true", help="trace each one back to its source")
-        if name in ("liveness", "reaching"):
+        if name in ("loops", "liveness", "reaching"):
             analysis.add_argument(
                 "--all", dest="whole", action="store_true", help="list the sets however large they are"
             )

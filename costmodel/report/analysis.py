@@ -11,6 +11,9 @@ from costmodel.report.document import Block, Heading, Report, Text, one_or_list
 from costmodel.tables.target import Target
 from costmodel.workflows.analyze import Subject
 
+MOST_LISTED = 300_000
+"""Some listings grow with the square of a function's size. With more members than this in all, they are cut short."""
+
 
 class FunctionReport(NamedTuple):
     data: dict[str, object]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from itertools import accumulate, islice
 
 from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Cause, Divergence, analyze_divergence
 from costmodel.analysis.loops import Loop, analyze_loops
 from costmodel.ir.values import Function, Instruction, Local
-from costmodel.report.analysis import FunctionReport, name_of, names, one_line, spaced
+from costmodel.report.analysis import MOST_LISTED, FunctionReport, name_of, names, one_line, spaced
 from costmodel.report.document import Block, Cell, Code, Table, Text
 from costmodel.tables.target import Target
 
@@ -114,7 +115,7 @@ def cfg_section(function: Function, target: Target | None) -> FunctionReport:
     )
 
 
-def _loop_lines(loop: Loop) -> list[str]:
+def _loop_lines(loop: Loop, exits: list[str]) -> list[str]:
     cycle = loop.cycle
     place = f"depth {cycle.depth}" + (f" in {cycle.parent.header.name}" if cycle.parent else "")
     if loop.trips is not None:
@@ -127,7 +128,7 @@ def _loop_lines(loop: Loop) -> list[str]:
     ]
     if cycle.children:
         lines.append(f"  inner loops: {spaced(names(child.header for child in cycle.children))}")
-    lines.append(f"  exits to: {spaced(names(cycle.exits))}")
+    lines.append(f"  exits to: {spaced(exits)}")
     for induction in loop.inductions:
         start = f" starts at {induction.start.name} and" if induction.start else ""
         lines.append(f"  induction: {induction.phi.name}{start} steps by {induction.step}")
@@ -136,8 +137,17 @@ def _loop_lines(loop: Loop) -> list[str]:
     return lines
 
 
-def loops_section(function: Function, target: Target | None) -> FunctionReport:
+def _exits(cycle: Cycle, *, cut: bool) -> list[str]:
+    if not cut:
+        return names(cycle.exits)
+    return names({target: None for block in cycle.own_exiting for target in block.successors if target not in cycle})
+
+
+def loops_section(function: Function, target: Target | None, *, whole: bool = False) -> FunctionReport:
     loops = analyze_loops(function)
+    counts = accumulate(len(loop.cycle.exits) for loop in reversed(loops))  # Inner exits are reused.
+    cut = any(count > MOST_LISTED and not whole for count in counts)
+    exits = {loop.cycle: _exits(loop.cycle, cut=cut) for loop in loops}
     data = [
         {
             "header": loop.cycle.header.name,
@@ -146,7 +156,7 @@ def loops_section(function: Function, target: Target | None) -> FunctionReport:
             "reducible": loop.cycle.reducible,
             "blocks": names(loop.cycle.own_blocks),
             "latches": names(loop.cycle.latches),
-            "exits": names(loop.cycle.exits),
+            "exits": exits[loop.cycle],
             "trip_count": loop.trips,
             "max_trip_count": loop.max_trips,
             "induction_variables": [
@@ -159,5 +169,8 @@ def loops_section(function: Function, target: Target | None) -> FunctionReport:
         }
         for loop in loops
     ]
-    text = "\n".join(line for loop in loops for line in _loop_lines(loop))
-    return FunctionReport({"loops": data}, [Code(text) if loops else Text("No loops.")])
+    text = "\n".join(line for loop in loops for line in _loop_lines(loop, exits[loop.cycle]))
+    blocks: list[Block] = [Code(text) if loops else Text("No loops.")]
+    if cut:
+        blocks.append(Text("The exits are too many: without --all, each is under its innermost loop only.", "note"))
+    return FunctionReport({"loops": data, "truncated": cut}, blocks)

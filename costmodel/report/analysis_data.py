@@ -12,12 +12,9 @@ from costmodel.analysis.reaching import analyze_reaching
 from costmodel.analysis.ssa import place_phis
 from costmodel.analysis.variables import StackVariables, find_variables
 from costmodel.ir.values import Function, Local
-from costmodel.report.analysis import FunctionReport, names, one_line, spaced
+from costmodel.report.analysis import MOST_LISTED, FunctionReport, names, one_line, spaced
 from costmodel.report.document import Block, Cell, Marked, Table, Text
 from costmodel.tables.target import Target
-
-MOST_LISTED = 300_000
-"""The sets of a function grow as blocks times values. With more members than this in all, each is cut short."""
 
 CUT_TO = 16
 

@@ -189,7 +189,7 @@ define void @f() {
 }""").functions[0]
     stack = find_variables(function)
     assert [each.name for each in stack.variables] == ["%plain"] and len(stack.in_memory) == 5
-    assert list(stack.stores.values()) == stack.variables
+    assert list(stack.stores.values()) == list(stack.variables)
 
 
 def holding(count, ty, convention):

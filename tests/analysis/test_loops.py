@@ -1,13 +1,18 @@
 """Trip counts and block weights against running the loops."""
 
+import math
 import operator
 import random
+import re
 import struct
 import subprocess
 
 import pytest
 
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.constants import Constants
 from costmodel.analysis.loops import analyze_loops, block_weights
+from costmodel.analysis.ssa import SsaView
 from costmodel.analysis.wrapping import first_iteration
 from costmodel.ir.reader import parse_module
 from costmodel.llvm.api import execute
@@ -51,18 +56,63 @@ def random_loop(rng):
     )
 
 
+UNUSUAL = [
+    "for (int s = 128; s > 0; s >>= 1) TICK;",
+    "for (unsigned long s = 1; s; s <<= 1) TICK;",
+    "for (int s = -1000; s % 7 != -1; s /= 3) TICK;",
+    "for (signed char s = 3; s > 0; s *= 3) TICK;",
+    "for (int i = 0, j = 90; i < j; i++, j -= 2) TICK;",
+    "for (int i = 0; i * i < 900; i++) TICK;",
+    "for (int i = 0; i < 50 && i + 3 < 40; i++) TICK;",
+    "for (int i = 0; !(i >= 900); i++) TICK;",
+    "int n = 1 << 12, m = n / 3; for (int i = 0; i < m; i++) TICK;",
+    "for (int i = 0;; i++) switch (i) { case 70: return; default: TICK; }",
+    "_Bool go = 1; for (int i = 0; go; go = ++i < 60) TICK;",
+    "int i = 0; while (i < 40) { TICK; if (((int *)out)[1]) out[1] = ++i; else i += 1; }",
+    "for (int s = 64; s; s /= 2) for (int j = 0; j < 300; j++) TICK;",
+    "int i = 0; while (1) { TICK; if (++i == 500) break; }",
+]
+
+
 @pytest.mark.parametrize("pipeline", [Pipeline(), Pipeline(0, ("ssa",)), Pipeline(2)], ids=str)
 def test_weights_count_what_really_runs(pipeline, llvm_tool):
     rng = random.Random(0)
-    loops = [random_loop(rng) for _ in range(45)]
+    loops = [*(random_loop(rng) for _ in range(45)), *UNUSUAL]
     source = "".join(f"void f{n}(volatile int *out) {{ {loop} }}\n" for n, loop in enumerate(loops))
     command = [llvm_tool("clang"), "-DTICK=*out += 1", "-S", "-emit-llvm", "-xc", "-", "-o-"]
     module = parse_module(subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout)
     results = execute(module.text, [(function.name, bytes(8)) for function in module.functions])
     for loop, function, result in zip(loops, optimize_module(module, pipeline).functions, results, strict=True):
-        weights = block_weights(function, analyze_loops(function))
+        found = analyze_loops(function)
+        weights = block_weights(function, found)
         ticks = sum(weights[each.block] for each in function.instructions() if "load volatile" in each.text)
         assert ticks == struct.unpack("ii", result)[0], loop
+        if not pipeline.level and "case" not in loop:
+            assert ticks == math.prod(each.trips for each in found), loop
+
+
+def test_folding_agrees_with_llvm(llvm_tool):
+    rng, bodies = random.Random(0), []
+    for _ in range(600):
+        a, b = (rng.choice([rng.randrange(-128, 128), rng.randrange(1, 8)]) for _ in range(2))
+        checked = f"%c = call {{i8, i1}} @llvm.{rng.choice('su')}{rng.choice(['add', 'sub', 'mul'])}.with.overflow.i8"
+        bodies += rng.choices(
+            [
+                f"%r = {rng.choice(['add', 'sub', 'mul', 'and', 'or', 'xor'])} i8 {a}, {b}",
+                f"%r = {rng.choice(['udiv', 'sdiv', 'urem', 'srem', 'shl', 'lshr', 'ashr'])} i8 {a}, {b}",
+                f"%c = icmp {rng.choice(PREDICATES)} i8 {a}, {b}\n %r = select i1 %c, i8 {a}, i8 5",
+                f"%r = call i8 @llvm.{rng.choice('su')}{rng.choice(['min', 'max'])}.i8(i8 {a}, i8 {b})",
+                f"%c = trunc i8 {a} to i3\n %r = {rng.choice('sz')}ext i3 %c to i8",
+                f"{checked}(i8 {a}, i8 {b})\n %r = extractvalue {{i8, i1}} %c, 0",
+                f"{checked}(i8 {a}, i8 {b})\n %o = extractvalue {{i8, i1}} %c, 1\n %r = zext i1 %o to i8",
+            ]
+        )
+    module = parse_module("".join(f"define i8 @f{n}() {{\n{body}\nret i8 %r\n}}\n" for n, body in enumerate(bodies)))
+    command = [llvm_tool("opt"), "-S", "-passes=instsimplify"]
+    folded = subprocess.run(command, input=module.text, capture_output=True, text=True, check=True).stdout
+    for body, function, answer in zip(bodies, module.functions, re.findall(r"ret i8 (\S+)", folded), strict=True):
+        ours = Constants(control_flow(function).nest, SsaView(function)).of(function.blocks[0].instructions[-2])
+        assert ours == (None if answer == "poison" else int(answer) % 256), body
 
 
 def only_loop(body, start="0"):
@@ -94,7 +144,12 @@ def latch(step="add i32 %i, 1", test="ult i32 %next, 10"):
         (latch(test="ult i32 %next, %n"), "0", [1], None),
         (latch("add i32 %n, %i"), "0", ["%n"], None),
         (latch("sub i32 %n, %i"), "0", [], None),
-        (latch("add i32 %i, %i"), "1", [], None),
+        (latch("add i32 %i, %i"), "1", [], 4),
+        (latch("add i32 %i, %i"), "0", [], None),
+        (latch("add i32 %i, %i"), "%n", [], None),
+        (latch("add nsw i32 %i, 3\n %end = add nsw i32 %n, 900", "slt i32 %next, %end"), "%n", [3], 300),
+        (latch("add nsw i32 %i, 3\n %end = add i32 %n, 900", "slt i32 %next, %end"), "%n", [3], None),
+        (latch("add i32 %i, 7\n %end = add nsw i32 %n, 900", "slt i32 %next, %end"), "%n", [7], None),
         (latch("add i32 %i, 2", "ne i32 %next, 7"), "0", [2], None),
         (latch("sub i32 %i, 1", "ne i32 %next, 0"), "0", [-1], 2**32),
     ],
@@ -107,6 +162,43 @@ def test_steps_and_trips(end, start, steps, trips):
 def test_another_exit_leaves_only_an_upper_bound():
     loop = only_loop(f"%stop = call i1 @ask()\n br i1 %stop, label %exit, label %latch\n{latch()}")
     assert (loop.trips, loop.max_trips) == (None, 10)
+
+
+def test_an_unknown_half_of_a_condition_leaves_only_an_upper_bound():
+    test = "%low = icmp ult i32 %next, 10\n %more = icmp ult i32 %next, %n\n %both = select i1 %more, i1 %low, i1 false"
+    loop = only_loop(
+        f"br label %latch\nlatch:\n %next = add i32 %i, 1\n {test}\n br i1 %both, label %loop, label %exit"
+    )
+    assert (loop.trips, loop.max_trips) == (None, 10)
+
+
+@pytest.mark.parametrize(("limit", "trips"), [(100, 100), (100_000, None)])
+def test_a_counter_as_rustc_writes_it(limit, trips):
+    text = f"""
+define void @f() {{
+start:
+  %i = alloca [4 x i8]
+  store i32 0, ptr %i
+  br label %test
+test:
+  %now = load i32, ptr %i
+  %more = icmp slt i32 %now, {limit}
+  br i1 %more, label %body, label %done
+body:
+  %sum = call {{i32, i1}} @llvm.sadd.with.overflow.i32(i32 %now, i32 1)
+  %next = extractvalue {{i32, i1}} %sum, 0
+  %overflows = extractvalue {{i32, i1}} %sum, 1
+  br i1 %overflows, label %panic, label %latch
+latch:
+  store i32 %next, ptr %i
+  br label %test
+panic:
+  unreachable
+done:
+  ret void
+}}"""
+    [loop] = analyze_loops(parse_module(text).functions[0])
+    assert ([each.step for each in loop.inductions], loop.trips, loop.max_trips) == ([1], trips, limit)
 
 
 def test_an_exit_that_some_iterations_skip_bounds_nothing():
