@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from costmodel.tti.pricing import price_function
-
 from costmodel.errors import InputError
 from costmodel.ir.reader import parse_module
 from costmodel.ir.values import Module
@@ -17,6 +15,7 @@ from costmodel.slp.rewrite import rewrite_module, splice
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.pricing import price_function
 from kernels import Kernel
 from referees import Referees
 
