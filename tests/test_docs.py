@@ -1,12 +1,14 @@
 """The manual's commands and Python sessions print what it says, and its links lead somewhere."""
 
 import doctest
+import importlib
 import re
 from difflib import unified_diff
 
 import pytest
 
-from update_docs import Workspace, examples, hidden_failure, matches, pages, refreshed, update
+from costmodel.cli.main import COMMANDS, Parser
+from update_docs import ROOT, Workspace, examples, hidden_failure, matches, pages, refreshed, update
 
 PYTHON_BLOCK = re.compile(r"(?ms)^```python\n(.*?)^```")
 
@@ -96,3 +98,22 @@ def test_a_failing_command_is_not_written_into_the_page(tmp_path):
     page.write_text("```console\n$ costmodel nope\n...\n```\n")
     with pytest.raises(SystemExit, match=r"page\.md:2: the command fails"):
         update(page)
+
+
+def options_of(parser):
+    for action in parser._actions:
+        if isinstance(action.choices, dict) and not action.option_strings:
+            for name, subparser in action.choices.items():
+                yield [name]
+                yield from options_of(subparser)
+        elif action.option_strings and action.dest != "level":
+            yield action.option_strings
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_in_the_list_of_commands(command):
+    parser = Parser()
+    importlib.import_module(f"costmodel.cli.{command}").configure(parser)
+    shared, *sections = re.split(r"(?m)^## (?=[a-z])", (ROOT / "docs/commands.md").read_text())
+    text = shared + next(section for section in sections if section.startswith(command))
+    assert not [names for names in options_of(parser) if not any(re.search(f"`{name}[ `]", text) for name in names)]

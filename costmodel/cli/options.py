@@ -38,7 +38,7 @@ def add_target(parser: argparse.ArgumentParser, default: str = "") -> None:
     parser.add_argument("-t", "--target", action="append", help=f"a name, a YAML file, a comma list or all{usual}")
     parser.add_argument("-mtriple", "--mtriple", default="", metavar="TRIPLE", help="choose the target as opt does")
     parser.add_argument("-mcpu", "--mcpu", default="", metavar="CPU")
-    parser.add_argument("-mattr", "--mattr", action="append", metavar="FEATURES", help="as in -mattr=-real-true16")
+    parser.add_argument("-mattr", "--mattr", action="append", metavar="FEATURES", help="as in -mattr=+real-true16")
 
 
 def target_request(options: argparse.Namespace) -> TargetRequest:

@@ -9,6 +9,7 @@ from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
 from costmodel.cli.survey import is_survey, run_on_files
 from costmodel.errors import InputError
+from costmodel.llvm.clang import language
 from costmodel.report.pages import slp_page
 from costmodel.report.slp import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
@@ -41,6 +42,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.emit and is_survey(options):
         raise InputError("--emit writes one module, so it needs one file")
+    if options.emit and language(options.emit):
+        raise InputError(
+            "--emit writes IR, and will not replace a source file; give a name that ends in .ll", options.emit
+        )
     return run_on_files(_examine, SAVINGS, options)
 
 
@@ -48,6 +53,8 @@ def _examine(options: argparse.Namespace) -> Findings:
     units, kinds = read_input(options), cost_kinds(options)
     if options.emit:
         require_one_answer(units, kinds)
+    if any("optnone" in function.attributes for unit in units for function in unit.functions):
+        options.warn("code from clang -O0 keeps its reductions in loops and on the stack; add -O2 to find them")
     is_page = options.format == "html"
     settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify or is_page}
     reviews = [review_reductions(unit, kind, warn=options.warn, **settings) for unit in units for kind in kinds]

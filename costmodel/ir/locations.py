@@ -68,7 +68,7 @@ def attachment(instruction: Instruction, kind: str) -> str | None:
 
 
 def source_location(instruction: Instruction) -> SourceLocation | None:
-    """From debug info, if the instruction has any."""
+    """From debug info, if it has any. Code that was inlined from a header is placed at its call."""
     metadata = instruction.block.function.module.metadata
 
     def field(node: str, name: str) -> str:
@@ -76,8 +76,10 @@ def source_location(instruction: Instruction) -> SourceLocation | None:
         return found[1] if found else ""
 
     node = attachment(instruction, "dbg") or ""
-    line = int(field(node, "line") or 0)
-    if not line:
-        return None
-    filename = field(field(field(node, "scope"), "file"), "filename")
-    return SourceLocation(plain_name("@" + filename), line, int(field(node, "column") or 0))
+    places: dict[str, SourceLocation] = {}
+    while node and node not in places:
+        filename = plain_name("@" + field(field(field(node, "scope"), "file"), "filename"))
+        places[node] = SourceLocation(filename, int(field(node, "line") or 0), int(field(node, "column") or 0))
+        node = field(node, "inlinedAt")
+    calls = list(places.values())
+    return next((place for place in calls if place.line and place.file == calls[-1].file), None)

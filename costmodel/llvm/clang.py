@@ -23,7 +23,6 @@ _USUAL = ("-O2", "-gline-tables-only", "-fno-discard-value-names", "-fno-color-d
 # These come after the user's flags, since a later -O3 would turn the vectorizers on again.
 _VECTORIZERS = {"-fno-vectorize": r"-f(tree-)?vectorize", "-fno-slp-vectorize": r"-f(tree-)?slp-vectorize"}
 _OWN_HEADERS = re.compile(r"--sysroot|-isysroot|-nostd(lib)?inc|--gcc-toolchain")
-_NAMES_TARGET = re.compile(r"--?target\b|-march=|-mcpu=|-arch$|-m32$")
 _ERROR = re.compile(r"(?m)^(?:(.+?):(\d+):\d+: |[^\s:]+: )?(?:fatal )?error: (.*)")
 _MISSING_DECLARATION = re.compile(r"file not found|undeclared|unknown type name|no (member|type|template) named")
 
@@ -34,8 +33,12 @@ def language(path: files.PathLike) -> str:
     return "c++" if suffix == ".C" else LANGUAGES.get(suffix.lower(), "")
 
 
+def names_triple(flags: Sequence[str]) -> bool:
+    return any(re.match(r"--?target\b", flag) for flag in flags)
+
+
 def names_target(flags: Sequence[str]) -> bool:
-    return any(map(_NAMES_TARGET.match, flags))
+    return names_triple(flags) or any(flag.startswith(("-march=", "-mcpu=")) for flag in flags)
 
 
 def compile_source(
@@ -84,7 +87,7 @@ def compile_source(
 
 def _is_host(machine: Machine | None, flags: Sequence[str]) -> bool:
     if machine is None:
-        return not any(re.match(r"--?target\b", flag) for flag in flags)
+        return not names_triple(flags)
     same_system = sys.platform in machine.triple
     return same_system and architecture(machine.triple) == architecture(platform.machine())
 

@@ -53,7 +53,7 @@ def compile_module(
             assembly = api.assembly(text, machine, own_cpus=own_cpus, only=part)
             emitted.update(split_functions(assembly, target.llvm.not_work, starts))
         except child.LlvmError as error:
-            cause = f"for {target.name}: {' '.join(str(error).split())}"
+            cause = f"for {target.name}: {': '.join(line.strip() for line in str(error).splitlines()[:2])}"
             if module.triple and architecture(module.triple) != architecture(machine.triple):
                 cause += f"; the IR is for {architecture(module.triple)}, so start from its source"
             part = range(len(module.functions)) if part is None else part

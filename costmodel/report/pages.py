@@ -13,6 +13,7 @@ from costmodel.report.slp import same_sites
 from costmodel.slp.forms import FORMS
 from costmodel.tables.kinds import CostKind
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
+from costmodel.workflows.verify import Measurement
 
 if TYPE_CHECKING:
     from costmodel.workflows.audit import Audit
@@ -108,15 +109,14 @@ def _forms(summary: str, site: SiteReview, forms: Sequence[str], is_open: bool) 
 
 
 def _card(title: str, colour: str, badge: str, form: FormReview) -> Card:
-    real = form.measured
-    bars = [Bar("instructions", form.instructions, False), Bar("instructions", real and real.instructions, True)]
-    bars += [Bar("cycles", form.cycles, False), Bar("cycles", real and real.cycles, True)]
+    real = form.measured or Measurement(None)
+    bars = [Bar("instructions", form.instructions, False), Bar("instructions", real.instructions, True)]
+    bars += [Bar("cycles", form.cycles, False), Bar("cycles", real.cycles, True)]
     notes = [form.variant.shape, *["InstCombine turns it into packed"] * (not form.variant.survives_cleanup)]
     notes += ["may spill"] * any(each.spills for each in form.pressure)
-    notes += [f"does not compile: {real.failure}"] if real and real.failure else []
+    notes += [f"does not compile: {real.failure}"] if real.failure else []
     known = [bar for bar in bars if bar.value is not None or not bar.is_measured]
-    assembly = dedent(real.assembly) if real else ""
-    return Card(title, colour, badge, "; ".join(notes), known, assembly, form.variant.text)
+    return Card(title, colour, badge, "; ".join(notes), known, dedent(real.assembly), form.variant.text)
 
 
 def _against_width(review: Review, sites: Sequence[SiteReview], forms: Sequence[str]) -> Chart | None:
@@ -130,7 +130,7 @@ def _against_width(review: Review, sites: Sequence[SiteReview], forms: Sequence[
     for name in forms:
         own = [(site.decision.site.lanes, site.forms[name], _name(site)) for site in ordered if name in site.forms]
         prices = [(lanes, form.variant.cost, f"{of}, {name}: {number(form.variant.cost)}") for lanes, form, of in own]
-        found = [(lanes, form.measured and form.measured.of(review.kind), of) for lanes, form, of in own]
+        found = [(lanes, form.measured.of(review.kind), of) for lanes, form, of in own if form.measured]
         real = [(lanes, cost, f"{of}, {name}: measured {number(cost)}") for lanes, cost, of in found]
         series.append(Series(name, name, _points(prices), "line" if is_sweep else "dot"))
         series.append(Series("", name, _points(real), "ring"))

@@ -18,7 +18,7 @@ from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
-from costmodel.workflows.sources import source_modules, source_targets
+from costmodel.workflows.sources import module_for, source_modules, source_targets
 
 AS_WRITTEN = Pipeline()
 
@@ -41,9 +41,9 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
     raise InputError(f"no function {excerpt(name)} is defined here{did_you_mean(name, defined)}", module.path)
 
 
-def only_function(path: files.PathLike, name: str | None) -> Function:
-    """The one that is named, or the only one that the file defines."""
-    module = read_module(path)
+def only_function(path: files.PathLike, name: str | None, target: Target, clang_flags: Sequence[str] = ()) -> Function:
+    """The one that is named, or the only one that the file defines. Source is compiled for `target`."""
+    module = module_for(path, target, clang_flags)
     functions = select_functions(module, name)
     if len(functions) != 1:
         listed = ", ".join(function.name for function in functions[:8]) + ", ..." * (len(functions) > 8)

@@ -23,14 +23,16 @@ _ONE_LANE = Machine("riscv32-unknown-elf", "generic-rv32", "+m,+f", "ilp32f")
 _OPENCL_TARGET = "gfx1201"
 
 
-def module_for(path: files.PathLike, target: Target) -> Module:
+def module_for(path: files.PathLike, target: Target, flags: Sequence[str] = ()) -> Module:
     """IR as it stands, or a source file compiled for `target`."""
-    return source_modules(path, [target], (), lambda _: None)[0] if clang.language(path) else read_module(path)
+    return source_modules(path, [target], flags, lambda _: None)[0] if clang.language(path) else read_module(path)
 
 
 def source_targets(path: files.PathLike, request: TargetRequest, flags: Sequence[str]) -> list[Target]:
     """Those asked for; none if clang's flags choose; else a GPU for OpenCL, and the host's architecture for C."""
     if request.names or request.triple or request.cpu:
+        if clang.names_triple(flags):
+            raise InputError("the target is given both before and after --; leave one out")
         return request.targets()
     if clang.names_target(flags):
         return []

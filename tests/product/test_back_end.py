@@ -144,6 +144,12 @@ def test_the_function_to_blame_is_named_and_the_others_can_be_had(cli, saved):
     assert measured(cli("measure", path, "-t", "aarch64", "--function", "last", "--format", "json")) == {"last": 1}
 
 
+def test_one_target_that_refuses_does_not_lose_the_others(cli, saved):
+    path = saved("wide.ll", binary("fadd", "x86_fp80"))
+    native, foreign = (each["functions"][0] for each in cli("measure", path, "-t", "x86,mve", "--format", "json").json)
+    assert native["instructions"] == 3 and foreign["instructions"] is None and "cannot compile" in foreign["failure"]
+
+
 def test_inline_assembly_for_another_machine_needs_llc(cli, saved, llvm_tool, tmp_path):
     llvm_tool("llc")
     foreign = "riscv" if os.uname().machine != "riscv64" else "aarch64"

@@ -98,7 +98,8 @@ function look(frame) {
       return !inner.width || inner.left < outer.left || inner.right > outer.right || inner.top < outer.top;
     }).length,
     cards: all("details.forms[open] .card").map(card => ({
-      top: box(card).top, left: box(card).left, text: card.textContent, bar: box(card.querySelector("i.measured")).width,
+      top: box(card).top, left: box(card).left, text: card.textContent,
+      bar: box(card.querySelector("i.measured")).width,
     })),
   }) + "END");
 }

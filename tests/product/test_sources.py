@@ -82,6 +82,7 @@ def test_flags_after_two_dashes(cli, clang):
     assert "alloca" in text("-O0") and "<8 x i32>" in text("-fslp-vectorize")
     assert "<8 x" not in text("-O3") and "!dbg" not in text("-g0")
     assert "error: clang: unknown argument" in cli("price", PAIRS, "-t", "x86", "--", "-fnope").err
+    assert "both before and after" in cli("price", PAIRS, "-t", "x86", "--", "--target=aarch64").err
     assert cli("price", "-t", "x86", "--", PAIRS).status == 0
 
 
@@ -116,6 +117,27 @@ def test_what_goes_wrong_with_source(cli, clang, saved, tmp_path):
     path = saved("bad.c", "int f(void) {\n  return 1 +;\n}\n")
     assert cli("price", path, "-t", "x86").err == f"{path}:2: error: clang: expected expression\n"
     assert "drops unused static" in cli("price", saved("s.c", "static int f(void) { return 1; }"), "-t", "x86").err
+
+
+def test_code_from_a_header_is_placed_at_its_call(cli, clang, saved):
+    saved("sum.h", "static int sum(int *a) { return a[0] + a[1] + a[2] + a[3]; }")
+    path = saved(
+        "user.c", '#include "sum.h"\nstatic int inner(int *a) { return sum(a); }\nint f(int *a) { return inner(a); }'
+    )
+    assert cli("slp", path, "-t", "x86", "--format", "json").json["reductions"][0]["source"].endswith("user.c:2:35")
+
+
+def test_unoptimized_code_gets_a_hint_and_source_is_never_overwritten(cli, clang, saved):
+    assert "add -O2" in cli("slp", PAIRS, "-t", "x86", "--", "-O0").err
+    outcome = cli("slp", PAIRS, "-t", "x86", "-O2", "--", "-O0")
+    assert "count of 8" in outcome.out and not outcome.err
+    path = saved("pairs.c", PAIRS.read_text())
+    assert cli("slp", path, "--emit", path).status == 2 and path.read_text() == PAIRS.read_text()
+
+
+def test_the_sfpu_compiler_takes_source(cli, clang, saved):
+    path = saved("lane.c", "float f(float a, float b) { return a * b + SUMMAND; }")
+    assert "sfpmad" in cli("sfpu", "compile", path, "-o", "-", "--", "-DSUMMAND=b").out.lower()
 
 
 def test_a_table_diff_takes_source(cli, clang):
