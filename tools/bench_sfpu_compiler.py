@@ -1,4 +1,4 @@
-"""The SFPU compiler's cycles an iteration, and how often it agrees with the host on random functions.
+"""The SFPU compiler's cycles an iteration, the prices measured through it, and its agreement with the host.
 
     python tools/bench_sfpu_compiler.py [--random N] [--first-seed S]
 
@@ -14,10 +14,14 @@ from tabulate import tabulate
 
 from costmodel.errors import InputError
 from costmodel.ir.reader import parse_module, read_module
+from costmodel.ir.spelling import parse_type
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.count import count
+from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
+from costmodel.workflows.compare import compare_forms
+from costmodel.workflows.compare_kernels import make_kernel
 from random_lane_functions import MAX_TRIPS, PRELUDE, random_function
 from sfpu_referee import on_host, on_simulator, random_words
 
@@ -77,6 +81,22 @@ def figures():
     print(tabulate(rows, ["cycles an iteration", *(target.name for target in TARGETS)], "pipe"))
 
 
+def prices():
+    """Code size of every form of reductions whose widths have no rows of their own, against the compiler's count."""
+    shapes = [(kind, "i32") for kind in ("count", "any", "parity", "add", "smin", "dot", "absdiff")]
+    shapes += [("count", "f32"), ("all", "i16"), ("dot", "i8"), ("fadd", "f32"), ("fmax", "f32")]
+    kernels = [make_kernel(kind, parse_type(f"v{lanes}{element}")) for kind, element in shapes for lanes in (5, 10, 20)]
+    for target in TARGETS:
+        comparison = compare_forms(kernels, target, CostKind.CODE_SIZE, verify=True)
+        forms = [form for width in comparison.widths for form in width.site.forms.values()]
+        errors = [abs(form.instructions / form.measured.instructions - 1) for form in forms]
+        right = sum(comparison.really_best(width) == width.site.decision.choice for width in comparison.widths)
+        print(
+            f"{target.name}: the shortest form is chosen for {right} of {len(comparison.widths)} reductions; over "
+            f"{len(forms)} forms, prices are off by a median {np.median(errors):.0%} and at most {max(errors):.0%}"
+        )
+
+
 def agreement(seeds):
     module = from_c(PRELUDE + "".join(map(random_function, seeds)), "-ffp-contract=off")
     inputs = {each: random_words(seed, len(each.arguments)) for seed, each in zip(seeds, module.functions, strict=True)}
@@ -102,6 +122,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=100_000, metavar="S")
     options = parser.parse_args()
     figures()
+    prices()
     return bool(options.random and agreement(range(options.first_seed, options.first_seed + options.random)))
 
 

@@ -59,6 +59,8 @@ def test_mandelbrot_at_eight_cycles(target):
         ("for (int i = 0; i < 9; i++) for (int j = 0; j < 7; j++) { x += y >> j; if (x < y) return i; }", [9, 7]),
         ("for (unsigned n = 6; n != 1; n = n & 1 ? 3 * n + 1 : n / 2) x = x * 5 + y;", [8]),
         ("for (int i = 1; i < 20; i++) x = (x ^ y) + 1000 / i;", []),
+        ("for (long i = 0; i < 33; i++) x = (x ^ y) + (x >> 5);", [33]),
+        ("for (float t = 0; t < 3; t += 0.125f) x = (x ^ y) + (int)(t * 16);", [24]),
     ],
 )
 def test_the_driving_core_runs_counted_loops(from_c, target, loop, trips):
@@ -84,6 +86,15 @@ def test_a_given_argument_decides_branches_for_nothing(from_c, target, n):
     checked(module, target, words, arguments={"n": n})
     program = compile_function(module.functions[0], target, Options({"n": n})).program
     assert "SFPSETCC" not in repr(program) and "SFPENCC" not in repr(program)
+
+
+def test_the_wide_closed_form_of_a_sum_is_the_driving_cores(from_c, target):
+    module = from_c("unsigned f(unsigned x, int n) { for (int i = 0; i < n; i++) x += i; return x; }")
+    words = random_words(0, 2)
+    words[1] = 100_000
+    assert "i33" in module.text and checked(module, target, words, arguments={"n": 100_000}).instructions <= 3
+    with pytest.raises(InputError, match="no 33-bit values"):
+        compile_function(module.functions[0], target)
 
 
 def test_a_divergent_exit_needs_max_trips(from_c, target):

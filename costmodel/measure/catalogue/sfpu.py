@@ -11,7 +11,6 @@ from costmodel.tables.operations import Operation, parse_operation
 
 _REFUSED = "udiv sdiv urem srem fdiv frem sqrt sin cos exp exp2 log log2 log10 pow".split()
 _ACROSS = ("reduce.", "packed.", "bitcast", "zext(", "sext(")
-_MOST_LANES = 32
 
 
 def _is_refused(operation: Operation) -> bool:
@@ -22,7 +21,7 @@ def sfpu_rows(rows: Iterable[tuple[str, tuple[Type, ...]]]) -> Rows:
     """A vector's elements are separate registers, so only what joins them, or an idiom on masks, needs a row."""
     for text, types in rows:
         fit = all(ty.scalar == FLOAT or (isinstance(ty.scalar, IntType) and ty.scalar.bits <= 32) for ty in types)
-        joins = text.startswith(_ACROSS) and all(ty.lanes <= _MOST_LANES for ty in types)
+        joins = text.startswith(_ACROSS) and all(ty.lanes <= (16 if "(" in text else 32) for ty in types)
         if fit and (joins or not any(isinstance(ty, VectorType) for ty in types)):
             operation = parse_operation(text)
             if has_probe(operation) and not _is_refused(operation):

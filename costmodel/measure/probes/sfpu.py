@@ -15,7 +15,17 @@ from costmodel.tables.operations import ANY, ARITY, CONSTANTS, Operation, is_mas
 from costmodel.tti.lookup import Types
 
 _FEW, _MANY = 2, 6
-_NOT_PROBED: tuple[str, ...] = ("load", "store", "masked.", "address.", "getelementptr", "atomicrmw", "cmpxchg", "fence", "alloca")
+_NOT_PROBED: tuple[str, ...] = (
+    "load",
+    "store",
+    "masked.",
+    "address.",
+    "getelementptr",
+    "atomicrmw",
+    "cmpxchg",
+    "fence",
+    "alloca",
+)
 _NOT_PROBED += ("call", "argument", "splat", "gather", "shuffle.", "insertelement", "extractelement", "switch", "phi")
 
 

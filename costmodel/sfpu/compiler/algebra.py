@@ -76,7 +76,8 @@ def _on_floats(function: Callable[..., float]) -> Callable[..., int]:
     return lambda *words: as_word(function(*map(as_float, words)))
 
 
-def _quotient(a: int, b: int) -> int:
+def quotient(a: int, b: int) -> int:
+    """Rounded towards zero."""
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else 0
 
 
@@ -110,9 +111,9 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "ctlz": lambda a: 32 - (a & WORD).bit_length(),
     "cttz": lambda a: (a & -a).bit_length() - 1 if a else 32,
     "ctpop": lambda a: (a & WORD).bit_count(),
-    "sdiv": _quotient,
-    "srem": lambda a, b: a - b * _quotient(a, b),
-    "udiv": lambda a, b: _quotient(a & WORD, b & WORD),
+    "sdiv": quotient,
+    "srem": lambda a, b: a - b * quotient(a, b),
+    "udiv": lambda a, b: quotient(a & WORD, b & WORD),
     "urem": lambda a, b: (a & WORD) % (b & WORD or 1),
     "fadd": _on_floats(operator.add),
     "fmul": _on_floats(operator.mul),

@@ -17,6 +17,7 @@ from costmodel.sfpu.compiler.emit import RAW
 
 _FIRST_SLOT = 2 * DST_VECTORS
 """Until they are packed, spilled values have addresses beyond Dst."""
+_REACH = 4
 
 
 class OutOfRegisters(Exception):
@@ -27,13 +28,24 @@ class OutOfRegisters(Exception):
         self.place, self.live = place, live
 
 
+def _nearby(steps: list[Step]) -> list[tuple[int, int]]:
+    """Pairs that had better not share a register, so that other work can move into a multiply-add's gap."""
+    work = [step for step in steps if step.writes and not step.is_copy]
+    pairs = []
+    for position, step in enumerate(work):
+        if step.name.startswith(("SFPMAD", "SFPADD", "SFPMUL")):
+            around = work[max(position - _REACH, 0) : position + _REACH + 1]
+            pairs += [(step.vd, register) for other in around for register in (other.vd, *other.reads)]
+    return pairs
+
+
 class _Interference:
     def __init__(self, steps: list[Step]) -> None:
         self.neighbours: defaultdict[int, set[int]] = defaultdict(set)
         self.copies: Counter[tuple[int, int]] = Counter()
         self.costs: Counter[int] = Counter()
-        self.live = liveness(steps).after
-        for (step, times), live in zip(weights(steps), self.live, strict=True):
+        self.nearby = _nearby(steps)
+        for (step, times), live in zip(weights(steps), liveness(steps).after, strict=True):
             writes = step.writes
             for register in (*step.reads, *writes):
                 self.costs[register] += times
@@ -59,6 +71,10 @@ class _Colouring:
         for a, b in apart:
             self.partners[self._find(a)].append(self._find(b))
             self.partners[self._find(b)].append(self._find(a))
+        self.rivals: defaultdict[int, list[int]] = defaultdict(list)
+        for a, b in interference.nearby:
+            self.rivals[self._find(a)].append(self._find(b))
+            self.rivals[self._find(b)].append(self._find(a))
         self.colours = {register: register for register in range(REGISTERS)}
         self.uncoloured = [register for register in reversed(list(self._simplified())) if not self._colour(register)]
 
@@ -103,11 +119,13 @@ class _Colouring:
                         easy.append(other)
 
     def _colour(self, register: int) -> bool:
-        """That of a partner in a copy; or else each in turn, which leaves the scheduler more freedom."""
+        """That of a partner in a copy; or else the one that leaves the scheduler most freedom."""
         taken = {self.colours.get(other) for other in self.neighbours[register]}
         liked = [self.colours[other] for other in self.partners[register] if other in self.colours]
-        rotated = [(len(self.colours) + colour) % REGISTERS for colour in range(REGISTERS)]
-        colour = next((each for each in (*liked, *rotated) if each not in taken), None)
+        shared = [self.colours.get(other) for other in self.rivals[register]]
+        colour = next(
+            (each for each in (*liked, *sorted(range(REGISTERS), key=shared.count)) if each not in taken), None
+        )
         if colour is not None:
             self.colours[register] = colour
         return colour is not None
@@ -127,10 +145,7 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
     spilled: list[str] = []
     while True:
         interference = _Interference(steps)
-        written = Counter(register for step in steps for register in step.writes)
-        sources = {
-            s.vd: s for s in steps if s.name in (CONST, "SFPLOAD") and written[s.vd] == 1 and s.vd < first_reload
-        }
+        sources = _reloadable(steps, first_reload)
         costs = {
             register: 1e30 if register >= first_reload else cost / 4 if register in sources else float(cost)
             for register, cost in interference.costs.items()
@@ -152,6 +167,13 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
         slots = {} if again else {r: _FIRST_SLOT + group[0] for group in stored for r in group}
         spilled += [code.names[register] for register in slots]
         steps = _spilled(code, steps, {register: sources[register] for register in again}, slots)
+
+
+def _reloadable(steps: list[Step], first_reload: int) -> dict[int, Step]:
+    """Registers that only ever hold one constant or argument. A spilled value will not do: it may be stored anew."""
+    written = Counter(register for step in steps for register in step.writes)
+    fixed = (step for step in steps if step.name == CONST or (step.name == "SFPLOAD" and step.imm < _FIRST_SLOT))
+    return {step.vd: step for step in fixed if written[step.vd] == 1 and FIRST_VIRTUAL <= step.vd < first_reload}
 
 
 def _victims(colouring: _Colouring, interference: _Interference, first_reload: int) -> list[list[int]]:

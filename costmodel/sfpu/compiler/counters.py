@@ -1,8 +1,9 @@
 """What the driving core knows of a loop: which way its uniform conditions go in each trip, and when it ends.
 
 A *counter* is a header phi that starts at a constant and is updated from counters and constants alone. A *decider*
-is a condition, a switch's operand or a quotient that is computed from those. Stepping through them finds the trip after
-which no lane can come back to the header, even where the counter's test is merged with a divergent one.
+is a condition, a switch's operand, a quotient or a wide integer that is computed from those. Stepping through them
+finds the trip after which no lane can come back to the header, even where the counter's test is merged with a
+divergent one.
 """
 
 from __future__ import annotations
@@ -90,12 +91,12 @@ class Counters:
     def _find_deciders(self) -> list[Instruction]:
         """Of what is static, that which the lanes' code uses and had better not compute."""
         static, deciders = set(self.static), []
-        quotients: set[Value] = set()
+        beyond_lanes: set[Value] = set()
         for each in self.static:
-            if each.opcode in DIVISIONS or not quotients.isdisjoint(each.operands):
-                quotients.add(each)
+            if each.opcode in DIVISIONS or each.type.bits > 32 or not beyond_lanes.isdisjoint(each.operands):
+                beyond_lanes.add(each)
             is_tested = each.type == I1 or any(user.opcode == "switch" for user in each.users)
-            if (is_tested or each in quotients) and not static.issuperset(each.users):
+            if (is_tested or each in beyond_lanes) and not static.issuperset(each.users):
                 deciders.append(each)
         return deciders
 
@@ -126,7 +127,7 @@ class Counters:
 
     def _value(self, values: Mapping[Value, Node], value: Value) -> int | None:
         if isinstance(value, Constant):
-            return Translator(self.graph, lambda _: ()).words(value, self.body[0])[0].value
+            return Translator(self.graph, lambda _: ()).words(value, self.cycle.header.terminator)[0].value
         return values[value].value if value in values else None
 
     def _comes_back(self, counters: Mapping[Value, int]) -> bool:
@@ -156,7 +157,9 @@ class Counters:
                 values[each] = translator.translate(each)[0]
         steps: Known = {}
         for phi, symbol in symbols.items():
-            updates = {_linear(translator.words(value, self.body[0])[0]) for value in self._updates(phi)}
+            updates = {
+                _linear(translator.words(value, self.cycle.header.terminator)[0]) for value in self._updates(phi)
+            }
             if len(updates) == 1 and (update := updates.pop())[0] is symbol:
                 steps[phi] = update[1]
         stepped = {symbols[phi]: phi for phi in steps}

@@ -14,7 +14,7 @@ from costmodel.sfpu.compiler.code import CONST, END, FIRST_VIRTUAL, JUMP, KEEP, 
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Test
-from costmodel.sfpu.compiler.idioms import ARITHMETIC, NEGATED_ADDEND, TEST_BITS, UNSIGNED_ORDER
+from costmodel.sfpu.compiler.idioms import ARITHMETIC, TEST_BITS, UNSIGNED_ORDER
 from costmodel.sfpu.compiler.structure import Guard, Item, Repeated, Scope
 from costmodel.sfpu.program import ZERO
 
@@ -85,7 +85,8 @@ class _Emitter:
         self.registers: dict[Node, int] = {}
         self.arriving = {phi: self.code.fresh(phi.name) for block in graph.blocks for phi in block.phis}
         self.carried = set(self.arriving)
-        """Phis, and the nodes that overwrite them."""
+        self.carried.update(node for node in self.homes if node.op == "argument" and not node.detail)
+        """Phis, the argument in the result's register, and the nodes that overwrite them."""
         self.block = graph.blocks[0]
         self.alike: dict[tuple[Test, ...], list[Node]] = {}
         """The block's selects, by their tests."""
@@ -242,9 +243,7 @@ class _Emitter:
         if special := _WITH_CONSTANT.get((node.op, b.detail if b.is_const else 0)):
             self._plain(node, *special, vc=a)
             return
-        victim, other = sorted(
-            (a, b), key=lambda each: (not self._dies(each), each not in self.carried, not each.is_const)
-        )
+        victim, other = sorted((a, b), key=self._reluctance)
         if node in self.flipped:
             victim, other = other, victim
         name, mode = _EITHER_WAY[node.op]
@@ -252,6 +251,10 @@ class _Emitter:
             self._plain(node, name, 1, vb=a, vc=b)
         else:
             self._over(node, victim, name, mode, other)
+
+    def _reluctance(self, node: Node) -> tuple[bool, ...]:
+        """To overwrite it. Where a copy is needed either way, a constant is as quickly loaded."""
+        return not self._dies(node), node not in self.carried, node.is_const == self._dies(node)
 
     def _shift(self, node: Node, value: Node, count: Node | None = None) -> None:
         if count is None:
@@ -267,7 +270,7 @@ class _Emitter:
 
     def _mad(self, node: Node, a: Node, b: Node, c: Node) -> None:
         """A constant that is a BF16 can be an immediate, if the other operand may be overwritten."""
-        is_sum, is_product = a.value == ONE, c.value == 0 and node.detail == NEGATED_ADDEND * self.is_blackhole
+        is_sum, is_product = a.value == ONE, c.value == 0
         constant, other = (a, b) if is_product else (b, c)
         if is_sum and c.is_const:
             constant, other = c, b
@@ -275,9 +278,8 @@ class _Emitter:
         if is_immediate and not node.detail and (is_sum or is_product):
             self._over(node, other, "SFPMULI" if is_product else "SFPADDI", 0, imm=constant.detail >> 16 & 0xFFFF)
         else:
-            self._plain(
-                node, "SFPMUL" if is_product else "SFPADD" if is_sum else "SFPMAD", node.detail, va=a, vb=b, vc=c
-            )
+            name = "SFPMUL" if is_product and not node.detail else "SFPADD" if is_sum else "SFPMAD"
+            self._plain(node, name, node.detail, va=a, vb=b, vc=c)
 
     def _sort(self, node: Node, a: Node, b: Node) -> None:
         """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""

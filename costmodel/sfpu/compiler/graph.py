@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
+from costmodel.errors import InputError
 from costmodel.sfpu.compiler.algebra import COMMUTATIVE, Node, signed, simplified
 from costmodel.sfpu.compiler.ranges import FULL, range_of
 
@@ -75,6 +76,8 @@ class Graph:
         self.blocks: list[Block] = []
         self.homes: dict[Node, Block] = {}
         """The block of each phi."""
+        self.refusals: dict[Node, InputError] = {}
+        """For the nodes that lanes cannot compute. It matters only if something needs them in the end."""
         self.origin = ""
         """The name that new nodes get: that of the IR value they help to compute."""
         self._nodes: dict[tuple[str, tuple[Node, ...], int], Node] = {}

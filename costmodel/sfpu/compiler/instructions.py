@@ -13,13 +13,14 @@ from costmodel.ir.locations import error_at
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
 from costmodel.ir.values import CALLS, CASTS, Constant, Function, Global, Instruction, Value
-from costmodel.sfpu.compiler.algebra import MIN, Node, as_word
+from costmodel.sfpu.compiler.algebra import MIN, Node, as_word, signed
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.scalars import Scalars
+from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
+from costmodel.sfpu.compiler.wide import fold_wide
 
 Words = tuple[Node, ...]
 
-NO_DIVISION = "the SFPU has no division; only constants, counters and --arg values can be divided"
+_NO_DIVISION = "the SFPU has no division; only constants, counters and --arg values can be divided"
 
 _MEMORY = frozenset("load store alloca getelementptr atomicrmw cmpxchg fence va_arg".split())
 _HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
@@ -128,7 +129,29 @@ class Translator:
             members = zip(value.type.fields, texts, strict=False)
             return tuple(self.words(Constant(ty, text, _number(text, ty)), user)[0] for ty, text in members)
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
-        return (self.graph.const(number),) * len(leaves(value.type))
+        word = self._integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)
+        return (word,) * len(leaves(value.type))
+
+    def _refused(self, error: InputError, op: str = "refused", detail: int = 0) -> Node:
+        node = self.graph.unique(op, detail=detail)
+        self.graph.refusals[node] = error
+        return node
+
+    def _integer(self, number: int, user: Instruction) -> Node:
+        """Of a wide type. One that a word holds is an ordinary constant."""
+        if number == signed(number):
+            return self.graph.const(number)
+        return self._refused(refusal(user, f"the SFPU has no values as wide as {number}"), "wide", number)
+
+    def _wide(self, instruction: Instruction, problem: str) -> Words:
+        if not all(isinstance(each.type, IntType) for each in (instruction, *instruction.arguments)):
+            raise refusal(instruction, problem)
+        operands = [self.words(each, instruction)[0] for each in instruction.arguments]
+        is_known = all(each.op in ("const", "wide") for each in operands)
+        if is_known and (number := fold_wide(instruction, [each.detail for each in operands])) is not None:
+            return (self._integer(number, instruction),)
+        earlier = (self.graph.refusals[each] for each in operands if each.op == "refused")
+        return (self._refused(next(earlier, None) or refusal(instruction, problem)),)
 
     def translate(self, instruction: Instruction) -> Words:
         """Any but a phi or a terminator."""
@@ -140,7 +163,7 @@ class Translator:
         typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments
         for ty in (instruction.type, *(each.type for each in typed_by)):
             if problem := type_problem(ty):
-                raise refusal(instruction, problem)
+                return self._wide(instruction, problem)
         name = {"trunc": "ftrunc"}.get(instruction.intrinsic, instruction.intrinsic) or instruction.opcode
         operands = [self.words(each, instruction) for each in instruction.arguments]
         if name in _UNCHANGED or name == "fake.use":
@@ -180,7 +203,11 @@ class Translator:
             return result.truncated(self.make(name, word) if "fp" in name else word)
         node = scalars.apply(name, operands)
         if node is None:
-            raise refusal(instruction, NO_DIVISION if name == "frem" else "the SFPU has no such operation")
+            raise refusal(instruction, _NO_DIVISION if name == "frem" else "the SFPU has no such operation")
+        # A funnel shift's count is taken modulo the width.
+        needs_remainder = name in ("fshl", "fshr") and scalars.bits.bit_count() > 1 and not operands[2].is_const
+        if needs_remainder or (name in DIVISIONS and not node.is_const):
+            return self._refused(refusal(instruction, _NO_DIVISION))
         return node if scalars.bits > 1 or node.op in ("both", "either", "differ", "not") else result.truncated(node)
 
     def _contract(self, name: str, instruction: Instruction, operands: list[Words]) -> list[Words] | None:

@@ -23,9 +23,9 @@ from costmodel.sfpu.compiler.algebra import MAX, Node
 from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known, decided_successors
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
-from costmodel.sfpu.compiler.instructions import NO_DIVISION, Translator, Words, is_ignored, leaves, refusal
+from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal
 from costmodel.sfpu.compiler.ranges import narrow_ranges
-from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
+from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
 
 INSTRUCTION_LIMIT = 50_000
@@ -44,11 +44,9 @@ class _Arrival(NamedTuple):
 def lower(convention: Convention, divergence: Divergence, max_trips: int | None) -> Graph:
     graph = _Lowering(convention, divergence, max_trips).run()
     nodes = graph.prune()
-    # A division is refused only now, since the driving core may have had all the use of it.
-    if division := next((node for node in nodes if node.op in DIVISIONS), None):
-        raise refusal(
-            next(each for each in convention.function.instructions() if each.name == division.name), NO_DIVISION
-        )
+    for node in nodes:
+        if node in graph.refusals:
+            raise graph.refusals[node]
     narrow_ranges(nodes, graph.inputs)
     return graph
 

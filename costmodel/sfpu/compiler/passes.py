@@ -76,7 +76,8 @@ class _Job:
 
 
 def _lower(job: _Job) -> None:
-    section = job.target.spec.divergence or DivergenceSection()
+    """An `inreg` argument is of use to the driving core only if it has its value."""
+    section = DivergenceSection(uniform_attributes=("inreg",) if job.convention.constants else ())
     target = replace(job.target, spec=replace(job.target.spec, divergence=section))
     job.graph = lower(job.convention, analyze_divergence(job.convention.function, target), job.options.max_trips)
 

@@ -84,8 +84,8 @@ def _with_side_effects(tasks: list[_Task]) -> list[_Task]:
         elif task.step.name == "SFPLZ" and len(result) > 1:
             test = result[-2]
             is_of_operand = test.step.name == "SFPSETCC" and test.step.vc == task.step.vc
-            if is_of_operand and test.step.mode & NONZERO and not test.precedes(task):
-                step = task.step._replace(mode=10 if test.step.mode & INVERTED else 2)
+            if is_of_operand and test.step.mode == NONZERO and not test.precedes(task):
+                step = task.step._replace(mode=2)
                 result[-2:] = [_Task(step, task.reads | test.reads, task.writes | test.writes)]
     return result
 
