@@ -66,9 +66,10 @@ def agreement(counts):
     return 1 - (counts["only_ours"] + counts["only_llvm"]) / counts["values"]
 
 
-def seen_to_differ(function, runs):
-    wave, rng = Wave(function), random.Random(0)
-    return set().union(*(wave.differing([rng.randrange(1000) for _ in function.arguments]) for _ in range(runs)))
+def seen_to_differ(function, runs, *, drift=True):
+    rng = random.Random(0)
+    waves = (Wave(function, rng, drift=drift) for _ in range(runs))
+    return set().union(*(wave.differing([rng.randrange(1000) for _ in function.arguments]) for wave in waves))
 
 
 def soundness(module, runs):

@@ -1,36 +1,57 @@
-"""Run a reducible kernel of `random_functions` for a whole wave, and see which values differ between lanes.
+"""Run a kernel of `random_functions` for a whole wave, and see which values differ between lanes.
 
-It shares no code with the analyses. Lanes run a block together when they are in the same iteration of every loop
-around it, which is LLVM's maximal convergence. So each lane runs alone, and its values are filed by block and
-iteration counts. `readfirstlane` needs the others, so the lanes advance in step, the one furthest behind first.
+It shares no code with the analyses. Lanes run a block together when they have passed the header of every cycle
+around it equally often, which is LLVM's maximal convergence. So each lane runs alone, and its values are filed by block
+and iteration counts. `readfirstlane` needs the others, so the lanes advance in step, the one furthest behind first.
+
+Which entry of an irreducible cycle is its header depends on a depth-first search, and a uniform value must be the
+same in all lanes whichever it is. So each wave draws a search of its own.
+
+With `drift`, each `add` also adds a hash of the time, as if it read a clock. That is as uniform as its operands, and
+it exposes every value that lanes carry out of different iterations.
 """
 
 import operator
-from graphlib import TopologicalSorter
 
 from costmodel.ir.values import Constant
-from random_functions import dominator_sets, reachable
+from random_functions import reachable
 
 _OPERATORS = {"add": operator.add, "xor": operator.xor, "mul": operator.mul, "urem": operator.mod, "icmp": operator.lt}
 
 
+def _random_preorder(graph, rng):
+    found, stack = [], [0]
+    while stack:
+        if (node := stack.pop()) not in found:
+            found.append(node)
+            stack += rng.sample(graph[node], len(graph[node]))
+    return found
+
+
 class Wave:
-    def __init__(self, function):
-        self.function = function
+    def __init__(self, function, rng, *, drift):
+        self.function, self.drift = function, drift
         graph = [[target.index for target in block.successors] for block in function.blocks]
-        dominators = dominator_sets(graph)
-        sources = [[node for node in dominators if target in graph[node]] for target in range(len(graph))]
-        forward = {node: [s for s in sources[node] if node not in dominators[s]] for node in dominators}
-        self.rank = {node: rank for rank, node in enumerate(TopologicalSorter(forward).static_order())}
-        self.headers = {node: [] for node in dominators}
-        """The headers of the natural loops around each block, outermost first."""
-        for header in self.rank:
-            if latches := [source for source in sources[header] if header in dominators[source]]:
-                for node in {header}.union(*(reachable(sources, latch, without=header) for latch in latches)):
-                    self.headers[node].append(header)
+        self.rank = {}
+        """Each cycle's blocks stand together, the header first, and only an edge to a header goes back."""
+        self.headers = {}
+        """The headers of the cycles around each block, outermost first."""
+        self._arrange(graph, _random_preorder(graph, rng), [])
+
+    def _arrange(self, graph, nodes, headers):
+        """Ranks `nodes`, which are in preorder, by their strongly connected parts."""
+        inside = [[target for target in targets if target in nodes] for targets in graph]
+        reach = {node: reachable(inside, node) for node in nodes}
+        for node in sorted(nodes, key=lambda node: -len(reach[node])):
+            if node not in self.rank:
+                rest = [other for other in nodes if other != node and other in reach[node] and node in reach[other]]
+                self.rank[node] = len(self.rank)
+                self.headers[node] = [*headers, node] if rest or node in graph[node] else headers
+                if rest:
+                    self._arrange(graph, rest, self.headers[node])
 
     def _moment(self, lane):
-        """Sorts lanes by progress: through each loop around the block by its iteration, then by the block."""
+        """Sorts lanes by progress: through each cycle around the block by its iteration, then by the block."""
         node = lane["block"].index
         return [*((self.rank[h], lane["iterations"][h]) for h in self.headers[node]), (self.rank[node], 0)]
 
@@ -40,29 +61,30 @@ class Wave:
         start = {"block": self.function.blocks[0], "from": None}
         running = [{**start, "id": n, "values": dict(given), "iterations": {}} for n in range(lanes)]
         found = set()
-        for _ in range(steps):
+        for step in range(steps):
             if not running:
                 break
             moments = [self._moment(lane) for lane in running]
             now = min(moments)
-            found |= self._run_block([lane for lane, moment in zip(running, moments, strict=True) if moment == now])
+            active = [lane for lane, moment in zip(running, moments, strict=True) if moment == now]
+            found |= self._run_block(active, pow(step, 5, 1009) * self.drift)  # Irregular, or lanes loop for ever.
             running = [lane for lane in running if lane["block"]]
         return found
 
-    def _run_block(self, active):
+    def _run_block(self, active, time):
         block, found = active[0]["block"], set()
         on_entry = [dict(lane["values"]) for lane in active]
         for instruction in block.instructions[:-1]:
             results = [_evaluate(instruction, lane, old, active[0]) for lane, old in zip(active, on_entry, strict=True)]
             for lane, result in zip(active, results, strict=True):
-                lane["values"][instruction] = result
+                lane["values"][instruction] = result + time * (instruction.opcode == "add")
             if len(set(results)) > 1:
                 found.add(instruction.name)
         for lane in active:
             target = _next_block(block.terminator, lane["values"])
-            if target and target.index in self.headers[target.index]:
-                again = target.index in self.headers[block.index]
-                lane["iterations"][target.index] = lane["iterations"][target.index] + 1 if again else 0
+            if target:
+                before = lane["iterations"]
+                lane["iterations"] = {h: before.get(h, 0) + (h == target.index) for h in self.headers[target.index]}
             lane["from"], lane["block"] = block, target
         return found
 

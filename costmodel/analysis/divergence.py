@@ -101,7 +101,7 @@ class _Propagation:
 
     @cached_property
     def _joins(self) -> JoinFinder:
-        return JoinFinder(self._flow.nest, self._is_settled, self._left_apart.__contains__)
+        return JoinFinder(self._flow, self._is_settled, self._left_apart.__contains__)
 
     def run(self, sources: Sources) -> None:
         for argument in sources.divergent_arguments():

@@ -14,7 +14,8 @@ from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from costmodel.analysis.cycles import Cycle, CycleNest
+from costmodel.analysis.cfg import ControlFlow
+from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.dominators import NOWHERE, DominatorTree, immediate_post_dominators, reverse
 from costmodel.analysis.frontiers import Frontiers
 from costmodel.analysis.mintree import MinTree
@@ -33,8 +34,11 @@ class Parting(NamedTuple):
 class JoinFinder:
     """`settled(block)` and `left_apart(cycle)` say that nothing new can be learnt of it, so it may go unreported."""
 
-    def __init__(self, nest: CycleNest, settled: Callable[[Block], bool], left_apart: Callable[[Cycle], bool]) -> None:
-        self._nest, self._settled, self._left_apart = nest, settled, left_apart
+    def __init__(
+        self, flow: ControlFlow, settled: Callable[[Block], bool], left_apart: Callable[[Cycle], bool]
+    ) -> None:
+        self._flow, self._settled, self._left_apart = flow, settled, left_apart
+        self._nest = nest = flow.nest
         # An irreducible cycle has no tail. Its header takes that place, and its edges lead back into the body.
         self._items: list[Block | Cycle] = []
         for item in nest.tour:
@@ -109,6 +113,8 @@ class JoinFinder:
                 following = [*self._frontiers[node]]
             elif (tail := self._tail_after(node)) is not None:
                 following = [tail]
+                if tangle and not self._may_enter(node, label != labels.get(tail, label), branch, parting):
+                    continue
             steps += 1 + len(self._edges[node])
             for target in following:
                 old = labels.get(target)
@@ -126,6 +132,23 @@ class JoinFinder:
         if tangle:
             self._irreducible_exits(around, labels, parting)
         return parting
+
+    def _may_enter(self, node: int, meets: bool, branch: Block, parting: Parting) -> bool:
+        """Whether a label that has come round to the natural loop at `node` goes on, and perhaps `meets` another.
+
+        If the loop holds the branch, lanes that left it come back while others are still in it. They meet only if
+        another search could make its header that of the cycles around it, and then they leave those apart.
+        """
+        header = self._block(node)
+        cycle = self._nest.innermost(header)
+        if cycle is None or branch not in cycle:
+            return True
+        outer, dominator = cycle.parent, self._flow.immediate_dominator(header)
+        while outer and dominator and dominator not in outer:  # Every search finds the dominator first.
+            cycle, outer = outer, outer.parent
+            if meets and not self._left_apart(cycle):
+                parting.exits.extend((cycle, block) for block in cycle.exits)
+        return cycle.header is not header
 
     def _irreducible_exits(self, cycle: Cycle | None, labels: dict[int, int], parting: Parting) -> None:
         """An exit is divergent if its label is not the header's."""

@@ -39,9 +39,10 @@ def test_agrees_with_llvm_on_opencl(cpu, level, llvm_tool):
     assert agreement(counts[True]) == agreement(counts[False]) == 1
 
 
-def test_nothing_uniform_differs_in_lock_step(modules):
+@pytest.mark.parametrize("reducible", [True, False])
+def test_nothing_uniform_differs_in_lock_step(modules, reducible):
     seen = 0
-    for function in modules[True].functions:
+    for function in modules[reducible].functions:
         differing = seen_to_differ(function, runs=1)
         assert differing <= divergent(function), function.name
         seen += len(differing)
@@ -122,14 +123,18 @@ exit:
 }
 
 
+def kernel_of(body):
+    start = "define amdgpu_kernel void @f(i32 %a) {\nentry:\n  %lane = call i32 @llvm.amdgcn.workitem.id.x()"
+    return parse_module(f"{HEADER}{start}{body}\n}}")
+
+
 @pytest.mark.parametrize("case", LLVM_MISSES)
 def test_running_the_lanes_shows_llvm_wrong(case, llvm_tool):
     llvm_tool("opt")
-    start = "define amdgpu_kernel void @f(i32 %a) {\nentry:\n  %lane = call i32 @llvm.amdgcn.workitem.id.x()"
-    module = parse_module(f"{HEADER}{start}{LLVM_MISSES[case]}\n}}")
-    function = module.functions[0]
-    assert "%wrong" in seen_to_differ(function, runs=1) - llvm_divergent(module, "gfx900")["f"]
-    assert seen_to_differ(function, runs=1) == divergent(function)
+    module = kernel_of(LLVM_MISSES[case])
+    differing = seen_to_differ(module.functions[0], runs=1, drift=False)
+    assert "%wrong" in differing - llvm_divergent(module, "gfx900")["f"]
+    assert differing == divergent(module.functions[0])
 
 
 def test_each_disagreement_on_reducible_flow_starts_at_one_of_llvms_misses(llvm_tool):
