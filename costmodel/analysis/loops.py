@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from costmodel.analysis.cfg import ControlFlow, control_flow, phis
 from costmodel.analysis.constants import Constants
@@ -16,6 +17,8 @@ from costmodel.ir.values import Block, Function, Instruction
 
 MOST_RUNS = 2**128
 """Where a weight saturates."""
+
+_PADS = ("landingpad", "cleanuppad", "catchswitch")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,28 @@ class Loop:
     def trips(self) -> int | None:
         """How often the body runs each time that the loop is entered, if that is a constant."""
         return self.max_trips if self.bound and self.bound.exact else None
+
+    @cached_property
+    def usual_trips(self) -> int | None:
+        """`trips`, if no exception leaves the loop and no check in it aborts the program."""
+        if self.bound is None or self.bound.exact:
+            return self.trips
+        cycle, exiting = self.cycle, self.bound.exiting
+        is_usual = self.bound.decided and all(
+            all(source is exiting or source not in cycle for source in block.predecessors)
+            if block in exiting.successors
+            else _is_failure(block, cycle)
+            for block in cycle.exits
+        )
+        return self.max_trips if is_usual else None
+
+
+def _is_failure(block: Block, cycle: Cycle) -> bool:
+    """Whether an exit handles an exception, or is the loop's own way to a call that does not return."""
+    if any(instruction.opcode in _PADS for instruction in block.instructions):
+        return True
+    last = block.terminator.blocks[0] if block.terminator.opcode == "invoke" else block
+    return last.terminator.opcode == "unreachable" and all(source in cycle for source in block.predecessors)
 
 
 def analyze_loops(function: Function) -> list[Loop]:
@@ -93,7 +118,7 @@ def _bound_by_formula(flow: ControlFlow, cycle: Cycle, inductions: Inductions, f
 def block_weights(function: Function, loops: list[Loop]) -> dict[Block, int]:
     """How often each reachable block runs in one call, if both sides of every branch do.
 
-    A loop without a constant trip count counts once.
+    A loop without `usual_trips` counts once.
     """
     flow = control_flow(function)
     weights = dict.fromkeys(flow.nest.order, 1)
@@ -101,7 +126,7 @@ def block_weights(function: Function, loops: list[Loop]) -> dict[Block, int]:
         entered = weights[loop.cycle.header]
         for block in (*loop.cycle.own_blocks, *(child.header for child in loop.cycle.children)):
             weights[block] = entered
-            if loop.bound and loop.bound.exact:  # The last iteration gets only as far as the exit.
+            if loop.bound and loop.usual_trips is not None:  # The last iteration gets only as far as the exit.
                 is_before_exit = block is loop.bound.exiting or not flow.dominates(loop.bound.exiting, block)
                 weights[block] = min(entered * (loop.bound.back_edges + is_before_exit), MOST_RUNS)
     return weights

@@ -24,7 +24,9 @@ class Bound(NamedTuple):
     back_edges: int
     exiting: Block
     exact: bool
-    """False if another exit may be taken sooner."""
+    """False if it may be left sooner."""
+    decided: bool = True
+    """False if even `exiting` may leave sooner."""
 
 
 class Stepper:
@@ -59,7 +61,9 @@ class Stepper:
             before, earlier = self._known, len(exiting)
             sources = self._iteration(sources, exiting)
             if not sources:
-                return Bound(back_edges, exiting[-1], len(exiting) == 1) if exiting[earlier:] else None
+                if len(exiting) == earlier:
+                    break
+                return Bound(back_edges, exiting[-1], len(exiting) == 1, exiting.count(exiting[-1]) == 1)
             if self._known == before or not any(map(self._is_decision, self._known)):
                 break
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from costmodel.analysis.loops import Loop
 from costmodel.report.analysis import one_line
 from costmodel.report.document import (
     Block,
@@ -18,6 +19,7 @@ from costmodel.report.document import (
     number,
     one_or_list,
 )
+from costmodel.report.render import cell_text
 from costmodel.workflows.price_diff import FunctionDiff, PriceDiff, WeightedPrice
 
 
@@ -59,6 +61,12 @@ def _change(before: float | None, after: float | None) -> Cell:
     return Marked(f"{change:+.0%}", "good" if change < 0 else "bad") if abs(change) >= 0.005 else "0%"
 
 
+def _trips(loop: Loop) -> Cell:
+    if loop.trips is not None:
+        return loop.trips
+    return "unknown" if loop.usual_trips is None else f"{loop.usual_trips} unless it throws or aborts"
+
+
 def _function_blocks(function: FunctionDiff, explain: bool) -> list[Block]:
     before, after = function.before, function.after
     if after is None:
@@ -69,17 +77,19 @@ def _function_blocks(function: FunctionDiff, explain: bool) -> list[Block]:
         "weighted, one call": [side.weighted for side in (before, after)],
     }
     rows = [[name, *map(number, pair), _change(*pair)] for name, pair in figures.items()]
-    blocks: list[Block] = [Table(["", "before", "after", "change"], rows)]
     sides = {"before": before, "after": after}
     loops = [(when, loop, iteration) for when, side in sides.items() for loop, iteration in side.loops]
+    has_unknown = any(loop.usual_trips is None for _, loop, _ in loops)
+    if has_unknown and rows[-1][-1]:  # Neither good nor bad: unrolling alone multiplies the figure.
+        rows[-1][-1] = cell_text(rows[-1][-1]) + "*"
+    blocks: list[Block] = [Table(["", "before", "after", "change"], rows)]
     if loops:
         listed: list[list[Cell]] = [
-            [when, loop.cycle.header.name, "unknown" if loop.trips is None else loop.trips, number(iteration)]
-            for when, loop, iteration in loops
+            [when, loop.cycle.header.name, _trips(loop), number(iteration)] for when, loop, iteration in loops
         ]
         blocks.append(Table(["", "loop", "trips", "one iteration"], listed))
-    if any(loop.trips is None for _, loop, _ in loops):
-        note = "A loop of unknown trip count is counted once, so compare iterations. An unrolled one does several."
+    if has_unknown:
+        note = "* A loop of unknown trip count is counted once, so compare iterations. An unrolled one does several."
         blocks.append(Text(note, "note"))
     return [*blocks, *(Code(_listing(when, side, explain)) for when, side in sides.items())]
 

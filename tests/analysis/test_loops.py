@@ -119,7 +119,7 @@ def only_loop(body, start="0"):
     text = f"""
 declare i1 @ask()
 declare i32 @pure(i32) memory(none)
-define void @f(i32 %n, ptr %p) {{
+define void @f(i32 %n, ptr %p) personality ptr @ask {{
 entry:
   br label %loop
 loop:
@@ -169,7 +169,7 @@ def test_an_unknown_half_of_a_condition_leaves_only_an_upper_bound():
     loop = only_loop(
         f"br label %latch\nlatch:\n %next = add i32 %i, 1\n {test}\n br i1 %both, label %loop, label %exit"
     )
-    assert (loop.trips, loop.max_trips) == (None, 10)
+    assert (loop.trips, loop.usual_trips, loop.max_trips) == (None, None, 10)
 
 
 @pytest.mark.parametrize(("limit", "trips"), [(100, 100), (100_000, None)])
@@ -199,6 +199,21 @@ done:
 }}"""
     [loop] = analyze_loops(parse_module(text).functions[0])
     assert ([each.step for each in loop.inductions], loop.trips, loop.max_trips) == ([1], trips, limit)
+
+
+@pytest.mark.parametrize(
+    ("check", "runs"),
+    [
+        ("invoke i1 @ask() to label %latch unwind label %out\nout:\n %e = landingpad ptr cleanup\n ret void", 10),
+        ("%ok = call i1 @ask()\n br i1 %ok, label %latch, label %out\nout:\n unreachable", 10),
+        ("%ok = call i1 @ask()\n br i1 %ok, label %latch, label %out\nout:\n ret void", 1),
+        ("%ok = call i1 @ask()\n br i1 %ok, label %latch, label %exit", 1),
+    ],
+)
+def test_weights_suppose_that_nothing_throws_or_aborts(check, runs):
+    loop = only_loop(f"{check}\n{latch()}")
+    header = loop.cycle.header
+    assert (loop.trips, block_weights(header.function, [loop])[header]) == (None, runs)
 
 
 def test_an_exit_that_some_iterations_skip_bounds_nothing():
