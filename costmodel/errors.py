@@ -22,11 +22,16 @@ class InputError(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """`; did you mean 'x'?` for the closest known word, or nothing if none is close."""
+    """`; did you mean 'x'?` for the closest known word in any letter case, or nothing if none is close.
+
+    Of the closest few, one that starts with what was typed wins: `ad` is `add`, not `and`.
+    """
     from difflib import get_close_matches
 
-    close = get_close_matches(word[:200].lower(), sorted(known), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
+    typed, spellings = word[:200].lower(), {each.lower(): each for each in sorted(known)}
+    close = get_close_matches(typed, spellings, n=3)
+    completions = [each for each in close if each.startswith(typed)]
+    return f"; did you mean {spellings[(completions or close)[0]]!r}?" if close else ""
 
 
 def excerpt(text: str, length: int = 80) -> str:

@@ -72,9 +72,8 @@ def unknown_name(name: str) -> UnknownName:
         return UnknownName(f"{TRIP_INDEX} is the trip index of a .rept, and there is none here")
     if REGISTER.fullmatch(name):
         return UnknownName(f"there is no register {name}; use L0 to L15")
-    spellings = {known.lower(): known for known in CONSTANTS}
-    close = did_you_mean(name, spellings).split("'")[1:2] if len(name) > 8 else []
-    hint = f" (or did you mean {spellings[close[0]]}?)" if close else ""
+    close = did_you_mean(name, CONSTANTS).split("'")[1:2] if len(name) > 8 else []
+    hint = f" (or did you mean {close[0]}?)" if close else ""
     return UnknownName(f"{excerpt(name)} has no value; give it one with -D {name[:80]}=VALUE{hint}")
 
 
