@@ -7,6 +7,8 @@ import os
 import re
 import stat
 import sys
+from contextlib import suppress
+from itertools import product
 
 from costmodel import limits
 from costmodel.errors import InputError
@@ -121,3 +123,15 @@ def _replace(path: str, data: bytes, mode: int | None) -> None:
 
 def write_text(path: PathLike, text: str) -> None:
     write_bytes(path, text.encode(errors="surrogateescape"))
+
+
+def write_text_like(path: PathLike, text: str, model: PathLike) -> None:
+    """In the encoding, byte order mark and line ending of the file `model`, if it is one and they can hold `text`."""
+    if path != "-" and model != "-" and os.path.isfile(model):
+        old_text, old_bytes = read_text(model), read_bytes(model)
+        encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "latin-1")
+        for encoding, mark, ending in product(encodings, ("", "\ufeff"), ("\n", "\r\n", "\r")):
+            with suppress(UnicodeEncodeError):
+                if (mark + old_text.replace("\n", ending)).encode(encoding) == old_bytes:
+                    return write_bytes(path, (mark + text.replace("\n", ending)).encode(encoding))
+    return write_text(path, text)

@@ -1,11 +1,13 @@
 format: 1
 extends: families/sfpu.yaml
 description: Tenstorrent Blackhole's vector unit (SFPU)
+measured: measured/blackhole.json
 # From Tenstorrent's ISA documentation, BlackholeA0/TensixTile/TensixCoprocessor: the "Instruction
 # scheduling" section of each instruction's page. Not checked on a chip.
 sfpu:
   architecture: blackhole
   clock-ghz: 1.35
+  # An instruction that is not listed takes one cycle. docs/sfpu.md describes the keys.
   timing:
     # The multiply-add unit delivers a cycle late, and an interlock stalls its readers.
     SFPMAD: {latency: 2, stalls: readers}
@@ -24,6 +26,8 @@ sfpu:
   interlock-sees:
     SFPIADD: [vc]
     SFPSHFT: [vc]
+    SFPSHFT mode 1: []  # These two read only VD. Nothing says that their unused VC is seen.
+    SFPSHFT mode 3: []
     SFPAND: [vc, vd]
     SFPOR: [vc, vd]
     SFPCONFIG: []

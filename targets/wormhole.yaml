@@ -8,8 +8,10 @@ measured: measured/wormhole.json
 sfpu:
   architecture: wormhole
   clock-ghz: 1.0
+  # An instruction that is not listed takes one cycle. docs/sfpu.md describes the keys.
   timing:
-    # The multiply-add unit delivers a cycle late, and nothing waits for it.
+    # The multiply-add unit delivers a cycle late, and nothing waits for it. So a longer latency shows as
+    # hazards, and in the cycles with the SFPNOPs that they need.
     SFPMAD: {latency: 2, stalls: none}
     SFPADD: {latency: 2, stalls: none}
     SFPMUL: {latency: 2, stalls: none}

@@ -12,9 +12,9 @@ from costmodel.cli import sfpu_options as shared
 from costmodel.cli.options import warn
 from costmodel.errors import InputError
 from costmodel.report.render import printable
-from costmodel.report.sfpu import count_section, fix_section, hazard_lines, joined
+from costmodel.report.sfpu import count_section, fix_section, hazard_lines, joined, outlook_section
 from costmodel.sfpu.count import count
-from costmodel.sfpu.fix import fix_listing
+from costmodel.sfpu.fix import cycles_once_fixed, fix_listing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
   costmodel sfpu count examples/sfpu/gcd.sfpu -t all
   costmodel sfpu count kernel.h --function calculate -D ITERATIONS=8 --check
   costmodel sfpu count kernel.sfpu --fix fixed.sfpu"""
-    shared.add_listing(parser)
+    shared.add_listing(parser).required = False  # In `--fix LISTING`, argparse gives it to --fix.
     parser.add_argument(
         "--fix",
         nargs="?",
@@ -35,6 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    if options.listing is None:
+        if options.fix in (None, "-"):
+            raise InputError("name a listing, or - for standard input; see `costmodel sfpu count --help`")
+        options.listing, options.fix = options.fix, "-"
     if options.fix:
         return _fix(options, options.output or options.fix)
     if options.output:
@@ -42,7 +46,8 @@ def run(options: argparse.Namespace) -> int:
     results = []
     for chip, program in shared.programs(options):
         counted = count(program, chip)
-        results.append((counted, count_section(counted, program)))
+        outlook = outlook_section(counted, cycles_once_fixed(program, chip, counted))
+        results.append((counted, joined(count_section(counted, program), outlook)))
     return shared.finish(results, options)
 
 
@@ -60,10 +65,12 @@ def _fix(options: argparse.Namespace, output: str) -> int:
         ):
             raise InputError(f"{cause}; name another file, to have it written out in full", original.path)
         warn(f"the listing is written out in full, since {cause}")
-    files.write_text(output, fix.text)
+    only_the_listing = output == "-" and options.format == "text"
+    if output != "-" or only_the_listing:
+        files.write_text_like(output, fix.text, options.listing)
     fixed = replace(fix.program, path="<stdout>" if output == "-" else output)
     counted = count(fixed, chip)
-    if output != "-":
+    if not only_the_listing:
         return shared.finish([(counted, joined(count_section(counted, fixed), fix_section(fix, output)))], options)
     for line in hazard_lines(counted, fixed):
         print(printable(line), file=sys.stderr)

@@ -39,8 +39,9 @@ def add_chips(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-t", "--target", action="append", help="wormhole (default), blackhole, a YAML file, or all")
 
 
-def add_listing(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("listing", metavar="LISTING", help="assembly or TTI_ macros; - for standard input")
+def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
+    """The listing, which is returned, and the options for reading it."""
+    listing = parser.add_argument("listing", metavar="LISTING", help="assembly or TTI_ macros; - for standard input")
     add_chips(parser)
     parser.add_argument(
         "-D",
@@ -61,6 +62,7 @@ def add_listing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--include", action="append", default=[], metavar="HEADER", help="read its definitions first")
     parser.add_argument("--check", action="store_true", help="exit with 1 if there is a hazard")
     add_format(parser)
+    return listing
 
 
 def add_run_limit(parser: argparse.ArgumentParser) -> None:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 NUMBER_STYLES = ("int", "uint", "hex", "float")
 
 _COMMENT = re.compile(r" ?/\*.*?\*/|;.*|//.*")
+_BEFORE_A_MACRO = re.compile(r"^(?:\s*(?:(?:for|while|if|else)\b|[{}]).*?|(?:(?!/\*).)*\*/\s*)(?=\bTTI?_)")
+_MOST_LINES_JOINED = 8
 _SOURCE_WIDTH = 56
 _VALUES_A_LINE = 8
 _LINES_SHOWN = 128
@@ -74,7 +76,12 @@ def hazard_lines(counted: Count, program: Program) -> list[str]:
 
 
 def _source(line: LineCount, source: list[str]) -> str:
-    written = _COMMENT.sub("", source[line.line - 1][:1000]) if 0 < line.line <= len(source) else ""
+    """The instruction as it is written: without comments or a loop's head, and with the rest of its arguments."""
+    written = ""
+    for part in source[line.line - 1 : line.line + _MOST_LINES_JOINED] if line.line else ():
+        written += " " + _COMMENT.sub("", _BEFORE_A_MACRO.sub("", part[:1000]))
+        if written.count("(") <= written.count(")"):
+            break
     text = " ".join(written.replace("p_sfpu::", "").split()) or format_instruction(line.instruction)
     return text if len(text) <= _SOURCE_WIDTH else text[: _SOURCE_WIDTH - 3] + "..."
 
@@ -119,8 +126,16 @@ def _count_data(counted: Count) -> dict[str, object]:
     }
 
 
+def outlook_section(counted: Count, fixed_cycles: int) -> Section:
+    text = f"With just the SFPNOPs that it needs (--fix), it takes {_several(fixed_cycles, 'cycle')}."
+    return Section({"fixed_cycles": fixed_cycles}, [] if fixed_cycles == counted.cycles else [Text(text)])
+
+
 def fix_section(fix: Fix, path: str) -> Section:
+    """With `-` for a path, the report holds the listing."""
     data = {"path": path, "edited": fix.edited, "nops_before": fix.nops_before, "nops_after": fix.nops_after}
+    if path == "-":
+        return Section({"fix": data | {"text": fix.text}}, [Code(fix.text.rstrip("\n"))])
     text = f"Wrote {path}, which runs {_several(fix.nops_after, 'SFPNOP')} where the original ran {fix.nops_before:,}."
     return Section({"fix": data}, [Text(text)])
 

@@ -1,14 +1,14 @@
 """A target's SFPU timing, as questions about one instruction or a pair of them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu import isa
 from costmodel.sfpu.program import Instruction
-from costmodel.tables.nodes import Location
-from costmodel.tables.sfpu import InstructionTiming
+from costmodel.tables.sfpu import InstructionTiming, SfpuSection
 from costmodel.tables.target import Target
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ T = TypeVar("T")
 # An instruction's name, and one of its modes or None for all of them.
 _Key = tuple[str, int | None]
 
-_ONE_CYCLE = InstructionTiming()
+_ONE_CYCLE = InstructionTiming(stalls="all")
 _NO_OPERATIONS = ("SFPNOP", "NOP")
 
 
@@ -31,9 +31,14 @@ class Chip:
         self.name = target.name
         self.architecture: str = section.architecture
         self.clock_hz = section.clock_ghz * 1e9
-        self._timing = {_key(text, timing.location): timing for text, timing in section.timing.items()}
-        self._barred = {_key(text, section.location): True for text in section.barred}
-        self._seen = {_key(text, section.location): fields for text, fields in section.interlock_sees.items()}
+        for problem in section_problems(section):
+            raise problem
+        self._timing = {_key(text): timing for text, timing in section.timing.items()}
+        for (name, mode), timing in self._timing.items():
+            stalls = timing.stalls or self._timing.get((name, None), _ONE_CYCLE).stalls or "all"
+            self._timing[name, mode] = replace(timing, stalls=stalls)
+        self._barred = dict.fromkeys(map(_key, section.barred), True)
+        self._seen = {_key(text): fields for text, fields in section.interlock_sees.items()}
 
     def timing(self, instruction: Instruction) -> InstructionTiming:
         return _look_up(self._timing, instruction) or _ONE_CYCLE
@@ -79,10 +84,32 @@ def _look_up(table: Mapping[_Key, T], instruction: Instruction) -> T | None:
     return table.get((instruction.name, instruction.mode), table.get((instruction.name, None)))
 
 
-def _key(text: str, location: Location | None) -> _Key:
-    match = re.fullmatch(r"(\w+)(?: +mode +(\d\d?))?", text)
-    if match and match[1].upper() in isa.OPERATIONS:
-        return match[1].upper(), int(match[2]) if match[2] else None
-    hint = did_you_mean(text, map(str.lower, isa.OPERATIONS)) or "; write it like SFPMAD or SFPSHFT2 mode 3"
-    message = f"{excerpt(text)} is not an SFPU instruction{hint}"
-    raise location.error(message) if location else InputError(message)
+def _key(text: str) -> _Key:
+    match = re.fullmatch(r"(\w+)(?: +mode +(\d\d?))?", text, re.IGNORECASE)
+    if not match or (name := match[1].upper()) not in isa.OPERATIONS:
+        hint = did_you_mean(match[1] if match else text, isa.OPERATIONS)
+        raise InputError(f"{excerpt(text)} is not an SFPU instruction{hint or '; write it like SFPSHFT2 mode 3'}")
+    modes = sorted(frozenset().union(*isa.OPERATIONS[name].modes.values()))
+    if match[2] and int(match[2]) not in modes:
+        raise InputError(f"{name} has no mode {match[2]}; its modes are {', '.join(map(str, modes))}")
+    return name, int(match[2]) if match[2] else None
+
+
+def _name_problems(texts: Iterable[str]) -> dict[str, str]:
+    """Two spellings of one name are refused: they would not be merged, so the later would lose inherited keys."""
+    problems, spellings = {}, dict[_Key, str]()
+    for text in texts:
+        try:
+            if (first := spellings.setdefault(_key(text), text)) != text:
+                problems[text] = f"{excerpt(text)} is already here, or inherited, as {excerpt(first)}; spell it so"
+        except InputError as error:
+            problems[text] = error.message
+    return problems
+
+
+def section_problems(section: SfpuSection) -> list[InputError]:
+    """What is wrong with the instructions that a target's `sfpu` section names."""
+    found = [(message, section.timing[text].location) for text, message in _name_problems(section.timing).items()]
+    for key, texts in (("barred", section.barred), ("interlock-sees", section.interlock_sees)):
+        found += [(f"in `{key}`, {message}", section.location) for message in _name_problems(texts).values()]
+    return [InputError(message, *location or ()) for message, location in found]

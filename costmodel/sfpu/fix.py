@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from costmodel.errors import InputError
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.count import count
+from costmodel.sfpu.count import Count, count
 from costmodel.sfpu.listing import format_listing, format_macro, parse_listing
 from costmodel.sfpu.listing.names import MACRO
 from costmodel.sfpu.nops import NOP, fix_nops, gaps, is_nop, needless_nops, without_nops
@@ -36,6 +36,11 @@ class Fix:
 
 def _nops_run(program: Program) -> int:
     return sum(times for instruction, times in executions(program.body) if is_nop(instruction))
+
+
+def cycles_once_fixed(program: Program, chip: Chip, counted: Count) -> int:
+    """With just the SFPNOPs that it needs. Where nothing interlocks, this is the figure that a latency moves."""
+    return count(fix_nops(program, chip), chip).cycles if counted.hazards or counted.needless_nops else counted.cycles
 
 
 def fix_listing(program: Program, chip: Chip, read: Callable[[str], Program]) -> Fix:

@@ -12,6 +12,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.covering import Need, cheapest_cover
 from costmodel.sfpu.pipeline import repeat
 from costmodel.sfpu.program import Instruction, Node, Program, Repeat
 
@@ -151,28 +152,14 @@ def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ())
 
 
 def fix_nops(program: Program, chip: Chip) -> Program:
-    """The program with just the SFPNOPs that its hazards need, each where it runs least often.
+    """The program with the SFPNOPs that its hazards need, placed so that the fewest run.
 
-    The needs that are dearest to meet go first. Among a need's cheapest gaps we take the one that does most
-    for the other needs, as the end of a loop can serve both its back edge and the code after it.
+    Ties go to the fewest written, then to those that were there already, then to the later gap.
     """
     body = _with_a_nop_in_each_gap(program.body)
-    needs = _needs(body, chip)
-    served = _by_nop(needs)
-    cost, was_there = {}, {}
-    for path, nop, times in _nops(body):
-        cost[path], was_there[path] = times, nop is not NOP
-    price = {need: min(cost[path] for path in need.between) for need in needs}
-    placed: Counter[Path] = Counter()
-
-    def merit(path: Path) -> tuple[int, bool, Path]:
-        saved = sum(price[need] for need in served[path] if need.lacks(placed) > 0)
-        return saved - cost[path], was_there[path], path
-
-    for need in sorted(needs, key=lambda need: -price[need]):
-        while need.lacks(placed) > 0:
-            placed[max((path for path in need.between if cost[path] == price[need]), key=merit)] += 1
-    for path in sorted(placed, key=lambda path: -cost[path]):
-        while placed[path] and all(need.lacks(placed) + need.between.count(path) <= 0 for need in served[path]):
-            placed[path] -= 1
-    return replace(program, body=tuple(_filled(body, placed)))
+    places, prices = {}, {}
+    for place, (path, nop, times) in enumerate(_nops(body)):
+        places[path], prices[place] = place, (times, 1, int(nop is NOP), -place)
+    needs = [Need(need.slots, tuple(places[path] for path in need.between)) for need in _needs(body, chip)]
+    placed = cheapest_cover(needs, prices)
+    return replace(program, body=tuple(_filled(body, {path: placed[place] for path, place in places.items()})))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import fcntl
 import os
@@ -227,20 +226,10 @@ def editing(path: str) -> Iterator[OpenFile]:
             stack.callback(os.close, folder)
             fcntl.flock(folder, fcntl.LOCK_EX)
         file = OpenFile(path)
-        old_text, old_bytes = file.text, files.read_bytes(path)
+        old_text = file.text
         try:
             yield file
         except (yaml.YAMLError, LookupError):
             raise _too_tangled(path) from None
         if file.text != old_text:
-            files.write_bytes(path, _encoded_alike(file.text, old_text, old_bytes))
-
-
-def _encoded_alike(text: str, old_text: str, old_bytes: bytes) -> bytes:
-    """With the encoding, byte order mark and line ending that turn `old_text` into `old_bytes`."""
-    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "latin-1"):
-        for mark in ("", codecs.BOM_UTF8.decode()):
-            for ending in ("\n", "\r\n", "\r"):
-                if (mark + old_text.replace("\n", ending)).encode(encoding, "replace") == old_bytes:
-                    return (mark + text.replace("\n", ending)).encode(encoding)
-    return text.encode()
+            files.write_text_like(path, file.text, path)

@@ -15,8 +15,10 @@ LONGEST_LATENCY = 16
 @dataclass(frozen=True)
 class InstructionTiming:
     latency: int = described("cycles from its issue until its result can be read", 1)
-    stalls: Literal["all", "readers", "none"] = described(
-        "what the chip holds back until then: all but SFPNOP, readers that the interlock sees, or nothing", "all"
+    stalls: Literal["all", "readers", "none"] | None = described(
+        "what the chip holds back until then: all but SFPNOP, readers that the interlock sees, or nothing; "
+        "if left out, as the instruction's own entry says for a mode, or else all",
+        None,
     )
     protects: tuple[int, ...] = described("registers that must not be written until then", ())
     bars: bool = described("whether the `barred` instructions must not issue until then", False)
@@ -26,6 +28,8 @@ class InstructionTiming:
     def __post_init__(self) -> None:
         if not 1 <= self.latency <= LONGEST_LATENCY:
             raise InputError(f"a latency is from 1 to {LONGEST_LATENCY} cycles, not {self.latency}")
+        if any(register > 15 for register in self.protects):
+            raise InputError(f"there is no register {max(self.protects)} to protect; use 0 to 15")
 
 
 @dataclass(frozen=True)

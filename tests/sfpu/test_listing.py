@@ -205,8 +205,8 @@ def test_bad_input_is_named_with_its_line(text, cause):
 
 
 def test_an_immediate_that_overflows_on_the_last_trip():
-    with pytest.raises(InputError, match="on trip 4999"):
-        issued(".rept 5000, i\nsfpiadd L0, L0, i, 5\n.endr")
+    with pytest.raises(InputError, match="on trip 4999999"):
+        issued(".rept 5000000, i\nsfpiadd L0, L0, i, 5\n.endr")
 
 
 def test_what_is_left_out_or_guessed_is_warned_of():

@@ -7,6 +7,7 @@ import pytest
 
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import count
+from costmodel.sfpu.covering import Need, cheapest_cover
 from costmodel.sfpu.fix import fix_listing
 from costmodel.sfpu.listing import format_listing, parse_listing
 from costmodel.sfpu.nops import NOP, fix_nops, is_nop, without_nops
@@ -42,6 +43,7 @@ def counted(text, chip):
         (f"{MAD} | sfpiadd L0, L0, 4", HAZARD, 3),
         (f"{MAD} | sfpiadd L0, L1, 7, 5", 2, 2),
         (f"{MAD} | sfpshft L0, L1, 0", HAZARD, HAZARD),
+        (f"{MAD} | TTI_SFPSHFT(3, 0, 0, 1);", HAZARD, HAZARD),
         (f"{MAD} | sfpconfig L12, 0", HAZARD, HAZARD),
         (f"{MAD} | sfpswap L0, L1, 1", HAZARD, HAZARD),
         (f"{MAD} | sfpswap L0, L1, 0", HAZARD, 4),
@@ -184,3 +186,30 @@ def test_fix_puts_a_nop_between_calls_and_not_in_the_helper(chips):
     )
     fix = fix_listing(parse_listing(text, "wormhole"), chips["wormhole"], lambda new: parse_listing(new, "wormhole"))
     assert fix.text == text.replace("square(1);\n", "square(1);\n  TTI_SFPNOP;\n", 1)
+
+
+def test_fix_is_least_where_the_greedy_choice_is_not(chips):
+    """An exhaustive search gives 16; taking the dearest need first gives 17."""
+    text = (
+        ".rept 2 | sfpmul L0,L1,L1,L9 | .rept 1 | sfpiadd L0,L0,4 | sfpmul L0,L1,L1,L9 | .endr | sfpmul L1,L0,L0,L9 | "
+        ".endr | sfpmul L0,L0,L0,L9 | .rept 2 | .rept 1 | sfpmul L1,L0,L0,L9 | sfpmul L1,L1,L1,L9 | "
+        "sfpmul L0,L0,L0,L9 | .endr | .rept 3 | sfpswap L0,L1,1 | sfpmul L0,L1,L1,L9 | .endr | .endr"
+    )
+    program = parse_listing(text.replace(" | ", "\n"), "wormhole")
+    fixed = fix_nops(program, chips["wormhole"])
+    assert not count(fixed, chips["wormhole"]).hazards
+    assert instruction_count(fixed.body) - instruction_count(program.body) == 16
+
+
+def test_covers_cost_what_brute_force_finds():
+    rng = random.Random(3)
+    for _ in range(150):
+        prices = {place: (rng.randint(1, 4),) for place in range(5)}
+        needs = [Need(rng.randint(1, 2), tuple(rng.choices(range(5), k=rng.randint(1, 3)))) for _ in range(4)]
+        covers = {
+            units: sum(each * prices[place][0] for place, each in enumerate(units))
+            for units in itertools.product(range(3), repeat=5)
+            if all(sum(units[place] for place in need.places) >= need.amount for need in needs)
+        }
+        placed = cheapest_cover(needs, prices)
+        assert covers[tuple(placed[place] for place in range(5))] == min(covers.values())

@@ -49,6 +49,7 @@ from costmodel.sfpu.listing.values import (
 from costmodel.sfpu.program import Node, Note, Repeat
 
 UNROLLED_STATEMENTS = 100_000
+_CHECKED_IMMEDIATES = 50_000
 
 
 class Jumped(Exception):
@@ -72,6 +73,7 @@ class Interpreter(Evaluator):
         self.replay = ReplayBuffer()
         self.budget = UNROLLED_STATEMENTS
         self.line = 0
+        self._checks_left = _CHECKED_IMMEDIATES
         self._calls: tuple[int, ...] = ()
         self._rolled: dict[str, int] = {}  # The trips of the loops around us that are not unrolled, by index.
         self._unrolled: set[Rept | For] = set()
@@ -152,7 +154,7 @@ class Interpreter(Evaluator):
             operands.check_assembly(instruction, arguments)
         if not isinstance(instruction.imm, int):
             if all(self._rolled.values()):
-                operands.check_formula(instruction, self._rolled)
+                self._checks_left -= operands.check_formula(instruction, self._rolled, self._checks_left)
         elif instruction.imm < 0 and not assembly:
             mask = (1 << operation.immediate_bits) - 1
             message = f"the macro does not mask a negative immediate, as we did; write {instruction.imm} & {mask:#x}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
+from math import prod
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu import isa
@@ -88,14 +89,19 @@ def check_assembly(instruction: Instruction, operands: Sequence[Expression]) -> 
             raise InputError(f"{usage}: {operand.text} stands where a number belongs")
 
 
-def check_formula(instruction: Instruction, trips: Mapping[str, int]) -> None:
-    """Check an immediate on the first and last trips of its loops. The simulator checks every trip."""
+def check_formula(instruction: Instruction, trips: Mapping[str, int], allowance: int = 0) -> int:
+    """Check an immediate on every trip of its loops, and say how many those were.
+
+    If they are more than `allowance`, check only the first and the last; the simulator checks every trip.
+    """
     names = sorted(indices_in(instruction.imm))
     counts = [trips[name] for name in names]
-    first_trips = islice(product(*(range(min(count, _SAMPLED_TRIPS)) for count in counts)), _SAMPLED_TRIPS)
+    most = total if (total := prod(counts)) <= allowance else _SAMPLED_TRIPS
+    first_trips = islice(product(*(range(min(count, most)) for count in counts)), most)
     corners = islice(product(*((count - 1, 0) for count in counts)), _SAMPLED_TRIPS)
     for trip in (*first_trips, *corners):
         immediate_on_trip(instruction, dict(zip(names, trip, strict=True)))
+    return most
 
 
 def immediate_on_trip(instruction: Instruction, indices: Mapping[str, int]) -> int:
