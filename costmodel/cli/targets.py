@@ -158,7 +158,7 @@ def _named(lists: list[str]) -> list[Target]:
 
 def _list(options: argparse.Namespace) -> int:
     targets, problems = survey_targets()
-    for problem in problems:
+    for problem in problems.values():
         warn(f"left out a file with a problem: {problem}")
     show(reports.list_report(targets), options)
     return 0
@@ -188,11 +188,14 @@ def _new(options: argparse.Namespace) -> int:
 
 def _set(options: argparse.Namespace) -> int:
     from costmodel.tables.editing import Selector
+    from costmodel.workflows.table_check import entry_doubts
     from costmodel.workflows.table_edit import set_checked_price
 
     selector = Selector(options.operation, options.types, options.when, options.uniform)
     edit, hiding = set_checked_price(options.file, selector, options.value, _kinds(options), source=options.source)
     show(reports.edit_report(edit, hiding), options)
+    for doubt in entry_doubts(edit.after) if edit.after else ():
+        warn(doubt.message)
     if hiding:
         warn(f"an idiom hides this edit wherever it matches; to move those prices, set {' or '.join(hiding)}")
     return 0

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.tables.nodes import Node, merge, parse_yaml
-from costmodel.tables.records import read_record
+from costmodel.tables.records import keys_of, read_record
 from costmodel.tables.spec import FORMAT, NOT_INHERITED, TargetSpec
 from costmodel.tables.target import Layer, Target
 
@@ -112,23 +113,27 @@ def all_targets(*, variants: bool = False) -> list[Target]:
     return [target for target in targets if variants or not target.spec.variant_of]
 
 
-def survey_targets() -> tuple[list[Target], list[InputError]]:
-    """Every target that loads, variants included, and the first problem of each file that does not."""
-    targets, problems = [], []
+def survey_targets() -> tuple[list[Target], dict[str, InputError]]:
+    """Every target that loads, variants included, and the first problem of each name that does not."""
+    targets, problems = [], {}
     for path in visible_files():
         try:
             targets.append(load_target(path))
         except InputError as error:
-            problems.append(error)
+            problems[_stem(path).lower()] = error
     return targets, problems
 
 
 def read_target(path: str, problems: list[InputError], text: str | None = None) -> Target | None:
     """As much of a target as is sound, with every problem added to `problems`. `text` stands in for the file."""
+    chain: list[Node] = []
     try:
-        chain = _inheritance(path, problems, text)
+        for document in _inheritance(path, problems, text):
+            chain.append(document)
     except InputError as error:
         problems.append(error)
+        for document in chain:
+            _check_alone(document, problems)
         return None
     merged, layers = Node({}, chain[0].location), []
     for document in reversed(chain):
@@ -151,6 +156,14 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
     return Target(_stem(path), path, spec, tuple(reversed(layers)))
 
 
+def _check_alone(document: Node, problems: list[InputError]) -> None:
+    """All that can be judged without the files that it extends."""
+    assert isinstance(document.value, dict)
+    inherited = keys_of(TargetSpec).keys() - NOT_INHERITED
+    own = {key: node for key, node in document.value.items() if key not in inherited}
+    read_record(TargetSpec, Node(own, document.location), problems)
+
+
 def _with_own_cycles_cpu(settings: dict[str, Node]) -> dict[str, Node]:
     """A file that names a CPU is timed by that CPU's model, not by the one of the file that it extends."""
     llvm = settings.get("llvm")
@@ -159,7 +172,7 @@ def _with_own_cycles_cpu(settings: dict[str, Node]) -> dict[str, Node]:
     return settings
 
 
-def _inheritance(path: str, problems: list[InputError], text: str | None) -> list[Node]:
+def _inheritance(path: str, problems: list[InputError], text: str | None) -> Iterator[Node]:
     """The documents of a file and of all that it extends, in that order."""
     chain: list[Node] = []
     while True:
@@ -174,8 +187,9 @@ def _inheritance(path: str, problems: list[InputError], text: str | None) -> lis
             raise version.location.error(f"unknown format {excerpt(version.value)}; we read `format: {FORMAT}`")
         document.value["format"] = Node(str(FORMAT), document.location)
         chain.append(document)
+        yield document
         if parent is None or not isinstance(parent.value, str) or not parent.value.strip():
-            return chain
+            return
         try:
             path = find_target_file(parent.value, path)
         except InputError as error:

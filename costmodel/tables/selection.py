@@ -12,7 +12,7 @@ from functools import cached_property
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.machine import architecture, cpu_in_triple
-from costmodel.tables.loading import all_targets, is_shipped, load_target, target_files
+from costmodel.tables.loading import all_targets, is_shipped, load_target, survey_targets, target_files
 from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
 
@@ -21,6 +21,10 @@ def _features(text: str) -> dict[str, str]:
     """Each feature with its sign; the last mention wins."""
     listed = [feature.strip() for feature in text.split(",") if feature.strip()]
     return {feature.lstrip("+-"): "-" if feature[0] == "-" else "+" for feature in listed}
+
+
+def _shipped_names() -> set[str]:
+    return {name for name, path in target_files() if is_shipped(path)}
 
 
 def _vector_widths(target: Target) -> tuple[int, int]:
@@ -42,7 +46,13 @@ class TargetRequest:
 
     @cached_property
     def _known(self) -> list[Target]:
-        return all_targets(variants=True)
+        """A broken file on the search path stops the work only if it stands in for a shipped target."""
+        targets, problems = survey_targets()
+        for name in problems.keys() & _shipped_names():
+            raise problems[name]
+        for problem in problems.values():
+            self.warn(f"left out a file with a problem: {problem}")
+        return targets
 
     def preload(self) -> None:
         """Read the files that `assign` will need. It is left to `assign` to report a bad one."""
@@ -112,7 +122,7 @@ class TargetRequest:
             if not triple or architecture(target.llvm.triple) == architecture(triple)
         ]
         # A user's experiment on the search path replaces a shipped table only by taking its name.
-        shipped = {name for name, path in target_files() if is_shipped(path)}
+        shipped = _shipped_names()
         family.sort(key=lambda target: target.name.lower() not in shipped)
         exact = [target for target in family if target.llvm.cpu == (cpu.lower() or "generic")]
         featured = [

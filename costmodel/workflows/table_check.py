@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.values import CALLS, intrinsic_name
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
+from costmodel.sfpu.chip import section_problems
 from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
 from costmodel.tables.nodes import Location, parse_yaml
+from costmodel.tables.operations import ARITY, FAMILIES
 from costmodel.tables.overlap import includes
+from costmodel.tables.records import as_data
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.workflows.table_samples import numbers_near, sample_types, types_needed
@@ -41,6 +45,8 @@ def check_target(name: files.PathLike) -> Check:
         for layer in target.layers:
             for position, entry in enumerate(layer.entries):
                 errors += entry_problems(target, entry) or _shadowing(entry, layer.entries[:position])
+                if not is_shipped(layer.path):
+                    warnings += entry_doubts(entry)
         errors += _setting_problems(target)
         try:
             warnings += _stale_rows(target)
@@ -75,6 +81,19 @@ def entry_problems(target: Target, entry: Entry) -> list[InputError]:
     return problems
 
 
+def entry_doubts(entry: Entry) -> list[InputError]:
+    """An intrinsic that LLVM lacks is probably misspelt, but may come from a fork or a later release."""
+    if not (name := str(entry.op)).startswith("llvm."):
+        return []
+    try:
+        api.normalise(f"define void @f() {{\n  call void @{name}()\n  ret void\n}}")
+    except LlvmError as error:
+        if "unknown intrinsic" in str(error):
+            hint = did_you_mean(name.removeprefix("llvm.").removeprefix("vector."), ARITY) or "; check its spelling"
+            return [entry.location.error(f"LLVM {api.llvm_version()} has no intrinsic {excerpt(name)}{hint}")]
+    return []
+
+
 def _cases(target: Target, entry: Entry, lanes: Sequence[int]) -> Iterator[dict[str, float]]:
     """Values that a formula's variables take. They depend on the first type alone."""
     tables, near = TargetTransformInfo(target).tables, numbers_near(entry)
@@ -83,6 +102,8 @@ def _cases(target: Target, entry: Entry, lanes: Sequence[int]) -> Iterator[dict[
 
 
 def _type_mismatch(entry: Entry) -> str:
+    if (bare := intrinsic_name(str(entry.op))) and f"llvm.{bare}" != str(entry.op):
+        return f"an intrinsic is named without its types; write llvm.{bare}"
     needed = types_needed(entry)
     if len(entry.type) > needed:
         advice = "write an entry for each type" if needed else "leave it out, or write `any` to `targets set`"
@@ -124,11 +145,26 @@ def _setting_problems(target: Target) -> Iterator[InputError]:
     for alias in target.spec.aliases:
         if alias.lower() in (*names, "all") and alias.lower() != target.name.lower():
             yield _place(target, "aliases").error(f"the alias {excerpt(alias)} is already a name; choose another")
+    if target.spec.sfpu:
+        yield from section_problems(target.spec.sfpu)
+    for opcode in target.spec.divergence.source_opcodes if target.spec.divergence else ():
+        if opcode not in (opcodes := {*ARITY, *FAMILIES, *CALLS, "landingpad", "shufflevector"}):
+            hint = did_you_mean(opcode, opcodes) or "; spell it as LLVM IR does"
+            yield _place(target, "divergence").error(f"unknown instruction {excerpt(opcode)} in `source-opcodes`{hint}")
     if target.spec.llvm:
         try:
             api.check_machine(target.llvm.machine)
         except LlvmError as error:
             yield _place(target, "llvm").error(f"{error}; `llc -mtriple=TRIPLE -mcpu=help` lists what LLVM knows")
+
+
+def _has_other_timing(target: Target) -> bool:
+    """Than the file from which it has its measured rows."""
+    owner = next((read_target(layer.path, []) for layer in target.layers if layer.measured_path), None)
+    if owner is None or owner.spec.sfpu is None:
+        return False
+    ours, theirs = (as_data(each.spec.sfpu) | {"clock-ghz": None} for each in (target, owner))
+    return bool(ours != theirs)
 
 
 def _stale_rows(target: Target) -> list[InputError]:
@@ -140,9 +176,12 @@ def _stale_rows(target: Target) -> list[InputError]:
     for rows in (each for each in target.measured if not is_shipped(each.path)):
         for key in rows:
             rows[key]
+    advice = f"run `costmodel targets calibrate {target.path}`"
+    if target.spec.sfpu and _has_other_timing(target):
+        cause = "the `sfpu` commands use this timing, but `price`, `query` and `slp` use rows measured with another"
+        return [_place(target, "sfpu").error(f"{cause}; {advice}")]
     if target.spec.llvm is None:
         return []
-    advice = f"run `costmodel targets calibrate {target.path}`"
     if not target.measured:
         return [_place(target, "llvm").error(f"nothing has been measured for this target; {advice}")]
     stamp = target.measured[0].stamp

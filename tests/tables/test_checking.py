@@ -151,3 +151,53 @@ def test_the_schema_accepts_the_shipped_files(path):
 def test_the_schema_refuses_what_the_loader_does(write, text):
     assert not jsonschema.Draft7Validator(target_schema()).is_valid(yaml.safe_load(text))
     assert check_target(write("my.yaml", text)).errors
+
+
+def test_an_sfpu_section_is_checked(write):
+    path = write(
+        "my.yaml",
+        """
+        format: 1
+        extends: wormhole
+        sfpu:
+          timing:
+            SFPMADD: {latency: 3}
+            SFPSHFT2 mode 9: {latency: 3}
+            sfpmad: {latency: 3}
+            SFPIADD: {latency: 2, protects: [99]}
+          barred: [SFPMOVE]
+        divergence: {source-opcodes: [lod]}
+        """,
+    )
+    expected = [
+        (3, "in `barred`, 'SFPMOVE' is not an SFPU instruction; did you mean 'SFPMOV'"),
+        (5, "did you mean 'SFPMAD'"),
+        (6, "no mode 9"),
+        (7, "as 'SFPMAD'; spell it so"),
+        (8, "no register 99"),
+        (10, "did you mean 'load'"),
+    ]
+    for error, (line, part) in zip(check_target(path).errors, expected, strict=True):
+        assert error.line == line and part in error.message
+
+
+@pytest.mark.parametrize(("edit", "warnings"), [("timing: {SFPMAD: {latency: 3}}", 1), ("clock-ghz: 2", 0)])
+def test_rows_of_another_sfpu_timing_are_stale(write, edit, warnings):
+    check = check_target(write("my.yaml", f"format: 1\nextends: wormhole\nsfpu:\n  {edit}\n"))
+    assert (check.errors, len(check.warnings)) == ([], warnings)
+
+
+@pytest.mark.parametrize("parent", ["gfx12o1", "my.yaml"])
+def test_a_bad_extends_hides_no_other_problem(write, parent):
+    text = f"format: 1\nextends: {parent}\nllvm: {{cpu: x}}\nfoo: 1\ncosts:\n- {{op: ad, cost: 1}}\n"
+    found = check_target(write("my.yaml", text)).errors
+    assert [error.line for error in found] == [2, 4, 6]
+    assert found[-1].message.endswith("did you mean 'add'?")
+
+
+def test_misnamed_intrinsics(write, cli):
+    assert "write llvm.ctpop" in errors(write, "op: llvm.ctpop.i32, cost: 1")[0]
+    assert not errors(write, "op: llvm.ctpopp, cost: 1", "op: llvm.amdgcn.readlane, cost: 1")
+    (doubt,) = (each for each in check_target("my.yaml").warnings if "intrinsic" in each.message)
+    assert doubt.line == 4 and "did you mean 'ctpop'" in doubt.message
+    assert "has no intrinsic 'llvm.foo'" in cli("targets", "set", "my.yaml", "llvm.foo", "i32", "2").err

@@ -111,3 +111,13 @@ def test_a_target_without_prices_says_so(write):
     warnings = []
     TargetRequest(str(write("new.yaml", "format: 1\nextends: families/x86")), warn=warnings.append).targets()
     assert ["targets calibrate" in warning for warning in warnings] == [True]
+
+
+def test_a_broken_file_on_the_search_path_stops_only_what_needs_it(write, monkeypatch):
+    monkeypatch.setenv("COSTMODEL_TARGET_PATH", str(write("tables/draft.yaml", "format: 1\nfoo: 1\n").parent))
+    warnings = []
+    assert TargetRequest(cpu="gfx1201", warn=warnings.append).targets()[0].name == "gfx1201"
+    assert len(warnings) == 1 and "draft.yaml:2" in warnings[0]
+    write("tables/gfx1201.yaml", "format: 1\nfoo: 1\n")
+    with pytest.raises(InputError, match=r"gfx1201\.yaml:2"):
+        TargetRequest(cpu="gfx1201").targets()
