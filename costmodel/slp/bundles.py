@@ -15,9 +15,9 @@ from costmodel.ir.values import BINARY_OPERATORS, CASTS
 from costmodel.slp import graph
 from costmodel.slp.alike import Alike, as_one_operation
 from costmodel.slp.facts import Range
-from costmodel.slp.find import Scope
 from costmodel.slp.graph import NO_FLAGS, Node
 from costmodel.slp.loads import LoadBundle, variable_stride
+from costmodel.slp.sites import Scope
 
 Lanes = tuple[Node, ...]
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.values import Function, Value
-from costmodel.slp.find import Site, find_sites
+from costmodel.slp.find import find_sites
 from costmodel.slp.forms import FORMS
 from costmodel.slp.graph import Node
 from costmodel.slp.search import Search, Variant
+from costmodel.slp.sites import Site
 from costmodel.tables.kinds import CostKind
 from costmodel.tti.info import TargetTransformInfo
 

@@ -8,118 +8,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
-from costmodel.ir.types import I1, I8, Type, is_scalable
+from costmodel.ir.types import I1, Type, is_scalable
 from costmodel.ir.values import Block, Function, Instruction
 from costmodel.slp import graph
-from costmodel.slp.facts import Facts, Range, counted_bit
-from costmodel.slp.graph import Access, Node
-from costmodel.slp.lift import MOST_LANES, Lifter
-from costmodel.slp.links import LINK_OPERATIONS, REDUCTION_OF, Link, Term, link_of
-from costmodel.slp.memory import Memory
-from costmodel.slp.unpack import Unpacker
+from costmodel.slp.facts import Range, counted_bit
+from costmodel.slp.graph import Node
+from costmodel.slp.lift import MOST_LANES
+from costmodel.slp.links import LINK_OPERATIONS, Link, Term, link_of
+from costmodel.slp.sites import MASK_KINDS, Refusal, Scope, Site
 
 _ENOUGH_TERMS = 4
 """Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
-
-_MASK_KINDS = {"add": "count", "or": "any", "and": "all", "xor": "parity"}
-_OPERAND_DEPTH = 16
-
-
-class Scope:
-    """One block, and what is known about it."""
-
-    def __init__(self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> None:
-        self.nodes = Lifter(block, addresses, is_opaque).nodes
-        self.memory = Memory(block, addresses)
-        self.facts = Facts()
-        self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
-        self.results: set[Node] = set()
-        """The results of reductions, which are inputs to any other."""
-        self._addresses = addresses
-
-    def _access_of(self, pointer: Node, like: Access) -> Access:
-        """For one pointer out of a vector of them."""
-        offset = 0
-        if not pointer.origin and pointer.text == str(I8) and pointer.operands[1].is_constant:
-            pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
-        if pointer.origin is None:
-            return like._replace(base=like.anchor, stream=pointer, offset=offset, indices=())
-        address = self._addresses.of(pointer.origin)
-        return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset, indices=())
-
-    def users(self, node: Node) -> list[Node | None]:
-        """None stands for a user without a node: a store, or anything in another block."""
-        users = node.origin.users if isinstance(node.origin, Instruction) else []
-        return [self.nodes.get(user) for user in users]
-
-    def owned(self, steps: Collection[Node]) -> set[Node]:
-        """`steps`, and the instructions not far under them that nothing else uses."""
-        inside = set(steps)
-        other_uses: dict[Node, int] = {}
-        level = list(dict.fromkeys(steps))
-        for _ in range(_OPERAND_DEPTH):
-            operands, level = [operand for node in level for operand in node.operands], []
-            for node in operands:
-                if node in inside or node.op == "input" or node in self.results:
-                    continue
-                if isinstance(node.origin, Instruction):
-                    other_uses[node] = other_uses.get(node, len(node.origin.users)) - 1
-                    if not other_uses[node]:
-                        inside.add(node)
-                        level.append(node)
-        return inside
-
-
-@dataclass(eq=False)
-class Site:
-    """A reduction: its result is `start` and `terms`, joined by `op`."""
-
-    scope: Scope
-    root: Instruction
-    op: str
-    flags: frozenset[str]
-    """The fast-math flags that all its steps have."""
-    ordered: bool
-    """Floating point without `reassoc`: `start`, then `terms`, from left to right."""
-    logical: bool = False
-    form: str = "scalar"
-    """As it is written."""
-    steps: list[Node] = field(default_factory=list)
-    start: list[Term] = field(default_factory=list)
-    terms: list[Term] = field(default_factory=list)
-    obstacle: str = ""
-
-    @property
-    def result(self) -> Node:
-        return self.scope.nodes[self.root]
-
-    @property
-    def kind(self) -> str:
-        if self.op in _MASK_KINDS and all(counted_bit(term.node) for term in self.terms):
-            return _MASK_KINDS[self.op]
-        return REDUCTION_OF[self.op].removesuffix("imum")
-
-    @property
-    def may_use_vectors(self) -> bool:
-        return "noimplicitfloat" not in self.root.block.function.attributes
-
-    @property
-    def lanes(self) -> int:
-        return len(self.terms)
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """A reduction for which no other form can be built."""
-
-    root: Instruction
-    kind: str
-    lanes: int
-    reason: str
 
 
 def find_sites(function: Function, is_opaque: Callable[[Type], bool]) -> tuple[list[Site], list[Refusal]]:
@@ -190,9 +92,42 @@ class _Finder:
     def _collect(self, root: Instruction, link: Link) -> tuple[Site, list[Term]]:
         """The tree under `root`, and its leaves from left to right."""
         site = Site(self.scope, root, link.op, link.flags, link.ordered)
-        leaves: list[Term] = []
         expanded: set[Node] = set()
-        stack: list[tuple[Term, Link | None]] = [(Term(site.result), link)]
+        leaves: list[Term] = []
+        pending: list[tuple[Term, Link | None]] = [(Term(site.result), link)]
+        while pending:
+            found = self._expand(site, pending, expanded)
+            lanes = {} if site.ordered else self._whole_vectors(site, found)
+            leaves += (leaf for leaf in found if leaf.node not in lanes)
+            self._absorb_extracts(site, lanes)
+            terms = [Term(lanes[leaf.node], leaf.negated) for leaf in found if leaf.node in lanes]
+            pending = [
+                (term, None if term.node.origin else self._inner_link(site, term.node, link, [])) for term in terms
+            ]
+        return site, leaves
+
+    def _whole_vectors(self, site: Site, leaves: list[Term]) -> dict[Node, Node]:
+        """The lane behind each leaf that is extracted from a vector which nothing else reads.
+
+        LLVM ends a reduction of two lanes in this way. A vector that is only loaded makes no site a vectorized one.
+        """
+        extracts = [leaf.node for leaf in leaves if leaf.node.op == "extractelement" and leaf.node.has_one_use]
+        reads = Counter(extract.operands[0] for extract in extracts)
+        lanes = {}
+        for extract in extracts:
+            vector = extract.operands[0]
+            is_own = isinstance(vector.origin, Instruction) and 1 < reads[vector] == len(vector.origin.users)
+            if is_own and vector.op != "input" and (vector.op != "load" or site.form != "scalar"):
+                lanes[extract] = self.scope.unpacker.lanes(vector)[extract.number or 0]
+        return lanes
+
+    def _absorb_extracts(self, site: Site, extracts: Collection[Node]) -> None:
+        site.steps += extracts
+        if extracts and site.form == "scalar":
+            site.form = "reduce"
+
+    def _expand(self, site: Site, stack: list[tuple[Term, Link | None]], expanded: set[Node]) -> list[Term]:
+        leaves = []
         while stack:
             (node, negated), step = stack.pop()
             if step is None:
@@ -210,7 +145,7 @@ class _Finder:
             if site.ordered:
                 operands.sort(key=lambda each: each[1] is None)
             stack += operands[::-1]
-        return site, leaves
+        return leaves
 
     def _widened(self, site: Site, leaves: list[Term]) -> list[Term]:
         """InstCombine narrows the first steps of a chain of extended terms, which hides them in one leaf."""
@@ -262,7 +197,8 @@ class _Finder:
     def _inner_link(self, site: Site, node: Node, parent: Link, parts: list[Node]) -> Link | None:
         """The step that `node` is, if it belongs to the site's tree."""
         if isinstance(node.origin, Instruction):
-            if len(node.origin.users) > len(parts) or any(user not in parts for user in self.scope.users(node)):
+            is_lane = not parts[0].origin and node.has_one_use and _is_inserted_once(node.origin)
+            if len(node.origin.users) > len(parts) or not (is_lane or set(parts).issuperset(self.scope.users(node))):
                 return None
             if len(parent.operands) == 2 and parent.operands[0].node is parent.operands[1].node:
                 return None
@@ -337,7 +273,13 @@ class _Finder:
             return True
         if site.obstacle or (site.ordered and site.lanes == 2) or len({term.negated for term in site.terms}) > 1:
             return False
-        return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in _MASK_KINDS.values())
+        return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
+
+
+def _is_inserted_once(scalar: Instruction) -> bool:
+    """Whether its only user puts it into one lane of a vector, and does not start a splat."""
+    user = scalar.users[0]
+    return user.opcode == "insertelement" and all(each.opcode != "shufflevector" for each in user.users)
 
 
 def _has_spine(step: Link, earlier: list[tuple[Term, Link | None]]) -> bool:

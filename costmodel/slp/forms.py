@@ -12,10 +12,10 @@ from costmodel.ir.types import I1, FloatType, IntType, Type, int_type
 from costmodel.slp import graph
 from costmodel.slp.bundles import Bundler, element_for
 from costmodel.slp.facts import Range, counted_bit
-from costmodel.slp.find import Site
 from costmodel.slp.graph import Node
 from costmodel.slp.groups import Group, Grouping, Split
 from costmodel.slp.links import REDUCTION_OF, Term
+from costmodel.slp.sites import Site
 
 FORMS = ("scalar", "packed", "reduce")
 _LOGIC = ("and", "or", "xor")

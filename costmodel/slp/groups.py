@@ -9,8 +9,8 @@ from typing import NamedTuple
 from costmodel.ir.types import IntType
 from costmodel.slp.alike import negated
 from costmodel.slp.facts import counted_bit
-from costmodel.slp.find import Site
 from costmodel.slp.links import Term
+from costmodel.slp.sites import Site
 
 WIDEST = 64
 """The most lanes in one vector; a packed mask is then one machine word."""

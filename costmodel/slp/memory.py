@@ -32,6 +32,10 @@ class Memory:
         has_bundles = len(instruction.operands) > len(instruction.arguments) + 1 and instruction.intrinsic != "assume"
         return has_bundles or any("write" in each and not each.startswith("inaccessiblemem") for each in effects)
 
+    def is_quiet(self, first: Instruction, last: Instruction) -> bool:
+        """Whether nothing at all is written between the two."""
+        return bisect_left(self._indices, first.index) == bisect_left(self._indices, last.index)
+
     def obstacle(self, accesses: Sequence[Access], size: int) -> Instruction | None:
         """An instruction among the loads, each of `size` bytes from one base, that may write what they read."""
         places = [access.anchor.index for access in accesses]

@@ -1,7 +1,7 @@
 """Put chosen forms into a module's text. Every line that no form replaces stays as it is.
 
-New instructions stand just before the root, whose name the last of them takes; a new load stands where the
-last of its scalars was read. Then whatever has lost its last user is deleted.
+New instructions stand just before the root, whose name the last of them takes. If memory is written on the
+way there, a new load stands where the last of its scalars was read. Then whatever has lost its last user is deleted.
 """
 
 from __future__ import annotations
@@ -17,10 +17,10 @@ from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
 from costmodel.slp import graph
 from costmodel.slp.decide import Decision
-from costmodel.slp.find import Site
 from costmodel.slp.graph import Node
 from costmodel.slp.printing import Namer, fresh_names, instruction_text
 from costmodel.slp.search import Variant, comes_after
+from costmodel.slp.sites import Site
 
 _NAME_OR_STRING = re.compile(r'%?"[^"]*"|%[-\w.$]+')
 
@@ -73,14 +73,16 @@ class _Editor:
             result = Node("bitcast", result.type, (result,))
         nodes = graph.postorder([result, *variant.extracts.values()], lambda node: node.origin is not None)
         nodes = [node for node in nodes if not (node.origin or node.is_constant)]
-        places = _places(nodes, root)
+        places = _places(nodes, site)
         is_used_again = any(result in node.operands for node in nodes)
         for node in nodes:
             self.gained.update(operand.origin for operand in node.operands if operand.origin)
             place = places[node]
             if (node is not result or is_used_again) and (line := namer.define(node, place)):
-                attachments = node.access.attachments if node.access else ()
-                self.before[place.line].append(_line(line, place, attachments))
+                access = node.access
+                self.before[place.line].append(
+                    _line(line, access.anchor, access.attachments) if access else _line(line, root)
+                )
         self.lines[root.line] = _line(f"{root.name} = {instruction_text(result, namer)}", root)
         self.replaced.add(root)
         for scalar, extract in variant.extracts.items():
@@ -133,11 +135,11 @@ class _Editor:
                 self.lines[declaration.line] = None
 
 
-def _places(nodes: list[Node], root: Instruction) -> dict[Node, Instruction]:
-    """The instruction before which each node stands: a load's anchor for it and its address, and else the root."""
-    places = dict.fromkeys(nodes, root)
+def _places(nodes: list[Node], site: Site) -> dict[Node, Instruction]:
+    """The instruction before which each node stands. A load's address goes with it."""
+    places = dict.fromkeys(nodes, site.root)
     for node in reversed(nodes):
-        if node.access:
+        if node.access and not site.scope.memory.is_quiet(node.access.anchor, site.root):
             places[node] = node.access.anchor
         for operand in node.operands:
             if operand in places and places[node].index < places[operand].index:

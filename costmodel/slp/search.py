@@ -12,12 +12,12 @@ from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Function, Instruction, Value
 from costmodel.llvm.machine import architecture
 from costmodel.slp import forms, graph
-from costmodel.slp.find import Site
 from costmodel.slp.forms import Built, Plan
 from costmodel.slp.graph import Node
 from costmodel.slp.groups import groupings, splits
 from costmodel.slp.loads import STRATEGIES
 from costmodel.slp.printing import Frame, site_function
+from costmodel.slp.sites import Site
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from costmodel.analysis.pressure import Pressure, register_pressure
 from costmodel.errors import InputError
 from costmodel.slp.decide import Decision, decide_sites
-from costmodel.slp.find import Refusal, find_sites
+from costmodel.slp.find import find_sites
 from costmodel.slp.rewrite import rewrite_module
 from costmodel.slp.search import TIE, Variant
+from costmodel.slp.sites import Refusal
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo

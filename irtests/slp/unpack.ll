@@ -11,10 +11,10 @@
 
 ; CHECK-LABEL: define i32 @count(
 ; CHECK-NEXT: [[X0:%.*]] = load i32, ptr addrspace(1) %a, align 16
+; CHECK-NEXT: [[C0:%.*]] = icmp slt i32 [[X0]], %bound
+; CHECK-NEXT: [[Z0:%.*]] = zext i1 [[C0]] to i32
 ; CHECK-NEXT: [[A1:%.*]] = getelementptr inbounds nuw i8, ptr addrspace(1) %a, i64 4{{$}}
 ; CHECK-NEXT: [[X1:%.*]] = load i32, ptr addrspace(1) [[A1]], align 4
-; CHECK: [[C0:%.*]] = icmp slt i32 [[X0]], %bound
-; CHECK-NEXT: [[Z0:%.*]] = zext i1 [[C0]] to i32
 ; CHECK-NEXT: [[C1:%.*]] = icmp slt i32 [[X1]], %bound
 ; CHECK-NEXT: [[Z1:%.*]] = zext i1 [[C1]] to i32
 ; CHECK-NEXT: add i32 [[Z0]], [[Z1]]

@@ -109,6 +109,19 @@ def test_first_steps_that_instcombine_narrowed_are_still_terms():
         (V8 + "%r = call i1 @llvm.vector.reduce.or(<8 x i1> %c)", "i1", ("any", 8, "reduce")),
         (V8 + "%n = call i32 @llvm.vector.reduce.add(<8 x i32> %v)\n%r = add i32 %n, %s", "i32", ("add", 8, "reduce")),
         (
+            """%v = load <4 x i32>, ptr %a
+            %four = call i32 @llvm.vector.reduce.add(<4 x i32> %v)
+            %w = load <2 x i32>, ptr %b
+            %low = insertelement <2 x i32> poison, i32 %four, i64 0
+            %both = insertelement <2 x i32> %low, i32 %s, i64 1
+            %two = add <2 x i32> %both, %w
+            %left = extractelement <2 x i32> %two, i64 0
+            %right = extractelement <2 x i32> %two, i64 1
+            %r = add i32 %left, %right""",
+            "i32",
+            ("add", 6, "reduce"),
+        ),
+        (
             "%v = load i32, ptr %a, align 1\n%w = load i32, ptr %b, align 1\n%r = icmp eq i32 %v, %w",
             "i1",
             ("all", 4, "packed"),
