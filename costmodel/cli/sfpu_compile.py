@@ -8,6 +8,7 @@ import sys
 
 from costmodel import files
 from costmodel.cli import sfpu_options as shared
+from costmodel.cli.inputs import add_pipeline, pipeline
 from costmodel.cli.options import add_format
 from costmodel.errors import InputError, did_you_mean, excerpt
 
@@ -27,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll, .bc or -), or C with flags for clang after --")
     parser.add_argument("--function", metavar="NAME", help="which to compile, if the file defines several")
     shared.add_chips(parser)
+    add_pipeline(parser)
     parser.add_argument("-o", "--output", metavar="LISTING", help="write the listing here; - prints it alone")
     parser.add_argument(
         "--max-trips", type=shared.positive, metavar="N", help="how often to run each loop that no counter ends"
@@ -60,7 +62,7 @@ def run(options: argparse.Namespace) -> int:
         hint = did_you_mean(name, PASSES) or f"; the passes are {', '.join(PASSES)}"
         raise InputError(f"there is no pass {excerpt(name)}{hint}")
     chips = [shared.only_chip(options, "-o")] if options.output else shared.chips(options)
-    function = only_function(options.file, options.function, chips[0].target, options.clang_flags)
+    function = only_function(options.file, options.function, chips[0].target, options.clang_flags, pipeline(options))
     settings = Options(
         dict(options.arg), options.max_trips, not options.no_spill, print_after=PASSES if "all" in passes else passes
     )

@@ -41,9 +41,15 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
     raise InputError(f"no function {excerpt(name)} is defined here{did_you_mean(name, defined)}", module.path)
 
 
-def only_function(path: files.PathLike, name: str | None, target: Target, clang_flags: Sequence[str] = ()) -> Function:
-    """The one that is named, or the only one that the file defines. Source is compiled for `target`."""
-    module = module_for(path, target, clang_flags)
+def only_function(
+    path: files.PathLike,
+    name: str | None,
+    target: Target,
+    clang_flags: Sequence[str] = (),
+    pipeline: Pipeline = AS_WRITTEN,
+) -> Function:
+    """The one that is named, or the only one that is left after `pipeline`. Source is compiled for `target`."""
+    module = optimize_module(module_for(path, target, clang_flags), pipeline, target)
     functions = select_functions(module, name)
     if len(functions) != 1:
         listed = ", ".join(function.name for function in functions[:8]) + ", ..." * (len(functions) > 8)

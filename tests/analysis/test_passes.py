@@ -165,3 +165,21 @@ def test_recursion_is_counted_once(cli, tmp_path):
     path.write_text("define void @f() {\n call void @f()\n ret void\n}")
     before = diff(cli, path, "--passes", "inline", "-t", "x86")["f"]["before"]
     assert before["weighted"] == before["total"] > 0
+
+
+def test_the_sfpu_compiler_takes_passes_too(cli, tmp_path):
+    path = tmp_path / "helper.ll"
+    path.write_text("""
+define internal i32 @twice(i32 %x) {
+  %sum = add i32 %x, %x
+  ret i32 %sum
+}
+define i32 @f(i32 %x) {
+  %slot = alloca i32
+  store i32 %x, ptr %slot
+  %read = load i32, ptr %slot
+  %result = call i32 @twice(i32 %read)
+  ret i32 %result
+}""")
+    assert cli("sfpu", "compile", path, "--function", "f").status == 2
+    assert cli("sfpu", "compile", path, "--passes", "ssa,inline", "--format", "json").json["instructions"] == 1
