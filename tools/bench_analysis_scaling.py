@@ -1,20 +1,29 @@
 #!/usr/bin/env python3
-"""CPU seconds of each analysis on large functions of awkward shapes, and how they grow."""
+"""CPU seconds of `costmodel analyze --format json` on large functions of awkward shapes, and how they grow.
+
+A command is LLVM's parse, our reading, the analysis and its JSON. The first two are timed once for all analyses.
+Start-up is left out, since it would flatter the ratio. Noise only adds time, so the least of several runs counts.
+"""
 
 import argparse
 import gc
-import math
 import random
+import resource
 import time
+from functools import partial
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.cli.analyze import ANALYSES
-from costmodel.ir.parser import parse_normalised
+from costmodel.ir.reader import parse_module
+from costmodel.llvm.child import stop_children
 from costmodel.report.analysis import analysis_report
 from costmodel.report.render import render
 from costmodel.tables.loading import load_target
 from costmodel.workflows.analyze import Subject
 from random_functions import HEADER, function_text, terminator
+
+GOAL = 15
+RUNS = 3
 
 
 def repeated(piece, size):
@@ -74,18 +83,39 @@ def kernel(graph):
     return HEADER + function_text("amdgpu_kernel void @f(i32 %a)", bodies)
 
 
-def seconds(text, analyses, repeats):
-    """The least time of each analysis, from the parsed function to its JSON, sharing nothing with the others."""
-    target, start = load_target("gfx900"), time.process_time()
-    subjects = [Subject(target, parse_normalised(text).functions)]
-    times = {"reading": time.process_time() - start}
-    for name in analyses * repeats:
-        control_flow.cache_clear()
-        gc.collect()
-        start = time.process_time()
-        render(analysis_report(subjects, ANALYSES[name][2]), "json")
-        times[name] = min(times.get(name, math.inf), time.process_time() - start)
-    return times
+def timed(work):
+    """Its CPU seconds, with those of LLVM's process, and its result."""
+    control_flow.cache_clear()
+    gc.collect()
+    start = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    result = work()
+    stop_children()  # A child's time is known once it has ended.
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start, result
+
+
+def least(work):
+    return min(timed(work)[0] for _ in range(RUNS))
+
+
+def analyse(module, name):
+    return render(analysis_report([Subject(load_target("gfx900"), module.functions)], ANALYSES[name][2]), "json")
+
+
+def cells(shape, blocks, analyses, start_up):
+    """The large function is run again only while it misses the goal, so a ratio can only be too high."""
+    small, large = (partial(parse_module, kernel(SHAPES[shape](size))) for size in (blocks // 10, blocks))
+    module = small()
+    small_times = {name: least(partial(analyse, module, name)) for name in analyses}
+    small_reading = least(small) - start_up
+    reading, module = timed(large)
+    for name in analyses:
+        base, times = small_reading + small_times[name], []
+        while len(times) < RUNS and (not times or reading - start_up + min(times) > GOAL * base):
+            if times:
+                reading = min(reading, timed(large)[0])
+            times.append(timed(partial(analyse, module, name))[0])
+        whole = reading - start_up + min(times)
+        yield f"{whole:.1f} s, {whole / base:.1f}x"
 
 
 def main():
@@ -93,19 +123,14 @@ def main():
     parser.add_argument("--blocks", type=int, default=10_000, help="compared with a tenth as many")
     parser.add_argument("--shape", action="append", choices=SHAPES)
     parser.add_argument("--analysis", action="append", choices=ANALYSES)
-    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
     analyses = options.analysis or list(ANALYSES)
-    gc.set_threshold(200_000, 20, 100)  # As the command does.
+    gc.set_threshold(1_000_000, 20, 100)  # As the command does.
     print(f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10}:\n")
-    print(f"| shape | reading | {' | '.join(analyses)} |\n|---|---:{'|---:' * len(analyses)}|")
+    print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
+    start_up = least(partial(parse_module, HEADER))
     for shape in options.shape or SHAPES:
-        small, large = (
-            seconds(kernel(SHAPES[shape](size)), analyses, options.repeats)
-            for size in (options.blocks // 10, options.blocks)
-        )
-        cells = (f"{large[name]:.1f} s, {large[name] / small[name]:.0f}x" for name in large)
-        print(f"| {shape} | {' | '.join(cells)} |", flush=True)
+        print(f"| {shape} | {' | '.join(cells(shape, options.blocks, analyses, start_up))} |", flush=True)
 
 
 if __name__ == "__main__":

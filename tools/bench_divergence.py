@@ -73,11 +73,12 @@ def seen_to_differ(function, runs, *, drift=True):
 
 
 def soundness(module, runs):
+    """Counts of the values that were seen to differ. A function on which we and LLVM disagree runs more often."""
     target, theirs, counts = load_target("gfx900"), llvm_divergent(module, "gfx900"), Counter()
     for function in module.functions:
-        differing = seen_to_differ(function, runs)
-        ours = {value.name for value in analyze_divergence(function, target).values}
-        counts.update(seen=len(differing), ours=len(differing - ours), llvm=len(differing - theirs[function.name]))
+        ours, llvm = {value.name for value in analyze_divergence(function, target).values}, theirs[function.name]
+        differing = seen_to_differ(function, runs if ours == llvm else 30 * runs)
+        counts.update(seen=len(differing), ours=len(differing - ours), llvm=len(differing - llvm))
     return counts
 
 
@@ -87,10 +88,10 @@ def main():
     parser.add_argument("--seed", type=int, default=100_000, help="the first; the tests use those from 0")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.functions)
-    reducible = random_module(seeds, reducible=True)
+    flows = {kind: random_module(seeds, reducible=kind == "reducible") for kind in ("reducible", "irreducible")}
     generated = random_source(seeds[: options.functions // 10])
     groups = {
-        "random control flow": [(reducible, "gfx900"), (random_module(seeds, reducible=False), "gfx900")],
+        "random control flow": [(module, "gfx900") for module in flows.values()],
         "random OpenCL, -O0 to -O2": [(compile_opencl(generated, "gfx900", level), "gfx900") for level in range(3)],
         "kernels.cl, -O0 to -O3": [
             (compile_opencl(KERNELS.read_text(), cpu, level), cpu)
@@ -105,10 +106,10 @@ def main():
             if counts := sum((each[kind] for each in compared), Counter()):
                 rows.append([name, label, *(counts[column] for column in columns), f"{agreement(counts):.3%}"])
     print(tabulate(rows, ["input", "", *(column.replace("_", " ") for column in columns), "agreement"], "github"))
-    counts = soundness(reducible, runs=3)
-    print(f"\n{counts['seen']} values differed between lanes in lock step.")
-    print(f"Of those, we call {counts['ours']} uniform, and LLVM calls {counts['llvm']} uniform.")
-    return bool(counts["ours"])
+    checked = {kind: soundness(module, runs=2) for kind, module in flows.items()}
+    rows = [[kind, counts["seen"], counts["ours"], counts["llvm"]] for kind, counts in checked.items()]
+    print("\n" + tabulate(rows, ["in lock step", "seen to differ", "we call uniform", "LLVM calls uniform"], "github"))
+    return any(counts["ours"] for counts in checked.values())
 
 
 if __name__ == "__main__":

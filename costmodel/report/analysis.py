@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
+from itertools import accumulate
 from typing import NamedTuple
 
 from costmodel.ir.values import Block as IrBlock
@@ -33,6 +34,11 @@ def analysis_report(subjects: Sequence[Subject], section: Section) -> Report:
             blocks += (Heading(function.symbol + (f" on {target.name}" if target else "")), *report.blocks)
         data.append({"target": target.name if target else None, "functions": functions})
     return Report(one_or_list(data), blocks or [Text("The module defines no function.")])
+
+
+def too_many(sets: Iterable[Sized]) -> bool:
+    """Stops counting at MOST_LISTED."""
+    return any(count > MOST_LISTED for count in accumulate(map(len, sets)))
 
 
 def names(items: Iterable[Value | IrBlock]) -> list[str]:

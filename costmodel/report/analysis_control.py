@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import accumulate, islice
+from itertools import islice
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Cause, Divergence, analyze_divergence
 from costmodel.analysis.loops import Loop, analyze_loops
 from costmodel.ir.values import Function, Instruction, Local
-from costmodel.report.analysis import MOST_LISTED, FunctionReport, name_of, names, one_line, spaced
+from costmodel.report.analysis import FunctionReport, name_of, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Code, Table, Text
 from costmodel.tables.target import Target
 
@@ -42,13 +42,15 @@ def _explanations(divergence: Divergence) -> tuple[dict[str, object], list[Block
             roots[value] = roots[cause.origin] if cause.origin else value
     data: dict[str, object] = {}
     lines = []
-    for subject in (*divergence.values, *(block.terminator for block in divergence.branches)):
+    subjects = {value.name: value for value in divergence.values}
+    subjects |= {block.name: block.terminator for block in divergence.branches}  # An invoke is both.
+    for key, subject in subjects.items():
         steps = list(islice(divergence.chain(subject), LONGEST_CHAIN))
         lines.append(one_line(subject))
         lines += (f"    {_label(value)}: {_because(cause)}" for value, cause in steps)
         if (root := roots[subject]) is not steps[-1][0]:
             lines.append(f"    ... and so on to {root.name}: {_because(divergence.causes[root])}")
-        data[_key(subject)] = {
+        data[key] = {
             "source": _key(root),
             "chain": [{"at": _key(value), "kind": cause.kind, "because": _because(cause)} for value, cause in steps],
         }
@@ -78,7 +80,8 @@ def divergence_section(function: Function, target: Target | None, *, explain: bo
         why = "" if target.spec.divergence else f": {target.name} has no lanes that could diverge"
         blocks = [Text(f"All values are uniform{why}.")]
     if branches:
-        rows = [(block, meeting or "nowhere: the paths end apart") for block, meeting in meetings.items()]
+        nowhere = {True: "nowhere: the paths end apart", False: "nowhere: the block is unreachable"}
+        rows = [(block.name, meetings[block.name] or nowhere[flow.nest.is_reachable(block)]) for block in branches]
         blocks.append(Table(["divergent branch in", "reconverges at"], rows))
     if cycles:
         blocks.append(Text(f"Cycles that lanes leave in different iterations: {spaced(cycles)}"))
@@ -145,8 +148,7 @@ def _exits(cycle: Cycle, *, cut: bool) -> list[str]:
 
 def loops_section(function: Function, target: Target | None, *, whole: bool = False) -> FunctionReport:
     loops = analyze_loops(function)
-    counts = accumulate(len(loop.cycle.exits) for loop in reversed(loops))  # Inner exits are reused.
-    cut = any(count > MOST_LISTED and not whole for count in counts)
+    cut = not whole and too_many(loop.cycle.exits for loop in reversed(loops))  # Inner exits are reused.
     exits = {loop.cycle: _exits(loop.cycle, cut=cut) for loop in loops}
     data = [
         {

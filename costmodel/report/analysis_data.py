@@ -12,7 +12,7 @@ from costmodel.analysis.reaching import analyze_reaching
 from costmodel.analysis.ssa import place_phis
 from costmodel.analysis.variables import StackVariables, find_variables
 from costmodel.ir.values import Function, Local
-from costmodel.report.analysis import MOST_LISTED, FunctionReport, names, one_line, spaced
+from costmodel.report.analysis import MOST_LISTED, FunctionReport, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Marked, Table, Text
 from costmodel.tables.target import Target
 
@@ -21,14 +21,11 @@ CUT_TO = 16
 _Set = BitSet[Local] | list[Local]
 
 
-def _too_many(sets: Iterable[_Set]) -> bool:
-    return sum(map(len, sets)) > MOST_LISTED
-
-
 def _lister(cut: bool, label: dict[Local, str]) -> Callable[[_Set], list[str]]:
     def listed(values: _Set) -> list[str]:
         words = [label.get(value, value.name) for value in islice(values, CUT_TO if cut else None)]
-        return [*words, f"(+{len(values) - CUT_TO} more)"] if cut and len(values) > CUT_TO else words
+        more = len(values) - CUT_TO if cut and len(words) == CUT_TO else 0
+        return [*words, f"(+{more} more)"] if more else words
 
     return listed
 
@@ -61,7 +58,7 @@ def liveness_section(function: Function, target: Target | None, *, whole: bool =
     found: dict[str, tuple[_Set, ...]] = {
         b.name: (liveness.defs(b), liveness.uses(b), liveness.live_in(b), liveness.live_out(b)) for b in function.blocks
     }
-    cut = not whole and _too_many(chain(*found.values()))
+    cut = not whole and too_many(chain(*found.values()))
     listed = _lister(cut, {})
     sets, table = _sets(
         "block", ["def", "use", "in", "out"], {name: [*map(listed, row)] for name, row in found.items()}
@@ -90,7 +87,7 @@ def reaching_section(
     size = len(function.blocks) * sum(len(block.instructions) for block in function.blocks)
     live_only = live or (not whole and size > MOST_LISTED)
     reaching = analyze_reaching(function, live_only=live_only)
-    cut = not whole and _too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
+    cut = not whole and too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
     stores = [instruction for instruction in function.instructions() if instruction in stack.stores]
     label: dict[Local, str] = {store: f"d{number}" for number, store in enumerate(stores, 1)}

@@ -15,6 +15,7 @@ from costmodel.cli.analyze import ANALYSES
 from costmodel.ir.parser import parse_normalised
 from costmodel.report import analysis_data
 from costmodel.tables.loading import load_target
+from random_functions import skeleton
 
 AWKWARD = r"""
 declare i32 @may_throw()
@@ -79,6 +80,13 @@ def test_every_analysis_and_format_takes_an_awkward_function(cli, awkward, analy
     assert [result["target"] for result in results] == ["gfx900", "x86-64-v3"]
 
 
+def test_an_invoke_is_explained_as_a_value_and_as_a_branch(cli, awkward):
+    [function] = cli("analyze", "divergence", awkward, "-t", "gfx900", "--explain", "--format", "json").json[
+        "functions"
+    ]
+    assert [*function["explanations"]] == function["divergent_values"] + function["divergent_branches"]
+
+
 def test_only_divergence_needs_a_target(cli, awkward):
     for analysis in ANALYSES:
         done = cli("analyze", analysis, awkward, "--format", "json")
@@ -97,10 +105,24 @@ def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, monk
         return cli("analyze", analysis, awkward, "--format", "json", *options).json["functions"][0]
 
     whole = run()
+    monkeypatch.setattr("costmodel.report.analysis.MOST_LISTED", 5)
     monkeypatch.setattr(analysis_data, "MOST_LISTED", 5)
     monkeypatch.setattr(analysis_data, "CUT_TO", 1)
     assert run()["truncated"] and not whole["truncated"] and run("--all") == whole
     assert run()["blocks"][0]["out"] == ["%n", "(+1 more)"]
+
+
+def test_too_many_exits_are_listed_under_their_innermost_loop(cli, tmp_path, monkeypatch):
+    path = tmp_path / "nest.ll"
+    path.write_text(skeleton([[1], [2], [3, 5], [2, 4], [1, 6], [], []]))
+
+    def exits(*options):
+        [function] = cli("analyze", "loops", path, "--format", "json", *options).json["functions"]
+        return [sorted(loop["exits"]) for loop in function["loops"]], function["truncated"]
+
+    monkeypatch.setattr("costmodel.report.analysis.MOST_LISTED", 3)
+    assert exits("--all") == ([["%b5", "%b6"], ["%b4", "%b5"]], False)
+    assert exits() == ([["%b6"], ["%b4", "%b5"]], True)
 
 
 def test_names_stay_text_in_graphviz(cli, awkward):

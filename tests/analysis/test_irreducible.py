@@ -2,7 +2,8 @@
 
 import pytest
 
-from bench_divergence import llvm_divergent, seen_to_differ
+from bench_divergence import llvm_divergent, random_module, seen_to_differ
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.reader import parse_module
 from costmodel.tables.loading import load_target
@@ -74,3 +75,31 @@ def test_an_exit_into_another_cycle():
     )
     assert differing == ours and "%after" in ours
     assert llvm - ours == {"%between"}
+
+
+def blamed_by_llvm(function, divergence):
+    """The cycles that LLVM takes to be left apart for either of those two reasons."""
+    nest = control_flow(function).nest
+    for branch in divergence.branches:
+        around = [cycle for cycle in nest.cycles if branch in cycle]
+        for cycle in around:
+            has_inner_loop = around[-1].reducible and not cycle.reducible
+            into_another = any((other := nest.innermost(block)) and other not in around for block in cycle.exits)
+            if has_inner_loop or into_another:
+                yield cycle
+
+
+def test_what_only_llvm_calls_divergent_starts_there_and_never_differs():
+    module = random_module([2518, 2858, 3134], reducible=False)
+    theirs = llvm_divergent(module, "gfx900")
+    for function in module.functions:
+        divergence = analyze_divergence(function, load_target("gfx900"))
+        extra = theirs[function.name] - {value.name for value in divergence.values}
+        carried_out = {
+            user.name
+            for cycle in blamed_by_llvm(function, divergence)
+            for value in function.instructions()
+            for user in value.users
+            if value.block in cycle and user.block not in cycle
+        }
+        assert extra & carried_out and not extra & seen_to_differ(function, runs=15), function.name
