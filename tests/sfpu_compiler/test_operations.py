@@ -10,7 +10,23 @@ from costmodel.ir.reader import parse_module
 from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES
 from sfpu_referee import EDGES, on_host, on_simulator, random_words
 
-NORMAL = [0.0, 1.0, 1.0000001, 0.5, 0.49999997, 1.5, 2.5, 3.0, 4.0, 255.75, 8388607.5, 16777216.0, 1e9, 3e-10, 1e15]
+NORMAL = [
+    0.0,
+    1.0,
+    1.0000001,
+    0.5,
+    0.49999997,
+    1.5,
+    2.5,
+    3.9999998,
+    4.0,
+    4.0000005,
+    8388607.5,
+    16777216.0,
+    1e9,
+    3e-10,
+    1e15,
+]
 SPECIAL = [0x7F80_0000, 0x7FC0_0000, 0x7F80_0001, 0x7F7F_FFFF, 0x0080_0000, 0x0080_0001, 1]
 
 
@@ -84,6 +100,9 @@ def float_compares():
     ):
         yield function("float", f"%r = fcmp {predicate} T %a, {limit}", "i1")
         yield function("float", f"%x = call T @llvm.fabs(T %a); %r = fcmp {predicate} T %x, {limit}", "i1")
+        yield function(
+            "float", f"%x = call T @llvm.fabs(T %a); %c = fcmp {predicate} T %x, {limit}; %r = xor i1 %c, true", "i1"
+        )
     for mask in (3, 264, 516, 96, 144, 60):
         yield function("float", f"%r = call i1 @llvm.is.fpclass(T %a, i32 {mask})", "i1")
     yield from (function("float", body) for body in ("%r = fneg T %a", call("fabs", "T %a"), call("copysign")))

@@ -212,6 +212,17 @@ class Conditions:
                 return make("both", int(above), self._is_number(a, flags))
             a, above = make("xor", a, MIN), not above
         if above:
-            return make("both", make("slt", size - or_equal, a), self._is_number(a, flags))
+            holds = make("both", make("slt", size - or_equal, a), self._is_number(a, flags))
+            if a.low >= 0 and holds.op == "both":
+                within = self._within(a, size + (not or_equal), INFINITY)
+                self._reduced[holds] = _Reduced(within, self.tests(holds, True), (_opposite(within),))
+            return holds
         is_number = 1 if a.low >= 0 else self._is_number(self._size(a), flags)
         return make("both", make("slt", a, signed(size + or_equal)), is_number)
+
+    def _within(self, a: Node, first: int, last: int) -> Test:
+        """One test of a natural number: its distance from the middle, doubled if that lies between two integers."""
+        make, is_doubled = self.make, (first + last) % 2
+        middle, radius = ((first + last) << is_doubled) // 2, ((last - first) << is_doubled) // 2
+        distance = make("abs", make("sub", make("shl", a, is_doubled), middle))
+        return Test(NEGATIVE, make("sub", distance, radius + 1))
