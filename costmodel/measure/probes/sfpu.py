@@ -79,7 +79,10 @@ def sfpu_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
         return _branch(context, operation, types)
     if operation.name.startswith("chain."):
         many, few = (_chain(context, operation, types, links) for links in (_MANY, _FEW))
-        return (many - few) * (1 / (_MANY - _FEW))
+        link = (many - few) * (1 / (_MANY - _FEW))
+        if operation.name.startswith(("chain.fadd", "chain.fmul")):  # The probe's loads would fill each link's gap.
+            return link.timed_by(_chain(context, operation, types, 1) - _chain(context, operation, types, 0))
+        return link
     probe = _Probe(context)
     return probe.recipe(probe.value(operation, types))
 
