@@ -48,16 +48,15 @@ class RegisterFile:
     def demand(self, ty: Type, divergent: bool) -> Demand:
         key = ty.text, divergent
         if key not in self._known:
+            if isinstance(ty, StructType):
+                parts = [part for member in ty.fields for part in self.demand(member, divergent)]
+            elif isinstance(ty, ArrayType):
+                parts = [(name, count * ty.length) for name, count in self.demand(ty.element, divergent)]
+            else:
+                parts = list(self._of_plain(ty, divergent))
             totals: dict[str, int] = {}
-            parts = [(ty, 1)]
-            for part, copies in parts:
-                if isinstance(part, StructType):
-                    parts += ((member, copies) for member in part.fields)
-                elif isinstance(part, ArrayType):
-                    parts.append((part.element, copies * part.length))
-                else:
-                    for name, count in self._of_plain(part, divergent):
-                        totals[name] = totals.get(name, 0) + copies * count
+            for name, count in parts:
+                totals[name] = totals.get(name, 0) + count
             self._known[key] = tuple(totals.items())
         return self._known[key]
 

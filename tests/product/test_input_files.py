@@ -122,6 +122,14 @@ def test_a_refusal_names_the_place_and_the_cause(cli, saved, data, message):
     assert outcome.err.startswith(str(path)) and message in outcome.err
 
 
+@pytest.mark.parametrize("command", ["price", "slp", "analyze liveness"])
+def test_types_that_double_at_each_level_and_rare_instructions_get_an_answer(cli, saved, command):
+    types = "%t0 = type {i8}\n" + "".join(f"%t{n + 1} = type {{%t{n}, %t{n}}}\n" for n in range(24))
+    doubling = saved("doubling.ll", types + "define %t24 @f(%t24 %a) {\n  ret %t24 %a\n}\n")
+    for path in (doubling, ROOT / "tests/data/languages/rare.ll"):
+        assert cli(*command.split(), path, "-t", "x86,gfx1201").status == 0
+
+
 def test_a_wide_vector_in_a_comment_or_string_is_only_text():
     assert parse_module(f'; <99999 x i8>\n@s = constant [12 x i8] c"<99999 x i8>"\n{ADD}').functions
 
