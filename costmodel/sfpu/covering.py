@@ -38,6 +38,7 @@ _Way = tuple[Price, _Choice | None]
 
 def cheapest_cover(needs: Sequence[Need], prices: Mapping[int, Price]) -> Counter[int]:
     """The units for each place. Exact unless the states outgrow `_WORK`, as long latencies make them."""
+    needs = [Need(need.amount, tuple(sorted(need.places))) for need in needs]
     serves: dict[int, Counter[int]] = defaultdict(Counter)
     for number, need in enumerate(needs):
         for place in need.places:
@@ -45,8 +46,8 @@ def cheapest_cover(needs: Sequence[Need], prices: Mapping[int, Price]) -> Counte
     free = tuple(0 for _ in next(iter(prices.values()), ()))
     ways: dict[_Lacks, _Way] = {frozenset(): (free, None)}
     for place, served in sorted(serves.items()):
-        opening = {number: needs[number].amount for number in served if min(needs[number].places) == place}
-        closing = [number for number in served if max(needs[number].places) == place]
+        opening = {number: needs[number].amount for number in served if needs[number].places[0] == place}
+        closing = [number for number in served if needs[number].places[-1] == place]
         onward: dict[_Lacks, _Way] = {}
         for state, (price, choices) in ways.items():
             lacks, units = dict(state) | opening, 0

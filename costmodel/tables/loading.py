@@ -62,11 +62,17 @@ def is_shipped(path: str) -> bool:
     return os.path.realpath(path).startswith(os.path.realpath(SHIPPED) + os.sep)
 
 
+def home_of(path: str) -> str:
+    """The file from which a table's own paths start: for a symbolic link, the file that it points to."""
+    return os.path.realpath(path) if os.path.islink(path) else path
+
+
 def find_target_file(name: str, asking_file: str = "") -> str:
     """The file for a name, alias or path. A file that extends its own name means the next of that name."""
-    beside = os.path.join(os.path.dirname(asking_file), os.path.expanduser(name))
+    beside = os.path.join(os.path.dirname(home_of(asking_file)), os.path.expanduser(name))
     if _is_yaml(name) or os.sep in name:
-        places = [beside, os.path.join(SHIPPED, name)] if asking_file else [beside]
+        is_family = os.path.dirname(name) == "families"
+        places = [beside, os.path.join(SHIPPED, name)] if asking_file or is_family else [beside]
         return os.path.normpath(_existing(places) or beside)
     candidates = target_files()
     wanted = name.strip().lower()
@@ -145,7 +151,7 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
         if part is None:
             return None
         here = document.location.path
-        rows = part.measured and os.path.normpath(os.path.join(os.path.dirname(here), part.measured))
+        rows = part.measured and os.path.normpath(os.path.join(os.path.dirname(home_of(here)), part.measured))
         layers.append(Layer(here, part.costs, rows))
     assert isinstance(merged.value, dict)
     spec = read_record(TargetSpec, Node(merged.value | {"format": own["format"]}, merged.location), problems)

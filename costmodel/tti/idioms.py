@@ -284,7 +284,10 @@ def hiding_idioms(tti: TargetTransformInfo, operation: str, types: Sequence[Type
             hiding.append(describe("splat", tuple(types)))
     for entry in tti.target.entries:
         idiom = parse_operation(str(entry.op))
-        if idiom.operands and str(idiom) != operation and _mentions(idiom, parse_operation(operation)):
+        is_on_mask = first is not None and first.scalar == I1 and "cmp." in str(idiom)
+        fits = not (entry.type and types) or any(pattern.matches(ty) for pattern in entry.type for ty in types)
+        is_whole = not idiom.operands or str(idiom) == operation
+        if (fits or is_on_mask) and not is_whole and _mentions(idiom, parse_operation(operation)):
             hiding.append(str(entry))
     return hiding
 

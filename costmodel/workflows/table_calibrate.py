@@ -18,7 +18,7 @@ from costmodel.measure.cycles import Cycles, measure_cycles
 from costmodel.measure.probes import recipe_for
 from costmodel.tables.editing import name_measured_rows, users_file
 from costmodel.tables.key_patterns import key_matches
-from costmodel.tables.loading import SHIPPED, SUFFIXES, is_shipped
+from costmodel.tables.loading import SHIPPED, SUFFIXES, home_of, is_shipped
 from costmodel.tables.measured import MeasuredRows, Row, row_key
 from costmodel.tables.nodes import Location
 from costmodel.tables.operations import FAMILIES, parse_operation
@@ -42,7 +42,7 @@ def calibrate_target(
     """
     settings = target.settings
     own = target.layers[0].measured_path
-    path = out or own or os.path.splitext(target.path)[0] + ".measured.json"
+    path = out or own or os.path.splitext(home_of(target.path))[0] + ".measured.json"
     _check_destination(path, make_folder=not out)
     if not (out or own):
         _check_writable(users_file(target.path))

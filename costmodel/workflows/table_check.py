@@ -133,7 +133,7 @@ def _place(target: Target, key: str) -> Location:
     for layer in target.layers:
         document = parse_yaml(files.read_text(layer.path), layer.path, []).value
         if isinstance(document, dict) and key in document:
-            return document[key].location
+            return Location(layer.path, document[key].location.line)
     return Location(target.path, 1)
 
 

@@ -77,6 +77,8 @@ def test_set_says_when_an_idiom_hides_the_edit(targets, cli):
     targets("new", "my.yaml", "--extends", "gfx1201")
     assert re.search("warning: .*reduce.add <8 x i1>", cli("targets", "set", "my.yaml", "bitcast", "v8i1", "i8", 1).err)
     assert cli("targets", "set", "my.yaml", "mul", "i32", 1).err == ""
+    assert cli("targets", "set", "my.yaml", "reduce.add", "<8 x i1>", 1).err == ""
+    assert "reduce.add(mul(load,load))" in cli("targets", "set", "my.yaml", "reduce.add", "<8 x i8>", 1).err
 
 
 def test_underpricing_the_packed_form_flips_the_decision(targets):
@@ -226,3 +228,16 @@ def test_a_probe_that_hangs_the_back_end_loses_only_its_row_and_little_time(targ
     result = targets("calibrate", "my.yaml", *NO_CYCLES, "sdiv i32", "--only", "add", "--only", "mul")
     assert (list(result["failures"]), result["rows"] > 20) == (["sdiv i32"], True)
     assert waits == [limits.PROBE_SECONDS] * 2
+
+
+def test_a_linked_table_finds_the_files_beside_its_original(write, cli):
+    write("kept/base.yaml", "format: 1\nextends: x86\ncosts: [{op: add, type: i32, cost: 7}]\n")
+    original = write("kept/my.yaml", "format: 1\nextends: base.yaml\nmeasured: rows.json\n")
+    write("kept/rows.json", '{"format": 1, "rows": {"mul i32": [9]}}')
+    (original.parents[1] / "link.yaml").symlink_to(original)
+    prices = [cli("query", op, "i32", "-t", "link.yaml", "--cost-kind", "code-size").out for op in ("add", "mul")]
+    assert prices == ["7\n", "9\n"]
+
+
+def test_new_extends_a_shipped_family(write, cli):
+    assert "extends families/x86.yaml" in cli("targets", "new", "my.yaml", "--extends", "families/x86").out
