@@ -80,7 +80,9 @@ class RegisterFile:
         if not (isinstance(ty, VectorType) and packs and vector_kind in home):
             return self._fill(scalar_kind, bits, ty.lanes)
         if ty.scalable and types.scalable_bits:
-            return ((home[vector_kind], -(-ty.lanes * element.bits // types.scalable_bits) or 1),)
+            name = home[vector_kind]  # The widest vectors of both kinds take the same group of registers.
+            group = max(max(types.vector_bits, default=0) // self._spec.registers[name].bits, 1)
+            return ((name, -(-ty.lanes * element.bits * group // max(types.scalable_bits)) or 1),)
         return self._fill(vector_kind, ty.lanes * bits)
 
     def _fill(self, kind: str, bits: int, copies: int = 1) -> Demand:

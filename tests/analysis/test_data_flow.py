@@ -222,6 +222,17 @@ def test_pressure_says_spills_when_llc_spills(name, ty, register_class, most, co
         assert pressure.spills == ("Spill" in assembly) == (count > most), count
 
 
+@pytest.mark.parametrize(
+    ("name", "lanes", "registers"),
+    [("riscv", 1, 1), ("riscv", 2, 1), ("riscv", 16, 8), ("neoverse-n2", 4, 1), ("neoverse-n2", 16, 4)],
+)
+def test_pressure_of_scalable_vectors(name, lanes, registers):
+    """A register holds vscale times 64 bits in RVV, and times 128 in SVE."""
+    ty = f"<vscale x {lanes} x i32>"
+    [function] = parse_module(f"define {ty} @f({ty} %v) {{ ret {ty} %v }}").functions
+    assert register_pressure(function, load_target(name))["vector"].peak == registers
+
+
 def test_pressure_counts_uniform_values_and_masks_as_scalar_registers():
     function = parse_module("""
 define <2 x half> @f(i64 inreg %n, <3 x i32> %x, <2 x half> %h, <2 x i8> %bytes, ptr addrspace(1) inreg %p) {
