@@ -154,12 +154,12 @@ def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ())
 def fix_nops(program: Program, chip: Chip) -> Program:
     """The program with the SFPNOPs that its hazards need, placed so that the fewest run.
 
-    Ties go to the fewest written, then to those that were there already, then to the later gap.
+    Ties go to the fewest written, then to those that were there already, then to a loop's end over its start.
     """
     body = _with_a_nop_in_each_gap(program.body)
     places, prices = {}, {}
     for place, (path, nop, times) in enumerate(_nops(body)):
-        places[path], prices[place] = place, (times, 1, int(nop is NOP), -place)
+        places[path], prices[place] = place, (times, 1, int(nop is NOP), int(path[-1] == 0), -place)
     needs = [Need(need.slots, tuple(places[path] for path in need.between)) for need in _needs(body, chip)]
     placed = cheapest_cover(needs, prices)
     return replace(program, body=tuple(_filled(body, {path: placed[place] for path, place in places.items()})))
