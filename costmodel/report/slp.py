@@ -142,6 +142,10 @@ def _remarks(review: Review, site: SiteReview) -> Iterator[str]:
     if decision.is_harmful:
         costs = _amount(decision.present.cost, review.kind), number(decision.forms["scalar"].cost)
         yield f"Harmful: {costs[0]} as written, {costs[1]} as a scalar chain."
+    failures = {form.measured.failure if form.measured else "" for form in site.forms.values()}
+    if len(failures) == 1 and (failure := failures.pop()):
+        yield f"No form compiles: {failure}."
+        return
     for name, form in site.forms.items():
         for each in (each for each in form.pressure if each.spills):
             yield f"The {name} form may spill: {each.peak} {each.register_class} registers, of {each.available}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from costmodel.ir.types import FLOAT, IntType, Type, VectorType
+from costmodel.ir.types import FLOAT, I8, I16, IntType, Type, VectorType
 from costmodel.measure.catalogue.common import Rows
 from costmodel.measure.probes.sfpu import has_probe
 from costmodel.tables.operations import Operation, parse_operation
@@ -26,3 +26,6 @@ def sfpu_rows(rows: Iterable[tuple[str, tuple[Type, ...]]]) -> Rows:
             operation = parse_operation(text)
             if has_probe(operation) and not _is_refused(operation):
                 yield text, types
+                # Priced in parts, a count in i16 would leave out the turning of each test into a bit.
+                if text.startswith("reduce.add(zext(") and "cmp." in text and types[-1].scalar == I8:
+                    yield text, (*types[:-1], types[-1].with_scalar(I16))
