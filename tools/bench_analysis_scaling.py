@@ -1,14 +1,17 @@
 #!/usr/bin/env python3
 """CPU seconds of `costmodel analyze --format json` on large functions of awkward shapes, and how they grow.
 
-A command is LLVM's parse, our reading, the analysis and its JSON. The first two are timed once for all analyses.
-Start-up is left out, since it would flatter the ratio. Noise only adds time, so the least of several runs counts.
+A command is start-up, reading (with LLVM's parse), and the analysis with its JSON. The first two are timed once for
+all analyses. Noise only adds time, so the least of several runs counts.
 """
 
 import argparse
 import gc
+import math
 import random
 import resource
+import subprocess
+import sys
 import time
 from functools import partial
 
@@ -101,21 +104,30 @@ def analyse(module, name):
     return render(analysis_report([Subject(load_target("gfx900"), module.functions)], ANALYSES[name][2]), "json")
 
 
-def cells(shape, blocks, analyses, start_up):
-    """The large function is run again only while it misses the goal, so a ratio can only be too high."""
+def start_up():
+    """The time of the real command on an empty function."""
+    command = [sys.executable, "-m", "costmodel", "analyze", "cfg", "-", "-t", "gfx900", "--format", "json"]
+    return least(
+        partial(subprocess.run, command, input=b"define void @f() { ret void }", capture_output=True, check=True)
+    )
+
+
+def cells(shape, blocks, analyses, fixed, child):
+    """`fixed` is start-up, of which `child` is that of LLVM's process, which each reading here pays again.
+
+    The large function is run again only while it misses the goal, so a ratio errs on the high side.
+    """
     small, large = (partial(parse_module, kernel(SHAPES[shape](size))) for size in (blocks // 10, blocks))
-    module = small()
-    small_times = {name: least(partial(analyse, module, name)) for name in analyses}
-    small_reading = least(small) - start_up
+    module, small_reading = small(), least(small) - child
+    bases = {name: small_reading + least(partial(analyse, module, name)) for name in analyses}
     reading, module = timed(large)
-    for name in analyses:
-        base, times = small_reading + small_times[name], []
-        while len(times) < RUNS and (not times or reading - start_up + min(times) > GOAL * base):
-            if times:
-                reading = min(reading, timed(large)[0])
-            times.append(timed(partial(analyse, module, name))[0])
-        whole = reading - start_up + min(times)
-        yield f"{whole:.1f} s, {whole / base:.1f}x"
+    for name, base in bases.items():
+        work = math.inf
+        for _ in range(RUNS):
+            work = min(work, reading - child + timed(partial(analyse, module, name))[0])
+            if fixed + work <= GOAL * (fixed + base):
+                break
+        yield f"{fixed + work:.1f} s, {(fixed + work) / (fixed + base):.0f}x ({work / base:.0f}x)"
 
 
 def main():
@@ -126,11 +138,13 @@ def main():
     options = parser.parse_args()
     analyses = options.analysis or list(ANALYSES)
     gc.set_threshold(1_000_000, 20, 100)  # As the command does.
-    print(f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10}:\n")
+    print(
+        f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10} (and without start-up):\n"
+    )
     print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
-    start_up = least(partial(parse_module, HEADER))
+    fixed, child = start_up(), least(partial(parse_module, HEADER))
     for shape in options.shape or SHAPES:
-        print(f"| {shape} | {' | '.join(cells(shape, options.blocks, analyses, start_up))} |", flush=True)
+        print(f"| {shape} | {' | '.join(cells(shape, options.blocks, analyses, fixed, child))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,9 +45,9 @@ def solve(nest: CycleNest, gen: Sequence[int], kill: Sequence[int], seed: Sequen
             if result != results[node]:
                 results[node] = result
                 for neighbour in block.successors if forward else block.predecessors:
-                    if nest.is_reachable(neighbour):
-                        before = met[neighbour.index]
-                        met[neighbour.index] = before | result if before else result
+                    before = met[neighbour.index]
+                    if nest.is_reachable(neighbour) and (after := before | result if before else result) != before:
+                        met[neighbour.index] = after
                         work.add(neighbour)
     return Solution(met, results) if forward else Solution(results, met)
 

@@ -29,7 +29,7 @@ class BlockDefinitions(NamedTuple):
 class Reaching:
     variables: StackVariables
     blocks: dict[Block, BlockDefinitions]
-    """The reachable blocks. Definitions are in the order of the text."""
+    """The reachable blocks. Those of stack variables come first, and each kind is in the order of the text."""
     loads: dict[Instruction, BitSet[Local]]
     """For each reachable load of a stack variable, the definitions that it may read."""
 
@@ -46,7 +46,7 @@ def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching
             matters = liveness is None or instruction in liveness.number or instruction in stack.addresses
             if instruction in stack.stores or (matters and instruction.name and instruction not in casts):
                 defines[instruction] = stack.stores.get(instruction, instruction)
-    definitions = list(defines)
+    definitions = sorted(defines, key=lambda definition: defines[definition] not in stack.variables)
     number = {definition: index for index, definition in enumerate(definitions)}
     of_variable: dict[Local, int] = dict.fromkeys(stack.variables, 0)
     for definition, variable in defines.items():
@@ -54,14 +54,16 @@ def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching
             of_variable[variable] |= 1 << number[definition]
 
     gen, kill, seed = ([0] * len(function.blocks) for _ in range(3))
-    seed[0] = (1 << len(function.arguments)) - 1
+    seed[0] = 0 if live_only else sum(1 << number[argument] for argument in function.arguments)
     for block in blocks:
         last = {defines[each]: number[each] for each in block.instructions if each in defines}
         gen[block.index] = sum(1 << index for index in last.values())
         for variable, index in last.items():
             if variable in of_variable:
                 kill[block.index] |= of_variable[variable] ^ (1 << index)
-    ins, outs = solve(nest, gen, kill, seed, forward=True)
+    # An SSA value reaches wherever it is live, so with `live_only` it need not be carried round every cycle.
+    carried = sum(of_variable.values()) if live_only else -1
+    ins, outs = solve(nest, [bits & carried for bits in gen], kill, seed, forward=True)
 
     loads: dict[Instruction, BitSet[Local]] = {}
     for block in blocks:
@@ -74,12 +76,15 @@ def analyze_reaching(function: Function, *, live_only: bool = False) -> Reaching
                 latest[defines[instruction]] = instruction
 
     if liveness:
-        live = wanted = 0  # Neighbouring sets differ little, so `wanted` follows the changes in `live`.
+        live = wanted = values = 0  # Neighbouring sets differ little, so the last two follow the changes in `live`.
         for block in nest.order:
             for sets, now in ((ins, liveness.bits.ins[block.index]), (outs, liveness.bits.outs[block.index])):
                 for value in BitSet(live ^ now, liveness.tracked):
-                    wanted ^= of_variable.get(value) or 1 << number[value]
-                sets[block.index], live = sets[block.index] & wanted, now
+                    if value in of_variable:
+                        wanted ^= of_variable[value]
+                    else:
+                        values ^= 1 << number[value]
+                sets[block.index], live = sets[block.index] & wanted | values, now
             gen[block.index] &= outs[block.index]
             kill[block.index] &= ins[block.index]
     found = {

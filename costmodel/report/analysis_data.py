@@ -23,7 +23,7 @@ _Set = BitSet[Local] | list[Local]
 
 def _lister(cut: bool, label: dict[Local, str]) -> Callable[[_Set], list[str]]:
     def listed(values: _Set) -> list[str]:
-        words = [label.get(value, value.name) for value in islice(values, CUT_TO if cut else None)]
+        words = [label.get(value) or value.name for value in islice(values, CUT_TO if cut else None)]
         more = len(values) - CUT_TO if cut and len(words) == CUT_TO else 0
         return [*words, f"(+{more} more)"] if more else words
 

@@ -99,8 +99,8 @@ def test_an_unreachable_store_reaches_nothing(cli, awkward):
     assert [(load["name"], load["definitions"]) for load in function["loads"]] == [("%read", ["%x=undef", "d1"])]
 
 
-@pytest.mark.parametrize("analysis", ["liveness", "reaching"])
-def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, monkeypatch):
+@pytest.mark.parametrize(("analysis", "first"), [("liveness", "%n"), ("reaching", "%x=undef")])
+def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, first, monkeypatch):
     def run(*options):
         return cli("analyze", analysis, awkward, "--format", "json", *options).json["functions"][0]
 
@@ -109,7 +109,7 @@ def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, monk
     monkeypatch.setattr(analysis_data, "MOST_LISTED", 5)
     monkeypatch.setattr(analysis_data, "CUT_TO", 1)
     assert run()["truncated"] and not whole["truncated"] and run("--all") == whole
-    assert run()["blocks"][0]["out"] == ["%n", "(+1 more)"]
+    assert run()["blocks"][0]["out"] == [first, "(+1 more)"]
 
 
 def test_too_many_exits_are_listed_under_their_innermost_loop(cli, tmp_path, monkeypatch):
