@@ -138,9 +138,7 @@ def main():
     options = parser.parse_args()
     analyses = options.analysis or list(ANALYSES)
     gc.set_threshold(1_000_000, 20, 100)  # As the command does.
-    print(
-        f"CPU time for {options.blocks} blocks, and its ratio to that for {options.blocks // 10} (and without start-up):\n"
-    )
+    print(f"CPU time for {options.blocks} blocks, and its ratio to that for a tenth (and without start-up):\n")
     print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
     fixed, child = start_up(), least(partial(parse_module, HEADER))
     for shape in options.shape or SHAPES:

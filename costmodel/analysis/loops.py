@@ -82,7 +82,7 @@ def analyze_loops(function: Function) -> list[Loop]:
             found = inductions.of(cycle)
             bound = _bound_by_formula(flow, cycle, inductions, found)
             if not (bound and bound.exact) and all(c.reducible and c.stays_in(cycle) for c in cycle.children):
-                bound = Stepper(cycle, view, constants).run() or bound
+                bound = Stepper(cycle, view, constants).run(exact_only=bound is not None) or bound
         tests_first = bound is not None and _tests_first(flow, view, cycle, bound.exiting)
         loops.append(Loop(cycle, found, bound, invariants.of(cycle), tests_first))
     return loops[::-1]

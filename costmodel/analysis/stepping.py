@@ -54,7 +54,7 @@ class Stepper:
             deciding.setdefault(instruction.block, []).append(instruction)
         return deciding
 
-    def run(self) -> Bound | None:
+    def run(self, *, exact_only: bool) -> Bound | None:
         cycle, exiting = self._cycle, list[Block]()
         sources = {block for block in cycle.header.predecessors if block not in cycle}
         for back_edges in range(MOST_STEPS):
@@ -64,7 +64,7 @@ class Stepper:
                 if len(exiting) == earlier:
                     break
                 return Bound(back_edges, exiting[-1], len(exiting) == 1, exiting.count(exiting[-1]) == 1)
-            if self._known == before or not any(map(self._is_decision, self._known)):
+            if (exact_only and exiting) or self._known == before or not any(map(self._is_decision, self._known)):
                 break
         return None
 

@@ -56,6 +56,15 @@ def random_loop(rng):
     )
 
 
+def compile_and_run(loops, llvm_tool):
+    """The -O0 module, with a function for each loop, and how often each ticks."""
+    source = "".join(f"void f{n}(volatile int *out) {{ {loop} }}\n" for n, loop in enumerate(loops))
+    command = [llvm_tool("clang"), "-DTICK=*out += 1", "-S", "-emit-llvm", "-xc", "-", "-o-"]
+    module = parse_module(subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout)
+    results = execute(module.text, [(function.name, bytes(8)) for function in module.functions])
+    return module, [struct.unpack("ii", result)[0] for result in results]
+
+
 UNUSUAL = [
     "for (int s = 128; s > 0; s >>= 1) TICK;",
     "for (unsigned long s = 1; s; s <<= 1) TICK;",
@@ -78,17 +87,42 @@ UNUSUAL = [
 def test_weights_count_what_really_runs(pipeline, llvm_tool):
     rng = random.Random(0)
     loops = [*(random_loop(rng) for _ in range(45)), *UNUSUAL]
-    source = "".join(f"void f{n}(volatile int *out) {{ {loop} }}\n" for n, loop in enumerate(loops))
-    command = [llvm_tool("clang"), "-DTICK=*out += 1", "-S", "-emit-llvm", "-xc", "-", "-o-"]
-    module = parse_module(subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout)
-    results = execute(module.text, [(function.name, bytes(8)) for function in module.functions])
-    for loop, function, result in zip(loops, optimize_module(module, pipeline).functions, results, strict=True):
+    module, counts = compile_and_run(loops, llvm_tool)
+    for loop, function, count in zip(loops, optimize_module(module, pipeline).functions, counts, strict=True):
         found = analyze_loops(function)
         weights = block_weights(function, found)
         ticks = sum(weights[each.block] for each in function.instructions() if "load volatile" in each.text)
-        assert ticks == struct.unpack("ii", result)[0], loop
+        assert ticks == count, loop
         if not pipeline.level and "case" not in loop:
             assert ticks == math.prod(each.trips for each in found), loop
+
+
+def random_statement(rng, depth=2):
+    def term():
+        return rng.choice(["i", "a", "b", "a", "b", "out[1]", *map(str, rng.sample(range(1, 9), 2))])
+
+    test = f"({term()} {rng.choice('+^&*')} {term()}) % 16 {rng.choice(['==', '>'])} {rng.randint(8, 15)}"
+    simple = [f"{rng.choice('ab')} = {term()} {rng.choice('+-*^|')} {term()};", f"if ({test}) break;"]
+    if not depth:
+        return rng.choice([*simple, "continue;", "a >>= 1;", "b += 3;"])
+    first, second = (random_statement(rng, depth - 1) for _ in range(2))
+    nested = [f"if ({test}) {{ {first} }} else {{ {second} }}", f"for (int j = 0; j < 2; j++) {{ {first} }}"]
+    return rng.choice([*simple, *nested, f"switch (a & 3) {{ case 1: {first} case 2: {second} }}"])
+
+
+@pytest.mark.parametrize("pipeline", [Pipeline(), Pipeline(0, ("ssa", "instcombine"))], ids=str)
+def test_no_bound_is_wrong_in_random_loops(pipeline, llvm_tool):
+    rng, start = random.Random(0), "unsigned i = 0, a = 77; unsigned char b = 3; for (;; i++) { *out += 1;"
+    loops = [
+        f"{start} if (i * i > 900) break; {' '.join(random_statement(rng) for _ in range(3))} }}" for _ in range(60)
+    ]
+    module, ticks = compile_and_run(loops, llvm_tool)
+    exact = 0
+    for text, function, count in zip(loops, optimize_module(module, pipeline).functions, ticks, strict=True):
+        for loop in analyze_loops(function)[:1]:
+            assert loop.trips in (None, count) and count <= loop.max_trips, text
+            exact += loop.trips is not None
+    assert exact > 20
 
 
 def test_folding_agrees_with_llvm(llvm_tool):
