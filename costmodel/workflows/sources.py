@@ -52,7 +52,7 @@ def source_modules(
     warn_once = cache(warn)
 
     def compiled(target: Target | None) -> Module:
-        machine = target and (target.spec.llvm.machine if target.spec.llvm else _ONE_LANE)
+        machine = None if target is None else target.spec.llvm.machine if target.spec.llvm else _ONE_LANE
         try:
             text = clang.compile_source(path, machine, flags, warn_once)
         except InputError as error:

@@ -7,6 +7,7 @@ import pty
 import re
 import shutil
 import subprocess
+import termios
 from html import escape, unescape
 from pathlib import Path
 
@@ -28,16 +29,19 @@ def hostile(saved):
 
 
 @pytest.mark.parametrize(("variables", "is_coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
-def test_colour_on_a_terminal(processes, variables, is_coloured):
+def test_colour_and_progress_on_a_terminal(processes, variables, is_coloured):
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": ""} | variables
-    processes.start("slp", PAIRS, "-t", "x86", stdout=theirs, env=environment).communicate()
+    processes.start(
+        "slp", PAIRS, "absent.ll", "-tx86", "--summary", stdout=theirs, stderr=theirs, env=environment
+    ).wait()
     os.close(theirs)
     shown = b""
     with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
         while more := terminal.read(4096):
             shown += more
-    assert b"packed" in shown and (b"\x1b[" in shown) == is_coloured
+    assert b"packed" in shown and b"0/2" in shown and (b"\x1b[31m" in shown) == is_coloured
 
 
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(processes):
