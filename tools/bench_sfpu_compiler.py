@@ -90,10 +90,14 @@ def prices():
         comparison = compare_forms(kernels, target, CostKind.CODE_SIZE, verify=True)
         forms = [form for width in comparison.widths for form in width.site.forms.values()]
         errors = [abs(form.instructions / form.measured.instructions - 1) for form in forms]
-        right = sum(comparison.really_best(width) == width.site.decision.choice for width in comparison.widths)
+        losses = []
+        for width in comparison.widths:
+            real = {name: form.measured.instructions for name, form in width.site.forms.items()}
+            losses.append(real[width.site.decision.choice] / real[comparison.really_best(width)] - 1)
         print(
-            f"{target.name}: the shortest form is chosen for {right} of {len(comparison.widths)} reductions; over "
-            f"{len(forms)} forms, prices are off by a median {np.median(errors):.0%} and at most {max(errors):.0%}"
+            f"{target.name}: the shortest form is chosen for {losses.count(0)} of {len(losses)} reductions, losing "
+            f"{np.mean(losses):.1%} on average and at most {max(losses):.0%}; over {len(forms)} forms, prices are off "
+            f"by a median {np.median(errors):.0%} and at most {max(errors):.0%}"
         )
 
 
