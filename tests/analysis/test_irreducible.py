@@ -103,3 +103,15 @@ def test_what_only_llvm_calls_divergent_starts_there_and_never_differs():
             if value.block in cycle and user.block not in cycle
         }
         assert extra & carried_out and not extra & seen_to_differ(function, runs=15), function.name
+
+
+@pytest.mark.parametrize(("seed", "phi"), [(100112, "%p2.0"), (100206, "%p1.0"), (100926, "%p5.0")])
+def test_a_natural_loop_with_one_latch_has_no_join_at_its_header(seed, phi):
+    """Lanes in one iteration all came by the same edge. LLVM errs with an irreducible cycle in or around it."""
+    module = random_module([seed], reducible=False)
+    [function] = module.functions
+    [value] = (each for each in function.instructions() if each.name == phi)
+    loop = control_flow(function).nest.innermost(value.block)
+    assert loop.reducible and loop.header is value.block and len(loop.latches) == 1
+    assert phi in llvm_divergent(module, "gfx900")[function.name] - seen_to_differ(function, runs=10)
+    assert not analyze_divergence(function, load_target("gfx900")).is_divergent(value)
