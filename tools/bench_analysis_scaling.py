@@ -89,7 +89,7 @@ def kernel(graph):
 def timed(work):
     """Its CPU seconds, with those of LLVM's process, and its result."""
     control_flow.cache_clear()
-    gc.collect()
+    gc.collect(0)
     start = time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     result = work()
     stop_children()  # A child's time is known once it has ended.
@@ -117,6 +117,7 @@ def cells(shape, blocks, analyses, fixed, child):
 
     The large function is run again only while it misses the goal, so a ratio errs on the high side.
     """
+    gc.collect()
     small, large = (partial(parse_module, kernel(SHAPES[shape](size))) for size in (blocks // 10, blocks))
     module, small_reading = small(), least(small) - child
     bases = {name: small_reading + least(partial(analyse, module, name)) for name in analyses}
