@@ -80,7 +80,7 @@ def _harmful(audit: Audit, top: int) -> Iterator[Block]:
             _MODELS[each.who],
             Marked(each.subject + "*" * (each.operation is None), "bad"),
             None if each.price is None else number(each.price),
-            each.operation and number(each.operation.real),
+            number(each.operation.real) if each.operation else None,
             len(each.wrong),
             _example(each.wrong[0]) if each.wrong else None,
         ]

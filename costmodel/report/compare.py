@@ -8,9 +8,8 @@ from dataclasses import asdict
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
 from costmodel.report.slp_json import review_data, site_data
 from costmodel.slp.forms import FORMS
-from costmodel.tables.kinds import CostKind
 from costmodel.workflows.compare import Comparison, Run, Width
-from costmodel.workflows.compare_kernels import MASK_KINDS, OPERANDS, Kernel
+from costmodel.workflows.compare_kernels import MASK_KINDS, OPERANDS
 
 
 def compare_report(
@@ -23,7 +22,7 @@ def compare_report(
         if not group:
             continue
         is_sweep = any(len(each.widths) > 1 for each in group)
-        blocks.append(Heading(_title(group[0].widths[0].kernel, kind, is_sweep)))
+        blocks.append(Heading(_title(group, is_sweep)))
         blocks += _sweep(group, forms) if is_sweep else [_forms_table(group, forms)]
     shown = [each for each in comparisons if each.widths]
     if assembly:
@@ -50,13 +49,23 @@ def _data(comparison: Comparison, assembly: bool) -> dict[str, object]:
     return review_data(comparison.review) | {"reductions": reductions, "runs": runs, "opt": comparison.opt or None}
 
 
-def _title(kernel: Kernel, kind: CostKind, is_sweep: bool) -> str:
+def _source(group: Sequence[Comparison]) -> str:
+    """A target without memory is passed each element as an argument."""
+    operands = group[0].widths[0].kernel.operands
+    passed = [each.review.target.name for each in group if not each.review.target.spec.llvm]
+    if not passed or "loads" not in OPERANDS[operands]:
+        return OPERANDS[operands]
+    return "arguments" if len(passed) == len(group) else f"{OPERANDS[operands]} (arguments on {', '.join(passed)})"
+
+
+def _title(group: Sequence[Comparison], is_sweep: bool) -> str:
+    kernel, kind = group[0].widths[0].kernel, group[0].review.kind
     ty = f"<n x {kernel.type.scalar}>" if is_sweep else kernel.type
     details = [kernel.predicate] if kernel.kind in MASK_KINDS else []
     if kernel.accumulator != kernel.type.scalar and kernel.kind not in MASK_KINDS:
         details.append(f"{'unsigned, ' * kernel.unsigned}into {kernel.accumulator}")
     detail = "".join(f" ({each})" for each in details)
-    return f"{kernel.kind} of {ty}{detail}, from {OPERANDS[kernel.operands]}; prices are {kind}"
+    return f"{kernel.kind} of {ty}{detail}, from {_source(group)}; prices are {kind}"
 
 
 def _is_verified(group: Sequence[Comparison]) -> bool:
@@ -84,7 +93,7 @@ def _forms_table(group: Sequence[Comparison], forms: Sequence[str]) -> Table:
             row: list[Cell] = [each.review.target.name, label, number(form.variant.cost)]
             if verified:
                 real = form.measured
-                count = real and real.instructions
+                count = real.instructions if real else None
                 row += ["-", "-"] if count is None else [count, f"{count / width.kernel.type.lanes:.1f}"]
                 row.append("-" if real is None or real.cycles is None else number(round(real.cycles, 1)))
             choosers = ["us"] * (name == choice) + ["LLVM"] * bool(llvm and llvm.choice == name)
@@ -129,10 +138,10 @@ def _widths_table(comparison: Comparison, forms: Sequence[str]) -> Table:
         lanes, choice = width.kernel.type.lanes, width.site.decision.choice
         row: list[Cell] = [lanes, Marked(f"{choice} <", "note") if lanes in changes else choice]
         for form in map(width.site.forms.get, names):
-            row.append(form and number(form.variant.cost) + "*" * (not form.variant.survives_cleanup))
+            row.append(number(form.variant.cost) + "*" * (not form.variant.survives_cleanup) if form else None)
             real = form.measured.of(kind) if form and form.measured else None
             row += [None if real is None else number(real)] * verified
-        rows.append(row + [width.llvm and width.llvm.choice] * has_llvm)
+        rows.append(row + [width.llvm.choice if width.llvm else None] * has_llvm)
     columns = [header for name in names for header in (f"{name}\nprice", *["\nreal"] * verified)]
     return Table(["\nlanes", "our\nchoice", *columns, *["LLVM's\nchoice"] * has_llvm], rows)
 

@@ -94,4 +94,4 @@ def _probe_data(result: RowProbes) -> dict[str, object]:
         for probe in result.probes
     ]
     rows = {"measured": row_data(result.measured), "stored": result.stored and row_data(result.stored[0])}
-    return {"target": result.target.name, "key": result.key, "probes": probes} | rows
+    return {"target": result.target.name, "key": result.key, "probes": probes, **rows}

@@ -148,7 +148,7 @@ def _problem(error: InputError) -> dict[str, object]:
 
 
 def check_report(checks: Sequence[Check]) -> Report:
-    lines = []
+    lines: list[str] = []
     for check in checks:
         lines += map(str, check.errors)
         lines += [f"{each.path}:{each.line}: warning: {each.message}" for each in check.warnings]

@@ -33,7 +33,8 @@ def spelled(value: Value) -> str:
 
 
 def _find(text: str, place: Place) -> yaml.Node:
-    node: yaml.Node = yaml.compose(text, yaml.SafeLoader)
+    node = yaml.compose(text, yaml.SafeLoader)
+    assert node is not None  # The file was read as a target before it is edited.
     for step in place:
         if isinstance(step, int) and not isinstance(node, yaml.SequenceNode):
             raise InputError(f"{place[0]!r} is not written as a list; start each of its items with `- `")

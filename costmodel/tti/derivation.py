@@ -89,6 +89,11 @@ class Prices:
         if is_from_compare and last != I32 and self.legalizer.legalize(last).parts == 1:
             word = self.measured_idiom(operation, (*types[:-1], I32))
             return word and word.because(f"{last} takes one register, as i32 does")
+        is_count = isinstance(last, VectorType) and len(types) == 2 and re.match(r"reduce.add\(.ext\(.cmp", operation)
+        if is_count and last.scalar.bits in (16, 64):
+            nearest = last.with_scalar(int_type(last.scalar.bits // 2))
+            if narrower := self.tables.row(operation, (types[0], nearest), self.kind, self.uniform):
+                return narrower.because(f"a count in {last} is priced as one in {nearest}")
         if isinstance(last, VectorType) and last.lanes >= 16 and last.lanes == next_power_of_two(last.lanes):
             halves = _with_lanes(types, last.lanes // 2)
             root = operation.partition("(")[0]

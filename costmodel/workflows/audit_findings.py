@@ -35,7 +35,7 @@ class Finding:
 
     @property
     def price(self) -> float | None:
-        return self.operation and self.operation.price(self.who, deciding=bool(self.wrong))
+        return self.operation.price(self.who, deciding=bool(self.wrong)) if self.operation else None
 
     @property
     def family(self) -> tuple[object, ...]:

@@ -120,7 +120,7 @@ def _differences(record: Any, inherited: Any, leave_out: tuple[str, ...] = ()) -
         defaults = {field.name: field.default for field in dataclasses.fields(record)}
         triples = [
             (name, getattr(record, key.attribute), getattr(inherited, key.attribute, defaults[key.attribute]))
-            for name, key in keys_of(type(record)).items()
+            for name, key in keys_of(record.__class__).items()
             if name not in leave_out and not (name == "cycles-cpu" and record.cycles_cpu == record.cpu)
         ]
     return {name: _value(value, old) for name, value, old in triples if value != old and value is not None}
