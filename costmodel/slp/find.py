@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import I1, Type, is_scalable
-from costmodel.ir.values import Block, Function, Instruction
+from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.slp import graph
 from costmodel.slp.facts import Range, counted_bit
 from costmodel.slp.graph import Node
@@ -31,13 +31,26 @@ def find_sites(function: Function, is_opaque: Callable[[Type], bool]) -> tuple[l
     refusals: list[Refusal] = []
     for block in function.blocks:
         if any(map(_may_reduce, block.instructions)):
-            for site in _Finder(Scope(block, addresses, is_opaque)).sites(block):
+            for site in _sites_in(block, addresses, is_opaque):
                 if site.obstacle:
                     refusals.append(Refusal(site.root, site.kind, site.lanes, site.obstacle))
                 else:
                     sites.append(site)
             refusals += filter(None, (_unreadable(instruction, is_opaque) for instruction in block.instructions))
     return sites, refusals
+
+
+def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> list[Site]:
+    """Two freezes of one poison value may differ, so only a site that alone sees a `freeze` may do it again."""
+    pinned: set[Value] = set()
+    while True:
+        finder = _Finder(Scope(block, addresses, is_opaque, pinned))
+        sites = finder.sites(block)
+        nodes = finder.scope.nodes
+        shared = {value for value, node in nodes.items() if node.op == "freeze" and node not in finder.claimed}
+        if not (sites and shared):
+            return sites
+        pinned |= shared
 
 
 def _may_reduce(instruction: Instruction) -> bool:
@@ -65,6 +78,8 @@ class _Finder:
         self.scope = scope
         self.facts = scope.facts
         self.absorbed: set[Node] = set()
+        self.claimed: set[Node] = set()
+        """The steps of each site, and the operands that only it uses."""
 
     def sites(self, block: Block) -> list[Site]:
         """A doubtful reduction inside another's operands (each term a product of four) is left to the outer one."""
@@ -81,11 +96,10 @@ class _Finder:
                     candidates.append(site)
         self.scope.results |= {site.result for site in candidates if self._is_certain(site)}
         sites: list[Site] = []
-        claimed: set[Node] = set()
         for site in candidates:
-            if site.result not in claimed:
+            if site.result not in self.claimed:
                 sites.append(site)
-                claimed |= self.scope.owned(site.steps)
+                self.claimed |= self.scope.owned(site.steps)
         self.scope.results |= {site.result for site in sites}
         return sites[::-1]
 

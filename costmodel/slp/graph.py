@@ -23,6 +23,7 @@ MIN_MAX = ("smin", "smax", "umin", "umax")
 ELEMENTWISE_INTRINSICS = frozenset(
     {*MIN_MAX, "abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse", "fshl", "fshr"}
     | {"sadd.sat", "uadd.sat", "ssub.sat", "usub.sat", "minnum", "maxnum", "minimum", "maximum"}
+    | {"minimumnum", "maximumnum"}
     | {"fabs", "sqrt", "floor", "ceil", "rint", "nearbyint", "round", "roundeven", "copysign", "fma", "fmuladd"}
 )
 WITH_IMMEDIATE = ("abs", "ctlz", "cttz")

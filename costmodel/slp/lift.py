@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.grammar import FAST_MATH_FLAGS
@@ -22,14 +22,17 @@ _ABOUT_THE_VALUE = ("dbg", "range", "nonnull", "align", "dereferenceable", "dere
 
 
 class Lifter:
-    def __init__(self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> None:
+    def __init__(
+        self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool], pinned: Container[Value]
+    ) -> None:
         self._addresses = addresses
         self._is_opaque = is_opaque
         self._plain_types: dict[Type, bool] = {}
         self.nodes: dict[Value, Node] = {}
         for instruction in block.instructions:
             if instruction.name and instruction not in self.nodes:  # Unreachable code may use a value before it is set.
-                node = self._instruction(instruction) or Node("input", instruction.type)
+                node = None if instruction in pinned else self._instruction(instruction)
+                node = node or Node("input", instruction.type)
                 node.origin = instruction
                 self.nodes.setdefault(instruction, node)
 

@@ -18,7 +18,11 @@ REDUCTION_OF = {
 
 _OPERATOR_OF = {graph.REDUCE + reduction: op for op, reduction in REDUCTION_OF.items()}
 _ON_BITS = {"add": "xor", "mul": "and", "umin": "and", "smax": "and", "umax": "or", "smin": "or"}
-LINK_OPERATIONS = frozenset({*REDUCTION_OF, *_OPERATOR_OF, "sub", "fsub", "select", "fmuladd", "ctpop"})
+_WITHOUT_REDUCTION = {"minimumnum": "minnum", "maximumnum": "maxnum"}
+"""Operators that have no reduction intrinsic, each with the one that it equals but for NaNs and signed zeros."""
+LINK_OPERATIONS = frozenset(
+    {*REDUCTION_OF, *_OPERATOR_OF, *_WITHOUT_REDUCTION, "sub", "fsub", "select", "fmuladd", "ctpop"}
+)
 """A block needs one of these, or a cast of a mask or a compare of wide loads, to hold a reduction."""
 
 
@@ -62,6 +66,9 @@ def _scalar_link(node: Node) -> Link | None:
     flags = node.flags if isinstance(node.type, FloatType) else NO_FLAGS
     if op in REDUCTION_OF:
         return Link(op, _terms(operands), flags=flags)
+    if op in _WITHOUT_REDUCTION:
+        obstacle = "" if {"nnan", "nsz"} <= flags else f"without nnan and nsz, no reduction intrinsic equals {op}"
+        return Link(_WITHOUT_REDUCTION[op], _terms(operands), flags=flags, obstacle=obstacle)
     if op == "sub" or (op == "fsub" and "reassoc" in flags):
         return Link(op.replace("sub", "add"), [Term(operands[0]), Term(operands[1], True)], flags=flags)
     if op == "fmuladd":
@@ -100,7 +107,7 @@ def _minimum(node: Node) -> Link | None:
         return Link(test.text[0] + which, _terms([chosen, otherwise]), [test])
     if not isinstance(node.type, FloatType):
         return None
-    flags = node.flags | (test.flags & {"nnan", "nsz"})
+    flags = node.flags | (test.flags & {"nnan"})  # A compare's nsz does not free the sign of what is selected.
     obstacle = "" if {"nnan", "nsz"} <= flags else "without nnan and nsz, the order of its compares decides the result"
     return Link(which + "num", _terms([chosen, otherwise]), [test], flags, obstacle=obstacle)
 

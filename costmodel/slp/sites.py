@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, field
 
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.types import I8, Type
-from costmodel.ir.values import Block, Instruction
+from costmodel.ir.values import Block, Instruction, Value
 from costmodel.slp.facts import Facts, counted_bit
 from costmodel.slp.graph import Access, Node
 from costmodel.slp.lift import Lifter
@@ -20,10 +20,12 @@ _OPERAND_DEPTH = 16
 
 
 class Scope:
-    """One block, and what is known about it."""
+    """One block, and what is known about it. A `pinned` instruction is an input: no form computes it again."""
 
-    def __init__(self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> None:
-        self.nodes = Lifter(block, addresses, is_opaque).nodes
+    def __init__(
+        self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool], pinned: Container[Value]
+    ) -> None:
+        self.nodes = Lifter(block, addresses, is_opaque, pinned).nodes
         self.memory = Memory(block, addresses)
         self.facts = Facts()
         self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)

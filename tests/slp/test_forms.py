@@ -6,6 +6,8 @@ import pytest
 
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
+from costmodel.ir.reader import parse_module
+from costmodel.slp.find import find_sites
 from slp.execution import differing
 from slp.writing import chain, decide, emit
 
@@ -124,6 +126,41 @@ def test_floats_keep_their_order_unless_flags_free_it():
 def test_a_short_circuit_is_frozen(step, frozen):
     vector = emit(chain(f"%c# = icmp slt i32 %x, %y; %new = {step}", ty="i1"), "packed")
     assert ("freeze <8 x i1>" in vector) == frozen
+
+
+@pytest.mark.parametrize("seen", ["%z0", "%t0"])
+def test_a_freeze_that_others_see_is_not_done_again(seen):
+    step = "%z# = freeze i32 %x; %t# = mul i32 %z#, %y; %new = add i32 %old, %t#"
+    assert "freeze <8 x i32>" in emit(chain(step), "reduce")
+    text = chain(step).replace("%r1 = add", f"store i32 {seen}, ptr %own\n%r1 = add")
+    (decision,) = decide(text)
+    assert all(re.search(r"@site\(.*%z0\b", variant.text) for variant in decision.variants)
+
+
+def test_a_frozen_vector_that_others_see_is_not_unpacked():
+    text = """define i32 @f(<4 x i32> %u, ptr %out) {
+      %v = freeze <4 x i32> %u
+      %first = extractelement <4 x i32> %v, i64 0
+      store i32 %first, ptr %out
+      %sum = call i32 @llvm.vector.reduce.add(<4 x i32> %v)
+      ret i32 %sum
+    }"""
+    assert emit(text, "scalar").count("freeze") == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "is_free"),
+    [
+        ("%c# = fcmp nnan nsz ogt float %old, %x; %new = select i1 %c#, float %old, float %x", False),
+        ("%c# = fcmp nnan ogt float %old, %x; %new = select nsz i1 %c#, float %old, float %x", True),
+        ("%new = call nnan float @llvm.maximumnum(float %old, float %x)", False),
+        ("%new = call nnan nsz float @llvm.maximumnum(float %old, float %x)", True),
+    ],
+)
+def test_a_maximum_is_reordered_only_if_the_sign_of_its_zero_is_free(step, is_free):
+    function = parse_module(chain(step, ty="float", element="float")).functions[0]
+    sites, refusals = find_sites(function, lambda _: False)
+    assert [(each.kind, each.lanes) for each in (sites if is_free else refusals)] == [("fmax", 8)]
 
 
 def test_a_scalar_with_other_users_is_paid_for():
