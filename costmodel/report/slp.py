@@ -10,12 +10,15 @@ from costmodel.ir.values import Instruction
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
 from costmodel.report.slp_json import review_data
 from costmodel.slp.forms import FORMS
+from costmodel.slp.sites import Site
 from costmodel.tables.kinds import CostKind
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
 from costmodel.workflows.verify import Measurement
 
 _UNITS = {CostKind.CODE_SIZE: "instructions", CostKind.THROUGHPUT: "cycles", CostKind.LATENCY: "cycles of latency"}
 _MOST_ITEMS = 200
+_FEW_SITES = 8
+"""With more than this, those that stay as they are get no table of their own."""
 
 _UNDONE = "* InstCombine turns this form into packed, so it is chosen only under --no-cleanup."
 _DISAGREE = "! Instructions and cycles favour different forms; --cost-kind says which decides."
@@ -24,11 +27,21 @@ _REPACK = "Running LLVM's SLP again may repack scalar code; turn it off with -fn
 
 def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str | None = None) -> Report:
     blocks: list[Block] = []
+    summaries: list[Block] = []
     for kind in dict.fromkeys(review.kind for review in reviews):
-        for rows in same_sites([review for review in reviews if review.kind is kind]):
+        own = [review for review in reviews if review.kind is kind]
+        groups, quiet = same_sites(own), []
+        for rows in groups:
+            if not explain and len(groups) > _FEW_SITES and not any(_matters(site) for _, site in rows):
+                quiet.append(rows[0][1])
+                continue
             blocks += _across_targets(rows) if len(rows) > 1 else _on_one_target(*rows[0])
             if explain:
                 blocks += (block for review, site in rows for block in _explanation(review, site))
+        if quiet:
+            blocks += _condensed(quiet, kind)
+        if len(groups) > _FEW_SITES:
+            summaries.append(Text("\n".join(map(_summary, own))))
     if not blocks:
         blocks.append(Text("No reduction can be vectorized." if any(r.refusals for r in reviews) else "No reductions."))
     refusals = {_place(refusal.root): refusal for review in reviews for refusal in review.refusals}
@@ -37,7 +50,38 @@ def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str
         blocks += [Heading("Left alone"), *map(Text, lines)]
     if legend := _legend(reviews, emitted):
         blocks.append(Code("\n".join(legend)))
-    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks)
+    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks + summaries)
+
+
+def _matters(site: SiteReview) -> bool:
+    """Whether it changes, is harmful or forced, or has a form that was to be verified and does not compile."""
+    decision = site.decision
+    fails = any(form.measured and form.measured.failure for form in site.forms.values())
+    return decision.is_rewritten or decision.is_improvable or decision.choice != decision.best or fails
+
+
+def _condensed(sites: Sequence[SiteReview], kind: CostKind) -> Iterator[Block]:
+    """A row for each kind and form, the commonest first."""
+    alike: dict[tuple[str, str], list[Site]] = {}
+    for site in (each.decision.site for each in sites):
+        alike.setdefault((site.kind, site.form), []).append(site)
+    rows: list[list[Cell]] = []
+    for (name, form), group in sorted(alike.items(), key=lambda pair: -len(pair[1])):
+        longest, least = max(group, key=lambda site: site.lanes), min(site.lanes for site in group)
+        lanes = str(least) if least == longest.lanes else f"{least} to {longest.lanes}"
+        rows.append([str(len(group)), name, lanes, form, f"{longest.root.block.function.name}, {longest.root.name}"])
+    yield Heading(f"Best as written, by {kind}")
+    yield Table(["sites", "kind", "lanes", "form", "the longest"], rows)
+    yield Text("--explain and --format json give each of these in full.")
+
+
+def _summary(review: Review) -> str:
+    decisions = [site.decision for site in review.sites]
+    changed, harmful = sum(each.is_rewritten for each in decisions), sum(each.is_harmful for each in decisions)
+    return (
+        f"{review.target.name}, by {review.kind}: {len(decisions)} reductions, {changed} to rewrite "
+        f"({harmful} harmful); {len(review.refusals)} left alone."
+    )
 
 
 def same_sites(reviews: Sequence[Review]) -> list[list[tuple[Review, SiteReview]]]:
@@ -245,6 +289,6 @@ def _legend(reviews: Sequence[Review], emitted: str | None) -> list[str]:
     ):
         lines.append(_REPACK)
     if emitted:
-        changed = sum(site.decision.chosen is not site.decision.written for site in sites)
+        changed = sum(site.decision.is_rewritten for site in sites)
         lines.append(f"Wrote {emitted}, with {changed} of {len(sites)} reductions rewritten.")
     return lines

@@ -41,6 +41,10 @@ class Decision:
         return self.forms[self.choice]
 
     @property
+    def is_rewritten(self) -> bool:
+        return self.chosen is not self.written
+
+    @property
     def eligible(self) -> dict[str, Variant]:
         return {name: form for name, form in self.forms.items() if form.survives_cleanup or not self.cleanup}
 
@@ -120,7 +124,7 @@ def decide_sites(
             shared = search.shared(vanishing)
             if search not in decided or decided[search][0] != shared:
                 decided[search] = shared, _choose(search.site, search.variants(shared), cleanup, force)
-        unchanged = {search for search, (_, decision) in decided.items() if decision.chosen is decision.written}
+        unchanged = {search for search, (_, decision) in decided.items() if not decision.is_rewritten}
         if unchanged <= staying:
             break
         staying |= unchanged

@@ -15,6 +15,7 @@ from costmodel.slp.graph import Node
 _FLAG_ORDER = ("inbounds", "nusw", "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 _FLAG_ORDER_FLOAT = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 _EXTENDED = ("zeroext", "signext")
+_VECTOR_WIDTHS = ("min-legal-vector-width", "prefer-vector-width")
 _WORD = re.compile(r"%[A-Za-z_][\w.]{0,30}")
 
 
@@ -105,7 +106,14 @@ def site_function(frame: Frame, result: Node, outputs: Sequence[Node] = ()) -> s
     lines += [f"call void (...) @llvm.fake.use({node.type} {namer(node)})" for node in outputs]
     body = "".join(f"  {line}\n" for line in [*lines, f"ret {result.type} {namer(result)}"])
     head = "declare void @llvm.fake.use(...)\n" * bool(outputs)
-    return f"{head}define {_result_attribute(frame.root)}{result.type} @site({', '.join(parameters)}) {{\n{body}}}\n"
+    signature = f"{_result_attribute(frame.root)}{result.type} @site({', '.join(parameters)})"
+    return f"{head}define {signature}{_width_attributes(frame.root)} {{\n{body}}}\n"
+
+
+def _width_attributes(root: Instruction) -> str:
+    """They tell the back end whether to split the widest vectors, so the site must compile under its function's."""
+    attributes = root.block.function.attributes
+    return "".join(f' "{name}"="{attributes[name]}"' for name in _VECTOR_WIDTHS if attributes.get(name, "").isdigit())
 
 
 def _rank(value: Value) -> tuple[int, int, int]:

@@ -79,6 +79,35 @@ def test_harmful_sites_come_first(cli, packed):
     assert [(each["function"], each["harmful"]) for each in reductions] == [("count_pairs", True), ("f", False)]
 
 
+def test_many_sites_that_stay_do_not_bury_one_that_changes(cli, tmp_path):
+    path = tmp_path / "many.ll"
+    short = chain("%new = mul i64 %old, %x", ty="i64", element="i64", lanes=4, stride=9)
+    path.write_text(
+        "".join(short.replace("@f(", f"@quiet{number}(") for number in range(9)) + chain("%new = add i32 %old, %x")
+    )
+    text = cli("slp", path, "-t", "x86").out
+    assert (text.count("Choice:"), text.startswith("f, %r7: add of 8")) == (1, True)
+    assert ["9", "mul", "4", "scalar", "quiet0,", "%r3"] in map(str.split, text.splitlines())
+    assert text.endswith("10 reductions, 1 to rewrite (0 harmful); 0 left alone.\n")
+    assert cli("slp", path, "-t", "x86", "--explain").out.count("Choice:") == 10
+
+
+@pytest.mark.parametrize("width", [0, 512])
+def test_verify_counts_what_the_emitted_function_compiles_to(cli, tmp_path, width):
+    source, emitted = tmp_path / "in.ll", tmp_path / "out.ll"
+    text = chain("%m# = mul i32 %x, %y; %new = add i32 %old, %m#", lanes=32, start="0")
+    source.write_text(text.replace(") {", f') "min-legal-vector-width"="{width}" {{'))
+    options = ("-t", "x86-64-v4", "--format", "json")
+    reduction = only(cli("slp", source, *options, "--verify", "--emit", emitted))
+    (real,) = cli("measure", emitted, *options).json["functions"]
+    assert (reduction["choice"], reduction["forms"]["reduce"]["measured"]) == ("reduce", real["instructions"])
+
+
+def test_compare_says_where_a_target_without_memory_gets_its_operands(cli):
+    assert "from arguments;" in cli("compare", "count", "v4i32", "-t", "sfpu").out
+    assert "loads (arguments on wormhole);" in cli("compare", "count", "v4i32", "-t", "x86,sfpu").out
+
+
 def test_emit_needs_one_target(cli, tmp_path):
     outcome = cli("slp", PAIRS, "-t", "x86,riscv", "--emit", tmp_path / "out.ll")
     assert (outcome.status, (tmp_path / "out.ll").exists()) == (2, False)
