@@ -38,7 +38,11 @@ _Way = tuple[Price, _Choice | None]
 
 def cheapest_cover(needs: Sequence[Need], prices: Mapping[int, Price]) -> Counter[int]:
     """The units for each place. Exact unless the states outgrow `_WORK`, as long latencies make them."""
-    needs = [Need(need.amount, tuple(sorted(need.places))) for need in needs]
+    amounts: Counter[tuple[int, ...]] = Counter()
+    for need in needs:
+        places = tuple(sorted(need.places))
+        amounts[places] = max(amounts[places], need.amount)
+    needs = [Need(amount, places) for places, amount in amounts.items()]
     serves: dict[int, Counter[int]] = defaultdict(Counter)
     for number, need in enumerate(needs):
         for place in need.places:

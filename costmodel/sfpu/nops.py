@@ -21,6 +21,9 @@ Path = tuple[int, ...]
 
 NOP = Instruction("SFPNOP")
 
+# How many names of SFPNOPs may be carried past others while needs are listed: in all, and more for each SFPNOP.
+_WORK, _WORK_A_NOP = 100_000, 20
+
 
 class _Need(NamedTuple):
     """`between` names an SFPNOP as often as it runs between the pair."""
@@ -40,22 +43,38 @@ def is_nop(node: Node) -> bool:
     return isinstance(node, Instruction) and node.name == NOP.name
 
 
+class _TooManyWays(Exception):
+    """Deep repeats and long latencies multiply the ways from one instruction to another."""
+
+
 def _needs(body: tuple[Node, ...], chip: Chip) -> list[_Need]:
+    """Where the whole list would be too long, each need names only its first SFPNOPs: as many as would meet it."""
+    try:
+        return _find_needs(body, chip, _WORK + _WORK_A_NOP * sum(1 for _ in _nops(body)))
+    except _TooManyWays:
+        return _find_needs(body, chip, None)
+
+
+def _find_needs(body: tuple[Node, ...], chip: Chip, work: int | None) -> list[_Need]:
     """Every instruction counts as one slot, stalls aside, so a need that is met is safe on any timing."""
     found: dict[_Need, None] = {}
     bodies: dict[Path, tuple[Node, ...]] = {(): body}
+    hazard = cache(chip.hazard)
 
     @cache
     def walk(path: Path, pending: _Pending) -> tuple[_Pending, None]:
+        nonlocal work
         for position, node in enumerate(bodies[path]):
             here = (*path, position)
             if isinstance(node, Repeat):
                 bodies[here] = node.body
                 pending, _ = repeat(node.passes, pending, partial(walk, here))
             elif is_nop(node):
-                pending = tuple((earlier, _passing(need, here)) for earlier, need in pending)
+                if work is not None and (work := work - sum(len(need.between) for _, need in pending)) < 0:
+                    raise _TooManyWays
+                pending = tuple((earlier, _passing(need, here, first_only=work is None)) for earlier, need in pending)
             else:
-                found.update((need, None) for earlier, need in pending if chip.hazard(earlier, node))
+                found.update((need, None) for earlier, need in pending if hazard(earlier, node))
                 pending = _after(pending, node, chip)
         return pending, None
 
@@ -63,18 +82,20 @@ def _needs(body: tuple[Node, ...], chip: Chip) -> list[_Need]:
     return list(found)
 
 
-def _passing(need: _Need, nop: Path) -> _Need:
-    return need if need.between.count(nop) >= need.slots else _Need(need.slots, (*need.between, nop))
+def _passing(need: _Need, nop: Path, *, first_only: bool) -> _Need:
+    named = len(need.between) if first_only else need.between.count(nop)
+    return need if named >= need.slots else _Need(need.slots, (*need.between, nop))
 
 
 def _after(pending: _Pending, instruction: Instruction, chip: Chip) -> _Pending:
     """Whatever delivers while `instruction` waits for it, or blocks the unit, is no longer pending."""
+    cycles = chip.cycles(instruction)
     remaining = tuple(
-        (earlier, need._replace(slots=need.slots - 1))
+        (earlier, _Need(need.slots - 1, need.between))
         for earlier, need in pending
-        if need.slots > chip.cycles(instruction) and not chip.waits(earlier, instruction)
+        if need.slots > cycles and not chip.waits(earlier, instruction)
     )
-    late = chip.timing(instruction).latency - chip.cycles(instruction)
+    late = chip.timing(instruction).latency - cycles
     return (*remaining, (instruction, _Need(late, ()))) if late else remaining
 
 

@@ -213,3 +213,15 @@ def test_covers_cost_what_brute_force_finds():
         }
         placed = cheapest_cover(needs, prices)
         assert covers[tuple(placed[place] for place in range(5))] == min(covers.values())
+
+
+@pytest.mark.parametrize("opening", [".rept 2", ".rept 2 | sfpmad L0, L0, L1, L2"])
+def test_deep_repeats_with_a_long_latency_are_fixed_in_bounded_work(tmp_path, opening):
+    """Every multiply-add but the last is followed by one that reads it, and so by 15 SFPNOPs."""
+    (tmp_path / "t.yaml").write_text("format: 1\nextends: wormhole\nsfpu:\n  timing:\n    SFPMAD: {latency: 16}\n")
+    chip = Chip(load_target(tmp_path / "t.yaml"))
+    text = f"{opening} | " * 60 + "sfpmad L0, L0, L1, L2" + " | .endr" * 60
+    program = parse_listing(text.replace(" | ", "\n"), "wormhole")
+    fixed, work = count(fix_nops(program, chip), chip), instruction_count(program.body)
+    assert not fixed.hazards
+    assert 16 * work - 15 <= fixed.cycles <= 16 * work
