@@ -17,7 +17,7 @@ from costmodel.slp.graph import Node
 from costmodel.slp.groups import groupings, splits
 from costmodel.slp.loads import STRATEGIES
 from costmodel.slp.printing import Frame, site_function
-from costmodel.slp.sites import Site
+from costmodel.slp.sites import MASK_KINDS, Site
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
@@ -76,6 +76,9 @@ class Search:
         self._legal_integers = _legal_integers(tti.target, site.root.block.function)
         types = tti.target.spec.types
         self._strategies = [each for each in STRATEGIES if each != "strided" or types.strided_loads]
+        if site.kind in MASK_KINDS.values():
+            # InstCombine would move the shuffle behind the compare, and back ends take such a mask apart by lanes.
+            self._strategies.remove("masked")
         self._groupings = groupings(site) if types.vector_bits and site.may_use_vectors else []
         self._steps = set(site.steps)
         self._built: dict[Plan, Built] = {}

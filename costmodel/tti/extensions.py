@@ -40,6 +40,9 @@ def implied_extensions(
     else:
         extension = "sext" if node.name.startswith(SIGNED) else "zext" if node.name.startswith(UNSIGNED) else ""
         operands, promoted = list(node.operands), None
+        arguments = [value for value in operands if isinstance(value, Argument) and _is_stale(value, on_stack)]
+        if arguments and node.name.startswith("icmp."):
+            operands.remove(arguments[0])  # An ABI that leaves arguments unextended has a compare that extends one.
     for value in operands if extension else ():
         is_promoted = value.type in NARROW and prices.legalizer.legalize(promoted or value.type).actions
         if is_promoted and _is_stale(value, on_stack):

@@ -144,8 +144,14 @@ class Automaton:
                 for turned, operation in enumerate(spellings):
                     is_wanted = operation in self._patterns or not (absorbed or rank or turned)
                     if is_wanted and (match := self._match(operation, name, types, absorbed)):
-                        is_written = absorbed and self._entry(match)
-                        yield match, sum(score for _, score in chosen) + rank - (_WRITTEN if is_written else 0)
+                        yield match, sum(score for _, score in chosen) + rank - self._preference(match)
+
+    def _preference(self, match: Match) -> int:
+        if match.absorbed and self._entry(match):
+            return _WRITTEN
+        # Where conditions have registers of their own, a compare that is priced alone pays to leave them.
+        joins_conditions = match.absorbed and match.own_types == (I1,) and is_mask(match.operation)
+        return 2 * _TILE if joins_conditions and I1 in self.prices.legalizer.scalars else 0
 
     def _entry(self, match: Match) -> Cost | None:
         return self.prices.tables.entry(str(match.operation), match.types, self.prices.kind, self.prices.uniform)

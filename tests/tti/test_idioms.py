@@ -115,14 +115,14 @@ def test_only_a_true_absolute_difference_is_one():
     assert priced(negated, "aarch64").total.value > 1
 
 
-@pytest.mark.parametrize("attribute", ["", "signext"])
-def test_a_narrow_argument_is_extended_unless_the_caller_did(attribute):
+@pytest.mark.parametrize(("target", "attribute"), [("aarch64", ""), ("riscv", "signext")])
+def test_a_narrow_argument_is_extended_unless_the_caller_did(target, attribute):
     text = f"""define i64 @f(i8 {attribute} %a, i8 {attribute} %b) nounwind {{
       %less = icmp slt i8 %a, %b
       %wide = zext i1 %less to i64
       ret i64 %wide
     }}"""
-    assert priced(text, "riscv").total.value == real(text, "riscv")
+    assert priced(text, target).total.value == real(text, target)
 
 
 @pytest.mark.parametrize("attribute", ["", "inreg"])

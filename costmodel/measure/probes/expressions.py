@@ -38,6 +38,9 @@ class Expression:
         self.context = context
         self.repeated = repeated
         self.probe = FunctionText(context)
+        if repeated and context.target.llvm.multiple_push:
+            # Few copies and many then both have a frame, whose price does not grow with them and so cancels.
+            self.probe.attributes += ' "frame-pointer"="all"'
         self.baseline = FunctionText(context)
         self.corrections = Recipe()
         self.copy = 0
