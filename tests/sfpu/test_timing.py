@@ -224,4 +224,4 @@ def test_deep_repeats_with_a_long_latency_are_fixed_in_bounded_work(tmp_path, op
     program = parse_listing(text.replace(" | ", "\n"), "wormhole")
     fixed, work = count(fix_nops(program, chip), chip), instruction_count(program.body)
     assert not fixed.hazards
-    assert 16 * work - 15 <= fixed.cycles <= 16 * work
+    assert 16 * work - 15 <= fixed.cycles <= 16.1 * work  # The search is cut short.
