@@ -7,7 +7,7 @@ llvm:
   triple: thumbv8.1m.main-none-eabihf
   cpu: cortex-m55
   cycles-cpu: cortex-m55
-  multiple-push: true
+  always-pushed: lr
   not-work: [bx lr, nop]
 registers:
   general: {count: 14, bits: 32, holds: int, arguments: 4, saved: 8}

@@ -43,7 +43,7 @@ class LlvmSection:
     uniform_address_space: int = described("the same for uniform values", 0)
     stack_address_space: int = described("the address space of stack slots", 0)
     signed_words: bool = described("whether the ABI sign-extends 32-bit arguments, even unsigned ones", False)
-    multiple_push: bool = described("whether one instruction saves any number of registers", False)
+    always_pushed: str = described("where one instruction saves any number of registers, one that it always saves", "")
     not_work: tuple[str, ...] = described("instructions that are not counted; * stands for any text", ())
 
     def __post_init__(self) -> None:

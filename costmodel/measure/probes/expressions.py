@@ -38,9 +38,9 @@ class Expression:
         self.context = context
         self.repeated = repeated
         self.probe = FunctionText(context)
-        if repeated and context.target.llvm.multiple_push:
+        if repeated and (register := context.target.llvm.always_pushed):
             # Few copies and many then both have a frame, whose price does not grow with them and so cancels.
-            self.probe.attributes += ' "frame-pointer"="all"'
+            self.probe.emit(VOID, f'call void asm sideeffect "", "~{{{register}}}"()')
         self.baseline = FunctionText(context)
         self.corrections = Recipe()
         self.copy = 0

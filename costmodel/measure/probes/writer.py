@@ -22,7 +22,6 @@ class FunctionText:
         self.parameters: dict[str, str] = {}
         self.lines: list[str] = []
         self.declarations: list[str] = []
-        self.attributes = "nounwind"
 
     def argument(self, ty: Type, name: str, attribute: str = "") -> Value:
         attributes = filter(None, [attribute, "inreg" if self.context.uniform else ""])
@@ -59,7 +58,7 @@ class FunctionText:
 
     def text(self, result: Value | None = None) -> str:
         returned = "void" if result is None else f"zeroext {I1}" if result.type == I1 else result.type
-        header = f"define {returned} @probe({', '.join(self.parameters.values())}) {self.attributes} {{"
+        header = f"define {returned} @probe({', '.join(self.parameters.values())}) nounwind {{"
         return "\n".join([*self.declarations, header, *self.lines, f"  ret {result.typed if result else 'void'}", "}"])
 
     def apply(self, name: str, operands: Sequence[Value], result: Type) -> Value:
