@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from os.path import basename
 from typing import NamedTuple
 
 from costmodel.errors import InputError
@@ -58,7 +59,10 @@ def written_line(module: Module, index: int) -> int | None:
 
 def error_at(place: Instruction | Function, message: str) -> InputError:
     module = (place.block.function if isinstance(place, Instruction) else place).module
-    return InputError(message, module.path, written_line(module, place.line))
+    line = written_line(module, place.line)
+    if line is None and isinstance(place, Instruction) and (found := source_location(place)):
+        line = found.line if basename(found.file) == basename(module.path) else None  # The user gave us the source.
+    return InputError(message, module.path, line)
 
 
 def attachment(instruction: Instruction, kind: str) -> str | None:

@@ -92,6 +92,12 @@ def test_refusals_name_the_operation_and_its_line(cli, ir, line, message):
     assert outcome.status == 2 and outcome.err.startswith(f"{path}:4: error: cannot compile") and message in outcome.err
 
 
+def test_a_refusal_in_c_names_the_line_of_the_source(cli, llvm_tool, tmp_path):
+    llvm_tool("clang")
+    (path := tmp_path / "k.c").write_text("int f(int a, int b) {\n  a ^= 5;\n  return a / b;\n}\n")
+    assert cli("sfpu", "compile", path).err.startswith(f"{path}:3: error: cannot compile sdiv")
+
+
 def test_every_pass_can_be_printed(cli):
     outcome = cli("sfpu", "compile", EXAMPLES / "sfpu/gcd.ll", "--max-trips", 31, "--print-after", "all")
     dumps = dict(part.split("\n", 1) for part in outcome.err.split("; after ")[1:])
