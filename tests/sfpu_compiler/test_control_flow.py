@@ -93,8 +93,50 @@ def test_the_wide_closed_form_of_a_sum_is_the_driving_cores(from_c, target):
     words = random_words(0, 2)
     words[1] = 100_000
     assert "i33" in module.text and checked(module, target, words, arguments={"n": 100_000}).instructions <= 3
-    with pytest.raises(InputError, match="no 33-bit values"):
+
+
+def test_the_closed_form_of_a_sum_in_the_lanes(from_c, target):
+    module = from_c("unsigned f(unsigned x, unsigned n) { for (unsigned i = 0; i < n; i++) x += i; return x; }")
+    assert "i33" in module.text and not checked(module, target).loops
+
+
+@pytest.mark.parametrize(
+    ("body", "trips"),
+    [
+        ("for (long long i = -70; i < 9000; i += 3) x = (x ^ x >> 3) + (i * i << 2); return x;", [3024]),
+        ("long long i; for (i = 0; i < 300; i++) if ((x = x * 5 + 1) < 0x1000000) break; return i;", [300]),
+        ("long long s = 0; for (int i = 0; i < 99; i++) x ^= x * 4 + s, s += 0x40000001; return x + (s >> 32);", [99]),
+    ],
+)
+def test_lanes_keep_the_low_word_of_a_wide_counter(from_c, target, body, trips):
+    module = from_c(f"unsigned f(unsigned x) {{ {body} }}", "-fno-unroll-loops")
+    assert [each.trips for each in checked(module, target).loops] == trips
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["return s >> 32;", "return s > 1000;", "switch (s) { case 1: return x + 1; case 33: x *= 3; case 1089: x ^= 9; }"],
+)
+def test_the_high_word_is_refused(from_c, target, ending):
+    loop = "unsigned long long s = 1; for (int i = 0; i < 20; i++, x >>= 1) if (x & 1) s *= 33;"
+    module = from_c(f"unsigned f(unsigned x) {{ {loop} {ending} return x; }}", "-fno-unroll-loops")
+    with pytest.raises(InputError, match="no 64-bit values"):
         compile_function(module.functions[0], target)
+
+
+def test_the_table_that_clang_makes_of_a_crc_costs_what_its_loop_would(from_c, target):
+    module = from_c(
+        "unsigned f(unsigned c) { for (int i = 0; i < 32; i++) c = c & 1 ? c >> 1 ^ 0xEDB88320 : c >> 1; return c; }"
+    )
+    assert "crctable" in module.text and checked(module, target).cycles <= 32 * 8
+
+
+@pytest.mark.parametrize("flag", ["-funroll-loops", "-fno-unroll-loops"])
+def test_a_counter_picks_constants_from_an_array_for_nothing(from_c, target, flag):
+    table = f"static const unsigned c[120] = {{{', '.join(str(n * n % 1009) for n in range(120))}}};"
+    loop = "for (int i = 0; i < 120; i++) x = (x ^ x >> 3) + (y ^ c[i]);"
+    counted = checked(from_c(f"unsigned f(unsigned x, unsigned y) {{ {table} {loop} return x; }}", flag), target)
+    assert counted.cycles <= 120 * 7
 
 
 def test_a_divergent_exit_needs_max_trips(from_c, target):

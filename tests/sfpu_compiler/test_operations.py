@@ -27,6 +27,7 @@ NORMAL = [
     3e-10,
     1e15,
 ]
+TINY = "0x3810000000000000"
 SPECIAL = [0x7F80_0000, 0x7FC0_0000, 0x7F80_0001, 0x7F7F_FFFF, 0x0080_0000, 0x0080_0001, 1]
 
 
@@ -103,9 +104,17 @@ def float_compares():
         yield function(
             "float", f"%x = call T @llvm.fabs(T %a); %c = fcmp {predicate} T %x, {limit}; %r = xor i1 %c, true", "i1"
         )
+    for predicate, limit in product(("olt", "ole", "ogt", "oge"), ("1.0", "-4.0", TINY, "0x47EFFFFFE0000000")):
+        yield function("float", f"%r = fcmp {predicate} T %a, {limit}", "i1")
     for mask in (3, 264, 516, 96, 144, 60):
         yield function("float", f"%r = call i1 @llvm.is.fpclass(T %a, i32 {mask})", "i1")
     yield from (function("float", body) for body in ("%r = fneg T %a", call("fabs", "T %a"), call("copysign")))
+
+
+def fast_compares():
+    """The two zeros stay equal."""
+    for predicate, other in product(("oeq", "une", "olt", "ole", "ugt", "oge"), ("%b", "0.0", "-1.5")):
+        yield function("float", f"%r = fcmp fast {predicate} T %a, {other}", "i1")
 
 
 def float_arithmetic():
@@ -153,6 +162,7 @@ FAMILIES = {
     **{ty: (lambda ty=ty: integer_cases(ty), EDGES) for ty in ("i32", "i24", "i16", "i8", "i1")},
     "known": (with_what_is_known, EDGES),
     "float compares": (float_compares, FLOATS),
+    "fast compares": (fast_compares, FINITE),
     "float arithmetic": (float_arithmetic, QUIET),
     "to integers": (to_integers, [word for word in FINITE if word & 0x7FFF_FFFF < 0x4E80_0000]),
     "vectors": (vector_cases, None),

@@ -25,7 +25,6 @@ EDGE_IS_POISON = 1  # The abs of the least integer, or the cttz of zero.
 SAME_SIGN = 1
 MUST_FUSE = 1
 NO_NANS = 1
-NO_SIGNED_ZEROS = 2
 
 COMMUTATIVE = frozenset("add mul and or xor smin smax umin umax eq both either differ fadd fmul feq".split())
 

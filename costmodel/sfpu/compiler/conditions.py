@@ -13,7 +13,6 @@ from costmodel.sfpu.compiler.algebra import (
     MAX,
     MIN,
     NO_NANS,
-    NO_SIGNED_ZEROS,
     SAME_SIGN,
     WORD,
     Node,
@@ -25,6 +24,8 @@ from costmodel.sfpu.compiler.ranges import is_gap
 # SFPSETCC's modes. `INVERTED` turns either into its opposite.
 NEGATIVE, NONZERO, INVERTED = 0, 2, 4
 _LONGEST_CONJUNCTION = 4
+_FAR_FROM_DENORMAL = 32 << 23
+"""No float differs from one this large by so little that the chip would flush it."""
 
 
 class _Reduced(NamedTuple):
@@ -171,7 +172,7 @@ class Conditions:
                 self.graph.const(0) if size > INFINITY else make("eq", a if size else self._size(a), b if size else 0)
             )
         same = make("eq", a, b)
-        if a is not b and not flags & NO_SIGNED_ZEROS:
+        if a is not b:
             same = make("either", same, make("eq", self._size(make("or", a, b)), 0))
         return make("both", same, self._is_number(self._size(a), flags))
 
@@ -188,9 +189,8 @@ class Conditions:
         if a.low >= 0 and b.low >= 0:
             less = make("slt", first, second)
         else:
-            less = self._sorts_before(first, second)
-            if not flags & NO_SIGNED_ZEROS:
-                less = make("both", less, make("nonzero", largest))
+            either_size = self._size(make("or", a, b)) if flags & NO_NANS else largest
+            less = make("both", self._sorts_before(first, second), make("nonzero", either_size))
         return make("both", make("not", less) if or_equal else less, self._is_number(largest, flags))
 
     def _fle(self, a: Node, b: Node, flags: int) -> Node:
@@ -207,6 +207,9 @@ class Conditions:
         make, size = self.make, limit & MAX
         if size > INFINITY:
             return self.graph.const(0)
+        needs_nan_test = not flags & NO_NANS and (a.low < 0 or (above and limit > 0))
+        if self.is_blackhole and needs_nan_test and _FAR_FROM_DENORMAL <= size < INFINITY - 1:
+            return self._by_difference(a, limit, above=above, or_equal=or_equal)
         if limit < 0 if size else above == or_equal:
             if a.low >= 0:
                 return make("both", int(above), self._is_number(a, flags))
@@ -220,9 +223,16 @@ class Conditions:
         is_number = 1 if a.low >= 0 else self._is_number(self._size(a), flags)
         return make("both", make("slt", a, signed(size + or_equal)), is_number)
 
+    def _by_difference(self, a: Node, limit: int, *, above: bool, or_equal: bool) -> Node:
+        """Blackhole's NaNs are positive, as is the difference of equals, so a difference's sign is a strict compare."""
+        make = self.make
+        if or_equal:
+            limit += 1 if above == (limit < 0) else -1
+        larger, smaller = (a, limit) if above else (limit, a)
+        return make("negative", make("fadd", smaller, make("xor", larger, MIN)))
+
     def _within(self, a: Node, first: int, last: int) -> Test:
-        """One test of a natural number: its distance from the middle, doubled if that lies between two integers."""
-        make, is_doubled = self.make, (first + last) % 2
-        middle, radius = ((first + last) << is_doubled) // 2, ((last - first) << is_doubled) // 2
-        distance = make("abs", make("sub", make("shl", a, is_doubled), middle))
-        return Test(NEGATIVE, make("sub", distance, radius + 1))
+        """One test of a natural number: turned round modulo 2^31, so that `last` is the greatest there is."""
+        make, turn = self.make, MAX - last
+        turned = self._size(make("add", a, turn))
+        return Test(NEGATIVE | INVERTED, make("sub", turned, first + turn))

@@ -1,9 +1,9 @@
 """What the driving core knows of a loop: which way its uniform conditions go in each trip, and when it ends.
 
 A *counter* is a header phi that starts at a constant and is updated from counters and constants alone. A *decider*
-is a condition, a switch's operand, a quotient or a wide integer that is computed from those. Stepping through them
-finds the trip after which no lane can come back to the header, even where the counter's test is merged with a
-divergent one.
+is a condition, a switch's operand, a quotient, a table's entry or the result of wide arithmetic that is computed from
+those. Stepping through them finds the trip after which no lane can come back to the header, even where the counter's
+test is merged with a divergent one.
 """
 
 from __future__ import annotations
@@ -22,6 +22,8 @@ from costmodel.sfpu.compiler.algebra import WORD, Node, signed
 from costmodel.sfpu.compiler.graph import Graph, postorder
 from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves
 from costmodel.sfpu.compiler.scalars import DIVISIONS
+from costmodel.sfpu.compiler.tables import table_of
+from costmodel.sfpu.compiler.wide import keeps_low_word
 
 Known = dict[Value, int]
 
@@ -77,7 +79,8 @@ class Counters:
             values = self._evaluate(self.body, self.starts)
             static: dict[Value, None] = dict.fromkeys([*self.invariants, *self.starts])
             for each in self.body:
-                if values[each].is_const and all(isinstance(x, Constant) or x in static for x in each.arguments):
+                inputs = [table.position] if (table := table_of(each)) else each.arguments
+                if values[each].is_const and all(isinstance(x, Constant) or x in static for x in inputs):
                     static[each] = None
             kept = {
                 phi: start
@@ -93,7 +96,8 @@ class Counters:
         static, deciders = set(self.static), []
         beyond_lanes: set[Value] = set()
         for each in self.static:
-            if each.opcode in DIVISIONS or each.type.bits > 32 or not beyond_lanes.isdisjoint(each.operands):
+            is_wide = each.type.bits > 32 and each.opcode != "phi" and not keeps_low_word(each)
+            if each.opcode in (*DIVISIONS, "load") or is_wide or not beyond_lanes.isdisjoint(each.operands):
                 beyond_lanes.add(each)
             is_tested = each.type == I1 or any(user.opcode == "switch" for user in each.users)
             if (is_tested or each in beyond_lanes) and not static.issuperset(each.users):

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 
 from costmodel.errors import InputError
-from costmodel.ir.addresses import steps
-from costmodel.ir.layout import layout_of
 from costmodel.ir.locations import error_at
-from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
-from costmodel.ir.values import CALLS, CASTS, Constant, Function, Global, Instruction, Value
+from costmodel.ir.values import CALLS, CASTS, Constant, Function, Instruction, Value
 from costmodel.sfpu.compiler.algebra import MIN, Node, as_word, signed
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
-from costmodel.sfpu.compiler.wide import fold_wide
+from costmodel.sfpu.compiler.tables import look_up, read_number, table_of
+from costmodel.sfpu.compiler.wide import fold_wide, halved_factors, keeps_low_word
 
 Words = tuple[Node, ...]
 
@@ -26,7 +23,6 @@ _MEMORY = frozenset("load store alloca getelementptr atomicrmw cmpxchg fence va_
 _HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
 _UNCHANGED = ("expect", "expect.with.probability", "arithmetic.fence", "ssa.copy")
 _LINKS = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
-_SWITCH_TABLE = re.compile(r"constant \[\d+ x (\w+)\] (?:\[(.*)\]|c\"(.*)\")")
 
 
 def leaves(ty: Type) -> list[Type]:
@@ -58,51 +54,18 @@ def refusal(instruction: Instruction, reason: str) -> InputError:
     return error_at(instruction, f"cannot compile {what}{f' ({instruction.name})' * bool(instruction.name)}: {reason}")
 
 
-def _table_of(load: Instruction) -> tuple[Value, list[Constant]] | None:
-    """The index and the entries, if this reads the kind of table that LLVM makes of a switch."""
-    address, module = load.operands[0], load.block.function.module
-    if load.opcode != "load" or not isinstance(address, Instruction) or address.opcode != "getelementptr":
-        return None
-    base, layout = address.operands[0], layout_of(module)
-    line = module.lines[module.globals[base.name]] if isinstance(base, Global) and base.name in module.globals else ""
-    table, found = _SWITCH_TABLE.search(line), steps(address, layout)
-    if not (table and found and len(found[0]) == 1 and not found[1]) or table[1] != load.type.text:
-        return None
-    index, size = found[0][0]
-    if isinstance(index, Instruction) and index.opcode in ("zext", "sext") and index.type.bits > 32:
-        index = index.operands[0]
-    if size != layout.size(load.type) or type_problem(index.type) or type_problem(load.type):
-        return None
-    if table[2] is None:
-        text = re.findall(r"\\\\|\\..|.", table[3])
-        numbers = [str(int(each[1:], 16) if len(each) == 3 else ord(each[0])) for each in text]
-    else:
-        numbers = [entry.split()[-1] for entry in table[2].split(",")]
-    return index, [Constant(parse_type(table[1]), number, _number(number, load.type)) for number in numbers]
-
-
-def _number(text: str, ty: Type) -> int | float | None:
-    if text in ("undef", "poison"):
-        return None
-    if ty != FLOAT:
-        return int(text)
-    return memoryview(int(text, 16).to_bytes(8, "little")).cast("d")[0] if text.startswith("0x") else float(text)
-
-
 def is_ignored(instruction: Instruction) -> bool:
-    """Hints to the optimizer, and the addressing of a switch's table."""
+    """Hints to the optimizer, and the addressing of a constant table."""
     if instruction.opcode == "getelementptr":
-        return bool(instruction.users) and all(user.operands and _table_of(user) for user in instruction.users)
-    if instruction.opcode in ("zext", "sext") and instruction.type.bits > 32:
         users = instruction.users
-        return all(user.opcode == "getelementptr" and is_ignored(user) for user in users)
+        return bool(users) and all(is_ignored(each) or table_of(each) for each in users)
     return instruction.intrinsic.startswith(_HINTS)
 
 
 def check_function(function: Function) -> None:
     """Refuse memory and calls before anything else, since pointers and wide indices only follow from them."""
     for instruction in function.instructions():
-        if instruction.opcode in _MEMORY - {"getelementptr"} and not (instruction.operands and _table_of(instruction)):
+        if instruction.opcode in _MEMORY - {"getelementptr"} and not table_of(instruction):
             advice = "compile with -O2" if instruction.opcode == "alloca" else "pass the values as arguments"
             raise refusal(instruction, f"the SFPU has no memory; {advice}")
         if instruction.opcode in CALLS and not instruction.intrinsic:
@@ -127,7 +90,7 @@ class Translator:
             texts = [member.split()[-1] for member in value.name.strip("<{}> ").split(",")]
             texts = [{"true": "1", "false": "0"}.get(text, text) for text in texts]
             members = zip(value.type.fields, texts, strict=False)
-            return tuple(self.words(Constant(ty, text, _number(text, ty)), user)[0] for ty, text in members)
+            return tuple(self.words(Constant(ty, text, read_number(text, ty)), user)[0] for ty, text in members)
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
         word = self._integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)
         return (word,) * len(leaves(value.type))
@@ -150,14 +113,38 @@ class Translator:
         is_known = all(each.op in ("const", "wide") for each in operands)
         if is_known and (number := fold_wide(instruction, [each.detail for each in operands])) is not None:
             return (self._integer(number, instruction),)
-        earlier = (self.graph.refusals[each] for each in operands if each.op == "refused")
-        return (self._refused(next(earlier, None) or refusal(instruction, problem)),)
+        if earlier := [self.graph.refusals[each] for each in operands if each.op == "refused"]:
+            return (self._refused(earlier[0]),)
+        if (word := self._low_word(instruction, operands)) is None:
+            return (self._refused(refusal(instruction, problem)),)
+        # A wide constant stands for its whole value, so a mere low word must not fold to one.
+        return (self.graph.unique("freeze", word) if instruction.type.bits > 32 else word,)
+
+    def _low_word(self, instruction: Instruction, operands: Sequence[Node]) -> Node | None:
+        """Lanes widen nothing but a table's index and the factors of a closed form. The rest comes from counters."""
+        make, name = self.make, instruction.opcode
+        words = [self.graph.const(each.detail) if each.op == "wide" else each for each in operands]
+        if keeps_low_word(instruction):
+            if name == "trunc":
+                return Scalars(self.graph, instruction.type.bits).truncated(words[0])
+            return make(name, *words)
+        is_index = all(user.opcode == "getelementptr" for user in instruction.users)
+        if name in ("zext", "sext") and (is_index or instruction.type.bits == 33):
+            return Scalars(self.graph, min(instruction.operands[0].type.bits, 32)).extended(words[0], name == "sext")
+        if factors := halved_factors(instruction):
+            a, b = (self.words(each, instruction)[0] for each in factors)
+            odd_part = make("mul", make("and", a, 1), make("lshr", b, 1))
+            return make("add", make("mul", make("lshr", a, 1), b), odd_part)
+        return None
 
     def translate(self, instruction: Instruction) -> Words:
         """Any but a phi or a terminator."""
         self.graph.origin = instruction.name
-        if instruction.opcode == "load" and (table := _table_of(instruction)):
-            return (self._look_up(instruction, table[0], [self.words(each, instruction)[0] for each in table[1]]),)
+        if table := table_of(instruction):
+            index = self.words(table.position, instruction)[0]
+            index = Scalars(self.graph, min(table.position.type.bits, 32)).sign_extended(index)
+            entries = [self.graph.const(each) for each in table.words]
+            return (look_up(self.graph, self.make("add", index, table.offset), entries),)
         # A constant index into a vector is often an i64.
         variables = [each for each in instruction.arguments if not isinstance(each, Constant)]
         typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments
@@ -233,20 +220,12 @@ class Translator:
 
         return reduce(join, terms)
 
-    def _look_up(self, instruction: Instruction, index: Value, entries: Sequence[Node]) -> Node:
-        """The commonest entry needs no test, since an index out of range gives poison."""
-        position = Scalars(self.graph, index.type.bits).zero_extended(self.words(index, instruction)[0])
-        found = common = max(dict.fromkeys(entries), key=entries.count)
-        for number, entry in enumerate(entries):
-            if entry is not common:
-                found = self.make("select", self.make("eq", position, number), entry, found)
-        return found
-
     def _move(self, name: str, instruction: Instruction, operands: list[Words]) -> Words | None:
         """The instructions that only rearrange words or bits."""
         indices = instruction.details.indices
         if name == "extractelement":
-            return (self._look_up(instruction, instruction.operands[1], operands[0]),)
+            index = Scalars(self.graph, instruction.operands[1].type.bits).zero_extended(operands[1][0])
+            return (look_up(self.graph, index, operands[0]),)
         if name == "insertelement":
             index = Scalars(self.graph, instruction.operands[2].type.bits).zero_extended(operands[2][0])
             return tuple(

@@ -23,7 +23,7 @@ from costmodel.sfpu.compiler.algebra import MAX, Node
 from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known, decided_successors
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
-from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal
+from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal, type_problem
 from costmodel.sfpu.compiler.ranges import narrow_ranges
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
@@ -170,6 +170,8 @@ class _Lowering:
         if not terminator.blocks:
             self._depart(here, None, {self.result: words} if terminator.opcode == "ret" else self._give_up())
             return
+        if operand and (problem := type_problem(operand.type)) and not words[0].is_const:
+            raise refusal(terminator, problem)
         self.latch_values[terminator.block] = self.values
         possible = list(dict.fromkeys(decided_successors(terminator, words[0].value if words else None)))
         otherwise, *cases = [target for target in possible if target not in self.shunned] or possible[:1]

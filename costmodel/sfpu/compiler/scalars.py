@@ -16,7 +16,6 @@ from costmodel.sfpu.compiler.algebra import (
     MUST_FUSE,
     NO_NANS,
     NO_SIGNED_WRAP,
-    NO_SIGNED_ZEROS,
     NO_UNSIGNED_WRAP,
     ONE,
     SAME_SIGN,
@@ -51,8 +50,8 @@ class Scalars:
         self.graph, self.make, self.bits = graph, graph.make, bits
         self.flags = flags
         self.spare = 32 - bits
-        promises = ("nnan", NO_NANS), ("nsz", NO_SIGNED_ZEROS)
-        self.float_flags = sum(bit for flag, bit in promises if flag in flags or "fast" in flags)
+        # `nsz` is of no use: it lets a zero have either sign, and a compare must still find the two equal.
+        self.float_flags = NO_NANS if "nnan" in flags or "fast" in flags else 0
 
     def zero_extended(self, a: Node) -> Node:
         return self.make("and", a, (1 << self.bits) - 1) if self.bits > 1 else a

@@ -1,7 +1,8 @@
 """Integers wider than a word, which only the driving core has.
 
 clang brings them into 32-bit code: it sums a counter in closed form with 33 bits. That is no obstacle if they depend
-on nothing but constants, counters and given arguments.
+on nothing but constants, counters and given arguments. The lanes can also keep the low word of a wide counter, which
+is all that a `trunc` or a table's index wants of it.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
-from costmodel.ir.values import Instruction
+from costmodel.ir.values import Instruction, Value
 from costmodel.sfpu.compiler.algebra import quotient, signed
 
 _OPERATIONS: dict[str, Callable[..., int]] = {
@@ -39,3 +40,21 @@ def fold_wide(instruction: Instruction, numbers: Sequence[int]) -> int | None:
         return None
     bits = instruction.type.bits
     return signed(function(*numbers), bits) if bits > 1 else int(function(*numbers)) & 1
+
+
+def keeps_low_word(instruction: Instruction) -> bool:
+    """Whether its low word depends only on those of its operands."""
+    if instruction.opcode == "shl":
+        return getattr(instruction.operands[1], "value", None) in range(32)
+    return instruction.opcode in ("add", "sub", "mul", "and", "or", "xor", "select", "trunc")
+
+
+def halved_factors(instruction: Instruction) -> Sequence[Value]:
+    """Of `n * (n - 1) / 2`, as LLVM writes it: two words, multiplied in 33 bits. Otherwise none."""
+    if instruction.opcode != "lshr" or instruction.type.bits != 33:
+        return ()
+    product, count = instruction.operands
+    if not (isinstance(product, Instruction) and product.opcode == "mul" and product.block is instruction.block):
+        return ()
+    are_words = all(isinstance(each, Instruction) and each.opcode == "zext" for each in product.operands)
+    return product.operands if are_words and getattr(count, "value", None) == 1 else ()

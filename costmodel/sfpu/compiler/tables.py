@@ -1,0 +1,97 @@
+"""Constant arrays, which need no memory: the user's coefficients, and those that LLVM makes of a switch or a CRC."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from costmodel.ir.addresses import steps
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import FLOAT, IntType, Type
+from costmodel.ir.values import Global, Instruction, Value
+from costmodel.sfpu.compiler.algebra import Node, as_word
+from costmodel.sfpu.compiler.graph import Graph
+
+_ARRAY = re.compile(r"constant \[\d+ x (\w+)\] (?:\[(.*)\]|c\"(.*)\")")
+_NUMBER = re.compile(r"undef|poison|0x[0-9A-F]+|-?\d[-+.\de]*")
+
+
+class Table(NamedTuple):
+    """The load reads `words[position + offset]`."""
+
+    position: Value
+    offset: int
+    words: tuple[int, ...]
+
+
+def read_number(text: str, ty: Type) -> int | float | None:
+    if text in ("undef", "poison"):
+        return None
+    if ty != FLOAT:
+        return int(text)
+    return memoryview(int(text, 16).to_bytes(8, "little")).cast("d")[0] if text.startswith("0x") else float(text)
+
+
+def table_of(instruction: Instruction) -> Table | None:
+    """If it loads an element of a constant array, at an address made in its own block, where the index is at hand."""
+    return _table_of(instruction) if instruction.opcode == "load" else None
+
+
+@lru_cache(maxsize=64)
+def _table_of(load: Instruction) -> Table | None:
+    base, module = load.operands[0], load.block.function.module
+    layout, variables, distance = layout_of(module), list[tuple[Value, int]](), 0
+    while isinstance(base, Instruction) and base.opcode == "getelementptr" and base.block is load.block:
+        if (found := steps(base, layout)) is None:
+            return None
+        variables += found[0]
+        base, distance = base.operands[0], distance + found[1]
+    line = module.lines[module.globals[base.name]] if isinstance(base, Global) and base.name in module.globals else ""
+    array = _ARRAY.search(line)
+    if not array or len(variables) != 1 or array[1] != load.type.text:
+        return None
+    position, size = variables[0]
+    is_word = load.type == FLOAT or (isinstance(load.type, IntType) and load.type.bits <= 32)
+    if not is_word or size != layout.size(load.type) or distance % size:
+        return None
+    if array[2] is None:
+        characters = re.findall(r"\\\\|\\..|.", array[3])
+        codes = (int(each[1:], 16) if len(each) == 3 else ord(each[0]) for each in characters)
+        return Table(position, distance // size, tuple(codes))
+    texts = [{"true": "1", "false": "0"}.get(text, text) for text in (e.split()[-1] for e in array[2].split(","))]
+    if not all(map(_NUMBER.fullmatch, texts)):
+        return None
+    numbers = (read_number(text, load.type) for text in texts)
+    words = (as_word(each) if isinstance(each, float) else each or 0 for each in numbers)
+    return Table(position, distance // size, tuple(words))
+
+
+def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
+    """The commonest entry needs no test, since a position out of range gives poison."""
+    make = graph.make
+    if position.is_const:
+        return entries[position.detail % len(entries)]
+    common = max(dict.fromkeys(entries), key=entries.count)
+    toggles = _toggles(entries)
+    if toggles is not None and len(toggles) < len(entries) - entries.count(common):
+        found = entries[0]
+        for bit, toggle in enumerate(toggles):
+            found = make("select", make("nonzero", make("and", position, 1 << bit)), make("xor", found, toggle), found)
+        return found
+    found = common
+    for number, entry in enumerate(entries):
+        if entry is not common:
+            found = make("select", make("eq", position, number), entry, found)
+    return found
+
+
+def _toggles(entries: Sequence[Node]) -> list[int] | None:
+    """What each bit of the position flips in the entry, if that is the same whatever the other bits, as in a CRC."""
+    if not all(each.is_const for each in entries):
+        return None
+    changes = [each.detail ^ entries[0].detail for each in entries]
+    if any(change != changes[n & -n] ^ changes[n & n - 1] for n, change in enumerate(changes)):
+        return None
+    return [changes[1 << bit] for bit in range((len(entries) - 1).bit_length())]
