@@ -139,6 +139,12 @@ def test_a_counter_picks_constants_from_an_array_for_nothing(from_c, target, fla
     assert counted.cycles <= 120 * 7
 
 
+def test_a_long_array_is_memory(from_c, target):
+    module = from_c(f"int f(int x) {{ static const int c[] = {{{str(list(range(1025)))[1:-1]}}}; return c[x]; }}")
+    with pytest.raises(InputError, match="no memory"):
+        compile_function(module.functions[0], target)
+
+
 def test_a_divergent_exit_needs_max_trips(from_c, target):
     module = from_c("unsigned f(unsigned x, unsigned y) { while (x) { y = y * 3 + x; x >>= 1; } return y; }")
     with pytest.raises(InputError, match=r"only divergent exits.*--max-trips"):

@@ -143,8 +143,9 @@ class Translator:
         if table := table_of(instruction):
             index = self.words(table.position, instruction)[0]
             index = Scalars(self.graph, min(table.position.type.bits, 32)).sign_extended(index)
-            entries = [self.graph.const(each) for each in table.words]
-            return (look_up(self.graph, self.make("add", index, table.offset), entries),)
+            index = self.make("add", index, table.offset)
+            words = [table.words[index.detail % len(table.words)]] if index.is_const else table.words
+            return (look_up(self.graph, index, [self.graph.const(each) for each in words]),)
         # A constant index into a vector is often an i64.
         variables = [each for each in instruction.arguments if not isinstance(each, Constant)]
         typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments

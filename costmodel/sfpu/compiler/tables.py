@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,7 +15,10 @@ from costmodel.ir.values import Global, Instruction, Value
 from costmodel.sfpu.compiler.algebra import Node, as_word
 from costmodel.sfpu.compiler.graph import Graph
 
-_ARRAY = re.compile(r"constant \[\d+ x (\w+)\] (?:\[(.*)\]|c\"(.*)\")")
+_MOST_ENTRIES = 1024
+"""A longer array is memory: an index that differs between lanes costs a test for each entry."""
+
+_ARRAY = re.compile(r"constant \[(\d+) x (\w+)\] (?:\[(.*)\]|c\"(.*)\")")
 _NUMBER = re.compile(r"undef|poison|0x[0-9A-F]+|-?\d[-+.\de]*")
 
 
@@ -50,17 +54,17 @@ def _table_of(load: Instruction) -> Table | None:
         base, distance = base.operands[0], distance + found[1]
     line = module.lines[module.globals[base.name]] if isinstance(base, Global) and base.name in module.globals else ""
     array = _ARRAY.search(line)
-    if not array or len(variables) != 1 or array[1] != load.type.text:
+    if not array or len(variables) != 1 or int(array[1]) > _MOST_ENTRIES or array[2] != load.type.text:
         return None
     position, size = variables[0]
     is_word = load.type == FLOAT or (isinstance(load.type, IntType) and load.type.bits <= 32)
     if not is_word or size != layout.size(load.type) or distance % size:
         return None
-    if array[2] is None:
-        characters = re.findall(r"\\\\|\\..|.", array[3])
+    if array[3] is None:
+        characters = re.findall(r"\\\\|\\..|.", array[4])
         codes = (int(each[1:], 16) if len(each) == 3 else ord(each[0]) for each in characters)
         return Table(position, distance // size, tuple(codes))
-    texts = [{"true": "1", "false": "0"}.get(text, text) for text in (e.split()[-1] for e in array[2].split(","))]
+    texts = [{"true": "1", "false": "0"}.get(text, text) for text in (e.split()[-1] for e in array[3].split(","))]
     if not all(map(_NUMBER.fullmatch, texts)):
         return None
     numbers = (read_number(text, load.type) for text in texts)
@@ -73,9 +77,9 @@ def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
     make = graph.make
     if position.is_const:
         return entries[position.detail % len(entries)]
-    common = max(dict.fromkeys(entries), key=entries.count)
+    ((common, times),) = Counter(entries).most_common(1)
     toggles = _toggles(entries)
-    if toggles is not None and len(toggles) < len(entries) - entries.count(common):
+    if toggles is not None and len(toggles) < len(entries) - times:
         found = entries[0]
         for bit, toggle in enumerate(toggles):
             found = make("select", make("nonzero", make("and", position, 1 << bit)), make("xor", found, toggle), found)
