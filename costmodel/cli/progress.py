@@ -1,22 +1,37 @@
-"""A progress bar for work that reports how much of it is done."""
+"""Progress bars. They appear on a terminal, once the work has taken half a second."""
 
 from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+def _bar(**settings: Any) -> tqdm[NoReturn]:
+    from tqdm import tqdm
+
+    columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
+    return tqdm(ncols=columns - 1, nrows=rows, delay=0.5, leave=False, disable=None, **settings)
 
 
 @contextmanager
 def progress_bar(name: str, unit: str) -> Iterator[Callable[[int, int], None]]:
-    """It appears on a terminal, once the work has taken half a second. Tell it what is done, and the total."""
-    from tqdm import tqdm
-
-    columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
-    with tqdm(desc=name, unit=f" {unit}", ncols=columns - 1, nrows=rows, delay=0.5, leave=False, disable=None) as bar:
+    """Tell it what is done, and the total."""
+    with _bar(desc=name, unit=f" {unit}") as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
         yield advance
+
+
+@contextmanager
+def simulation_bar(instructions: int) -> Iterator[Callable[[int], object]]:
+    """Tell it how many more instructions have run."""
+    with _bar(total=instructions if instructions < 2**63 else None, unit=" instructions", unit_scale=True) as bar:
+        yield bar.update

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import argparse
 import re
-import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 
 from costmodel import files
 from costmodel.cli.options import add_format, show
@@ -114,26 +112,6 @@ def programs(options: argparse.Namespace) -> Iterator[tuple[Chip, Program]]:
         program = parse(text, chip, options)
         show_warnings(program)
         yield chip, program
-
-
-@contextmanager
-def progress_bar(instructions: int) -> Iterator[Callable[[int], object]]:
-    """It appears on a terminal, once the work has taken half a second."""
-    from tqdm import tqdm
-
-    total = instructions if instructions < 2**63 else None
-    columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
-    with tqdm(
-        total=total,
-        unit=" instructions",
-        unit_scale=True,
-        ncols=columns - 1,
-        nrows=rows,
-        delay=0.5,
-        leave=False,
-        disable=None,
-    ) as bar:
-        yield bar.update
 
 
 def status(counts: Sequence[Count], options: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ import os
 
 from costmodel import files
 from costmodel.cli import sfpu_options as shared
+from costmodel.cli.progress import simulation_bar
 from costmodel.errors import InputError
 from costmodel.report.sfpu import count_section, joined, projection_section, rendering_section
 from costmodel.sfpu.count import count
@@ -59,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
     shared.show_warnings(program)
     counted = count(program, chip)
     simulated = counted.instructions * view.tiles
-    with shared.progress_bar(simulated) as progress:
+    with simulation_bar(simulated) as progress:
         rendering = render(program, chip, view, limit=options.max_instructions, progress=progress)
     files.write_bytes(options.output, to_png(rendering))
     projection = project(counted, chip, width * height, options.cores, row_length=width if view.from_lane_id else None)

@@ -7,6 +7,7 @@ import re
 
 from costmodel.cli import sfpu_options as shared
 from costmodel.cli.options import warn
+from costmodel.cli.progress import simulation_bar
 from costmodel.errors import InputError, excerpt
 from costmodel.report.sfpu import NUMBER_STYLES, count_section, joined, outputs_section
 from costmodel.sfpu.count import count
@@ -49,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
     steps, results = dict(options.address_mode), []
     for chip, program in shared.programs(options):
         counted = count(program, chip)
-        with shared.progress_bar(counted.instructions * inputs.vectors) as progress:
+        with simulation_bar(counted.instructions * inputs.vectors) as progress:
             limit = options.max_instructions
             outputs = run_program(program, chip, inputs, address_steps=steps, limit=limit, progress=progress)
         if counted.hazards:
