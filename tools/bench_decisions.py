@@ -193,6 +193,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(f"Percent of kernels, by {options.cost_kind}, seed {options.seed}")
     print_summary(trials, options.by, options.oracle)
     print(f"With our forms left out of the best known, LLVM is right on {llvm_alone(trials)}.")
+    ours, llvm = (100 * sum(t.real(who) > t.real("scalar") for t in trials) / len(trials) for who in ("ours", "llvm"))
+    print(f"Worse than scalar by any amount: ours {ours:.1f}, LLVM {llvm:.1f}.")
 
 
 if __name__ == "__main__":
