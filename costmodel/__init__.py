@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from costmodel.ir.spelling import parse_type
     from costmodel.ir.values import Block, Function, Instruction, Module
     from costmodel.measure.codegen import compile_module
-    from costmodel.slp.decide import Decision, decide_function
-    from costmodel.slp.rewrite import rewrite_module
     from costmodel.tables.kinds import CostKind
     from costmodel.tables.loading import all_targets, load_target
     from costmodel.tables.target import Target
     from costmodel.tti.cost import Cost
     from costmodel.tti.info import TargetTransformInfo
     from costmodel.tti.pricing import FunctionPrice, price_function
+    from costmodel.vectorize.slp.decide import Decision, decide_function
+    from costmodel.vectorize.slp.rewrite import rewrite_module
     from costmodel.workflows.listings import count_listing, run_listing
 
 __version__ = "0.1.0"
@@ -77,8 +77,8 @@ _HOMES = {
     "ir.spelling": ["parse_type"],
     "ir.values": ["Block", "Function", "Instruction", "Module"],
     "measure.codegen": ["compile_module"],
-    "slp.decide": ["Decision", "decide_function"],
-    "slp.rewrite": ["rewrite_module"],
+    "vectorize.slp.decide": ["Decision", "decide_function"],
+    "vectorize.slp.rewrite": ["rewrite_module"],
     "tables.kinds": ["CostKind"],
     "tables.loading": ["all_targets", "load_target"],
     "tables.target": ["Target"],

@@ -8,10 +8,9 @@ from functools import partial
 
 from costmodel.cli.inputs import add_input, pipeline
 from costmodel.cli.options import add_format, show, target_request
-from costmodel.report import analysis_control as control
-from costmodel.report import analysis_data as data
-from costmodel.report.analysis import Section, analysis_report
-from costmodel.report.analysis_dot import dot_graph
+from costmodel.report.analysis import control, data
+from costmodel.report.analysis.common import Section, analysis_report
+from costmodel.report.analysis.dot import dot_graph
 from costmodel.workflows.analyze import Subject, TargetUse, load_subjects
 
 ANALYSES: dict[str, tuple[str, TargetUse, Section]] = {

@@ -18,11 +18,11 @@ from costmodel.cli.options import (
 from costmodel.cli.progress import progress_bar
 from costmodel.errors import InputError
 from costmodel.report.audit import audit_report
-from costmodel.report.pages import audit_page
-from costmodel.workflows.audit import audit_target, auditable, check_target, parse_sweep
-from costmodel.workflows.audit_findings import Finding
-from costmodel.workflows.audit_reproducers import make_folder, write_reproducers
-from costmodel.workflows.compare_kernels import OPERANDS
+from costmodel.report.web.pages import audit_page
+from costmodel.workflows.audit.findings import Finding
+from costmodel.workflows.audit.reproducers import make_folder, write_reproducers
+from costmodel.workflows.audit.run import audit_target, auditable, check_target, parse_sweep
+from costmodel.workflows.compare.kernels import OPERANDS
 
 _EXAMPLES = """examples:
   costmodel audit -t gfx1201 --reproducers findings

@@ -21,10 +21,10 @@ from costmodel.errors import InputError
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import VectorType
 from costmodel.report.compare import compare_report
-from costmodel.report.pages import compare_page
-from costmodel.slp.forms import FORMS
-from costmodel.workflows.compare import Comparison, compare_forms, kernel_module, parse_lanes
-from costmodel.workflows.compare_kernels import KINDS, OPERANDS, Kernel, make_kernel
+from costmodel.report.web.pages import compare_page
+from costmodel.vectorize.slp.forms import FORMS
+from costmodel.workflows.compare.kernels import KINDS, OPERANDS, Kernel, make_kernel
+from costmodel.workflows.compare.run import Comparison, compare_forms, kernel_module, parse_lanes
 
 _EXAMPLES = """examples:
   costmodel compare count '<8 x i32>' -t all --verify

@@ -19,7 +19,7 @@ def add_format(parser: argparse.ArgumentParser, *extra: str) -> None:
 
 def show(report: Report, options: argparse.Namespace) -> None:
     if options.format == "html":
-        from costmodel.report.html import render_html
+        from costmodel.report.web.html import render_html
 
         sys.stdout.write(render_html(report))
         return

@@ -10,10 +10,10 @@ from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
 from costmodel.cli.survey import is_survey, run_on_files
 from costmodel.errors import InputError
 from costmodel.llvm.clang import language
-from costmodel.report.pages import slp_page
-from costmodel.report.slp import check_failures, slp_report
+from costmodel.report.slp.text import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
-from costmodel.slp.forms import FORMS
+from costmodel.report.web.pages import slp_page
+from costmodel.vectorize.slp.forms import FORMS
 from costmodel.workflows.reductions import require_one_answer, review_reductions, rewritten
 
 _EXAMPLES = """examples:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from costmodel.cli.main import Parser
 from costmodel.cli.options import add_format, add_llvm_bin, show, warn
 from costmodel.errors import InputError
-from costmodel.report import targets as reports
+from costmodel.report.tables import files as reports
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import SEARCH_PATH_VARIABLE, all_targets, load_target, survey_targets, visible_files
 from costmodel.tables.selection import TargetRequest
@@ -170,7 +170,7 @@ def _show(options: argparse.Namespace) -> int:
 
 
 def _check(options: argparse.Namespace) -> int:
-    from costmodel.workflows.table_check import check_target
+    from costmodel.workflows.tables.check import check_target
 
     names = [name for names in options.targets for name in ([names] if os.path.isfile(names) else names.split(","))]
     checks = list(map(check_target, visible_files() if names in ([], ["all"]) else names))
@@ -179,7 +179,7 @@ def _check(options: argparse.Namespace) -> int:
 
 
 def _new(options: argparse.Namespace) -> int:
-    from costmodel.workflows.new_target import new_target
+    from costmodel.workflows.tables.new import new_target
 
     machine = {"triple": options.mtriple, "cpu": options.mcpu, "features": ",".join(options.mattr)}
     show(reports.new_report(new_target(options.file, extends=options.extends, force=options.force, **machine)), options)
@@ -188,8 +188,8 @@ def _new(options: argparse.Namespace) -> int:
 
 def _set(options: argparse.Namespace) -> int:
     from costmodel.tables.editing import Selector
-    from costmodel.workflows.table_check import entry_doubts
-    from costmodel.workflows.table_edit import set_checked_price
+    from costmodel.workflows.tables.check import entry_doubts
+    from costmodel.workflows.tables.edit import set_checked_price
 
     selector = Selector(options.operation, options.types, options.when, options.uniform)
     edit, hiding = set_checked_price(options.file, selector, options.value, _kinds(options), source=options.source)
@@ -210,8 +210,8 @@ def _unset(options: argparse.Namespace) -> int:
 
 
 def _diff(options: argparse.Namespace) -> int:
-    from costmodel.report.table_diff import diff_report
-    from costmodel.workflows.table_diff import diff_targets
+    from costmodel.report.tables.diff import diff_report
+    from costmodel.workflows.tables.diff import diff_targets
 
     before, after = load_target(options.before), load_target(options.after)
     show(diff_report(diff_targets(before, after, options.files, _kinds(options), options.only), options.limit), options)
@@ -219,7 +219,7 @@ def _diff(options: argparse.Namespace) -> int:
 
 
 def _calibrate(options: argparse.Namespace) -> int:
-    from costmodel.report.table_measurements import calibration_report
+    from costmodel.report.tables.measurements import calibration_report
 
     targets = _with_back_ends(options.targets)
     if options.output and len(targets) > 1:
@@ -238,7 +238,7 @@ def _with_back_ends(names: list[str]) -> list[Target]:
 def _calibrate_with_bar(target: Target, options: argparse.Namespace) -> Calibration:
     from tqdm import tqdm
 
-    from costmodel.workflows.table_calibrate import calibrate_target
+    from costmodel.workflows.tables.calibrate import calibrate_target
 
     with contextlib.ExitStack() as stack:
         bars: list[tqdm[NoReturn]] = []
@@ -258,8 +258,8 @@ def _calibrate_with_bar(target: Target, options: argparse.Namespace) -> Calibrat
 
 
 def _probe(options: argparse.Namespace) -> int:
-    from costmodel.report.table_measurements import probe_report
-    from costmodel.workflows.table_calibrate import probe_row
+    from costmodel.report.tables.measurements import probe_report
+    from costmodel.workflows.tables.calibrate import probe_row
 
     targets = _with_back_ends([options.target])
     results = [probe_row(target, options.operation, options.types, uniform=options.uniform) for target in targets]

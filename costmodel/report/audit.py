@@ -19,10 +19,10 @@ from costmodel.report.document import (
 )
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.nodes import Location
-from costmodel.workflows.audit import Audit
-from costmodel.workflows.audit_decisions import Candidate, WrongDecision
-from costmodel.workflows.audit_findings import Finding
-from costmodel.workflows.audit_operations import OperationAudit, Who
+from costmodel.workflows.audit.decisions import Candidate, WrongDecision
+from costmodel.workflows.audit.findings import Finding
+from costmodel.workflows.audit.operations import OperationAudit, Who
+from costmodel.workflows.audit.run import Audit
 
 _MODELS: dict[Who, str] = {"llvm": "LLVM", "ours": "ours"}
 _VERBS = {"scalar": "stays scalar", "packed": "is packed", "reduce": "is vectorized"}

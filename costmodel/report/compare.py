@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
-from costmodel.report.slp_json import review_data, site_data
-from costmodel.slp.forms import FORMS
-from costmodel.workflows.compare import Comparison, Run, Width
-from costmodel.workflows.compare_kernels import MASK_KINDS, OPERANDS
+from costmodel.report.slp.data import review_data, site_data
+from costmodel.vectorize.slp.forms import FORMS
+from costmodel.workflows.compare.kernels import MASK_KINDS, OPERANDS
+from costmodel.workflows.compare.run import Comparison, Run, Width
 
 
 def compare_report(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from costmodel.report.pictures import Picture
+from costmodel.report.web.pictures import Picture
 
 Tone = Literal["", "good", "bad", "note"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from costmodel.analysis.loops import Loop
-from costmodel.report.analysis import one_line
+from costmodel.report.analysis.common import one_line
 from costmodel.report.document import (
     Block,
     Cell,

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 from costmodel.analysis.pressure import Pressure, register_pressure
 from costmodel.errors import InputError
-from costmodel.slp.decide import Decision, decide_sites
-from costmodel.slp.find import find_sites
-from costmodel.slp.rewrite import rewrite_module
-from costmodel.slp.search import TIE, Variant
-from costmodel.slp.sites import Refusal
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pricing import FunctionPrice, price_function
+from costmodel.vectorize.slp.decide import Decision, decide_sites
+from costmodel.vectorize.slp.find import find_sites
+from costmodel.vectorize.slp.rewrite import rewrite_module
+from costmodel.vectorize.slp.search import TIE, Variant
+from costmodel.vectorize.slp.sites import Refusal
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.verify import LlvmResult, Measurement, measure_forms, run_llvm_slp
 

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from bench_analysis_scaling import SHAPES, kernel
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.analysis.loops import analyze_loops
 from costmodel.analysis.pressure import register_pressure
@@ -13,9 +12,10 @@ from costmodel.analysis.reaching import analyze_reaching
 from costmodel.analysis.ssa import place_phis
 from costmodel.cli.analyze import ANALYSES
 from costmodel.ir.parser import parse_normalised
-from costmodel.report import analysis_data
+from costmodel.report.analysis import data as analysis_data
 from costmodel.tables.loading import load_target
-from random_functions import skeleton
+from tools.bench.analysis_scaling import SHAPES, kernel
+from tools.referees.random_functions import skeleton
 
 AWKWARD = r"""
 declare i32 @may_throw()
@@ -105,7 +105,7 @@ def test_sets_that_are_too_large_are_cut_and_say_so(cli, awkward, analysis, firs
         return cli("analyze", analysis, awkward, "--format", "json", *options).json["functions"][0]
 
     whole = run()
-    monkeypatch.setattr("costmodel.report.analysis.MOST_LISTED", 5)
+    monkeypatch.setattr("costmodel.report.analysis.common.MOST_LISTED", 5)
     monkeypatch.setattr(analysis_data, "MOST_LISTED", 5)
     monkeypatch.setattr(analysis_data, "CUT_TO", 1)
     assert run()["truncated"] and not whole["truncated"] and run("--all") == whole
@@ -120,7 +120,7 @@ def test_too_many_exits_are_listed_under_their_innermost_loop(cli, tmp_path, mon
         [function] = cli("analyze", "loops", path, "--format", "json", *options).json["functions"]
         return [sorted(loop["exits"]) for loop in function["loops"]], function["truncated"]
 
-    monkeypatch.setattr("costmodel.report.analysis.MOST_LISTED", 3)
+    monkeypatch.setattr("costmodel.report.analysis.common.MOST_LISTED", 3)
     assert exits("--all") == ([["%b5", "%b6"], ["%b4", "%b5"]], False)
     assert exits() == ([["%b6"], ["%b4", "%b5"]], True)
 

@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from bench_divergence import random_module
 from costmodel.analysis import reaching
 from costmodel.analysis.dataflow import BitSet
 from costmodel.analysis.liveness import analyze_liveness
@@ -16,7 +15,8 @@ from costmodel.analysis.variables import find_variables
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import parse_module
 from costmodel.tables.loading import load_target
-from random_functions import random_graph, skeleton
+from tools.bench.divergence import random_module
+from tools.referees.random_functions import random_graph, skeleton
 
 
 def with_variables(seed, largest=12):

@@ -2,14 +2,22 @@
 
 import pytest
 
-from bench_divergence import KERNELS, agreement, compare, compile_opencl, llvm_divergent, random_module, seen_to_differ
 from costmodel.analysis import joins
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.reader import parse_module
 from costmodel.tables.loading import load_target
-from random_functions import HEADER
-from random_opencl import random_source
+from tools.bench.divergence import (
+    KERNELS,
+    agreement,
+    compare,
+    compile_opencl,
+    llvm_divergent,
+    random_module,
+    seen_to_differ,
+)
+from tools.referees.random_functions import HEADER
+from tools.referees.random_opencl import random_source
 
 GPU = load_target("gfx900")
 

@@ -10,7 +10,7 @@ from costmodel.analysis import frontiers
 from costmodel.analysis.cfg import ControlFlow
 from costmodel.analysis.mintree import MinTree
 from costmodel.ir.parser import parse_normalised
-from random_functions import dominator_sets, is_reducible, random_graph, reachable, skeleton
+from tools.referees.random_functions import dominator_sets, is_reducible, random_graph, reachable, skeleton
 
 
 def graphs(count):

@@ -2,12 +2,12 @@
 
 import pytest
 
-from bench_divergence import llvm_divergent, random_module, seen_to_differ
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.reader import parse_module
 from costmodel.tables.loading import load_target
-from random_functions import HEADER, function_text, terminator
+from tools.bench.divergence import llvm_divergent, random_module, seen_to_differ
+from tools.referees.random_functions import HEADER, function_text, terminator
 
 UNIFORM, DIVERGENT = "%a", "%lane"
 

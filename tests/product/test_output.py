@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from costmodel.cli.main import COMMANDS
-from costmodel.report import plotting
 from costmodel.report.document import Marked, Report, Table, Text
-from costmodel.report.pictures import Chart, Point, Series
 from costmodel.report.render import render
+from costmodel.report.web import plotting
+from costmodel.report.web.pictures import Chart, Point, Series
 
 PAIRS = Path(__file__).parents[2] / "examples/count_pairs.ll"
 HOSTILE = "<script>document.title=1</script><img src=x>|*é"

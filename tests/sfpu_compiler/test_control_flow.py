@@ -11,7 +11,7 @@ from costmodel.ir.reader import read_module
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.count import count
-from sfpu_referee import on_host, on_simulator, random_words
+from tools.referees.sfpu import on_host, on_simulator, random_words
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "sfpu"
 

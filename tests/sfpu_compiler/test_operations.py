@@ -8,7 +8,7 @@ import pytest
 
 from costmodel.ir.reader import parse_module
 from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES
-from sfpu_referee import EDGES, on_host, on_simulator, random_words
+from tools.referees.sfpu import EDGES, on_host, on_simulator, random_words
 
 NORMAL = [
     0.0,

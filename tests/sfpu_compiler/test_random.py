@@ -1,4 +1,4 @@
-"""Random C functions give the same words on the simulator as on the host. tools/bench_sfpu_compiler.py runs more."""
+"""Random C functions give the same words on the simulator as on the host. tools/bench/sfpu_compiler.py runs more."""
 
 import pytest
 
@@ -6,8 +6,8 @@ from costmodel.llvm.passes import Pipeline
 from costmodel.sfpu.compiler import Options
 from costmodel.tables.loading import load_target
 from costmodel.workflows.inputs import optimize_module
-from random_lane_functions import MAX_TRIPS, PRELUDE, random_function
-from sfpu_referee import on_host, on_simulator, random_words
+from tools.referees.random_lane_functions import MAX_TRIPS, PRELUDE, random_function
+from tools.referees.sfpu import on_host, on_simulator, random_words
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,18 @@ import random
 
 import pytest
 
-import kernels
 from costmodel.ir.reader import parse_module
 from costmodel.llvm.api import normalise
 from costmodel.measure.opt import FORCED, SLP
-from costmodel.slp.decide import decide_function
-from costmodel.slp.rewrite import rewrite_module, splice
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
-from referees import Referees
+from costmodel.vectorize.slp.decide import decide_function
+from costmodel.vectorize.slp.rewrite import rewrite_module, splice
 from slp.execution import differing
 from slp.random_reductions import KINDS, Reduction
 from slp.writing import tti
+from tools.referees import kernels
+from tools.referees.llvm import Referees
 
 
 def rewritten(text, target, rng, others):

@@ -1,7 +1,7 @@
 import pytest
 
 from costmodel.ir.reader import parse_module
-from costmodel.slp.find import find_sites
+from costmodel.vectorize.slp.find import find_sites
 from slp.writing import chain, decide, emit, tti
 
 TEST = "%c# = icmp slt i32 %x, %y; "

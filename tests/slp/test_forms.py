@@ -7,7 +7,7 @@ import pytest
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
 from costmodel.ir.reader import parse_module
-from costmodel.slp.find import find_sites
+from costmodel.vectorize.slp.find import find_sites
 from slp.execution import differing
 from slp.writing import chain, decide, emit
 

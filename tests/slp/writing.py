@@ -3,11 +3,11 @@
 from functools import cache
 
 from costmodel.ir.reader import parse_module
-from costmodel.slp.decide import decide_function
-from costmodel.slp.rewrite import rewrite_module
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.vectorize.slp.decide import decide_function
+from costmodel.vectorize.slp.rewrite import rewrite_module
 
 
 @cache

@@ -9,7 +9,7 @@ import yaml
 
 from costmodel.tables.loading import SHIPPED
 from costmodel.tables.schema import target_schema
-from costmodel.workflows.table_check import check_target
+from costmodel.workflows.tables.check import check_target
 
 SHIPPED_FILES = sorted(Path(SHIPPED).rglob("*.yaml"))
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-import bench_decisions
-import bench_host
-import kernels
 from costmodel.llvm import api
 from costmodel.measure.opt import FORCED, SLP, standalone_functions
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
-from referees import Referees
+from tools.bench import decisions as bench_decisions
+from tools.bench import host as bench_host
+from tools.referees import kernels
+from tools.referees.llvm import Referees
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 

@@ -12,9 +12,9 @@ import pytest
 from costmodel.ir.reader import parse_module
 from costmodel.ir.spelling import parse_type
 from costmodel.llvm import api
-from costmodel.slp.find import find_sites
-from costmodel.workflows.compare import parse_lanes
-from costmodel.workflows.compare_kernels import FLOAT_KINDS, INTEGER_KINDS, KINDS, OPERANDS, make_kernel
+from costmodel.vectorize.slp.find import find_sites
+from costmodel.workflows.compare.kernels import FLOAT_KINDS, INTEGER_KINDS, KINDS, OPERANDS, make_kernel
+from costmodel.workflows.compare.run import parse_lanes
 
 DOCS = Path(__file__).parents[2] / "docs" / "audit.md"
 

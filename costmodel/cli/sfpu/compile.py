@@ -1,0 +1,81 @@
+"""`costmodel sfpu compile`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from costmodel import files
+from costmodel.cli.inputs import add_pipeline, pipeline
+from costmodel.cli.options import add_format
+from costmodel.cli.sfpu import options as shared
+from costmodel.errors import InputError, did_you_mean, excerpt
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.rpartition("=")
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {excerpt(text)}")
+    return name, value
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  costmodel sfpu compile examples/sfpu/mandelbrot.ll -o mandelbrot.sfpu
+  costmodel sfpu compile examples/sfpu/gcd.ll --max-trips 31 -t all
+  costmodel sfpu compile kernel.ll --function step --arg n=8 --print-after lower,allocate"""
+    parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll, .bc or -), or C with flags for clang after --")
+    parser.add_argument("--function", metavar="NAME", help="which to compile, if the file defines several")
+    shared.add_chips(parser)
+    add_pipeline(parser)
+    parser.add_argument("-o", "--output", metavar="LISTING", help="write the listing here; - prints it alone")
+    parser.add_argument(
+        "--max-trips", type=shared.positive, metavar="N", help="how often to run each loop that no counter ends"
+    )
+    parser.add_argument(
+        "--arg",
+        action="append",
+        type=_assignment,
+        default=[],
+        metavar="NAME=VALUE",
+        help="the value of an argument that all lanes share, by name or position; it then takes no register",
+    )
+    parser.add_argument("--no-spill", action="store_true", help="fail, rather than use Dst, if registers run out")
+    parser.add_argument("--macros", action="store_true", help="write TTI_ macros, not assembly")
+    parser.add_argument(
+        "--print-after", action="append", default=[], metavar="PASSES", help="show the code after these, or all"
+    )
+    add_format(parser)
+    parser.set_defaults(run=run, check=False, clang_flags=[])
+
+
+def run(options: argparse.Namespace) -> int:
+    from costmodel.report.render import printable
+    from costmodel.report.sfpu.compile import compile_section
+    from costmodel.sfpu.compiler import PASSES, Options
+    from costmodel.sfpu.compiler.listings import compile_listing
+    from costmodel.workflows.inputs import only_function
+
+    passes = [name.strip() for listed in options.print_after for name in listed.split(",")]
+    for name in set(passes) - {"all", *PASSES}:
+        hint = did_you_mean(name, PASSES) or f"; the passes are {', '.join(PASSES)}"
+        raise InputError(f"there is no pass {excerpt(name)}{hint}")
+    chips = [shared.only_chip(options, "-o")] if options.output else shared.chips(options)
+    function = only_function(options.file, options.function, chips[0].target, options.clang_flags, pipeline(options))
+    settings = Options(
+        dict(options.arg), options.max_trips, not options.no_spill, print_after=PASSES if "all" in passes else passes
+    )
+    path = "<listing>" if options.output in (None, "-") else options.output
+    listings = [compile_listing(function, chip.target, settings, path, macros=options.macros) for chip in chips]
+    for listing in listings:
+        for name, text in listing.compilation.dumps.items():
+            print(f"; after {name}", *map(printable, text.splitlines()), sep="\n", file=sys.stderr)
+    if options.output:
+        paths = options.output, options.file
+        if "-" not in paths and os.path.exists(options.output) and os.path.samefile(*paths):
+            raise InputError("the listing would replace the input; give -o another file", options.output)
+        files.write_text(options.output, listings[0].program.text)
+    if options.output == "-":
+        return 0
+    return shared.finish([(each.count, compile_section(each, shown=not options.output)) for each in listings], options)

@@ -1,0 +1,126 @@
+"""What the `sfpu` subcommands share: the listing and its chips, limits, progress, and printing."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from costmodel import files
+from costmodel.cli.options import add_format, show
+from costmodel.errors import InputError, excerpt
+from costmodel.report.document import Report, one_or_list
+from costmodel.report.render import printable
+from costmodel.report.sfpu.listings import Section
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.count import Count
+from costmodel.sfpu.listing import LISTING_BYTES, Definitions, parse_listing
+from costmodel.sfpu.program import RUN_LIMIT, Program
+from costmodel.tables.selection import TargetRequest
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"\d{1,18}", digits := text.replace("_", "")) or not int(digits):
+        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a whole number above zero")
+    return int(digits)
+
+
+def _definition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not re.fullmatch(r"\w+(::\w+)*", name.strip()):
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {excerpt(text)}")
+    return name.strip(), value if equals else "1"
+
+
+def add_chips(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-t", "--target", action="append", help="wormhole (default), blackhole, a YAML file, or all")
+
+
+def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
+    """The listing, which is returned, and the options for reading it."""
+    listing = parser.add_argument("listing", metavar="LISTING", help="assembly or TTI_ macros; - for standard input")
+    add_chips(parser)
+    parser.add_argument(
+        "-D",
+        dest="definitions",
+        action="append",
+        type=_definition,
+        default=[],
+        metavar="NAME=VALUE",
+        help="give a value to a name, or to a parameter of the kernel",
+    )
+    parser.add_argument(
+        "--function",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the kernel in a header; repeat it to run several",
+    )
+    parser.add_argument("--include", action="append", default=[], metavar="HEADER", help="read its definitions first")
+    parser.add_argument("--check", action="store_true", help="exit with 1 if there is a hazard")
+    add_format(parser)
+    return listing
+
+
+def add_run_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-instructions",
+        type=positive,
+        default=RUN_LIMIT,
+        metavar="N",
+        help=f"refuse a listing that executes more (default: {RUN_LIMIT:,})",
+    )
+
+
+def chips(options: argparse.Namespace) -> list[Chip]:
+    """Here `all` means every target that has an SFPU."""
+    names = ",".join(options.target or ["wormhole"])
+    every = "all" in names.lower().split(",")
+    return [Chip(target) for target in TargetRequest(names).targets() if target.spec.sfpu or not every]
+
+
+def only_chip(options: argparse.Namespace, reason: str) -> Chip:
+    chip, *others = chips(options)
+    if others:
+        raise InputError(f"{reason} writes one file, so it takes one target")
+    return chip
+
+
+def listing_text(options: argparse.Namespace) -> str:
+    text = files.read_text(options.listing, LISTING_BYTES)
+    if not text.strip():
+        raise InputError("the listing is empty", files.display_name(options.listing))
+    return text
+
+
+def parse(text: str, chip: Chip, options: argparse.Namespace, extra: Definitions | None = None) -> Program:
+    definitions = {**dict(options.definitions), **(extra or {})}
+    name = files.display_name(options.listing)
+    return parse_listing(text, chip.architecture, definitions, options.function, name, options.include)
+
+
+def show_warnings(program: Program) -> None:
+    for warning in program.warnings:
+        place = f"{program.path}:{warning.line}" if warning.line else program.path
+        print(printable(f"{place}: warning: {warning.message}"), file=sys.stderr)
+
+
+def programs(options: argparse.Namespace) -> Iterator[tuple[Chip, Program]]:
+    text = listing_text(options)
+    for chip in chips(options):
+        program = parse(text, chip, options)
+        show_warnings(program)
+        yield chip, program
+
+
+def status(counts: Sequence[Count], options: argparse.Namespace) -> int:
+    return int(options.check and any(counted.hazards for counted in counts))
+
+
+def finish(results: Sequence[tuple[Count, Section]], options: argparse.Namespace) -> int:
+    """Print each target's section, and give the exit status."""
+    counts, sections = zip(*results, strict=True)
+    blocks = [block for section in sections for block in section.blocks]
+    show(Report(one_or_list([section.data for section in sections]), blocks), options)
+    return status(counts, options)

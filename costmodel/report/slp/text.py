@@ -1,0 +1,294 @@
+"""`costmodel slp` for people: a table of forms for one target, and a table of targets for several."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.values import Instruction
+from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
+from costmodel.report.slp.data import review_data
+from costmodel.tables.kinds import CostKind
+from costmodel.vectorize.slp.forms import FORMS
+from costmodel.vectorize.slp.sites import Site
+from costmodel.workflows.reductions import FormReview, Review, SiteReview
+from costmodel.workflows.verify import Measurement
+
+_UNITS = {CostKind.CODE_SIZE: "instructions", CostKind.THROUGHPUT: "cycles", CostKind.LATENCY: "cycles of latency"}
+_MOST_ITEMS = 200
+_FEW_SITES = 8
+"""With more than this, those that stay as they are get no table of their own."""
+
+_UNDONE = "* InstCombine turns this form into packed, so it is chosen only under --no-cleanup."
+_DISAGREE = "! Instructions and cycles favour different forms; --cost-kind says which decides."
+_REPACK = "Running LLVM's SLP again may repack scalar code; turn it off with -fno-slp-vectorize."
+
+
+def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str | None = None) -> Report:
+    blocks: list[Block] = []
+    summaries: list[Block] = []
+    for kind in dict.fromkeys(review.kind for review in reviews):
+        own = [review for review in reviews if review.kind is kind]
+        groups, quiet = same_sites(own), []
+        for rows in groups:
+            if not explain and len(groups) > _FEW_SITES and not any(_matters(site) for _, site in rows):
+                quiet.append(rows[0][1])
+                continue
+            blocks += _across_targets(rows) if len(rows) > 1 else _on_one_target(*rows[0])
+            if explain:
+                blocks += (block for review, site in rows for block in _explanation(review, site))
+        if quiet:
+            blocks += _condensed(quiet, kind)
+        if len(groups) > _FEW_SITES:
+            summaries.append(Text("\n".join(map(_summary, own))))
+    if not blocks:
+        blocks.append(Text("No reduction can be vectorized." if any(r.refusals for r in reviews) else "No reductions."))
+    refusals = {_place(refusal.root): refusal for review in reviews for refusal in review.refusals}
+    if refusals:
+        lines = (f"{place}: {each.kind} of {each.lanes}: {each.reason}" for place, each in refusals.items())
+        blocks += [Heading("Left alone"), *map(Text, lines)]
+    if legend := _legend(reviews, emitted):
+        blocks.append(Code("\n".join(legend)))
+    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks + summaries)
+
+
+def _matters(site: SiteReview) -> bool:
+    """Whether it changes, is harmful or forced, or has a form that was to be verified and does not compile."""
+    decision = site.decision
+    fails = any(form.measured and form.measured.failure for form in site.forms.values())
+    return decision.is_rewritten or decision.is_improvable or decision.choice != decision.best or fails
+
+
+def _condensed(sites: Sequence[SiteReview], kind: CostKind) -> Iterator[Block]:
+    """A row for each kind and form, the commonest first."""
+    alike: dict[tuple[str, str], list[Site]] = {}
+    for site in (each.decision.site for each in sites):
+        alike.setdefault((site.kind, site.form), []).append(site)
+    rows: list[list[Cell]] = []
+    for (name, form), group in sorted(alike.items(), key=lambda pair: -len(pair[1])):
+        longest, least = max(group, key=lambda site: site.lanes), min(site.lanes for site in group)
+        lanes = str(least) if least == longest.lanes else f"{least} to {longest.lanes}"
+        rows.append([str(len(group)), name, lanes, form, f"{longest.root.block.function.name}, {longest.root.name}"])
+    yield Heading(f"Best as written, by {kind}")
+    yield Table(["sites", "kind", "lanes", "form", "the longest"], rows)
+    yield Text("--explain and --format json give each of these in full.")
+
+
+def _summary(review: Review) -> str:
+    decisions = [site.decision for site in review.sites]
+    changed, harmful = sum(each.is_rewritten for each in decisions), sum(each.is_harmful for each in decisions)
+    return (
+        f"{review.target.name}, by {review.kind}: {len(decisions)} reductions, {changed} to rewrite "
+        f"({harmful} harmful); {len(review.refusals)} left alone."
+    )
+
+
+def same_sites(reviews: Sequence[Review]) -> list[list[tuple[Review, SiteReview]]]:
+    """Each reduction across targets, the harmful ones first. A source file is another module on each target."""
+    groups: dict[object, list[tuple[Review, SiteReview]]] = {}
+    for review in reviews:
+        keys: dict[Instruction, object] = {}
+        seen: Counter[object] = Counter()
+        for each in sorted((site.decision.site for site in review.sites), key=lambda each: each.root.line):
+            place = each.root.block.function.name, source_location(each.root) or each.root.name
+            key = place, each.kind, each.lanes, each.form
+            seen[key] += 1
+            keys[each.root] = key, seen[key]
+        for site in review.sites:
+            groups.setdefault(keys[site.decision.site.root], []).append((review, site))
+    return sorted(groups.values(), key=lambda rows: not any(site.decision.is_harmful for _, site in rows))
+
+
+def check_failures(reviews: Sequence[Review]) -> list[str]:
+    """A line in the manner of a compiler's for each site that is in a worse form than the best."""
+    lines = []
+    for review in reviews:
+        for decision in (site.decision for site in review.improvable):
+            root, present, best = decision.site.root, decision.present, decision.forms[decision.best]
+            module = root.block.function.module
+            line = written_line(module, root.line)
+            place = source_location(root) or (f"{module.path}:{line}" if line else module.path)
+            lines.append(
+                f"{place}: {decision.site.kind} {root.name} in {root.block.function.name} costs {number(present.cost)} "
+                f"as {present.form} on {review.target.name}, but {number(best.cost)} as {best.form} ({review.kind})"
+            )
+    return lines
+
+
+def _place(root: Instruction) -> str:
+    source = source_location(root)
+    return f"{root.block.function.name}, {root.name}" + (f" ({source})" if source else "")
+
+
+def _title(review: SiteReview) -> str:
+    site = review.decision.site
+    return f"{_place(site.root)}: {site.kind} of {site.lanes}, written as {site.form}"
+
+
+def _amount(value: float | None, kind: CostKind) -> str:
+    return f"{number(value)} {_UNITS.get(kind, f'in {kind}')}"
+
+
+def _label(name: str, form: FormReview) -> str:
+    return name + "*" * (not form.variant.survives_cleanup)
+
+
+def _on_one_target(review: Review, site: SiteReview) -> Iterator[Block]:
+    decision = site.decision
+    yield Heading(f"{_title(site)}, on {review.target.name}")
+    forms = {_label(name, form): form for name, form in site.forms.items()}
+    if decision.written not in decision.forms.values():
+        forms[_label("(written)", site.written)] = site.written
+    is_measured, is_other_kind = site.written.measured is not None, review.kind not in list(_UNITS)[:2]
+    rows = []
+    for label, form in forms.items():
+        row: list[Cell] = [Marked(label, "good" if form.variant is decision.chosen else "")]
+        row += [number(form.variant.cost)] * is_other_kind
+        real = form.measured
+        row += [number(form.instructions), *([_real(real.instructions)] if real else [])]
+        row += [number(form.cycles), *([_real(real.cycles)] if real else [])]
+        registers = ", ".join(f"{each.peak} {each.register_class}" for each in form.pressure)
+        rows.append(
+            [*row, Marked(registers, "bad" if any(e.spills for e in form.pressure) else ""), form.variant.shape]
+        )
+    real_column = ["real"] * is_measured
+    headers = ["form", *[str(review.kind)] * is_other_kind, "instructions", *real_column, "cycles", *real_column]
+    yield Table([*headers, "registers", "shape"], rows)
+    lines = [_verdict(review, site), *_remarks(review, site)]
+    if site.kinds_disagree:
+        lines.append(f"Instructions and cycles disagree: {site.shortest[0]} is shorter, {site.fastest[0]} is faster.")
+    if site.llvm:
+        lines.append(
+            f"LLVM -O3 makes the whole function {site.llvm.with_slp} instructions with its SLP, "
+            f"{site.llvm.without_slp} without."
+        )
+    if decision.best == "scalar":
+        lines += (f"Why: {reason}." for reason in decision.reasons)
+    yield Text("\n".join(lines), "bad" if decision.is_harmful else "")
+
+
+def _real(value: float | None) -> str:
+    return "-" if value is None else number(value)
+
+
+def _verdict(review: Review, site: SiteReview) -> str:
+    decision = site.decision
+    margin = "" if decision.margin is None else f", by {_amount(decision.margin, review.kind)}"
+    if decision.choice != decision.best:
+        return f"Choice: {decision.choice} (forced). The best is {decision.best}{margin}."
+    return f"Choice: {decision.best}{margin}."
+
+
+def _remarks(review: Review, site: SiteReview) -> Iterator[str]:
+    """Warnings about one site on one target."""
+    decision = site.decision
+    if decision.is_harmful:
+        costs = _amount(decision.present.cost, review.kind), number(decision.forms["scalar"].cost)
+        yield f"Harmful: {costs[0]} as written, {costs[1]} as a scalar chain."
+    failures = {form.measured.failure if form.measured else "" for form in site.forms.values()}
+    if len(failures) == 1 and (failure := failures.pop()):
+        yield f"No form compiles: {failure}."
+        return
+    for name, form in site.forms.items():
+        for each in (each for each in form.pressure if each.spills):
+            yield f"The {name} form may spill: {each.peak} {each.register_class} registers, of {each.available}."
+        if form.measured and form.measured.failure:
+            yield f"The {name} form does not compile: {form.measured.failure}."
+
+
+def _across_targets(rows: Sequence[tuple[Review, SiteReview]]) -> Iterator[Block]:
+    kind = rows[0][0].kind
+    yield Heading(f"{_title(rows[0][1])}; chosen by {kind}")
+    names = [name for name in FORMS if any(name in site.forms for _, site in rows)]
+    labels = [max(_label(name, site.forms[name]) for _, site in rows if name in site.forms) for name in names]
+    has_llvm = any(site.llvm for _, site in rows)
+    table = []
+    for review, site in rows:
+        decision, forms = site.decision, [site.forms.get(name) for name in names]
+        margin = "" if decision.margin is None or decision.choice != decision.best else f" {_short(decision.margin)}"
+        choice = Marked(
+            decision.choice + margin + " !" * site.kinds_disagree, "note" if site.kinds_disagree else "good"
+        )
+        row: list[Cell] = [review.target.name, choice]
+        pairs = [_pairs(form) if form else ("", "") for form in forms]
+        row += [*(size for size, _ in pairs), *(cycles for _, cycles in pairs)]
+        row += [f"{site.llvm.without_slp} > {site.llvm.with_slp}" if site.llvm else ""] * has_llvm
+        table.append(row)
+    headers = [
+        "\ntarget",
+        "choice,\nmargin",
+        *(f"{unit}\n{label}" for unit in ("instr.", "cycles") for label in labels),
+    ]
+    yield Table(headers + ["LLVM\nSLP"] * has_llvm, table)
+    if remarks := [f"{review.target.name}: {remark}" for review, site in rows for remark in _remarks(review, site)]:
+        yield Text("\n".join(remarks), "bad")
+
+
+def _short(value: float | None) -> str:
+    return number(value and round(value, 1 if value < 10 else 0))
+
+
+def _pairs(form: FormReview) -> tuple[str, str]:
+    """Instructions and cycles, each as price/real."""
+
+    def pair(price: float | None, real: float | None) -> str:
+        return _short(price) + ("" if real is None else f"/{_short(real)}")
+
+    measured = form.measured or Measurement(None)
+    return pair(form.instructions, measured.instructions), pair(form.cycles, measured.cycles)
+
+
+def _explanation(review: Review, site: SiteReview) -> Iterator[Block]:
+    decision = site.decision
+    shown = dict(site.forms)
+    if decision.written not in decision.forms.values():
+        shown["the written form"] = site.written
+    for name, form in shown.items():
+        yield Heading(f"{name} on {review.target.name}: {_amount(form.variant.cost, review.kind)}", 2)
+        yield Code("\n".join(_items(form)))
+    yield Heading(f"Variants priced on {review.target.name}", 2)
+    ranked = sorted(decision.variants, key=lambda variant: variant.rank)
+    yield Table(["form", str(review.kind), "shape"], [[each.form, number(each.cost), each.shape] for each in ranked])
+    rivals = sorted((form for form in decision.eligible.values() if form.form != decision.best), key=lambda f: f.rank)
+    lines = [f"Note: {reason}." for reason in decision.reasons]
+    if rivals and decision.margin is not None:
+        best = decision.forms[decision.best]
+        sum_ = f"{rivals[0].form} {number(rivals[0].cost)} - {best.form} {number(best.cost)}"
+        lines.insert(0, f"Margin: {sum_} = {_amount(decision.margin, review.kind)}.")
+    if lines:
+        yield Text("\n".join(lines))
+
+
+def _items(form: FormReview) -> Iterator[str]:
+    """Each instruction with its price. A derivation is given once, where it is first used."""
+    items, explained = form.price.instructions, set()
+    for item in items[:_MOST_ITEMS]:
+        yield f"{number(item.cost.value):>7}  {item.instruction.text}"
+        if item.cost.steps not in explained:
+            explained.add(item.cost.steps)
+            yield from (f"{'':11}{line}" for line in item.cost.explain())
+    if len(items) > _MOST_ITEMS:
+        yield f"{'':9}... and {len(items) - _MOST_ITEMS} more; --format json lists them all"
+    if number(form.price.total.value) != number(form.variant.cost):
+        yield f"{number(form.price.total.value):>7}  in sum, but {number(form.variant.cost)} since the work overlaps"
+
+
+def _legend(reviews: Sequence[Review], emitted: str | None) -> list[str]:
+    sites = [site for review in reviews for site in review.sites]
+    is_table = len(same_sites(reviews)) * len({r.kind for r in reviews}) < len(sites)
+    lines = []
+    if is_table and any(site.written.measured for site in sites):
+        lines.append("A cell is price/real. LLVM SLP is the function's instructions at -O3: without it > with it.")
+    if any(not form.variant.survives_cleanup for site in sites for form in (site.written, *site.forms.values())):
+        lines.append(_UNDONE)
+    if is_table and any(site.kinds_disagree for site in sites):
+        lines.append(_DISAGREE)
+    if any(
+        site.decision.choice == "scalar" and (emitted or site.decision.is_harmful or not is_table) for site in sites
+    ):
+        lines.append(_REPACK)
+    if emitted:
+        changed = sum(site.decision.is_rewritten for site in sites)
+        lines.append(f"Wrote {emitted}, with {changed} of {len(sites)} reductions rewritten.")
+    return lines

@@ -1,0 +1,253 @@
+"""Build the vector whose lanes are given scalars, by following their operands for as long as those are alike.
+
+A bundle of integers can be asked for in a narrower element, which then holds each lane's low bits. Sums,
+products and logic need only the low bits of their operands. Compares, minima and right shifts need whole
+values, so they are narrowed only as far as the ranges of their operands allow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from costmodel.ir.types import IntType, Type, VectorType, int_type
+from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.vectorize.slp import graph
+from costmodel.vectorize.slp.alike import Alike, as_one_operation
+from costmodel.vectorize.slp.facts import Range
+from costmodel.vectorize.slp.graph import NO_FLAGS, Node
+from costmodel.vectorize.slp.loads import LoadBundle, variable_stride
+from costmodel.vectorize.slp.sites import Scope
+
+Lanes = tuple[Node, ...]
+
+_DEEPEST = 12
+_LOW_BITS_ONLY = ("add", "sub", "mul", "and", "or", "xor", "freeze")
+_WHOLE_VALUES = (*graph.MIN_MAX, "abs", "lshr", "ashr")
+_MAY_TRAP = ("udiv", "sdiv", "urem", "srem")
+
+
+def element_for(bits: int, natural: Type) -> Type:
+    """The smallest whole-byte, power-of-two integer of at least `bits`, if that is narrower than `natural`."""
+    rounded = max(8, 1 << max(bits - 1, 0).bit_length())
+    return int_type(rounded) if rounded < natural.bits else natural
+
+
+class Bundler:
+    def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool) -> None:
+        """`loads` is one of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector."""
+        self._scope, self._facts = scope, scope.facts
+        self._loads, self._narrow, self._shallow = loads, narrow, shallow
+        self._built: dict[tuple[Lanes, Type], Node] = {}
+        self._whole: dict[tuple[Lanes, Type], Node] = {}
+        """Where narrowing stopped short of the element that was asked for, the vector before its truncation."""
+        self.covered: set[Node] = set()
+        """The scalars whose work the vectors do."""
+        self.places: dict[Node, tuple[Node, int]] = {}
+        """For a scalar that a vector holds unchanged, the vector and the lane."""
+        self.traits: set[str] = set()
+        """`inserted` if scalars were inserted, and the load strategy if it was used."""
+        self.has_gaps = False
+        """Whether some vector's elements lie in one array, but not side by side."""
+        self.notes: dict[str, None] = {}
+        """Why lanes had to be inserted."""
+        self.elements: set[Type] = set()
+
+    def extended(self, lanes: Sequence[Node], element: Type) -> Node:
+        """The lanes in `element`. If narrowing is on, they are computed in the least width that holds them."""
+        if not (self._narrow and isinstance(element, IntType)):
+            return self.vector(lanes, element)
+        values = self.range(lanes)
+        least = element_for(values.bits, element)
+        vector = self.vector(lanes, least)
+        vector = self._whole.get((tuple(lanes), least), vector)
+        return graph.resize(vector, element, signed=values.low < 0)
+
+    def range(self, lanes: Sequence[Node]) -> Range:
+        return Range.of_all(map(self._facts.range, lanes))
+
+    def vector(self, lanes: Sequence[Node], element: Type | None = None, depth: int = 0) -> Node:
+        bundle, element = tuple(lanes), element or lanes[0].type
+        if (bundle, element) not in self._built:
+            vector = self._built[bundle, element] = self._build(bundle, element, depth)
+            self.elements.add(element)
+            if element == lanes[0].type:
+                self.places |= {lane: (vector, at) for at, lane in enumerate(lanes)}
+        return self._built[bundle, element]
+
+    def _build(self, lanes: Lanes, element: Type, depth: int) -> Node:
+        first = lanes[0]
+        if all(lane.is_constant for lane in lanes):
+            return graph.constant_vector([graph.resize(lane, element) for lane in lanes])
+        if all(lane is first for lane in lanes):
+            return graph.splat(graph.resize(first, element), len(lanes))
+        is_extension = first.op in graph.EXTENSIONS
+        if depth < _DEEPEST and (is_extension or not self._shallow) and self._scope.results.isdisjoint(lanes):
+            vector = self._extracted(lanes) or self._loaded(lanes) or self._fields(lanes, element, depth)
+            if not vector and (alike := as_one_operation(lanes, self._facts)):
+                vector = self._operation(alike, first.type, element, depth + 1)
+                if alike.op in _WHOLE_VALUES:
+                    self._whole[lanes, element] = vector
+            if vector:
+                self.covered.update(lanes)
+                return graph.resize(vector, element)
+            self._explain(lanes)
+        self.traits.add("inserted")
+        return graph.gather([graph.resize(lane, element) for lane in lanes])
+
+    def _explain(self, lanes: Lanes) -> None:
+        opcodes = sorted({lane.op for lane in lanes} - {"const"})
+        if any(lane.op == "input" and getattr(lane.origin, "is_simple", True) is False for lane in lanes):
+            self.notes["volatile and atomic loads stay as they are"] = None
+        elif opcodes == ["input"]:
+            self.notes["operands that arrive as scalars are inserted one by one"] = None
+        elif opcodes != ["load"]:
+            self.notes[f"lanes that differ ({', '.join(opcodes[:4])}) are inserted one by one"] = None
+
+    def _extracted(self, lanes: Lanes) -> Node | None:
+        if any(lane.op != "extractelement" for lane in lanes):
+            return None
+        sources = list(dict.fromkeys(lane.operands[0] for lane in lanes))
+        if len(sources) > 2 or sources[0].type != sources[-1].type:
+            return None
+        width = sources[0].type.lanes
+        mask = [sources.index(lane.operands[0]) * width + (lane.number or 0) for lane in lanes]
+        return graph.shuffle(sources[0], mask, sources[1] if len(sources) == 2 else None)
+
+    def _loaded(self, lanes: Lanes) -> Node | None:
+        accesses = [lane.access for lane in lanes if lane.access]
+        memory, ty = self._scope.memory, lanes[0].type
+        size = memory.layout.size(ty)
+        if len(accesses) < len(lanes) or memory.layout.bits(ty) != 8 * size:
+            return None
+        is_scattered = len({access.stream for access in accesses}) > 1
+        stride = variable_stride(accesses, self._scope.nodes) if is_scattered else None
+        self.has_gaps |= stride is not None
+        if is_scattered and not (stride and self._loads == "strided"):
+            reason = "loads that are no constant distance apart are inserted one by one"
+        elif writer := memory.obstacle(accesses, size):
+            reason = f"the loads cannot move past `{writer.text.partition(', !')[0][:70]}`, which may write them"
+        elif stride:
+            self.traits.add(self._loads)
+            return LoadBundle(lanes, accesses, size).with_stride(stride)
+        else:
+            bundle = LoadBundle(lanes, accesses, size)
+            self.has_gaps |= not bundle.is_dense
+            if vector := bundle.vector(self._loads):
+                self.traits |= set() if bundle.is_dense else {self._loads}
+                return vector
+            reason = ""
+        rows = self._rows(lanes)
+        if reason and not rows:
+            self.notes[reason] = None
+        return rows
+
+    def _rows(self, lanes: Lanes) -> Node | None:
+        """Runs of neighbouring loads, such as the rows of a block, each loaded whole and then joined."""
+        half = len(lanes) // 2
+        one, other = lanes[0].access, lanes[1].access
+        if half < 2 or len(lanes) % 2 or not (one and other) or one.stream != other.stream:
+            return None
+        if abs(other.offset - one.offset) != self._scope.memory.layout.size(lanes[0].type):
+            return None
+        low = self._loaded(lanes[:half])
+        high = low and self._loaded(lanes[half:])
+        return graph.shuffle(low, range(len(lanes)), high) if low and high else None
+
+    def _fields(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+        """The bytes or halves of a few wide integers: a cast, whatever shifts and masks took them out."""
+        if not isinstance(element, IntType):
+            return None
+        first = self._facts.field(lanes[0])
+        if not first.is_element:
+            return None
+        fields = [self._facts.field(lane) for lane in lanes]
+        words = list(dict.fromkeys(field.word for field in fields))
+        if len(words) > len(lanes) // 2 or len({word.type for word in words}) > 1 or words[0].type.bits > 512:
+            return None
+        if any(not field.is_element or (field.width, field.signed) != first[2:] for field in fields):
+            return None
+        ty = VectorType(int_type(first.width), words[0].type.bits // first.width)
+        indices = [field.shift // field.width for field in fields]
+        if self._scope.memory.layout.big_endian:
+            indices = [ty.lanes - 1 - index for index in indices]
+        mask = [words.index(field.word) * ty.lanes + index for field, index in zip(fields, indices, strict=True)]
+        whole = self.vector(words, None, depth + 1) if len(words) > 1 else words[0]
+        self.elements.add(ty.scalar)
+        vector = graph.cast("bitcast", whole, ty.with_lanes(ty.lanes * len(words)))
+        return graph.resize(graph.shuffle(vector, mask), element, signed=first.signed)
+
+    def _operation(self, alike: Alike, natural: Type, element: Type, depth: int) -> Node:
+        """The result's element is `element` or wider."""
+        op, columns = alike.op, alike.columns
+        source = columns[0][0].type
+        if op in (*graph.EXTENSIONS, "trunc"):
+            # InstCombine has narrowed a scalar's arithmetic already; what is left under a trunc needs its width.
+            is_narrower = element.bits < source.bits and (op != "trunc" or self._narrow)
+            inner = self.vector(columns[0], element if is_narrower else source, depth)
+            return graph.resize(inner, element, signed=op == "sext")
+        if op in CASTS:
+            inner = self.vector(columns[0], source, depth)
+            return graph.cast(op, inner, inner.type.with_scalar(natural), alike.flags)
+        if op == "icmp" and self._narrow and isinstance(source, IntType):
+            return self._on_whole_values(alike, source, int_type(1), depth)
+        if element == natural:
+            return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
+        alike = alike._replace(flags=NO_FLAGS)
+        if op == "select":
+            arms = [self.vector(column, element, depth) for column in columns[1:]]
+            return graph.select(self.vector(columns[0], None, depth), *arms)
+        if op in _LOW_BITS_ONLY or (op == "shl" and _shift_fits(columns[1], element)):
+            return self._apply(alike, [self.vector(column, element, depth) for column in columns])
+        if op == "abs" and (difference := self._absolute_difference(columns[0], element, depth)):
+            return difference
+        if op in _WHOLE_VALUES:
+            return self._on_whole_values(alike, natural, element, depth)
+        return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
+
+    def _on_whole_values(self, alike: Alike, natural: Type, least: Type, depth: int) -> Node:
+        op, columns = alike.op, _vector_columns(alike)
+        values = self.range([lane for column in columns for lane in column])
+        element = element_for(max(least.bits, values.signed_bits if op in ("abs", "ashr") else values.bits), natural)
+        if op in ("lshr", "ashr") and ((op == "lshr" and values.low < 0) or not _shift_fits(columns[1], element)):
+            element = natural
+        if element != natural:
+            alike = alike._replace(flags=NO_FLAGS)
+            if values.low >= 0:  # Its top bit may be set now, but is no sign.
+                predicate = alike.predicate.replace("s", "u")
+                alike = alike._replace(op="u" + op[1:] if op in graph.MIN_MAX else op, predicate=predicate)
+            elif op == "abs":
+                alike = alike._replace(columns=[columns[0], (graph.integer(int_type(1), 0),)])
+        return self._apply(alike, [self.vector(column, element, depth) for column in columns])
+
+    def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+        """`abs(a - b)` needs a bit more than its operands have, but `max(a, b) - min(a, b)` does not."""
+        alike = as_one_operation(lanes, self._facts)
+        if not alike or alike.op != "sub":
+            return None
+        values = self.range(alike.columns[0] + alike.columns[1])
+        if values.bits > element.bits or self.range(lanes).signed_bits <= element.bits:
+            return None
+        self.covered.update(lanes)
+        sign, operands = "s" if values.low < 0 else "u", [self.vector(each, element, depth) for each in alike.columns]
+        return graph.operation("sub", *(graph.operation(sign + which, *operands) for which in ("max", "min")))
+
+    def _apply(self, alike: Alike, operands: list[Node]) -> Node:
+        op, first = alike.op, operands[0]
+        if op in graph.COMPARES:
+            return graph.lanewise(partial(graph.compare, op, alike.predicate, flags=alike.flags), *operands)
+        if op in (*BINARY_OPERATORS, *graph.MIN_MAX) and op not in _MAY_TRAP:
+            return graph.lanewise(partial(graph.operation, op, flags=alike.flags), *operands)
+        if op == "select":
+            return graph.select(first, operands[1], operands[2], flags=alike.flags)
+        if op in graph.WITH_IMMEDIATE:
+            operands.append(graph.integer(int_type(1), all(lane.number for lane in alike.columns[1])))
+        return graph.operation(op, *operands, flags=alike.flags)
+
+
+def _vector_columns(alike: Alike) -> list[Lanes]:
+    return alike.columns[:1] if alike.op in graph.WITH_IMMEDIATE else alike.columns
+
+
+def _shift_fits(amounts: Lanes, element: Type) -> bool:
+    return all(each.is_constant and each.number is not None and 0 <= each.number < element.bits for each in amounts)

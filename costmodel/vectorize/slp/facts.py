@@ -1,0 +1,195 @@
+"""What is known about scalar nodes: the values they can take, which bits of a word they are, and their shape."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from costmodel.ir.types import I1, IntType
+from costmodel.ir.values import Argument
+from costmodel.tables.operations import COMMUTATIVE
+from costmodel.vectorize.slp import graph
+from costmodel.vectorize.slp.graph import Node
+
+WITH_IDENTITY = {"add": 0, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "ashr": 0, "mul": 1, "and": -1}
+"""A lane that lacks one of these operations can pretend to have it, with this constant."""
+
+
+class Range(NamedTuple):
+    """The least and greatest value, read as signed."""
+
+    low: int
+    high: int
+
+    @staticmethod
+    def of_all(ranges: Iterable[Range]) -> Range:
+        lows, highs = zip(*ranges, strict=True)
+        return Range(min(lows), max(highs))
+
+    @property
+    def signed_bits(self) -> int:
+        return 1 + max(max(self.high, 0).bit_length(), max(-self.low - 1, 0).bit_length())
+
+    @property
+    def bits(self) -> int:
+        """Enough to hold it, if it is sign-extended when it may be negative and zero-extended otherwise."""
+        return self.signed_bits if self.low < 0 else self.high.bit_length()
+
+
+class Field(NamedTuple):
+    """`width` bits of `word`, from bit `shift` up, extended."""
+
+    word: Node
+    shift: int
+    width: int
+    signed: bool = False
+
+    @property
+    def is_element(self) -> bool:
+        """Whether it is a lane of the word, once that is cast to a vector."""
+        bits = self.word.type.bits
+        return self.width in (8, 16, 32) and self.width < bits and not (self.shift % self.width or bits % self.width)
+
+
+class Shape(NamedTuple):
+    number: int
+    """Equal for nodes that do like operations on the same arrays."""
+    position: tuple[int, ...]
+    """Orders the nodes of one shape: the offset of the first load, the lane of an extract. Empty without either."""
+    arguments: int = 0
+    """Rises with the place of the arguments that it uses: their registers may already lie in the order of lanes."""
+
+
+def constant_operand(node: Node) -> int | None:
+    """The second operand, if it is an integer constant."""
+    return node.operands[1].number if len(node.operands) == 2 and node.operands[1].is_constant else None
+
+
+def counted_bit(node: Node) -> Node | None:
+    """The i1 of which `node` is the zero extension."""
+    if node.type == I1:
+        return node
+    if node.op in ("zext", "trunc") and node.operands[0].op == "lshr":
+        node = node.operands[0]
+    if node.op == "lshr" and constant_operand(node) == node.type.bits - 1:  # InstCombine's `zext(x < 0)`.
+        value = node.operands[0]
+        if value.op == "xor" and constant_operand(value) == -1:
+            return graph.compare("icmp", "sgt", *value.operands)
+        return graph.compare("icmp", "slt", value, graph.integer(node.type, 0))
+    return node.operands[0] if node.op == "zext" and node.operands[0].type == I1 else None
+
+
+class Facts:
+    def __init__(self) -> None:
+        self._ranges: dict[Node, Range] = {}
+        self._fields: dict[Node, Field] = {}
+        self._shapes: dict[Node, Shape] = {}
+        self._numbers: dict[Hashable, int] = {}
+
+    def range(self, node: Node) -> Range:
+        return graph.evaluate(node, self._ranges, self._range)
+
+    def field(self, node: Node) -> Field:
+        return graph.evaluate(node, self._fields, self._field)
+
+    def shape(self, node: Node) -> Shape:
+        return graph.evaluate(node, self._shapes, self._shape)
+
+    def _range(self, node: Node) -> Range:
+        half = 1 << max(node.type.bits - 1, 0)
+        found = self._unwrapped_range(node) if isinstance(node.type, IntType) else None
+        return found if found and -half <= found.low and found.high < half else Range(-half, half - 1)
+
+    def _unwrapped_range(self, node: Node) -> Range | None:
+        op, ranges, by = node.op, [self._ranges[each] for each in node.operands], constant_operand(node)
+        if node.is_constant:
+            return None if node.number is None else Range(node.number, node.number)
+        if not ranges:
+            return None
+        (low, high), (other_low, other_high), bits = ranges[0], ranges[-1], node.operands[0].type.bits
+        if op in ("sext", "trunc"):
+            return ranges[0]
+        if op in ("zext", "lshr") and (op == "zext" or (by is not None and 0 <= by < bits)):
+            low, high = (low, high) if low >= 0 else (0, (1 << bits) - 1)
+            return Range(low >> (by or 0), high >> (by or 0))
+        if op in ("shl", "ashr") and by is not None and 0 <= by < bits:
+            return Range(low << by, high << by) if op == "shl" else Range(low >> by, high >> by)
+        if op == "add":
+            return Range(low + other_low, high + other_high)
+        if op == "sub":
+            return Range(low - other_high, high - other_low)
+        if op == "mul":
+            products = [one * other for one in ranges[0] for other in ranges[1]]
+            return Range(min(products), max(products))
+        if op == "and" and max(low, other_low) >= 0:
+            return Range(0, min(each.high for each in ranges if each.low >= 0))
+        if op in ("and", "or", "xor"):
+            both = Range.of_all(ranges)
+            return (
+                Range(-(1 << both.bits - 1), (1 << both.bits - 1) - 1)
+                if both.low < 0
+                else Range(0, (1 << both.bits) - 1)
+            )
+        if op == "abs":
+            return Range(0, max(-low, high))
+        if op == "ctpop":
+            return Range(0, bits)
+        return Range.of_all(ranges[-2:]) if op == "select" or op in graph.MIN_MAX else None
+
+    def _field(self, node: Node) -> Field:
+        whole = Field(node, 0, node.type.bits)
+        if not (isinstance(node.type, IntType) and node.operands and isinstance(node.operands[0].type, IntType)):
+            return whole
+        op, source, by = node.op, node.operands[0], constant_operand(node)
+        word, shift, width, signed = inner = self._fields[source]
+        is_full = width == source.type.bits
+        if op in ("lshr", "ashr") and by == 0:
+            return inner
+        if op == "trunc":
+            return inner if width < node.type.bits else Field(word, shift, node.type.bits)
+        if op == "zext" and not signed:
+            return inner
+        if op == "sext":
+            return Field(word, shift, width, signed or is_full)
+        if op == "and" and by is not None and by > 0 and not by & by + 1 and (by.bit_length() <= width or not signed):
+            return Field(word, shift, min(width, by.bit_length()))
+        if op == "ashr" and by and source.op == "shl" and (up := constant_operand(source)) and 0 < up <= by < width:
+            word, shift, width, _ = self._fields[source.operands[0]]
+            is_full = width == source.type.bits
+            return Field(word, shift + by - up, width - by, True) if is_full else whole
+        if by and 0 < by < width and (op == "ashr" or (op == "lshr" and not signed)):
+            return Field(word, shift + by, width - by, op == "ashr" and (signed or is_full))
+        return whole
+
+    def _shape(self, node: Node) -> Shape:
+        operands = [self._shapes[operand] for operand in node.operands]
+        key: Hashable = (node.op, node.type)
+        position: tuple[int, ...] = ()
+        if node.access:
+            key, position = (
+                (key, node.access.stream),
+                (node.access.offset, sum(scale for _, scale in node.access.indices)),
+            )
+        elif node.op == "extractelement":
+            key, position = (key, node.operands[0]), (node.number or 0,)
+        elif isinstance(node.type, IntType) and (field := self.field(node)).is_element:
+            word = self._shapes[field.word]
+            key, position = (node.type, field.width, word.number), (*word.position, field.shift // 8)
+        elif node.op in WITH_IDENTITY and constant_operand(node) is not None:
+            return operands[0]
+        elif node.op != "input":
+            predicate = min(node.text, graph.mirrored(node.text)) if node.op in graph.COMPARES else ""
+            if is_commutative(node):
+                operands.sort()
+            elif predicate and predicate != node.text:
+                operands.reverse()
+            key = (key, predicate, *(operand.number for operand in operands))
+            position = min((operand for operand in operands if operand.position), default=Shape(0, ())).position
+        arguments = node.origin.index if isinstance(node.origin, Argument) else sum(each.arguments for each in operands)
+        return Shape(
+            self._numbers.setdefault(key, len(self._numbers)), position, 0 if position else min(arguments, 2**30)
+        )
+
+
+def is_commutative(node: Node) -> bool:
+    return node.op in COMMUTATIVE or (node.op in graph.COMPARES and graph.mirrored(node.text) == node.text)

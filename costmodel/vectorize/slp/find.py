@@ -1,0 +1,330 @@
+"""Find the reductions of a function: trees of one associative operator, scalar or already vectorized.
+
+A step joins a tree if nothing but the next step uses it. So a partial sum that has other users ends one
+reduction and is a term of the next. A reduction lies in one block; values from other blocks are its inputs.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import I1, Type, is_scalable
+from costmodel.ir.values import Block, Function, Instruction, Value
+from costmodel.vectorize.slp import graph
+from costmodel.vectorize.slp.facts import Range, counted_bit
+from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.lift import MOST_LANES
+from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
+from costmodel.vectorize.slp.sites import MASK_KINDS, Refusal, Scope, Site
+
+_ENOUGH_TERMS = 4
+"""Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
+
+
+def find_sites(function: Function, is_opaque: Callable[[Type], bool]) -> tuple[list[Site], list[Refusal]]:
+    """In the order of the text."""
+    addresses = Addresses(layout_of(function.module))
+    sites: list[Site] = []
+    refusals: list[Refusal] = []
+    for block in function.blocks:
+        if any(map(_may_reduce, block.instructions)):
+            for site in _sites_in(block, addresses, is_opaque):
+                if site.obstacle:
+                    refusals.append(Refusal(site.root, site.kind, site.lanes, site.obstacle))
+                else:
+                    sites.append(site)
+            refusals += filter(None, (_unreadable(instruction, is_opaque) for instruction in block.instructions))
+    return sites, refusals
+
+
+def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> list[Site]:
+    """Two freezes of one poison value may differ, so only a site that alone sees a `freeze` may do it again."""
+    pinned: set[Value] = set()
+    while True:
+        finder = _Finder(Scope(block, addresses, is_opaque, pinned))
+        sites = finder.sites(block)
+        nodes = finder.scope.nodes
+        shared = {value for value, node in nodes.items() if node.op == "freeze" and node not in finder.claimed}
+        if not (sites and shared):
+            return sites
+        pinned |= shared
+
+
+def _may_reduce(instruction: Instruction) -> bool:
+    op = instruction.intrinsic or instruction.opcode
+    return op in LINK_OPERATIONS or op == "icmp"
+
+
+def _unreadable(call: Instruction, is_opaque: Callable[[Type], bool]) -> Refusal | None:
+    if not call.intrinsic.startswith(graph.REDUCE):
+        return None
+    ty = call.arguments[-1].type
+    if is_scalable(ty):
+        reason = "a scalable vector has no scalar chain"
+    elif is_opaque(ty):
+        reason = f"{ty} is a register of the target's own, not a vector of lanes"
+    elif ty.lanes > MOST_LANES:
+        reason = f"vectors of more than {MOST_LANES} lanes are not taken apart"
+    else:
+        return None
+    return Refusal(call, call.intrinsic.removeprefix(graph.REDUCE), ty.lanes, reason)
+
+
+class _Finder:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.facts = scope.facts
+        self.absorbed: set[Node] = set()
+        self.claimed: set[Node] = set()
+        """The steps of each site, and the operands that only it uses."""
+
+    def sites(self, block: Block) -> list[Site]:
+        """A doubtful reduction inside another's operands (each term a product of four) is left to the outer one."""
+        candidates = []
+        for instruction in reversed(block.instructions):
+            node = self.scope.nodes.get(instruction)
+            if node and node not in self.absorbed and (link := link_of(node, self.scope.unpacker)):
+                site, leaves = self._collect(instruction, link)
+                leaves = self._widened(site, leaves)
+                self.absorbed.update(site.steps)
+                leaves = [leaf for leaf in leaves if not _is_identity(leaf.node, site)] or leaves[:1]
+                (self._split_ordered if site.ordered else self._split_start)(site, leaves)
+                if self._is_reduction(site):
+                    candidates.append(site)
+        self.scope.results |= {site.result for site in candidates if self._is_certain(site)}
+        sites: list[Site] = []
+        for site in candidates:
+            if site.result not in self.claimed:
+                sites.append(site)
+                self.claimed |= self.scope.owned(site.steps)
+        self.scope.results |= {site.result for site in sites}
+        return sites[::-1]
+
+    def _collect(self, root: Instruction, link: Link) -> tuple[Site, list[Term]]:
+        """The tree under `root`, and its leaves from left to right."""
+        site = Site(self.scope, root, link.op, link.flags, link.ordered)
+        expanded: set[Node] = set()
+        leaves: list[Term] = []
+        pending: list[tuple[Term, Link | None]] = [(Term(site.result), link)]
+        while pending:
+            found = self._expand(site, pending, expanded)
+            lanes = {} if site.ordered else self._whole_vectors(site, found)
+            leaves += (leaf for leaf in found if leaf.node not in lanes)
+            self._absorb_extracts(site, lanes)
+            terms = [Term(lanes[leaf.node], leaf.negated) for leaf in found if leaf.node in lanes]
+            pending = [
+                (term, None if term.node.origin else self._inner_link(site, term.node, link, [])) for term in terms
+            ]
+        return site, leaves
+
+    def _whole_vectors(self, site: Site, leaves: list[Term]) -> dict[Node, Node]:
+        """The lane behind each leaf that is extracted from a vector which nothing else reads.
+
+        LLVM ends a reduction of two lanes in this way. A vector that is only loaded makes no site a vectorized one.
+        """
+        extracts = [leaf.node for leaf in leaves if leaf.node.op == "extractelement" and leaf.node.has_one_use]
+        reads = Counter(extract.operands[0] for extract in extracts)
+        lanes = {}
+        for extract in extracts:
+            vector = extract.operands[0]
+            is_own = isinstance(vector.origin, Instruction) and 1 < reads[vector] == len(vector.origin.users)
+            if is_own and vector.op != "input" and (vector.op != "load" or site.form != "scalar"):
+                lanes[extract] = self.scope.unpacker.lanes(vector)[extract.number or 0]
+        return lanes
+
+    def _absorb_extracts(self, site: Site, extracts: Collection[Node]) -> None:
+        site.steps += extracts
+        if extracts and site.form == "scalar":
+            site.form = "reduce"
+
+    def _expand(self, site: Site, stack: list[tuple[Term, Link | None]], expanded: set[Node]) -> list[Term]:
+        leaves = []
+        while stack:
+            (node, negated), step = stack.pop()
+            if step is None:
+                leaves.append(_unsigned(Term(node, negated), site))
+                continue
+            parts = [node, *step.helpers]
+            self._absorb(site, parts, step)
+            operands: list[tuple[Term, Link | None]] = []
+            for operand, minus in step.operands:
+                is_leaf = operand in expanded or (site.ordered and _has_spine(step, operands))
+                inner = None if is_leaf else self._inner_link(site, operand, step, parts)
+                if inner:
+                    expanded.add(operand)
+                operands.append((Term(operand, negated != minus), inner))
+            if site.ordered:
+                operands.sort(key=lambda each: each[1] is None)
+            stack += operands[::-1]
+        return leaves
+
+    def _widened(self, site: Site, leaves: list[Term]) -> list[Term]:
+        """InstCombine narrows the first steps of a chain of extended terms, which hides them in one leaf."""
+        found = [(at, link) for at, leaf in enumerate(leaves) if (link := self._narrowed_link(site, leaf.node))]
+        if len(found) != 1:
+            return leaves
+        at, link = found[0]
+        extension, negated = leaves[at]
+        assert isinstance(extension.operands[0].origin, Instruction)
+        inner, terms = self._collect(extension.operands[0].origin, link)
+        signed = extension.op == "sext"
+        if site.op == "add" and not self._cannot_wrap(inner, terms, signed):
+            return leaves
+        site.steps += [extension, *inner.steps]
+        site.form = inner.form if site.form == "scalar" else site.form
+        wide = [Term(graph.resize(term.node, extension.type, signed=signed), negated) for term in terms]
+        return [*leaves[:at], *wide, *leaves[at + 1 :]]
+
+    def _narrowed_link(self, site: Site, leaf: Node) -> Link | None:
+        if leaf.op not in graph.EXTENSIONS or leaf.operands[0].type == I1 or site.op == "mul":
+            return None
+        if any(not node.has_one_use for node in (leaf, leaf.operands[0])):
+            return None
+        # Zero-extended values are not negative, so both orders agree on them.
+        op = "u" + site.op[1:] if site.op in graph.MIN_MAX and leaf.op == "zext" else site.op
+        link = link_of(leaf.operands[0], self.scope.unpacker)
+        return link if link and link.op == op else None
+
+    def _cannot_wrap(self, site: Site, terms: list[Term], signed: bool) -> bool:
+        if any(term.negated for term in terms):
+            return False
+        if all(step.op == "add" and ("nsw" if signed else "nuw") in step.flags for step in site.steps):
+            return True
+        total = Range(*map(sum, zip(*(self.facts.range(term.node) for term in terms), strict=True)))
+        if signed:
+            return total.signed_bits <= site.root.type.bits
+        return all(self.facts.range(term.node).low >= 0 for term in terms) and total.bits <= site.root.type.bits
+
+    def _absorb(self, site: Site, parts: list[Node], step: Link) -> None:
+        for at, part in enumerate(parts):
+            if part.origin and (not at or part.has_one_use):
+                site.steps.append(part)
+        site.flags &= step.flags
+        site.logical |= step.logical
+        site.obstacle = site.obstacle or step.obstacle
+        if site.form != "packed" and step.form != "scalar":
+            site.form = step.form
+
+    def _inner_link(self, site: Site, node: Node, parent: Link, parts: list[Node]) -> Link | None:
+        """The step that `node` is, if it belongs to the site's tree."""
+        if isinstance(node.origin, Instruction):
+            is_lane = not parts[0].origin and node.has_one_use and _is_inserted_once(node.origin)
+            if len(node.origin.users) > len(parts) or not (is_lane or set(parts).issuperset(self.scope.users(node))):
+                return None
+            if len(parent.operands) == 2 and parent.operands[0].node is parent.operands[1].node:
+                return None
+        elif any(operand.is_constant for operand in node.operands) and node.op != "select":
+            return None  # A lane of `v + 3` is one term.
+        link = link_of(node, self.scope.unpacker)
+        if link and site.op == "add" and node.op == "or" and "disjoint" in node.flags:
+            link = link._replace(op="add")
+        if link is None or (link.op, link.ordered) != (site.op, site.ordered):
+            return None
+        return link if bool(link.obstacle) == bool(site.obstacle) or site.ordered else None
+
+    def _split_start(self, site: Site, leaves: list[Term]) -> None:
+        """The start is any constant, and the only phi, partial result or term that is unlike the others."""
+        terms = [leaf for leaf in leaves if not leaf.node.is_constant]
+        shapes = Counter(self.facts.shape(term.node).number for term in terms)
+        inputs = [term for term in terms if term.node.op == "input"]
+        for odd in (
+            [term for term in terms if not counted_bit(term.node)],
+            [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
+            [term for term in terms if term.node.op == site.op and not term.node.has_one_use and term.node.origin],
+            inputs if len(inputs) == 1 and self._is_apart(inputs[0], terms) else [],
+            [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
+        ):
+            if len(odd) == 1 and len(terms) > 2:
+                site.start, terms = odd, [term for term in terms if term is not odd[0]]
+                break
+        site.start += [leaf for leaf in leaves if leaf.node.is_constant]
+        site.terms = terms
+
+    def _is_apart(self, term: Term, terms: list[Term]) -> bool:
+        """A term of its own shape may still be a lane that InstCombine simplified: it then reads the same values."""
+        other = terms[0] if term is not terms[0] else terms[-1]
+        return not _sources(term.node) & _sources(other.node)
+
+    def _split_ordered(self, site: Site, leaves: list[Term]) -> None:
+        """The start is all that comes before the run of like terms at the end. Only the first two may swap."""
+        shapes = [self.facts.shape(leaf.node) for leaf in leaves]
+        like = [shape.number == shapes[-1].number for shape in shapes]
+        if len(leaves) > 2 and like[0]:
+            one, two, three = (shape.position for shape in shapes[:3])
+            if not like[1] or two < one < three or two > one > three:
+                leaves[:2], like[:2] = leaves[1::-1], like[1::-1]
+        first = max((at + 1 for at, is_like in enumerate(like) if not is_like), default=0)
+        if len(leaves) - first < 3:
+            first = int(leaves[0].node.is_constant)
+            if any(leaf.node.op == site.op and leaf.node.has_one_use for leaf in leaves):
+                site.obstacle = "it is a tree, and without reassoc only a chain from left to right can be kept"
+                leaves = self._under(leaves, site.op)
+        site.start, site.terms = leaves[:first], leaves[first:]
+
+    def _under(self, branches: list[Term], op: str) -> list[Term]:
+        def is_leaf(node: Node) -> bool:
+            return node.op != op or not node.has_one_use
+
+        nodes = graph.postorder((branch.node for branch in branches), is_leaf)
+        self.absorbed.update(node for node in nodes if not is_leaf(node))
+        return [Term(node) for node in nodes if is_leaf(node)]
+
+    def _like_neighbours(self, site: Site) -> int:
+        """The most terms of one shape that lie at different places of an array."""
+        shapes = {self.facts.shape(term.node) for term in site.terms}
+        return max(Counter(shape.number for shape in shapes if shape.position).values(), default=0)
+
+    def _is_certain(self, site: Site) -> bool:
+        return site.form != "scalar" or self._like_neighbours(site) >= _ENOUGH_TERMS
+
+    def _is_reduction(self, site: Site) -> bool:
+        if site.lanes < 2:
+            return False
+        if site.form != "scalar" or site.lanes >= _ENOUGH_TERMS:
+            return True
+        if site.obstacle or (site.ordered and site.lanes == 2) or len({term.negated for term in site.terms}) > 1:
+            return False
+        return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
+
+
+def _is_inserted_once(scalar: Instruction) -> bool:
+    """Whether its only user puts it into one lane of a vector, and does not start a splat."""
+    user = scalar.users[0]
+    return user.opcode == "insertelement" and all(each.opcode != "shufflevector" for each in user.users)
+
+
+def _has_spine(step: Link, earlier: list[tuple[Term, Link | None]]) -> bool:
+    """An ordered chain continues through one operand of a step, and through the first of an intrinsic."""
+    return bool(earlier) and (len(step.operands) > 2 or earlier[0][1] is not None)
+
+
+def _sources(term: Node) -> set[object]:
+    """The arrays and inputs that lie close under a term."""
+    found: set[object] = set()
+    level = [term]
+    for _ in range(5):
+        found |= {node.access.stream if node.access else node for node in level if node.access or node.op == "input"}
+        level = [operand for node in level if not node.access for operand in node.operands]
+    return found
+
+
+def _unsigned(term: Term, site: Site) -> Term:
+    """A counted bit as a zero extension, however it was written."""
+    node = term.node
+    if node.op == "select" and (folded := graph.select(*node.operands)).op != "select":
+        node = folded
+    if site.op == "add" and node.op == "sext" and node.operands[0].type == I1:
+        return Term(graph.resize(node.operands[0], node.type), not term.negated)
+    return Term(node, term.negated)
+
+
+def _is_identity(node: Node, site: Site) -> bool:
+    if not node.is_constant:
+        return False
+    if site.op == "fadd":
+        return node.text == "-0.000000e+00" or (node.text == "0.000000e+00" and "nsz" in site.flags)
+    identities = {"add": "0", "or": "0", "xor": "0", "mul": "1", "and": "-1", "fmul": "1.000000e+00"}
+    return identities.get(site.op) == (node.text if node.number is None else str(node.number))

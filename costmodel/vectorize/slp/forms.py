@@ -1,0 +1,257 @@
+"""Build one variant of one form of a site, as InstCombine would leave it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from costmodel.ir.types import I1, FloatType, IntType, Type, int_type
+from costmodel.vectorize.slp import graph
+from costmodel.vectorize.slp.bundles import Bundler, element_for
+from costmodel.vectorize.slp.facts import Range, counted_bit
+from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.groups import Group, Grouping, Split
+from costmodel.vectorize.slp.links import REDUCTION_OF, Term
+from costmodel.vectorize.slp.sites import Site
+
+FORMS = ("scalar", "packed", "reduce")
+_LOGIC = ("and", "or", "xor")
+_BEFORE_EXTENSION = {
+    *((extension, op) for extension in graph.EXTENSIONS for op in _LOGIC),
+    *(("sext" if op[0] == "s" else "zext", op) for op in graph.MIN_MAX),
+}
+"""InstCombine does these operations on two extended values before it extends."""
+
+
+class Plan(NamedTuple):
+    """Every choice that tells one variant from another."""
+
+    form: str
+    grouping: Grouping
+    split: Split = Split()
+    loads: str = "inserted"
+    narrow: bool = False
+    """Terms are computed in the least width that holds them, and then extended."""
+    least_bits: int = 0
+    """The reduction is in the least width that holds its result, but no less than this; 0 keeps the result's type."""
+    shallow: bool = False
+
+
+@dataclass(frozen=True)
+class Built:
+    result: Node
+    shape: str
+    bundler: Bundler
+
+
+def can_pack(site: Site, grouping: Grouping) -> bool:
+    return any(_bits(site, group) for group in grouping.groups)
+
+
+def _bits(site: Site, terms: Sequence[Term]) -> list[Node] | None:
+    """The i1 behind each term, if they all have one and the operator can use it."""
+    if site.op not in ("add", *_LOGIC):
+        return None
+    bits = [bit for term in terms if (bit := counted_bit(term.node))]
+    return bits if len(bits) == len(terms) else None
+
+
+def survives_cleanup(result: Node, steps: Container[Node]) -> bool:
+    """False if InstCombine would pack it: it turns every reduction of masks into a cast to an integer."""
+    for node in graph.postorder([result], lambda each: each.origin is not None and each not in steps):
+        if node.op.startswith(graph.REDUCE) and (node.origin is None or node in steps):
+            vector = node.operands[-1]
+            if (vector.operands[0] if vector.op in graph.EXTENSIONS else vector).type.scalar == I1:
+                return False
+    return True
+
+
+def scalar_chain(site: Site) -> Node:
+    """The chain that a front end would have written: the start value, then one term after another."""
+    return _chain(site, [_guarded(site, term) for term in site.start + site.terms])
+
+
+def _guarded(site: Site, term: Term) -> Term:
+    return Term(_frozen(term.node), term.negated) if site.logical and not term.node.is_constant else term
+
+
+def _frozen(mask: Node) -> Node:
+    """`a || b` is true whatever `b` is, but `a | b` is poison if `b` is. Freezing makes the two agree."""
+    if mask.op in graph.COMPARES and mask.operands[1].is_constant and "poison" not in mask.operands[1].text:
+        return graph.compare(mask.op, mask.text, graph.freeze(mask.operands[0]), mask.operands[1])
+    return graph.freeze(mask)
+
+
+def _chain(site: Site, terms: Sequence[Term]) -> Node:
+    first = next((at for at, term in enumerate(terms) if not term.negated), None)
+    if first is not None:
+        result, terms = terms[first].node, [*terms[:first], *terms[first + 1 :]]
+    elif isinstance(ty := terms[0].node.type, FloatType):
+        result, terms = graph.operation("fneg", terms[0].node, flags=site.flags), terms[1:]
+    else:
+        result = graph.integer(ty, 0)
+    for term in terms:
+        result = _join(site, site.op, result, term)
+    return result
+
+
+def _join(site: Site, op: str, left: Node, term: Term) -> Node:
+    right = term.node
+    if term.negated and right.op == "zext" and right.operands[0].type.scalar == I1:
+        right = graph.resize(right.operands[0], right.type.scalar, signed=True)
+        return right if left.is_constant and left.number == 0 else _join(site, op, left, Term(right))
+    if term.negated:
+        op = op.replace("add", "sub")
+    elif left.is_constant:
+        left, right = right, left
+    if left.op == right.op and (left.op, op) in _BEFORE_EXTENSION and left.operands[0].type == right.operands[0].type:
+        narrow = _join(site, op, left.operands[0], Term(right.operands[0]))
+        return graph.resize(narrow, left.type.scalar, signed=left.op == "sext")
+    return graph.lanewise(partial(graph.operation, op, flags=site.flags), left, right)
+
+
+def build(site: Site, plan: Plan, legal_integers: Container[int]) -> Built:
+    return _Builder(site, plan, legal_integers).build()
+
+
+class _Builder:
+    def __init__(self, site: Site, plan: Plan, legal_integers: Container[int]) -> None:
+        self.site, self.plan, self.legal_integers = site, plan, legal_integers
+        self.type = site.result.type
+        self.bundler = Bundler(site.scope, plan.loads, narrow=plan.narrow, shallow=plan.shallow)
+        self.reduced: list[str] = []
+
+    def build(self) -> Built:
+        site, plan = self.site, self.plan
+        vectors: list[Group] = []
+        leftover = list(plan.grouping.leftover)
+        for group in plan.grouping.groups:
+            cut, rest = plan.split.cut(group)
+            vectors += cut
+            leftover += rest
+        start, scalars = ([_guarded(site, term) for term in terms] for terms in (site.start, leftover))
+        batches = self._batches(vectors)
+        if site.op in ("fadd", "fmul"):
+            result = self._floats(start, batches, scalars)
+        else:
+            result = _chain(site, [*map(self._reduction, batches), *scalars, *start])
+        return Built(result, self._shape(len(leftover)), self.bundler)
+
+    def _batches(self, vectors: list[Group]) -> list[list[Group]]:
+        """Vectors that are combined lane by lane and then reduced as one, positive and wide ones first."""
+        site, how = self.site, self.plan.split.combine
+        batches: dict[object, list[Group]] = {}
+        for at, vector in enumerate(vectors):
+            is_mask = bool(_bits(site, vector))
+            # Masks are counted one at a time, and InstCombine joins any others that we would keep apart.
+            alone = site.op == "add" if is_mask else how == "apart" or site.ordered
+            kind = (is_mask, "sign", vector[0].negated) if how == "merged" else (is_mask, "lanes", len(vector))
+            batches.setdefault(at if alone else kind, []).append(vector)
+        return [sorted(batch, key=lambda vector: (vector[0].negated, -len(vector))) for batch in batches.values()]
+
+    def _combined(self, batch: list[Group], vectors: list[Node], op: str) -> Node:
+        """With the sign of the batch's first vector taken out. A narrower vector joins the low lanes."""
+        result, lanes = vectors[0], len(batch[0])
+        for group, vector in zip(batch[1:], vectors[1:], strict=True):
+            few = len(group)
+            low = graph.shuffle(result, range(few))
+            joined = _join(self.site, op, low, Term(vector, group[0].negated != batch[0][0].negated))
+            if few < lanes:
+                widened = graph.shuffle(joined, [*range(few), *[-1] * (lanes - few)])
+                joined = graph.shuffle(widened, [*range(few), *range(lanes + few, 2 * lanes)], result)
+            result = joined
+        widths = Counter(str(vector.type) for vector in vectors)
+        self.reduced.append(" with ".join(f"{times} of {ty}" if times > 1 else ty for ty, times in widths.items()))
+        return result
+
+    def _vectors(self, batch: list[Group], element: Type) -> list[Node]:
+        return [self.bundler.extended([term.node for term in group], element) for group in batch]
+
+    def _floats(self, start: list[Term], batches: list[list[Group]], scalars: list[Term]) -> Node:
+        """The intrinsic takes a start value, so each vector continues from the last."""
+        site = self.site
+        zero = "0.000000e+00" if "nsz" in site.flags else "-0.000000e+00"
+        identity = graph.literal(self.type, zero if site.op == "fadd" else "1.000000e+00")
+        if self.type.text not in graph.DECIMAL_FLOATS:
+            double = graph.literal(FloatType("double"), identity.text)
+            identity = graph.cast("fpext", double, self.type)
+        result = _chain(site, start) if start else identity
+        for batch in batches:
+            vector, minus = self._combined(batch, self._vectors(batch, self.type), site.op), batch[0][0].negated
+            total = Node(graph.REDUCE + site.op, self.type, (identity if minus else result, vector), site.flags)
+            result = _join(site, site.op, result, Term(total, True)) if minus else total
+        return _chain(site, [Term(result), *scalars])
+
+    def _reduction(self, batch: list[Group]) -> Term:
+        op, minus = self.site.op, batch[0][0].negated
+        bits = [_bits(self.site, group) or [] for group in batch]
+        is_plain_mask = op in _LOGIC and batch[0][0].node.op != "lshr"
+        if bits[0] and (self.plan.form == "packed" or is_plain_mask):
+            masks = [self.bundler.vector(each) for each in bits]
+            masks = list(map(_frozen, masks)) if self.site.logical else masks
+            if self.plan.form == "packed":
+                total = self._packed(batch, masks)
+            else:
+                total = Node(graph.REDUCE + op, I1, (self._combined(batch, masks, op),))
+            return Term(graph.resize(total, self.type), minus)
+        element, signed = self.type, False
+        if self.plan.least_bits and (values := self._range(batch)):
+            element, signed = element_for(max(values.bits, self.plan.least_bits), self.type), values.low < 0
+            if element != self.type and op in graph.MIN_MAX and not signed:
+                op = "u" + op[1:]
+        vector = self._combined(batch, self._vectors(batch, element), op)
+        total = Node(graph.REDUCE + REDUCTION_OF[op], element, (vector,), self.site.flags)
+        return Term(graph.resize(total, self.type, signed=signed), minus)
+
+    def _range(self, batch: list[Group]) -> Range | None:
+        """Of the batch's result, and for all but a sum, of each of its terms."""
+        if not isinstance(self.type, IntType) or self.site.op == "mul":
+            return None
+        if self.site.op != "add":
+            return self.bundler.range([term.node for group in batch for term in group])
+        low = high = 0
+        for term in (term for group in batch for term in group):
+            values, is_opposite = self.site.scope.facts.range(term.node), term.negated != batch[0][0].negated
+            low += -values.high if is_opposite else values.low
+            high += -values.low if is_opposite else values.high
+        return Range(low, high)
+
+    def _packed(self, batch: list[Group], masks: list[Node]) -> Node:
+        """All lanes are true if no lane of the opposite compare is, which is how InstCombine writes it."""
+        op, word = self.site.op, int_type(len(batch[0]))
+        predicate = "ne" if op == "or" else "eq"
+        if op == "and" and all(graph.inverted(mask).op in graph.COMPARES for mask in masks):
+            op, masks = "or", list(map(graph.inverted, masks))
+        mask = self._combined(batch, masks, op)
+        if op in ("add", "xor"):
+            count = graph.operation("ctpop", graph.cast("bitcast", mask, word))
+            return count if op == "add" else graph.resize(count, I1)
+        if op == "and":
+            return graph.compare("icmp", predicate, graph.cast("bitcast", mask, word), graph.integer(word, -1))
+        if (mask.op, mask.text) == ("icmp", "ne") and mask.operands[0].type.bits in self.legal_integers:
+            return graph.compare("icmp", predicate, *map(self._as_integer, mask.operands))
+        return graph.compare("icmp", predicate, graph.cast("bitcast", mask, word), graph.integer(word, 0))
+
+    def _as_integer(self, vector: Node) -> Node:
+        ty = int_type(vector.type.bits)
+        if vector.op == "load" and vector.access and not vector.origin:
+            return graph.load_at(ty, vector.operands[0], vector.access)
+        numbers = [each.number for each in vector.elements if each.number is not None]
+        if len(numbers) < vector.type.lanes:
+            return graph.cast("bitcast", vector, ty)
+        width, ordered = vector.type.scalar.bits, numbers[:: -1 if self.site.scope.memory.layout.big_endian else 1]
+        return graph.integer(ty, sum(number % (1 << width) << at * width for at, number in enumerate(ordered)))
+
+    def _shape(self, scalars: int) -> str:
+        counted = [text if times == 1 else f"{times} x {text}" for text, times in Counter(self.reduced).items()]
+        remarks = [" + ".join(counted + [f"{scalars} scalar"] * bool(scalars))]
+        plan, traits = self.plan, self.bundler.traits
+        remarks += ["in order"] * self.site.ordered + ["narrow terms"] * plan.narrow
+        if plan.loads in traits - {"inserted"}:
+            remarks.append(f"{plan.loads} loads")
+        if "inserted" in traits:
+            remarks.append("terms inserted" if plan.shallow else "lanes inserted")
+        return ", ".join(remarks)

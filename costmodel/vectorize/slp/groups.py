@@ -1,0 +1,109 @@
+"""Which terms of a reduction share a vector, in what order, and how a long group is cut."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from costmodel.ir.types import IntType
+from costmodel.vectorize.slp.alike import negated
+from costmodel.vectorize.slp.facts import counted_bit
+from costmodel.vectorize.slp.links import Term
+from costmodel.vectorize.slp.sites import Site
+
+WIDEST = 64
+"""The most lanes in one vector; a packed mask is then one machine word."""
+
+_IDEMPOTENT = ("and", "or", "smin", "smax", "umin", "umax", "minnum", "maxnum", "minimum", "maximum")
+
+Group = tuple[Term, ...]
+"""Terms of one sign, in the order of their lanes."""
+
+
+class Grouping(NamedTuple):
+    groups: tuple[Group, ...]
+    leftover: tuple[Term, ...]
+
+
+class Split(NamedTuple):
+    width: int = 0
+    """The lanes of each vector, or 0 for a whole group."""
+    tail: str = "whole"
+    """What becomes of the rest: one odd vector (`whole`), vectors of at least 4 (`fours`) or of at least 2
+    (`pairs`), `scalar` terms, or one more full vector that repeats some terms (`overlap`)."""
+    combine: str = "alike"
+    """Vectors of one width are combined lane by lane and reduced once (`alike`), or all are (`merged`), or each is
+    reduced `apart`."""
+
+    def cut(self, group: Group) -> tuple[list[Group], Group]:
+        """The vectors, and the terms that stay scalar."""
+        width = min(self.width, 1 << len(group).bit_length() - 1) if self.width else min(len(group), WIDEST)
+        done = len(group) - len(group) % width
+        vectors = [group[start : start + width] for start in range(0, done, width)]
+        if done < len(group) and self.tail == "overlap":
+            return [*vectors, group[-width:]], ()
+        least = {"whole": 2, "pairs": 2, "fours": 4}.get(self.tail, width)
+        while (rest := len(group) - done) >= least:
+            lanes = rest if self.tail == "whole" else 1 << rest.bit_length() - 1
+            vectors.append(group[done : done + lanes])
+            done += lanes
+        return vectors, group[done:]
+
+
+def groupings(site: Site) -> list[Grouping]:
+    """The ways worth trying, the likeliest first."""
+    if site.ordered:
+        return [Grouping((tuple(site.terms),), ())]
+    shape = site.scope.facts.shape
+    terms = sorted(site.terms, key=lambda term: shape(term.node)[1:])
+    alike = _by(terms, [(shape(term.node).number, term.negated) for term in terms])
+    options = [alike, [run for group in alike for run in _runs(site, group)]]
+    options.append([each for group in alike for each in ([group] if shape(group[0].node).position else zip(group))])
+    if isinstance(site.result.type, IntType) and len({term.negated for term in terms}) > 1:
+        terms = [Term(negated(node)) if minus and not counted_bit(node) else Term(node, minus) for node, minus in terms]
+    if len(alike) > 1:
+        options.append(_by(terms, [(term.negated, bool(counted_bit(term.node))) for term in terms]))
+    found: dict[Grouping, None] = {}
+    for option in options:
+        groups = tuple(group for group in option if len(group) > 1)
+        if groups:
+            found[Grouping(groups, tuple(group[0] for group in option if len(group) == 1))] = None
+    return list(found)
+
+
+def _by(terms: Sequence[Term], keys: Sequence[Hashable]) -> list[Group]:
+    groups: dict[Hashable, list[Term]] = {}
+    for term, key in zip(terms, keys, strict=True):
+        groups.setdefault(key, []).append(term)
+    return list(map(tuple, groups.values()))
+
+
+def _runs(site: Site, group: Group) -> list[Group]:
+    """The group, cut wherever its positions jump further than they do elsewhere."""
+    positions = [site.scope.facts.shape(term.node).position for term in group]
+    if not all(positions):
+        return [group]
+    steps = [following[0] - position[0] for position, following in pairwise(positions)]
+    usual = min(filter(None, steps), default=0)
+    cuts = [0, *(at + 1 for at, step in enumerate(steps) if step > usual), len(group)]
+    return [group[start:end] for start, end in pairwise(cuts)]
+
+
+def splits(site: Site, grouping: Grouping, register_widths: Sequence[int]) -> list[Split]:
+    """Those that cut the groups in different ways. `register_widths` are the lane counts that fill a register."""
+    lanes = max(map(len, grouping.groups))
+    top = min(1 << lanes.bit_length() - 1, WIDEST)
+    widths = [top, *(width for width in register_widths if width < top)]
+    if lanes % top and lanes % 4 == 0:
+        widths.append(lanes & -lanes)
+    tails = ["fours", "pairs", "scalar", *["overlap"] * (site.op in _IDEMPOTENT)]
+    candidates = [Split(), *(Split(width, tail) for width in widths for tail in tails)]
+    found: dict[Hashable, Split] = {}
+    for split in candidates:
+        vectors = [len(vector) for group in grouping.groups for vector in split.cut(group)[0]]
+        if split.tail != "scalar" or split.width == top:
+            ways = ["alike", *["apart"] * (len(set(vectors)) < len(vectors)), *["merged"] * (len(set(vectors)) > 1)]
+            for combine in ways[: 1 if site.ordered else None]:
+                found.setdefault((*vectors, combine), split._replace(combine=combine))
+    return list(found.values())

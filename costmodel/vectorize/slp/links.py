@@ -1,0 +1,196 @@
+"""The many spellings of one step of a reduction, scalar and vector, each read as an operator over operands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from costmodel.ir.types import I1, FloatType, IntType
+from costmodel.vectorize.slp import graph
+from costmodel.vectorize.slp.graph import NO_FLAGS, Node
+from costmodel.vectorize.slp.unpack import Unpacker
+
+REDUCTION_OF = {
+    **{op: op for op in ("add", "mul", "and", "or", "xor", *graph.MIN_MAX, "fadd", "fmul")},
+    **{"minnum": "fmin", "maxnum": "fmax", "minimum": "fminimum", "maximum": "fmaximum"},
+}
+"""For each scalar operator, the end of its `llvm.vector.reduce` intrinsic's name."""
+
+_OPERATOR_OF = {graph.REDUCE + reduction: op for op, reduction in REDUCTION_OF.items()}
+_ON_BITS = {"add": "xor", "mul": "and", "umin": "and", "smax": "and", "umax": "or", "smin": "or"}
+_WITHOUT_REDUCTION = {"minimumnum": "minnum", "maximumnum": "maxnum"}
+"""Operators that have no reduction intrinsic, each with the one that it equals but for NaNs and signed zeros."""
+LINK_OPERATIONS = frozenset(
+    {*REDUCTION_OF, *_OPERATOR_OF, *_WITHOUT_REDUCTION, "sub", "fsub", "select", "fmuladd", "ctpop"}
+)
+"""A block needs one of these, or a cast of a mask or a compare of wide loads, to hold a reduction."""
+
+
+class Term(NamedTuple):
+    node: Node
+    negated: bool = False
+
+
+class Link(NamedTuple):
+    op: str
+    operands: Sequence[Term]
+    helpers: Sequence[Node] = ()
+    """Instructions that are part of the step, like the compare of a minimum."""
+    flags: frozenset[str] = NO_FLAGS
+    form: str = "scalar"
+    logical: bool = False
+    """Written as a `select`, which hides poison in the second operand."""
+    obstacle: str = ""
+    """Why a chain of these cannot be vectorized."""
+
+    @property
+    def ordered(self) -> bool:
+        return self.op in ("fadd", "fmul") and "reassoc" not in self.flags
+
+
+def _terms(nodes: Sequence[Node]) -> list[Term]:
+    return [Term(node) for node in nodes]
+
+
+def link_of(node: Node, unpacker: Unpacker) -> Link | None:
+    if node.is_vector or node.op in ("input", "const", "load"):
+        return None
+    link = _vector_link(node, unpacker) or _scalar_link(node)
+    if link and node.type == I1 and link.op in _ON_BITS:
+        return link._replace(op=_ON_BITS[link.op], operands=[Term(term.node) for term in link.operands])
+    return link
+
+
+def _scalar_link(node: Node) -> Link | None:
+    op, operands = node.op, node.operands
+    flags = node.flags if isinstance(node.type, FloatType) else NO_FLAGS
+    if op in REDUCTION_OF:
+        return Link(op, _terms(operands), flags=flags)
+    if op in _WITHOUT_REDUCTION:
+        obstacle = "" if {"nnan", "nsz"} <= flags else f"without nnan and nsz, no reduction intrinsic equals {op}"
+        return Link(_WITHOUT_REDUCTION[op], _terms(operands), flags=flags, obstacle=obstacle)
+    if op == "sub" or (op == "fsub" and "reassoc" in flags):
+        return Link(op.replace("sub", "add"), [Term(operands[0]), Term(operands[1], True)], flags=flags)
+    if op == "fmuladd":
+        product = graph.operation("fmul", *operands[:2], flags=flags)
+        obstacle = "" if "reassoc" in flags else "its multiply-adds lack reassoc, and unfusing them would round twice"
+        return Link("fadd", _terms([operands[2], product]), flags=flags, obstacle=obstacle)
+    if op == "select":
+        return _logical(node) or _minimum(node) or _conditional(node)
+    return None
+
+
+def _logical(node: Node) -> Link | None:
+    condition, chosen, otherwise = node.operands
+    if node.type == I1 and chosen.is_constant and chosen.number == -1:
+        return Link("or", _terms([condition, otherwise]), logical=True)
+    if node.type == I1 and otherwise.is_constant and otherwise.number == 0:
+        return Link("and", _terms([condition, chosen]), logical=True)
+    return None
+
+
+def _same(one: Node, other: Node) -> bool:
+    return one is other or (one.is_constant and other.is_constant and one.text == other.text)
+
+
+def _minimum(node: Node) -> Link | None:
+    """A minimum or maximum written as a compare and a select."""
+    test, chosen, otherwise = node.operands
+    if test.op not in graph.COMPARES or test.text[-2:] not in ("lt", "le", "gt", "ge"):
+        return None
+    left, right = test.operands
+    straight = _same(left, chosen) and _same(right, otherwise)
+    if not (straight or (_same(left, otherwise) and _same(right, chosen))):
+        return None
+    which = "min" if (test.text[-2] == "l") == straight else "max"
+    if isinstance(node.type, IntType):
+        return Link(test.text[0] + which, _terms([chosen, otherwise]), [test])
+    if not isinstance(node.type, FloatType):
+        return None
+    flags = node.flags | (test.flags & {"nnan"})  # A compare's nsz does not free the sign of what is selected.
+    obstacle = "" if {"nnan", "nsz"} <= flags else "without nnan and nsz, the order of its compares decides the result"
+    return Link(which + "num", _terms([chosen, otherwise]), [test], flags, obstacle=obstacle)
+
+
+def _conditional(node: Node) -> Link | None:
+    """`c ? sum + t : sum` is `sum + (c ? t : 0)`."""
+    condition, *arms = node.operands
+    for taken in (0, 1):
+        changed, kept = arms[taken], arms[1 - taken]
+        op, step, negated = changed.op, None, changed.op == "sub"
+        if op in ("add", "or", "xor", "sub") and changed.operands[0] is kept:
+            step = changed.operands[1]
+        elif op in ("add", "or", "xor") and changed.operands[1] is kept:
+            step = changed.operands[0]
+        elif _is_successor(changed, kept):
+            op, step = "add", graph.integer(node.type, 1)
+        if step:
+            choices = [step, graph.integer(node.type, 0)]
+            term = graph.select(condition, choices[taken], choices[1 - taken])
+            return Link("add" if negated else op, [Term(kept), Term(term, negated)], [changed])
+    return None
+
+
+def _is_successor(changed: Node, kept: Node) -> bool:
+    """InstCombine writes `zext(c) + 1` as `c ? 2 : 1`."""
+    if changed.op != "select" or kept.op != "zext" or changed.operands[0] is not kept.operands[0]:
+        return False
+    return [arm.is_constant and arm.number for arm in changed.operands[1:]] == [2, 1]
+
+
+def _packed_mask(node: Node) -> Node | None:
+    """The vector of i1 whose lanes are the bits of this integer."""
+    node = node.operands[0] if node.op == "zext" else node
+    is_packed = node.op == "bitcast" and node.operands[0].is_vector and node.operands[0].type.scalar == I1
+    return node.operands[0] if is_packed else None
+
+
+def _counted_mask(node: Node) -> tuple[Node, list[Node]] | None:
+    """The mask whose lanes `node` counts, and the instructions that count them."""
+    steps = [node]
+    while steps[-1].op in ("zext", "trunc") and len(steps) < 3:
+        steps.append(steps[-1].operands[0])
+    mask = _packed_mask(steps[-1].operands[0]) if steps[-1].op == "ctpop" else None
+    if mask is None or any(mask.type.lanes >> step.type.bits for step in steps[1:]):  # The count would wrap.
+        return None
+    return mask, steps
+
+
+def _folds_lanes(vector: Node) -> bool:
+    """Whether it is a level of a tree of shuffles, in which lanes meet others of the same vector."""
+    sources = [each.operands[0] if each.op == "shufflevector" else each for each in vector.operands[-2:]]
+    if vector.op in graph.WITH_IMMEDIATE or len(sources) < 2:
+        return False
+    return sources[0] is sources[1] and vector.operands[-1] is not vector.operands[-2]
+
+
+def _vector_link(node: Node, unpacker: Unpacker) -> Link | None:
+    op, operands = node.op, node.operands
+    if op in _OPERATOR_OF:
+        lanes = [*operands[:-1], *unpacker.lanes(operands[-1])]
+        return Link(_OPERATOR_OF[op], _terms(lanes), flags=node.flags, form="reduce")
+    if op == "extractelement" and node.origin and _folds_lanes(operands[0]):
+        lane = unpacker.lanes(operands[0])[node.number or 0]
+        link = None if lane.origin else _scalar_link(lane)
+        return link and link._replace(form="reduce")
+    is_low_bit = op == "and" and operands[1].is_constant and operands[1].number == 1
+    if counted := _counted_mask(operands[0] if is_low_bit else node):
+        bits = [graph.resize(lane, node.type) for lane in unpacker.lanes(counted[0])]
+        return Link("xor" if is_low_bit else "add", _terms(bits), counted[1], form="packed")
+    if op == "icmp" and node.text in ("eq", "ne") and isinstance(operands[0].type, IntType):
+        return _mask_test(node, unpacker)
+    return None
+
+
+def _mask_test(test: Node, unpacker: Unpacker) -> Link | None:
+    left, right = test.operands
+    op = "and" if test.text == "eq" else "or"
+    if left.op == "bitcast" and (mask := _packed_mask(left)):
+        if not right.is_constant or right.number not in (0, -1):
+            return None
+        lanes = unpacker.lanes(mask)
+        is_direct = (test.text == "eq") == (right.number == -1)
+        return Link(op, _terms(lanes if is_direct else [graph.inverted(lane) for lane in lanes]), form="packed")
+    if pairs := unpacker.equal_pieces(left, right):
+        return Link(op, _terms([graph.compare("icmp", test.text, *pair) for pair in pairs]), form="packed")
+    return None

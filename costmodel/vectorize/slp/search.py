@@ -1,0 +1,211 @@
+"""Price the variants of one site. The search changes one choice of a `Plan` at a time and keeps what is cheaper."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.types import I1, IntType
+from costmodel.ir.values import Function, Instruction, Value
+from costmodel.llvm.machine import architecture
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.target import Target
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.pricing import price_function
+from costmodel.vectorize.slp import forms, graph
+from costmodel.vectorize.slp.forms import Built, Plan
+from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.groups import groupings, splits
+from costmodel.vectorize.slp.loads import STRATEGIES
+from costmodel.vectorize.slp.printing import Frame, site_function
+from costmodel.vectorize.slp.sites import MASK_KINDS, Site
+
+TIE = 1e-6
+"""Prices closer than this are equal."""
+
+_MANY_TERMS = 256
+"""A larger site gets one round of the search, where a smaller gets two."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One way to compute a site."""
+
+    form: str
+    shape: str
+    cost: float | None
+    """None if the target cannot do it."""
+    text: str
+    """The site as a function of its own, which is what was priced."""
+    survives_cleanup: bool
+    """False if InstCombine would turn it into the packed form."""
+    result: Node = field(repr=False)
+    extracts: Mapping[Node, Node] = field(default_factory=dict, repr=False)
+    """For a scalar that has other users, the extract that takes its place."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def function(self) -> Function:
+        return _parsed(self.text)
+
+    @property
+    def rank(self) -> float:
+        return math.inf if self.cost is None else round(self.cost / TIE) * TIE
+
+
+def _parsed(text: str) -> Function:
+    return parse_normalised(text).functions[0]
+
+
+def _legal_integers(target: Target, function: Function) -> set[int]:
+    """The widths that InstCombine calls legal: those of the data layout, if the module was written for this target."""
+    module, llvm = function.module, target.spec.llvm
+    listed = re.search(r"(?:^|-)n(\d+(?::\d+)*)", module.data_layout)
+    if listed and llvm and architecture(module.triple) == architecture(llvm.triple):
+        return set(map(int, listed[1].split(":")))
+    return {int(name[1:]) for name in map(str, target.spec.types.scalars) if re.fullmatch(r"i\d+", name)} - {1}
+
+
+class Search:
+    def __init__(self, tti: TargetTransformInfo, site: Site, kind: CostKind, is_uniform: Callable[[Value], bool]):
+        self.site = site
+        self._tti, self._kind, self._is_uniform = tti, kind, is_uniform
+        self._legal_integers = _legal_integers(tti.target, site.root.block.function)
+        types = tti.target.spec.types
+        self._strategies = [each for each in STRATEGIES if each != "strided" or types.strided_loads]
+        if site.kind in MASK_KINDS.values():
+            # InstCombine would move the shuffle behind the compare, and back ends take such a mask apart by lanes.
+            self._strategies.remove("masked")
+        self._groupings = groupings(site) if types.vector_bits and site.may_use_vectors else []
+        self._steps = set(site.steps)
+        self._built: dict[Plan, Built] = {}
+        self.redone = self._redone()
+        """The steps, and whatever else another form would compute in another way."""
+        self.inside = site.scope.owned(self.redone)
+        """The instructions that the site's price covers: `redone`, and the operands that only those use."""
+
+    def _build(self, plan: Plan) -> Built:
+        if plan not in self._built:
+            self._built[plan] = forms.build(self.site, plan, self._legal_integers)
+        return self._built[plan]
+
+    def _redone(self) -> set[Node]:
+        site, scope = self.site, self.site.scope
+        redone = set(site.steps)
+        if site.form != "scalar":
+            redone.update(scope.unpacker.taken_apart(site.steps))
+        for grouping in self._groupings:
+            bundler = self._build(Plan("reduce", grouping)).bundler
+            redone |= bundler.covered
+            for loads in {"gathered", "strided"}.intersection(self._strategies if bundler.has_gaps else ()):
+                redone |= self._build(Plan("reduce", grouping, loads=loads)).bundler.covered
+        return {node for node in redone if node.origin and node.op != "input"}
+
+    def shared(self, vanishing: Container[Node | None]) -> list[Node]:
+        """The site's instructions that have other users, not counting those in `vanishing`."""
+        site = self.site
+        found = [
+            node
+            for node in self.inside
+            if node is not site.result
+            and any(user not in self.inside and user not in vanishing for user in site.scope.users(node))
+        ]
+        return sorted(found, key=lambda node: node.origin.index if isinstance(node.origin, Instruction) else 0)
+
+    def variants(self, shared: Sequence[Node]) -> list[Variant]:
+        """The site as it is written, then every other variant that was priced."""
+        site = self.site
+        self._frame = Frame(self.inside, site.root, self._is_uniform)
+        self._shared = shared
+        self._priced: dict[str, Variant] = {}
+        self._price(site.form, "as written", site.result)
+        if site.form != "scalar":
+            self._price("scalar", "unpacked", forms.scalar_chain(site))
+        for form in ("packed", "reduce"):
+            usable = [each for each in self._groupings if form == "reduce" or forms.can_pack(site, each)]
+            if usable:
+                self._descend([Plan(form, grouping) for grouping in usable])
+        return list(self._priced.values())
+
+    def _price(
+        self, form: str, shape: str, result: Node, extracts: Mapping[Node, Node] = {}, notes: Sequence[str] = ()
+    ) -> Variant:
+        text = site_function(self._frame, result, [extracts.get(node, node) for node in self._shared])
+        if text not in self._priced:
+            cost = price_function(self._tti, _parsed(text), self._kind).estimate
+            survives = forms.survives_cleanup(result, self._steps)
+            self._priced[text] = Variant(form, shape, cost, text, survives, result, extracts, tuple(notes))
+        return self._priced[text]
+
+    def _try(self, plan: Plan) -> float:
+        built = self._build(plan)
+        notes, places = list(built.bundler.notes), built.bundler.places
+        if not self._shared:
+            return self._price(plan.form, built.shape, built.result, {}, notes).rank
+        options: list[tuple[str, dict[Node, Node]]] = [(f"{len(self._shared)} kept for other users", {})]
+        extracts = {node: graph.extract(*places[node]) for node in self._shared if self._can_extract(node, built)}
+        if extracts:
+            options.append((f"{len(extracts)} extracted for other users", extracts))
+        return min(
+            self._price(plan.form, f"{built.shape}, {how}", built.result, each, notes).rank for how, each in options
+        )
+
+    def _can_extract(self, node: Node, built: Built) -> bool:
+        """The vector exists only from the root on, so no other user may come before that."""
+        site, scalar = self.site, node.origin
+        if node not in built.bundler.covered or node not in built.bundler.places or not isinstance(scalar, Instruction):
+            return False
+        return scalar.name not in scalar.block.function.module.types and all(
+            comes_after(user, site.root) or site.scope.nodes.get(user) in self.inside for user in scalar.users
+        )
+
+    def _descend(self, starts: list[Plan]) -> None:
+        best = min(starts, key=self._try)
+        for _ in range(1 if self.site.lanes > _MANY_TERMS else 2):
+            before = best
+            for neighbours in (self._load_strategies, self._widths, self._splits, self._depths):
+                best = min([best, *neighbours(best)], key=self._try)
+            if best == before:
+                break
+
+    def _load_strategies(self, plan: Plan) -> Iterator[Plan]:
+        bundler = self._build(plan._replace(shallow=False)).bundler
+        for strategy in self._strategies if bundler.has_gaps else ():
+            yield plan._replace(loads=strategy, shallow=False)
+
+    def _widths(self, plan: Plan) -> Iterator[Plan]:
+        """Only those that can differ: a narrower result must at least hold a term."""
+        ty, bundler = self.site.result.type, self._build(plan).bundler
+        if not isinstance(ty, IntType):
+            return
+        needed = min(bundler.range([term.node for term in group]).bits for group in plan.grouping.groups)
+        narrower = [bits for bits in (8, 16, 32) if needed <= bits < ty.bits and plan.form == "reduce"]
+        can_narrow = bool(narrower and needed > 1) or len(bundler.elements - {I1}) > 1
+        for least_bits in (0, *narrower):
+            for narrow in {False, can_narrow}:
+                yield plan._replace(narrow=narrow, least_bits=least_bits)
+
+    def _splits(self, plan: Plan) -> Iterator[Plan]:
+        spec = self._tti.target.spec
+        legal = set(map(str, spec.types.vector_elements))
+        sizes = [ty.bits for ty in self._build(plan).bundler.elements if ty.text in legal]
+        registers = {
+            max(spec.types.vector_bits),
+            *(each.bits for each in spec.registers.values() if "vector" in each.holds),
+        }
+        widths = {bits // size for bits in registers for size in (min(sizes), max(sizes))} if sizes else set()
+        least = 4 if I1 in self._build(plan).bundler.elements and max(sizes, default=0) < 64 else 2
+        for split in splits(self.site, plan.grouping, sorted((w for w in widths if w >= least), reverse=True)):
+            yield plan._replace(split=split)
+
+    def _depths(self, plan: Plan) -> Iterator[Plan]:
+        if self._shared or "inserted" in self._build(plan).bundler.traits:
+            yield plan._replace(shallow=not plan.shallow)
+
+
+def comes_after(user: Instruction, root: Instruction) -> bool:
+    """Whether a user of a value in the root's block can use one that is defined at the root instead."""
+    return user.block is not root.block or user.opcode == "phi" or user.index > root.index

@@ -1,0 +1,114 @@
+"""A reduction that was found, and the block that it lies in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Container
+from dataclasses import dataclass, field
+
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.types import I8, Type
+from costmodel.ir.values import Block, Instruction, Value
+from costmodel.vectorize.slp.facts import Facts, counted_bit
+from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.vectorize.slp.lift import Lifter
+from costmodel.vectorize.slp.links import REDUCTION_OF, Term
+from costmodel.vectorize.slp.memory import Memory
+from costmodel.vectorize.slp.unpack import Unpacker
+
+MASK_KINDS = {"add": "count", "or": "any", "and": "all", "xor": "parity"}
+_OPERAND_DEPTH = 16
+
+
+class Scope:
+    """One block, and what is known about it. A `pinned` instruction is an input: no form computes it again."""
+
+    def __init__(
+        self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool], pinned: Container[Value]
+    ) -> None:
+        self.nodes = Lifter(block, addresses, is_opaque, pinned).nodes
+        self.memory = Memory(block, addresses)
+        self.facts = Facts()
+        self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
+        self.results: set[Node] = set()
+        """The results of reductions, which are inputs to any other."""
+        self._addresses = addresses
+
+    def _access_of(self, pointer: Node, like: Access) -> Access:
+        """For one pointer out of a vector of them."""
+        offset = 0
+        if not pointer.origin and pointer.text == str(I8) and pointer.operands[1].is_constant:
+            pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
+        if pointer.origin is None:
+            return like._replace(base=like.anchor, stream=pointer, offset=offset, indices=())
+        address = self._addresses.of(pointer.origin)
+        return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset, indices=())
+
+    def users(self, node: Node) -> list[Node | None]:
+        """None stands for a user without a node: a store, or anything in another block."""
+        users = node.origin.users if isinstance(node.origin, Instruction) else []
+        return [self.nodes.get(user) for user in users]
+
+    def owned(self, steps: Collection[Node]) -> set[Node]:
+        """`steps`, and the instructions not far under them that nothing else uses."""
+        inside = set(steps)
+        other_uses: dict[Node, int] = {}
+        level = list(dict.fromkeys(steps))
+        for _ in range(_OPERAND_DEPTH):
+            operands, level = [operand for node in level for operand in node.operands], []
+            for node in operands:
+                if node in inside or node.op == "input" or node in self.results:
+                    continue
+                if isinstance(node.origin, Instruction):
+                    other_uses[node] = other_uses.get(node, len(node.origin.users)) - 1
+                    if not other_uses[node]:
+                        inside.add(node)
+                        level.append(node)
+        return inside
+
+
+@dataclass(eq=False)
+class Site:
+    """A reduction: its result is `start` and `terms`, joined by `op`."""
+
+    scope: Scope
+    root: Instruction
+    op: str
+    flags: frozenset[str]
+    """The fast-math flags that all its steps have."""
+    ordered: bool
+    """Floating point without `reassoc`: `start`, then `terms`, from left to right."""
+    logical: bool = False
+    form: str = "scalar"
+    """As it is written."""
+    steps: list[Node] = field(default_factory=list)
+    start: list[Term] = field(default_factory=list)
+    terms: list[Term] = field(default_factory=list)
+    obstacle: str = ""
+
+    @property
+    def result(self) -> Node:
+        return self.scope.nodes[self.root]
+
+    @property
+    def kind(self) -> str:
+        if self.op in MASK_KINDS and all(counted_bit(term.node) for term in self.terms):
+            return MASK_KINDS[self.op]
+        return REDUCTION_OF[self.op].removesuffix("imum")
+
+    @property
+    def may_use_vectors(self) -> bool:
+        return "noimplicitfloat" not in self.root.block.function.attributes
+
+    @property
+    def lanes(self) -> int:
+        return len(self.terms)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A reduction for which no other form can be built."""
+
+    root: Instruction
+    kind: str
+    lanes: int
+    reason: str

@@ -1,0 +1,196 @@
+"""Audit one target: sweep operations and reductions, and rank what is mispriced; or check its table for drift."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from costmodel.errors import InputError, excerpt
+from costmodel.ir.spelling import parse_type
+from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type
+from costmodel.llvm.api import llvm_version
+from costmodel.llvm.tools import find_tool
+from costmodel.measure.calibration import Progress, measure_rows
+from costmodel.measure.cycles import measure_cycles
+from costmodel.measure.opt import find_opt
+from costmodel.measure.probes import recipe_for
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.measured import Row
+from costmodel.tables.target import Target
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.workflows.audit.decisions import KernelAudit, decide_kernels, measure_kernels, swept_kernels
+from costmodel.workflows.audit.drift import Deviation, Drift, declared_queries, deviation, find_drift, stored_keys
+from costmodel.workflows.audit.findings import Finding, rank_findings
+from costmodel.workflows.audit.operations import OperationAudit, Who, audit_operations, swept_operations
+from costmodel.workflows.compare.kernels import KINDS, OPERANDS
+from costmodel.workflows.compare.run import parse_lanes
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    kinds: Sequence[str] = KINDS
+    elements: Sequence[Type] = (I8, I16, I32, I64, FLOAT, DOUBLE)
+    widths: Sequence[int] = (4, 8, 16)
+    operands: Sequence[str] = ("arrays",)
+
+
+@dataclass(frozen=True)
+class Audit:
+    target: Target
+    kind: CostKind
+    """What was audited: code size, if cycles were asked for and cannot be measured."""
+    probes: list[str]
+    """The distinct functions that were compiled."""
+    rows_checked: int
+    has_cycles: bool
+    drift: list[Drift]
+    deviations: list[Deviation]
+    is_sweep: bool = False
+    families: list[list[Finding]] = field(default_factory=list)
+    """Worst first. Each holds the findings for one operation, by rising width."""
+    operations: list[OperationAudit] = field(default_factory=list)
+    kernels: list[KernelAudit] = field(default_factory=list)
+    opt: str = ""
+    """The tool that gave LLVM's prices and decisions. Without one, its decisions are those of llvmlite's `-O3`."""
+
+    def decisions(self, who: Who) -> tuple[int, int]:
+        """How many were wrong, and how many were made."""
+        made = [audit for audit in self.kernels if who in audit.options]
+        return sum(audit.wrong(who) is not None for audit in made), len(made)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for family in self.families for finding in family]
+
+    def ranked(self, *, harmful: bool, top: int | None = None) -> list[Finding]:
+        """The findings of the `top` families that cause wrong decisions, or of those that cause none."""
+        families = [family for family in self.families if any(each.wrong for each in family) == harmful]
+        return [finding for family in families[:top] for finding in family]
+
+
+def parse_sweep(kinds: str | None, types: str | None, lanes: str | None, operands: str | None) -> Sweep:
+    """From comma lists; None is the default."""
+
+    def listed(text: str, known: Iterable[str], what: str) -> list[str]:
+        names = list(known) if text == "all" else [name.strip().lower() for name in text.split(",")]
+        for name in (name for name in names if name not in known):
+            raise InputError(f"unknown {what} {excerpt(name)}; use some of {', '.join(known)}")
+        return list(dict.fromkeys(names))
+
+    usual = Sweep()
+    elements = usual.elements if types is None else [parse_type(name) for name in types.split(",")]
+    if odd := [ty for ty in elements if ty not in (*usual.elements, HALF)]:
+        raise InputError(f"cannot sweep {odd[0]}; name elements such as i8 or float (masks are always swept)")
+    return Sweep(
+        usual.kinds if kinds is None else listed(kinds, KINDS, "kind of reduction"),
+        list(dict.fromkeys(elements)),
+        usual.widths if lanes is None else parse_lanes(lanes),
+        usual.operands if operands is None else listed(operands, OPERANDS, "operands"),
+    )
+
+
+def auditable(targets: Sequence[Target], warn: Warn) -> list[Target]:
+    """Those with an LLVM back end to measure. It is an error if there is none."""
+    others = ", ".join(target.name for target in targets if target.spec.llvm is None)
+    if not (found := [target for target in targets if target.spec.llvm]):
+        raise InputError(f"cannot audit {others}: there is no LLVM back end to measure")
+    if others:
+        warn(f"left out, for want of an LLVM back end: {others}")
+    return found
+
+
+def audit_target(
+    target: Target,
+    kind: CostKind = CostKind.THROUGHPUT,
+    sweep: Sweep | None = None,
+    *,
+    warn: Warn = lambda _: None,
+    progress: Progress = lambda done, total: None,
+) -> Audit:
+    """`progress` is told how many kernels have been decided, and how many there are."""
+    sweep, tti, opt = sweep or Sweep(), TargetTransformInfo(target), find_opt(target, warn)
+    kernels = swept_kernels(sweep.kinds, sweep.elements, sweep.widths, sweep.operands)
+    has_cycles = _can_time(target, "so code size is audited" if kind is not CostKind.CODE_SIZE else "", warn)
+    kind = kind if has_cycles else CostKind.CODE_SIZE
+    if opt is None:
+        warn(f"no opt that knows {target.name} was found, so LLVM's decisions are audited but not its prices")
+    queries, declared = swept_operations(sweep.elements, sweep.widths), declared_queries(tti, kind)
+    keys = list(dict.fromkeys(query.key for query in (*queries, *declared)))
+    pool = ThreadPoolExecutor(1)  # The back end works on the operations while the kernels are priced.
+    try:
+        measuring, decided = pool.submit(measure_rows, target, keys, cycles=has_cycles), []
+        for each in decide_kernels(tti, kernels, kind, opt):
+            decided.append(each)
+            progress(len(decided), len(kernels))
+        judged, rows = measure_kernels(target, decided, kind), measuring.result()
+    finally:
+        pool.shutdown(wait=False)
+    operations = audit_operations(tti, queries, rows, kind, opt)
+    forms = {each.text for audit in judged for options in audit.options.values() for each in options if each.assembly}
+    return Audit(
+        target,
+        kind,
+        probes=_probes(target, keys, has_cycles) + sorted(forms),
+        rows_checked=len(set(keys) & set(stored_keys(target))),
+        has_cycles=has_cycles,
+        drift=find_drift(target, rows),
+        deviations=[deviation(tti, each, row, kind) for each in declared if isinstance(row := rows[each.key], Row)],
+        is_sweep=True,
+        families=rank_findings(judged, operations),
+        operations=operations,
+        kernels=judged,
+        opt=str(opt.tool) if opt else "",
+    )
+
+
+def check_target(
+    target: Target,
+    kind: CostKind = CostKind.THROUGHPUT,
+    *,
+    only: str = "",
+    warn: Warn = lambda _: None,
+    progress: Progress | None = None,
+) -> Audit:
+    """Measure every stored row again, or those whose key holds a match of the regular expression `only`."""
+    try:
+        wanted = re.compile(only).search
+    except re.error as error:
+        raise InputError(f"{excerpt(only)} is not a regular expression: {error}") from None
+    if not target.measured:
+        raise InputError(f"{target.name} has no measured rows to check; run `costmodel targets calibrate`")
+    if not (stored := [key for key in stored_keys(target) if wanted(key)]):
+        raise InputError(f"no measured row of {target.name} matches {excerpt(only)}; a key is like `reduce.add v8i1`")
+    stamp, tti = target.measured[0].stamp, TargetTransformInfo(target)
+    if stamp.get("llvm") != llvm_version():
+        warn(f"the rows of {target.name} were measured with LLVM {stamp.get('llvm')}; this is {llvm_version()}")
+    has_cycles = "cycles" in stamp and _can_time(target, "so only instruction counts are checked", warn)
+    kind = kind if has_cycles else CostKind.CODE_SIZE
+    declared = [query for query in declared_queries(tti, kind) if wanted(query.key)]
+    keys = list(dict.fromkeys([*stored, *(query.key for query in declared)]))
+    rows = measure_rows(target, keys, cycles=has_cycles, progress=progress)
+    deviations = [deviation(tti, each, row, kind) for each in declared if isinstance(row := rows[each.key], Row)]
+    probes = _probes(target, keys, has_cycles)
+    return Audit(target, kind, probes, len(stored), has_cycles, find_drift(target, rows), deviations)
+
+
+def _can_time(target: Target, consequence: str, warn: Warn) -> bool:
+    """Another LLVM's scheduling models would show as drift, so only ours will do."""
+    try:
+        if (tool := find_tool("llvm-mca")) and not tool.is_ours:
+            raise InputError(f"the only llvm-mca found is {tool}")
+        measure_cycles(target, [])
+    except InputError as error:
+        if consequence:
+            warn(f"cycles cannot be measured, {consequence}: {error.message}")
+        return False
+    return True
+
+
+def _probes(target: Target, keys: Sequence[str], cycles: bool) -> list[str]:
+    recipes = (recipe_for(target, key) for key in keys)
+    terms = (recipe.terms + (recipe.latency_terms if cycles else ()) for recipe in recipes)
+    return list(dict.fromkeys(text for each in terms for _, text in each))

@@ -1,0 +1,1 @@
+"""`costmodel compare`: one reduction across targets and widths."""

@@ -1,0 +1,1 @@
+"""`costmodel targets`: making, editing, checking, comparing and calibrating tables."""

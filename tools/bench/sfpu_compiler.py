@@ -1,0 +1,134 @@
+"""The SFPU compiler's cycles an iteration, the prices measured through it, and its agreement with the host.
+
+    python -m tools.bench.sfpu_compiler [--random N] [--first-seed S]
+
+The two examples are read from their checked-in IR. The other kernels and the random functions need clang-22.
+"""
+
+import argparse
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+
+from costmodel.errors import InputError
+from costmodel.ir.reader import parse_module, read_module
+from costmodel.ir.spelling import parse_type
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler import Options, compile_function
+from costmodel.sfpu.count import count
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.loading import load_target
+from costmodel.workflows.compare.kernels import make_kernel
+from costmodel.workflows.compare.run import compare_forms
+from tools.referees.random_lane_functions import MAX_TRIPS, PRELUDE, random_function
+from tools.referees.sfpu import on_host, on_simulator, random_words
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "sfpu"
+CLANG = "clang-22 -O2 -w -fno-vectorize -fno-slp-vectorize -S -emit-llvm -xc - -o -".split()
+TARGETS = [load_target(name) for name in ("wormhole", "blackhole")]
+
+# Other spellings of the same two, each with the iterations of its source loop.
+OTHERS = {
+    "GCD of 32-bit unsigned numbers": (
+        32,
+        """unsigned f(unsigned a, unsigned b) { if (!a || !b) return a | b;
+        int k = __builtin_ctz(a | b); a >>= __builtin_ctz(a);
+        do { b >>= __builtin_ctz(b); if (a > b) { unsigned t = a; a = b; b = t; } b -= a; } while (b);
+        return a << k; }""",
+    ),
+    "Mandelbrot, no fused multiply-add": (
+        64,
+        """int f(float a, float b) {
+        #pragma clang fp contract(off)
+        float x = a, y = b; int n = 0;
+        for (; n < 64 && x * x + y * y < 4; n++) { float t = x * x - y * y + a; y = 2 * x * y + b; x = t; }
+        return n; }""",
+    ),
+    "Mandelbrot, `if (... > 4) break`, where a NaN goes on": (
+        64,
+        """int f(float a, float b) { float x = 0, y = 0; int n = 0;
+        for (; n < 64; n++) {
+          float xx = x * x, yy = y * y; if (xx + yy > 4) break; y = 2 * x * y + b; x = xx - yy + a; }
+        return n; }""",
+    ),
+}
+
+
+def from_c(source, *flags):
+    return parse_module(
+        subprocess.run([*CLANG, *flags], input=source, text=True, capture_output=True, check=True).stdout
+    )
+
+
+def cycles_an_iteration(function, target, iterations):
+    """All the cycles in loops over the source's iterations, however clang has unrolled them."""
+    counted = count(compile_function(function, target, Options(max_trips=iterations)).program, Chip(target))
+    assert not counted.hazards
+    return sum(loop.trips * loop.cycles for loop in counted.loops if not loop.depth) / iterations
+
+
+def figures():
+    kernels = [
+        (f"{name}.c", trips, read_module(EXAMPLES / f"{name}.ll")) for name, trips in (("gcd", 31), ("mandelbrot", 64))
+    ]
+    kernels += [(name, trips, from_c(source)) for name, (trips, source) in OTHERS.items()]
+    rows = [
+        [name, *(cycles_an_iteration(module.functions[0], target, trips) for target in TARGETS)]
+        for name, trips, module in kernels
+    ]
+    print(tabulate(rows, ["cycles an iteration", *(target.name for target in TARGETS)], "pipe"))
+
+
+def prices():
+    """Code size of every form of reductions whose widths have no rows of their own, against the compiler's count."""
+    shapes = [(kind, "i32") for kind in ("count", "any", "parity", "add", "smin", "dot", "absdiff")]
+    shapes += [("count", "f32"), ("all", "i16"), ("dot", "i8"), ("fadd", "f32"), ("fmax", "f32")]
+    kernels = [make_kernel(kind, parse_type(f"v{lanes}{element}")) for kind, element in shapes for lanes in (5, 10, 20)]
+    for target in TARGETS:
+        comparison = compare_forms(kernels, target, CostKind.CODE_SIZE, verify=True)
+        forms = [form for width in comparison.widths for form in width.site.forms.values()]
+        errors = [abs(form.instructions / form.measured.instructions - 1) for form in forms]
+        losses = []
+        for width in comparison.widths:
+            real = {name: form.measured.instructions for name, form in width.site.forms.items()}
+            losses.append(real[width.site.decision.choice] / real[comparison.really_best(width)] - 1)
+        print(
+            f"{target.name}: the shortest form is chosen for {losses.count(0)} of {len(losses)} reductions, losing "
+            f"{np.mean(losses):.1%} on average and at most {max(losses):.0%}; over {len(forms)} forms, prices are off "
+            f"by a median {np.median(errors):.0%} and at most {max(errors):.0%}"
+        )
+
+
+def agreement(seeds):
+    module = from_c(PRELUDE + "".join(map(random_function, seeds)), "-ffp-contract=off")
+    inputs = {each: random_words(seed, len(each.arguments)) for seed, each in zip(seeds, module.functions, strict=True)}
+    tally = dict.fromkeys(("equal", "wrong", "refused"), 0)
+    for function, expected in on_host(module, inputs).items():
+        for target in TARGETS:
+            try:
+                found = on_simulator(function, target, inputs[function], Options(max_trips=MAX_TRIPS, effort=8))
+                outcome = "equal" if np.array_equal(found, expected) else "wrong"
+            except InputError as error:
+                outcome = "refused"
+                print(function.name, error.message)
+            tally[outcome] += 1
+            if outcome == "wrong":
+                print(function.name, "is wrong on", target.name)
+    print(f"{len(seeds)} random functions on each of two chips:", ", ".join(f"{n} {what}" for what, n in tally.items()))
+    return tally["wrong"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--random", type=int, default=300, metavar="N")
+    parser.add_argument("--first-seed", type=int, default=100_000, metavar="S")
+    options = parser.parse_args()
+    figures()
+    prices()
+    return bool(options.random and agreement(range(options.first_seed, options.first_seed + options.random)))
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

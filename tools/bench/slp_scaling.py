@@ -1,0 +1,63 @@
+"""CPU seconds for `slp` to decide and rewrite a long reduction, and many short ones, at two sizes.
+
+python -m tools.bench.slp_scaling --terms 1000 10000
+"""
+
+import argparse
+import gc
+import time
+
+from costmodel.ir.reader import parse_module
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.loading import load_target
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.vectorize.slp.decide import decide_function
+from costmodel.vectorize.slp.rewrite import rewrite_module
+
+SHAPES = {
+    "sum": "one sum of loads",
+    "sites": "sums of eight loads, all in one block",
+    "count": "one count of compares",
+    "mixed": "one sum of unlike terms that share their loads",
+}
+
+
+def function(shape: str, terms: int) -> str:
+    lines, total = [], "%start"
+    for at in range(terms):
+        lines += [f"%p{at} = getelementptr i32, ptr %a, i64 {at}", f"%x{at} = load i32, ptr %p{at}"]
+        term = f"%t{at}" if shape in ("count", "mixed") else f"%x{at}"
+        if shape == "count":
+            lines += [f"%c{at} = icmp slt i32 %x{at}, %start", f"{term} = zext i1 %c{at} to i32"]
+        if shape == "mixed":
+            lines.append(f"{term} = {('mul', 'xor', 'udiv', 'shl')[at * at % 7 % 4]} i32 %x{at}, %x{max(at - 1, 0)}")
+        lines.append(f"%r{at} = add i32 {total}, {term}")
+        total = f"%r{at}"
+        if shape == "sites" and at % 8 == 7:
+            lines.append(f"store i32 {total}, ptr %out")
+    return "\n".join(["define i32 @f(ptr %a, ptr %out, i32 %start) {", *lines, f"ret i32 {total}", "}"])
+
+
+def seconds(tti: TargetTransformInfo, shape: str, terms: int) -> float:
+    module = parse_module(function(shape, terms))
+    start = time.process_time()
+    rewrite_module(module, decide_function(tti, module.functions[0], CostKind.CODE_SIZE))
+    return time.process_time() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--terms", type=int, nargs=2, default=[1000, 10_000])
+    parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=list(SHAPES))
+    parser.add_argument("-t", "--target", default="x86-64-v3")
+    options = parser.parse_args()
+    gc.set_threshold(200_000, 20, 100)  # As the command does.
+    tti = TargetTransformInfo(load_target(options.target))
+    for shape in options.shapes:
+        seconds(tti, shape, 100)  # Reads the tables.
+        small, large = (seconds(tti, shape, terms) for terms in options.terms)
+        print(f"{SHAPES[shape]}: {small:.2f} s, then {large:.2f} s, {large / small:.1f} times as long", flush=True)
+
+
+if __name__ == "__main__":
+    main()
