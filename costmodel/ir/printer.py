@@ -1,0 +1,92 @@
+"""Instructions and functions as text, in LLVM's own layout. It spells whatever `ir.builder` makes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from costmodel.ir.types import is_scalable
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Block, Function, Instruction, Value
+
+Attachments = Callable[[Instruction], Iterable[str]]
+"""The metadata that follows an instruction, such as `!dbg !12`."""
+
+_FLAG_ORDER = ("volatile", "inbounds", "nusw", "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
+_FAST_MATH_ORDER = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
+_NAME_OR_STRING = re.compile(r'%?"[^"]*"|%[-\w.$]+')
+
+
+def print_instruction(instruction: Instruction) -> str:
+    """One line, without indentation and metadata."""
+    text = _operation(instruction)
+    return f"{instruction.name} = {text}" if instruction.name else text
+
+
+def print_block(block: Block, attachments: Attachments = lambda _: ()) -> list[str]:
+    lines = [f"{block.name[1:]}:"]
+    return lines + [", ".join([f"  {print_instruction(each)}", *attachments(each)]) for each in block.instructions]
+
+
+def print_function(function: Function, attachments: Attachments = lambda _: ()) -> str:
+    """A definition. LLVM declares the intrinsics that it calls, but for `llvm.fake.use`, which is declared here."""
+    parameters = ", ".join(" ".join([str(each.type), *each.attributes, each.name]) for each in function.arguments)
+    settings = "".join(f' "{key}"="{value}"' for key, value in function.attributes.items() if "-" in key and value)
+    head = " ".join(["define", *function.keywords, f"{function.return_type} {function.symbol}({parameters})"])
+    lines = [f"{head}{settings} {{"]
+    for block in function.blocks:
+        lines += print_block(block, attachments)
+    if any(each.intrinsic == "fake.use" for each in function.instructions()):
+        lines.insert(0, "declare void @llvm.fake.use(...)")
+    return "\n".join([*lines, "}", ""])
+
+
+def renamed(line: str, names: Mapping[str, str]) -> str:
+    """A line of IR with other `%` names. Strings stay as they are."""
+    return _NAME_OR_STRING.sub(lambda found: names.get(found[0], found[0]), line)
+
+
+def _operation(instruction: Instruction) -> str:
+    details, operands, opcode = instruction.details, instruction.operands, instruction.opcode
+    head = opcode
+    if flags := details.flags:
+        order = (*_FLAG_ORDER, *(("fast",) if "fast" in flags else _FAST_MATH_ORDER))
+        head = " ".join([opcode, *[flag for flag in order if flag in flags]])
+    typed = ", ".join([operand.typed for operand in operands])
+    if opcode in BINARY_OPERATORS or opcode in ("icmp", "fcmp"):
+        return f"{head} {details.predicate}{' ' * bool(details.predicate)}{operands[0].typed}, {operands[1].name}"
+    if opcode in CASTS:
+        return f"{head} {typed} to {details.type}"
+    if opcode == "call":
+        return f"{head} {details.type}{' (...)' * (details.intrinsic == 'fake.use')} {_call(instruction)}"
+    if opcode == "phi":
+        edges = zip(operands, instruction.blocks, strict=True)
+        return f"{head} {details.type} " + ", ".join(f"[ {value.name}, {block.name} ]" for value, block in edges)
+    if opcode == "switch":
+        cases = zip(operands[1:], instruction.blocks[1:], strict=True)
+        listed = "".join(f"    {value.typed}, label {block.name}\n" for value, block in cases)
+        return f"switch {operands[0].typed}, label {instruction.blocks[0].name} [\n{listed}  ]"
+    parts = [typed] if typed else ["void"] if opcode == "ret" else []
+    if opcode in ("load", "getelementptr"):
+        parts.insert(0, str(details.element_type or details.type))
+    if opcode == "shufflevector":
+        parts.append(_mask(instruction))
+    else:
+        parts += map(str, details.indices)
+    parts += [f"label {block.name}" for block in instruction.blocks]
+    parts += [f"align {details.align}"] * bool(details.align)
+    return f"{head} {', '.join(parts)}".rstrip()
+
+
+def _call(call: Instruction) -> str:
+    def spell(value: Value, attributes: tuple[str, ...]) -> str:
+        return " ".join([str(value.type), *attributes, value.name])
+
+    return f"{call.operands[-1].name}({', '.join(map(spell, call.arguments, call.details.argument_attributes))})"
+
+
+def _mask(shuffle: Instruction) -> str:
+    lanes = shuffle.details.indices
+    ty = f"<{'vscale x ' * is_scalable(shuffle.type)}{len(lanes)} x i32>"
+    if not any(lanes):
+        return f"{ty} zeroinitializer"
+    return f"{ty} <{', '.join(f'i32 {lane}' if lane >= 0 else 'i32 poison' for lane in lanes)}>"

@@ -1,0 +1,1 @@
+"""What the vectorizers of straight-line code and of loops share."""

@@ -1,0 +1,31 @@
+"""Which instructions write memory, and which pointers are known to name different objects."""
+
+from __future__ import annotations
+
+from costmodel.ir.values import CALLS, Argument, Global, Instruction, Module, Value
+
+_WRITERS = frozenset({"store", "fence", "atomicrmw", "cmpxchg", "va_arg", "catchpad", "cleanuppad"})
+
+
+def may_write(instruction: Instruction) -> bool:
+    """Whether it writes memory that a load can see, or orders accesses to it."""
+    if instruction.opcode not in CALLS:
+        return instruction.opcode in _WRITERS or not instruction.is_simple
+    effects = instruction.block.function.module.call_attributes(instruction).get("memory", "readwrite").split(", ")
+    has_bundles = len(instruction.operands) > len(instruction.arguments) + 1 and instruction.intrinsic != "assume"
+    return has_bundles or any("write" in each and not each.startswith("inaccessiblemem") for each in effects)
+
+
+def are_apart(module: Module, one: Value, other: Value) -> bool:
+    """Whether two base pointers are known to be different objects."""
+    kinds = {_kind(module, one), _kind(module, other)}
+    return one.name != other.name and "" not in kinds and (kinds == {"global"} or "local" in kinds)
+
+
+def _kind(module: Module, base: Value) -> str:
+    """`local` is an object that no other argument or global names."""
+    if isinstance(base, Argument):
+        return "local" if "noalias" in base.attributes else "argument"
+    if isinstance(base, Global) and base.name in module.globals:
+        return "" if " alias " in module.lines[module.globals[base.name]] else "global"
+    return "local" if isinstance(base, Instruction) and base.opcode == "alloca" else ""
