@@ -15,6 +15,7 @@ from costmodel.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -86,13 +87,34 @@ def read_text(path: PathLike, limit: int = limits.FILE_BYTES) -> str:
         return data.decode("latin-1")
 
 
+def is_standard_output(path: PathLike) -> bool:
+    return _descriptor(path) == 1
+
+
+def _descriptor(path: PathLike) -> int | None:
+    """The open stream that a name such as `/dev/stdout` stands for. The file behind it must not be replaced."""
+    name = os.fspath(path)
+    for _ in range(8):
+        if found := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", name):
+            return int(found[1])
+        if name in _STREAMS or not os.path.islink(name):
+            break
+        name = os.path.abspath(os.path.join(os.path.dirname(name), os.readlink(name)))
+    return _STREAMS.get(name)
+
+
 def write_bytes(path: PathLike, data: bytes) -> None:
     """Replace `path` in one step, so that an interruption leaves the old file whole. `-` is standard output."""
-    if path == "-":
+    descriptor = _descriptor(path)
+    if descriptor == 1:
         sys.stdout.flush()
         sys.stdout.buffer.write(data)
         return
     try:
+        if descriptor is not None:
+            with open(descriptor, "wb", closefd=False) as file:
+                file.write(data)
+            return
         mode = os.stat(path).st_mode if os.path.exists(path) else None
         if mode is None or stat.S_ISREG(mode):
             _replace(os.path.realpath(path), data, mode)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from costmodel.cli.options import add_llvm_bin, add_target, target_request
+from costmodel.llvm.clang import Stage
 from costmodel.llvm.passes import PASSES, Pipeline
 from costmodel.workflows.inputs import Unit, load_units
 
@@ -31,9 +32,9 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def read_input(options: argparse.Namespace) -> list[Unit]:
-    request, flags = target_request(options), options.clang_flags
-    return load_units(options.file, request, function=options.function, pipeline=pipeline(options), clang_flags=flags)
+def read_input(options: argparse.Namespace, stage: Stage = Stage.SCALAR) -> list[Unit]:
+    request, flags, passes = target_request(options), options.clang_flags, pipeline(options)
+    return load_units(options.file, request, function=options.function, pipeline=passes, clang_flags=flags, stage=stage)
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:

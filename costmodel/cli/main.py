@@ -86,6 +86,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 0 when done, 1 when a requested check failed, 2 for bad input or usage."""
     gc.set_threshold(1_000_000, 20, 100)  # A module is many small objects that all stay alive.
     atexit.register(gc.freeze)  # Nor need they be freed one by one at the end.
+    if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED, what a short write leaves over would be dropped without a word.
+        sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -97,9 +100,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _refuse(InputError("out of memory; split the input, or pick a part with --function"))
     except KeyboardInterrupt:
+        importlib.import_module("costmodel.llvm.tools").stop_tools()  # Other threads would wait for theirs.
         return 130
     except OSError as error:
-        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT):
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EAGAIN, errno.EIO):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit.
         return 141 if error.errno == errno.EPIPE else _refuse(InputError(f"cannot write: {error.strerror}"))

@@ -9,12 +9,12 @@ from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
 from costmodel.cli.survey import is_survey, run_on_files
 from costmodel.errors import InputError
-from costmodel.llvm.clang import language
 from costmodel.report.slp.text import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
 from costmodel.report.web.pages import slp_page
 from costmodel.vectorize.slp.forms import FORMS
-from costmodel.workflows.reductions import require_one_answer, review_reductions, rewritten
+from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
+from costmodel.workflows.reductions import review_reductions, rewritten
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
@@ -42,10 +42,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.emit and is_survey(options):
         raise InputError("--emit writes one module, so it needs one file")
-    if options.emit and language(options.emit):
-        raise InputError(
-            "--emit writes IR, and will not replace a source file; give a name that ends in .ll", options.emit
-        )
+    if options.emit is not None:
+        check_destination(options.emit)
     return run_on_files(_examine, SAVINGS, options)
 
 
@@ -59,8 +57,9 @@ def _examine(options: argparse.Namespace) -> Findings:
     settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify or is_page}
     reviews = [review_reductions(unit, kind, warn=options.warn, **settings) for unit in units for kind in kinds]
     if options.emit:
-        files.write_text(options.emit, rewritten(units[0], reviews))
-    report = None if options.emit == "-" else slp_report(reviews, explain=options.explain, emitted=options.emit)
+        emit_module(options.emit, rewritten(units[0], reviews), units)
+    is_streamed = options.emit and files.is_standard_output(options.emit)
+    report = None if is_streamed else slp_report(reviews, explain=options.explain, emitted=options.emit)
     if report and is_page:
         report = slp_page(report, reviews, files.display_name(options.file))
     return Findings(report, saving_entries(reviews), check_failures(reviews) if options.check else [])

@@ -36,7 +36,7 @@ def parse_module(source: str | bytes, name: str = "<string>") -> Module:
         error.module.source = text
         raise InputError(error.message, name, written_line(error.module, error.index)) from None
     _refuse_deep_structures(module)
-    module.source = text
+    module.source, module.saved = text, data if text else b""
     return module
 
 

@@ -250,6 +250,8 @@ class Module:
     """The normalised text."""
     source: str = ""
     """The text as the user wrote it; empty for bitcode and generated modules."""
+    saved: bytes = b""
+    """The same, byte for byte."""
     triple: str = ""
     data_layout: str = ""
     types: dict[str, StructType] = field(default_factory=dict)

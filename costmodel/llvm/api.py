@@ -32,6 +32,10 @@ def normalise(source: str | bytes) -> str:
             raise error from None
 
 
+def bitcode(text: str) -> bytes:
+    return bytes(run("core_jobs:bitcode", text))
+
+
 def assembly(
     text: str, machine: Machine, *, own_cpus: bool = False, only: range | None = None, seconds: float | None = None
 ) -> str:

@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import partial
 
 from costmodel import files
@@ -20,11 +21,32 @@ LANGUAGES = {".c": "c", ".i": "c", ".cl": "cl"} | dict.fromkeys((".cc", ".cpp", 
 
 _INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _USUAL = ("-O2", "-gline-tables-only", "-fno-discard-value-names", "-fno-color-diagnostics", "-fno-crash-diagnostics")
-# These come after the user's flags, since a later -O3 would turn the vectorizers on again.
 _VECTORIZERS = {"-fno-vectorize": r"-f(tree-)?vectorize", "-fno-slp-vectorize": r"-f(tree-)?slp-vectorize"}
 _OWN_HEADERS = re.compile(r"--sysroot|-isysroot|-nostd(lib)?inc|--gcc-toolchain")
 _ERROR = re.compile(r"(?m)^(?:(.+?):(\d+):\d+: |[^\s:]+: )?(?:fatal )?error: (.*)")
 _MISSING_DECLARATION = re.compile(r"file not found|undeclared|unknown type name|no (member|type|template) named")
+
+
+class Stage(Enum):
+    """How much of its work on loops and vectors clang may do."""
+
+    LOOPS = auto()
+    """Nothing is vectorized or unrolled, so a loop is the one that the user wrote."""
+    SCALAR = auto()
+    """Loops are unrolled, and the vectorizers are off unless the user's flags name them."""
+    COMPLETE = auto()
+    """All that `clang -O3` does."""
+
+
+def stage_flags(clang: Tool, stage: Stage, flags: Sequence[str] = ()) -> list[str]:
+    """They come after the user's `flags`, since a later -O3 would turn the vectorizers on again."""
+    if stage is Stage.COMPLETE:
+        return []
+    if stage is Stage.SCALAR:
+        return [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
+    # -fno-unroll-loops would mark each loop, so that no later run of -O3 could unroll it either.
+    rolled = ["-mllvm", "-opt-disable=loop-unroll,loop-unroll-full,loop-vectorize", "-Wno-pass-failed"]
+    return [*_VECTORIZERS, *(rolled if clang.is_ours else ["-fno-unroll-loops"])]
 
 
 def language(path: files.PathLike) -> str:
@@ -42,9 +64,13 @@ def names_target(flags: Sequence[str]) -> bool:
 
 
 def compile_source(
-    path: files.PathLike, machine: Machine | None, flags: Sequence[str], warn: Callable[[str], None]
+    path: files.PathLike,
+    machine: Machine | None,
+    flags: Sequence[str],
+    warn: Callable[[str], None],
+    stage: Stage = Stage.SCALAR,
 ) -> str:
-    """Optimized, scalar IR with line tables, unless `flags` say otherwise. Without a machine, they choose one too.
+    """Optimized IR with line tables, unless `flags` say otherwise. Without a machine, they choose one too.
 
     Another machine's C library is seldom installed, so our own declarations stand in for it. A file that needs
     more than those is compiled for the host, with a warning.
@@ -56,7 +82,7 @@ def compile_source(
     if not (code := files.to_utf8(saved, os.fspath(path))).strip():
         raise InputError("the file is empty", path)
     # clang refuses UTF-16 and colour codes, so it gets such a file from us.
-    build = partial(_compile, clang, path, code if b"\0" in saved or b"\x1b" in saved else None)
+    build = partial(_compile, clang, stage, path, code if b"\0" in saved or b"\x1b" in saved else None)
     if not clang.is_ours:
         warn(f"compiling with {clang}")
     if language(path) == "cl":
@@ -109,11 +135,12 @@ def _machine_flags(machine: Machine | None, flags: Sequence[str]) -> list[str]:
     return chosen
 
 
-def _compile(clang: Tool, path: files.PathLike, code: bytes | None, flags: Sequence[str]) -> str:
-    scalar = [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
+def _compile(clang: Tool, stage: Stage, path: files.PathLike, code: bytes | None, flags: Sequence[str]) -> str:
+    level = [] if stage is Stage.SCALAR else ["-O3"]
     name = os.fspath(path)
     source = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
-    command = ["-x", language(path), *_USUAL, *flags, *scalar, "-S", "-emit-llvm", "-o", "-"]
+    command = ["-x", language(path), *_USUAL, *level, *flags, *stage_flags(clang, stage, flags)]
+    command += ["-S", "-emit-llvm", "-o", "-"]
     if code is None:
         done = clang.run(*command, source)
     else:

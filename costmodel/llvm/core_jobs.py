@@ -65,6 +65,10 @@ def normalise(source: str | bytes) -> str:
     return str(module)
 
 
+def bitcode(text: str) -> bytes:
+    return bytes(parse(text).as_bitcode())
+
+
 def normalise_without_broken_debug_info(source: str | bytes) -> str:
     llvm.set_option("", "-disable-auto-upgrade-debug-info=false")
     try:

@@ -12,10 +12,12 @@ from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_module
 from costmodel.ir.values import Function, Module
+from costmodel.llvm.api import llvm_version
 from costmodel.llvm.child import LlvmError
-from costmodel.llvm.clang import language
+from costmodel.llvm.clang import Stage, language
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
+from costmodel.llvm.tools import MAJOR_VERSION
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
 from costmodel.workflows.sources import module_for, source_modules, source_targets
@@ -65,8 +67,9 @@ def load_units(
     function: str | None = None,
     pipeline: Pipeline = AS_WRITTEN,
     clang_flags: Sequence[str] = (),
+    stage: Stage = Stage.SCALAR,
 ) -> list[Unit]:
-    """IR is one module for all targets. A source file is compiled for each, with `clang_flags`."""
+    """IR is one module for all targets. A source file is compiled for each, with `clang_flags`, as far as `stage`."""
     if not language(path):
         if clang_flags:
             request.warn("the flags after -- are for clang, and do not apply to IR")
@@ -78,10 +81,13 @@ def load_units(
         if not module.functions:
             request.warn(f"{module.path} defines no function")
     elif targets := source_targets(path, request, clang_flags):
-        modules = zip(targets, source_modules(path, targets, clang_flags, request.warn), strict=True)
+        modules = zip(targets, source_modules(path, targets, clang_flags, request.warn, stage), strict=True)
         units = [Unit(target, module, select_functions(module, function)) for target, module in modules]
     else:
-        units = assign_units(source_modules(path, [None], clang_flags, request.warn)[0], request, function)
+        units = assign_units(source_modules(path, [None], clang_flags, request.warn, stage)[0], request, function)
+    if (version := llvm_version()).partition(".")[0] != str(MAJOR_VERSION):
+        advice = "reinstall costmodel to get the llvmlite that it asks for"
+        request.warn(f"llvmlite has LLVM {version}, but the tables describe LLVM {MAJOR_VERSION}; {advice}")
     return optimize_units(units, pipeline, request.warn)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from costmodel.analysis.pressure import Pressure, register_pressure
-from costmodel.errors import InputError
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
@@ -116,13 +115,6 @@ def _review_form(tti: TargetTransformInfo, variant: Variant, kind: CostKind, rea
     pressure = [each for each in register_pressure(function, tti.target).values() if each.peak]
     size, cycles = prices[CostKind.CODE_SIZE].estimate, prices[CostKind.THROUGHPUT].estimate
     return FormReview(variant, prices[kind], size, cycles, pressure, real)
-
-
-def require_one_answer(units: Sequence[Unit], kinds: Sequence[CostKind]) -> None:
-    """A module can be rewritten only if each function is decided once."""
-    functions = [function for unit in units for function in unit.functions]
-    if len(kinds) > 1 or len(set(functions)) < len(functions) or len({unit.module for unit in units}) > 1:
-        raise InputError("--emit writes one module, so it needs one target and one cost kind")
 
 
 def rewritten(unit: Unit, reviews: Sequence[Review]) -> str:

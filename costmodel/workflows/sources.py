@@ -46,7 +46,11 @@ def source_targets(path: files.PathLike, request: TargetRequest, flags: Sequence
 
 
 def source_modules(
-    path: files.PathLike, targets: Sequence[Target | None], flags: Sequence[str], warn: Callable[[str], None]
+    path: files.PathLike,
+    targets: Sequence[Target | None],
+    flags: Sequence[str],
+    warn: Callable[[str], None],
+    stage: clang.Stage = clang.Stage.SCALAR,
 ) -> list[Module]:
     """One for each target, compiled on all cores. For None, the flags choose the target."""
     warn_once = cache(warn)
@@ -54,7 +58,7 @@ def source_modules(
     def compiled(target: Target | None) -> Module:
         machine = None if target is None else target.spec.llvm.machine if target.spec.llvm else _ONE_LANE
         try:
-            text = clang.compile_source(path, machine, flags, warn_once)
+            text = clang.compile_source(path, machine, flags, warn_once, stage)
         except InputError as error:
             if target is None or len(targets) == 1:
                 raise
@@ -63,7 +67,7 @@ def source_modules(
             module = parse_module(text, files.display_name(path))
         except InputError as error:
             raise InputError(f"in the IR that clang made of it: {error.message}", path) from None
-        module.source = ""  # Its lines are not those of the user's file.
+        module.source, module.saved = "", b""  # Its lines are not those of the user's file.
         return module
 
     pool = ThreadPoolExecutor(child.core_count())
