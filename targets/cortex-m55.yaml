@@ -9,6 +9,7 @@ llvm:
   cycles-cpu: cortex-m55
   always-pushed: lr
   not-work: [bx lr, nop]
+core: {in-order: true}
 registers:
   general: {count: 14, bits: 32, holds: int, arguments: 4, saved: 8}
   float: {count: 32, bits: 32, holds: fp, arguments: 16, saved: 16}

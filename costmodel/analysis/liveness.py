@@ -8,6 +8,7 @@ Arguments are live into the entry block, and so is a stack variable that may be 
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
@@ -25,6 +26,8 @@ class Liveness:
     number: dict[Value, int]
     """Each one's index in `tracked`, which is its bit in `bits`."""
     bits: Solution
+    mentioned: list[int]
+    """The bits of those that each block reads or writes."""
     _defs: list[dict[Local, None]]
     _uses: list[int]
 
@@ -45,8 +48,18 @@ class Liveness:
         return value in self.number and bool(self.bits.ins[block.index] >> self.number[value] & 1)
 
 
-def analyze_liveness(function: Function, variables: StackVariables | None = None, *, ssa: bool = True) -> Liveness:
-    """Of the SSA values if `ssa`, and of the contents of `variables`, which a store writes and a load reads."""
+def analyze_liveness(
+    function: Function,
+    variables: StackVariables | None = None,
+    *,
+    ssa: bool = True,
+    folded: Mapping[Value, Sequence[Value]] | None = None,
+) -> Liveness:
+    """Of the SSA values if `ssa`, and of the contents of `variables`, which a store writes and a load reads.
+
+    A `folded` value is computed again at each use, which reads the listed values in its place.
+    """
+    folded = folded or {}
     stack = variables or StackVariables()
     addresses, loads, stores = stack.addresses, stack.loads, stack.stores
     defs: list[dict[Local, None]] = []
@@ -59,9 +72,11 @@ def analyze_liveness(function: Function, variables: StackVariables | None = None
             if instruction.opcode == "phi":
                 for value, source in zip(instruction.operands, instruction.blocks, strict=True):
                     on_edges[source.index].add(value)
-            else:
+            elif instruction not in folded:
                 for value in instruction.operands:
-                    if value not in written and value not in addresses:
+                    if value in folded:
+                        read.update(each for each in folded[value] if each not in written)
+                    elif value not in written and value not in addresses:
                         read.add(value)
             if instruction in stores:
                 written[stores[instruction]] = None
@@ -79,4 +94,5 @@ def analyze_liveness(function: Function, variables: StackVariables | None = None
         [sum(1 << number[value] for value in values if value in number) for values in sets]
         for sets in (uses, defs, on_edges)
     )
-    return Liveness(tracked, number, solve(control_flow(function).nest, gen, kill, seed, forward=False), defs, gen)
+    solution = solve(control_flow(function).nest, gen, kill, seed, forward=False)
+    return Liveness(tracked, number, solution, [used | made for used, made in zip(gen, kill, strict=True)], defs, gen)

@@ -104,6 +104,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each = command("calibrate", _calibrate, "measure a target's rows with LLVM's back end")
     each.add_argument("targets", nargs="+", metavar="TARGET", help=_TARGET)
     each.add_argument("-o", "--output", default="", metavar="FILE", help="write the rows here, and change nothing else")
+    each.add_argument("--missing", action="store_true", help="only the rows that the table lacks")
     each.add_argument("--no-cycles", action="store_true", help="count instructions only, without llvm-mca")
     _add_only(each)
     add_llvm_bin(each)
@@ -251,10 +252,8 @@ def _calibrate_with_bar(target: Target, options: argparse.Namespace) -> Calibrat
                 )
             bars[0].update(done - bars[0].n)
 
-        cycles = not options.no_cycles
-        return calibrate_target(
-            target, only=options.only, out=options.output, cycles=cycles, progress=advance, warn=warn
-        )
+        which = {"only": options.only, "missing": options.missing, "cycles": not options.no_cycles}
+        return calibrate_target(target, **which, out=options.output, progress=advance, warn=warn)
 
 
 def _probe(options: argparse.Namespace) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from costmodel import files, limits
@@ -11,7 +11,7 @@ from costmodel.llvm.api import llvm_version
 from costmodel.measure.catalogue import catalogue
 from costmodel.measure.codegen import Failure, compile_each
 from costmodel.measure.counting import Compiled
-from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles
+from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles, scheduling_model
 from costmodel.measure.probes import Recipe, recipe_for
 from costmodel.tables.measured import MeasuredRows, Row, format_rows
 from costmodel.tables.target import Target
@@ -26,6 +26,8 @@ class Calibration:
     rows: int
     failures: dict[str, str]
     """The rows that could not be measured, each with the reason."""
+    measured: int = 0
+    """How many of `rows` were measured just now."""
 
 
 def _rounded(value: float) -> float:
@@ -84,13 +86,9 @@ def _timings(target: Target, code: Mapping[str, Compiled | Failure]) -> dict[str
     return dict(zip(compiled, measure_cycles(target, list(compiled.values())), strict=True))
 
 
-def _rows_to_keep(target: Target, keys: Sequence[str]) -> dict[str, Row]:
-    """The target's own rows that a partial calibration leaves alone."""
-    own = target.layers[0].measured_path
-    if not own or not os.path.isfile(own):
-        return {}
-    rows, replaced = MeasuredRows(own), set(keys)
-    return {key: rows[key] for key in rows if key not in replaced}
+def missing_rows(target: Target, rows: MeasuredRows) -> list[str]:
+    """What a new calibration would add to a table from an earlier release."""
+    return [key for key in catalogue(target) if key not in rows and key not in rows.unmeasured]
 
 
 def calibrate(
@@ -103,12 +101,18 @@ def calibrate(
 ) -> Calibration:
     """Measure the catalogue, or the keys that `only` accepts, and write the rows to `out_path`."""
     keys = [key for key in catalogue(target) if only is None or only(key)]
-    rows = _rows_to_keep(target, keys) if only else {}
-    stamp = {"llvm": llvm_version(), **target.settings}
+    own, replaced = target.layers[0].measured_path, set(keys)
+    kept = MeasuredRows(own) if only and own and os.path.isfile(own) else None
+    rows = {key: kept[key] for key in kept if key not in replaced} if kept else {}
+    stamp: dict[str, object] = {"llvm": llvm_version(), **target.settings}
     if cycles or any(row.throughput is not None for row in rows.values()):
         stamp["cycles"] = cycles_model(target)
+        if core := scheduling_model(target).core() if cycles and target.spec.llvm else kept and kept.core:
+            stamp["core"] = core._asdict()
     measured = measure_rows(target, keys, cycles=cycles, progress=progress)
     rows |= {key: row for key, row in measured.items() if isinstance(row, Row)}
-    files.write_text(out_path, format_rows(stamp, rows))
     failures = {key: row.reason for key, row in measured.items() if isinstance(row, Failure)}
-    return Calibration(os.fspath(out_path), len(rows), failures)
+    if unmeasured := sorted({*(kept.unmeasured - replaced if kept else ()), *failures}):
+        stamp["unmeasured"] = unmeasured
+    files.write_text(out_path, format_rows(stamp, rows))
+    return Calibration(os.fspath(out_path), len(rows), failures, len(measured) - len(failures))

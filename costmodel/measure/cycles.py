@@ -64,10 +64,7 @@ def measure_cycles(target: Target, codes: Sequence[Compiled]) -> list[Cycles | F
         from costmodel.measure.sfpu import SfpuCode
 
         return [Cycles(c.busy, {"issue": c.busy}, c.elapsed) for c in codes if isinstance(c, SfpuCode)]
-    tool = find_tool("llvm-mca")
-    if tool is None:
-        raise InputError(f"measuring cycles needs llvm-mca; install LLVM {MAJOR_VERSION}'s, or give --llvm-bin")
-    model = _model(Mca(tool, target.llvm.triple, cycles_model(target), target.llvm.features))
+    model = scheduling_model(target)
     asked = {work: _questions(work) for work in dict.fromkeys(code.work for code in codes)}
     # Instructions that change the mode go after those that are timed without one.
     distinct = sorted({*chain.from_iterable(asked.values())}, key=lambda q: (q[0], q[1].startswith("vset"), q[1]))
@@ -81,9 +78,14 @@ def measure_cycles(target: Target, codes: Sequence[Compiled]) -> list[Cycles | F
     return [timed[code.work] for code in codes]
 
 
-@cache
-def _model(mca: Mca) -> SchedulingModel:
-    return SchedulingModel(mca)
+def scheduling_model(target: Target) -> SchedulingModel:
+    tool = find_tool("llvm-mca")
+    if tool is None:
+        raise InputError(f"measuring cycles needs llvm-mca; install LLVM {MAJOR_VERSION}'s, or give --llvm-bin")
+    return _model(Mca(tool, target.llvm.triple, cycles_model(target), target.llvm.features))
+
+
+_model = cache(SchedulingModel)
 
 
 def _questions(work: Sequence[str]) -> list[tuple[str, str]]:

@@ -16,9 +16,7 @@ from typing import NamedTuple
 
 from costmodel.errors import InputError
 from costmodel.llvm.tools import MAJOR_VERSION, Tool
-
-DISPATCH = "uops"
-"""The dispatch width, as a resource of which each micro-operation takes one unit for a cycle."""
+from costmodel.tables.measured import DISPATCH, MeasuredCore
 
 _NO_OPS = ("nop", "s_nop 0")
 _RESOURCE = re.compile(r"(?m)^\[\d+\] +- (\w+):(\d+) *(.*)")
@@ -86,6 +84,17 @@ class SchedulingModel:
         self.units = {DISPATCH: width} | {each.short_name: each.units for each in self._resources.values()}
         """How many units each resource has."""
         self._timing = cache(self._read_row)
+
+    def core(self) -> MeasuredCore:
+        statistics = self._mca.run("--iterations=1", "--all-views=0", "--retire-stats", stdin=self._no_op)[0]
+        window = re.search(r"Total ROB Entries: +(\d+)", statistics)
+        resources = self._resources.values()
+        groups = {
+            group.short_name: [each.short_name for each in resources if each.members < group.members]
+            for group in resources
+        }
+        within = {name: members for name, members in groups.items() if members}
+        return MeasuredCore(int(window[1]) if window else 0, self.units, within)
 
     def _find_no_op(self) -> tuple[str, int]:
         """The target's no-op, and the dispatch width."""

@@ -18,6 +18,9 @@ from costmodel.tables.nodes import Location
 _FORMAT = 1
 _ROWS = '"rows": {\n'
 
+DISPATCH = "uops"
+"""The dispatch width, as a resource of which each micro-operation takes one unit for a cycle."""
+
 Pressure = tuple[tuple[str, float], ...]
 """For each execution resource, the cycles for which all its units are busy."""
 
@@ -27,6 +30,17 @@ class Row(NamedTuple):
     throughput: float | None = None
     latency: float | None = None
     pressure: Pressure = ()
+
+
+class MeasuredCore(NamedTuple):
+    """What llvm-mca's model says of the core itself."""
+
+    window: int
+    """The size of its reorder buffer; 0 for an in-order core."""
+    units: dict[str, int]
+    """How many each resource has."""
+    groups: dict[str, list[str]]
+    """For each group of ports, the resources within it."""
 
 
 def row_key(operation: object, types: Sequence[Type], uniform: bool = False) -> str:
@@ -45,7 +59,15 @@ class MeasuredRows:
             raise self._damaged(1)
         self._rows: dict[str, Any] = data.pop("rows")
         self.stamp: dict[str, Any] = data
-        """What measured the rows: `llvm`, `triple`, `cpu`, `features` and, with cycles, `cycles`."""
+        """What measured the rows: `llvm`, `triple`, `cpu`, `features` and, with cycles, `cycles` and `core`.
+
+        `unmeasured` lists the rows whose probes did not compile.
+        """
+        try:
+            self.core = _core(data["core"]) if "core" in data else None
+            self.unmeasured = frozenset(data.get("unmeasured", ()))
+        except (TypeError, ValueError, AttributeError, KeyError):
+            raise self._damaged(1) from None
         first = text.count("\n", 0, text.find(_ROWS)) + 2
         self._lines = dict(zip(self._rows, range(first, first + len(self._rows)), strict=True))
 
@@ -74,6 +96,12 @@ class MeasuredRows:
 
     def location(self, key: str) -> Location:
         return Location(self.path, self._lines[key])
+
+
+def _core(data: Mapping[str, Any]) -> MeasuredCore:
+    units = {name: max(1, int(count)) for name, count in data["units"].items()}
+    groups = {name: [each for each in within if each in units] for name, within in data["groups"].items()}
+    return MeasuredCore(int(data["window"]), units, {name: groups[name] for name in groups if name in units})
 
 
 def format_rows(stamp: Mapping[str, object], rows: Mapping[str, Row]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from costmodel.ir.spelling import parse_type
 from costmodel.tables.entries import ELEMENT_CLASSES, Entry, TypePattern
@@ -27,6 +27,31 @@ def includes(wide: Entry, narrow: Entry) -> bool:
         and wide.when in (None, narrow.when)
         and all(_includes(*pair) for pair in zip_longest(wide.type, narrow.type, fillvalue=ANY_TYPE))
     )
+
+
+class EntryIndex:
+    """Entries in the order in which they were added, found by what they may include."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[object, ...], list[tuple[int, Entry]]] = {}
+        self._count = 0
+
+    def add(self, entry: Entry) -> None:
+        types = [str(each) if each.is_exact else "" for each in entry.type]
+        while types and not types[-1]:
+            types.pop()
+        self._entries.setdefault((str(entry.op), str(entry.when or ""), *types), []).append((self._count, entry))
+        self._count += 1
+
+    def including(self, entry: Entry) -> list[Entry]:
+        """At least all for which `includes(each, entry)` holds."""
+        spellings = [
+            types
+            for count in range(len(entry.type) + 1)
+            for types in product(*({str(each), ""} for each in entry.type[:count]))
+        ]
+        keys = [(str(entry.op), when, *types) for when in {"", str(entry.when or "")} for types in spellings]
+        return [each for _, each in sorted(pair for key in keys for pair in self._entries.get(key, ()))]
 
 
 def _meet(one: TypePattern, other: TypePattern) -> bool:

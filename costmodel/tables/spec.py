@@ -75,6 +75,17 @@ class RegisterClass:
 
 
 @dataclass(frozen=True)
+class CoreSection:
+    in_order: bool | None = described(
+        "whether an instruction that waits for an operand holds up those after it; by default, as calibration found",
+        None,
+    )
+    window: int | None = described(
+        "how many micro-operations an out-of-order core has in flight; by default, as calibration found", None
+    )
+
+
+@dataclass(frozen=True)
 class TypesSection:
     pointer_bits: int = described("the width of a pointer", 64)
     scalars: tuple[TypePattern, ...] = described("the scalar types that need no legalization", ())
@@ -107,6 +118,7 @@ class TargetSpec:
     similar_features: tuple[str, ...] = described("features that make this the nearest for a CPU without a table", ())
     llvm: LlvmSection | None = described("how LLVM generates code for it", None)
     registers: dict[str, RegisterClass] = described("the register classes, by name", {})
+    core: CoreSection = described("how it overlaps instructions", CoreSection())
     types: TypesSection = described("which types are legal", TypesSection())
     divergence: DivergenceSection | None = described("which values differ between lanes", None)
     sfpu: SfpuSection | None = described("the timing of a Tenstorrent SFPU", None)

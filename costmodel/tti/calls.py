@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 
+from costmodel.analysis.pressure import Allocation
+from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.layout import layout_of
 from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I8, Type, VectorType, int_type, is_scalable
@@ -14,7 +16,6 @@ from costmodel.tables.intrinsics import naming_types
 from costmodel.tables.operations import ARITY, FAMILIES
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost, Step
-from costmodel.tti.registers import Allocation, RegisterClasses
 
 _BLOCKS = {name + suffix: name for name in BLOCK_OPERATIONS for suffix in ("", ".inline")}
 _LIBRARY_FUNCTIONS = frozenset(
@@ -43,7 +44,7 @@ def is_kernel(function: Function) -> bool:
     return any(keyword.endswith("kernel") for keyword in function.keywords)
 
 
-def stack_arguments(function: Function, registers: RegisterClasses) -> dict[Argument, str]:
+def stack_arguments(function: Function, registers: RegisterFile) -> dict[Argument, str]:
     """The scalar arguments that arrive on the stack, each with the kind of load that fetches it."""
     arguments = [] if is_kernel(function) else [each for each in function.arguments if "inreg" not in each.attributes]
     slot = next((each.bits for each in registers.classes if "int" in each.holds), 0)
@@ -150,7 +151,7 @@ def _returns(call: Instruction) -> bool:
     return last.opcode == "ret" and (not last.operands or last.operands[0] is result)
 
 
-def is_tail_call(call: Instruction, registers: RegisterClasses) -> bool:
+def is_tail_call(call: Instruction, registers: RegisterFile) -> bool:
     """Whether it becomes a jump: it is marked, comes last, and its stack arguments fit where the caller's came."""
     flags = call.details.flags
     if "tail" not in flags or not _returns(call):
@@ -162,9 +163,7 @@ def is_tail_call(call: Instruction, registers: RegisterClasses) -> bool:
 
 
 class CallPricer:
-    def __init__(
-        self, function: Function, registers: RegisterClasses, allocation: Allocation, first: Instruction
-    ) -> None:
+    def __init__(self, function: Function, registers: RegisterFile, allocation: Allocation, first: Instruction) -> None:
         """At the `first` call, the function's own arguments are still where they arrived."""
         self._first = first
         self._registers, self._allocation, self._module = registers, allocation, function.module

@@ -6,13 +6,13 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
+from costmodel.analysis.pressure import Allocation
 from costmodel.ir.types import I1, VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.tables.control import OVERFLOWS, SWITCH_SIZES
 from costmodel.tti.charges import Charges, is_slot
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.nodes import FREE_NODE, NODE_OF, Node, made_by
-from costmodel.tti.registers import Allocation
 
 # When a switch becomes a table or a bit test, from LLVM 22's TargetLoweringBase.cpp and TargetLowering.h.
 _LEAST_DENSITY = 0.1
@@ -112,7 +112,7 @@ def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Co
     A value that comes in on several edges is copied once, since the back end merges like ends of blocks.
     """
     cost, module = FREE, phi.block.function.module
-    live = allocation.live_in[phi.block.index]
+    lives_on = allocation.liveness.is_live_in
     seen = set()
     for value in phi.operands:
         key = value.name if isinstance(value, Constant) else value
@@ -121,7 +121,9 @@ def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Co
         seen.add(key)
         if made := charges.making("an incoming constant", value, module):
             cost = charges.plus(cost, made)
-        elif value in live or (isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block):
+        elif lives_on(value, phi.block) or (
+            isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block
+        ):
             cost = charges.plus(cost, charges.of("an incoming value that lives on is copied", "copy", phi.type))
     return cost
 

@@ -248,7 +248,7 @@ class Prices:
             gathers = 2 if name == "shuffle.permute" else 4
             split = (gathers * self.of("shuffle.permute2", *halves)).because(f"{vector} is split: {gathers} x")
             return split if vector.scalable else min(split, self._scalarized(name, types))
-        return (2 * half).because(f"{vector} is split: 2 x")
+        return (half.in_turn(2) if name.endswith(".ordered") else 2 * half).because(f"{vector} is split: 2 x")
 
     def overhead(self, vector: Type, inserts: float, extracts: float) -> Cost:
         """Moving lanes into and out of `vector`, the given number of times each."""
@@ -276,7 +276,7 @@ class Prices:
             return self.overhead(vector, moves, 0 if name == "splat" else moves).because(f"{vector} is scalarized")
         if is_reduction(name):
             links = lanes - (not name.endswith(".ordered"))
-            cost = (links * self.of(link_of(name), vector.scalar)).because(f"{links} x") + self.overhead(
+            cost = self.of(link_of(name), vector.scalar).in_turn(links).because(f"{links} x") + self.overhead(
                 vector, 0, moves
             )
             return cost.because(f"{vector} is scalarized")
@@ -301,4 +301,4 @@ def _promoted(ty: Type) -> Type | None:
 
 
 def _assumed(name: str, types: Types) -> Cost:
-    return Cost(1.0, (Step(f"no entry or row for {describe(name, types)}: assumed to be one instruction"),))
+    return Cost(1.0, (Step(f"no entry or row for {describe(name, types)}: assumed to be one instruction"),), latency=1)

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.pressure import Allocation
+from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.types import DOUBLE, int_type
 from costmodel.ir.values import Argument, Function, Instruction, Local
 from costmodel.tti.calls import is_kernel
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost
-from costmodel.tti.registers import Allocation, RegisterClasses
 
 
 def frame_cost(
     function: Function,
-    registers: RegisterClasses,
+    registers: RegisterFile,
     allocation: Allocation,
     charges: Charges,
     *,
@@ -71,11 +72,15 @@ def register_costs(
 ) -> Iterator[tuple[Instruction, Cost]]:
     """Spills, reloads and copies, each with the instruction that bears it."""
     spilled, across = allocation.spilled, allocation.across_calls
-    for value in spilled:
-        if value not in on_stack:
-            yield _bearer(value), charges.of("a value is spilled", "store", value.type)
-        reload = charges.of("a spilled value is reloaded", "load", value.type)
-        for user in {user.block: user for user in value.users}.values():
+    for value, share in spilled.items():
+        if isinstance(value, Instruction) and value.opcode == "phi":  # It is stored by what comes into it.
+            is_stored = any(each in spilled for each in value.operands)
+        else:
+            is_stored = value in on_stack
+        if not is_stored:
+            yield _bearer(value), charges.of("a value is spilled", "store", value.type, times=share)
+        reload = charges.of("a spilled value is reloaded", "load", value.type, times=share)
+        for user in {user.block: user for user in value.users if user.opcode != "phi" or user not in spilled}.values():
             yield user, reload
     for value in (*function.arguments, *calls) if across else ():
         if value in across and value not in spilled and value not in on_stack:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from costmodel.errors import InputError
 from costmodel.ir.types import Type
 from costmodel.tables.entries import Entry
@@ -58,8 +60,16 @@ class Tables:
                 raise entry.location.error(error.message) from None
             result = f" = {value:g}" if price.formula and price.formula.variables else ""
             source = f" ({entry.source})" if entry.source else ""
-            return Cost(value, (Step(f"entry {entry}: {price}{result}{source}", entry.location),), hand_written=True)
+            step = Step(f"entry {entry}: {price}{result}{source}", entry.location)
+            latency = self._latency(operation, types, uniform, value) if kind is CostKind.THROUGHPUT else 0.0
+            return Cost(value, (step,), hand_written=True, latency=latency)
         return None
+
+    def _latency(self, operation: str, types: Types, uniform: bool, throughput: float | None) -> float:
+        """Of an operation whose throughput is hand-written. It is that throughput, if nothing states another."""
+        kind = CostKind.LATENCY
+        stated = self.entry(operation, types, kind, uniform) or self.row(operation, types, kind, uniform)
+        return (stated.value if stated else throughput) or 0.0
 
     def variables(self, types: Types) -> dict[str, float]:
         if not types:
@@ -86,9 +96,14 @@ class Tables:
         if row.throughput is None or row.latency is None:
             size = self.entry(operation, types, CostKind.CODE_SIZE, uniform)
             size = size or self.row(operation, types, CostKind.CODE_SIZE, uniform)
+            size = size and replace(size, latency=min(size.value or 0.0, 1.0))
             return size and size.because(f"no measured cycles: {kind} falls back to the instruction count")
         if kind is CostKind.THROUGHPUT:
             step = Step(f"measured {key}: {row.throughput:g}", place)
-            return Cost(row.throughput, (step,), row.pressure, row.throughput if row.pressure else 0.0)
+            measured = row.throughput if row.pressure else 0.0
+            latency = row.latency
+            if self.target.entries and (edited := self.entry(operation, types, CostKind.LATENCY, uniform)):
+                latency = edited.value or 0.0
+            return Cost(row.throughput, (step,), row.pressure, measured, latency=latency)
         value = row.latency if kind is CostKind.LATENCY else max(row.latency, row.code_size)
         return Cost(value, (Step(f"measured {key}: {value:g}", place),))

@@ -5,9 +5,11 @@ Each such cost is borne by one instruction, so a function's total stays the sum 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import lru_cache
 
+from costmodel.analysis.pressure import Allocation, allocate
+from costmodel.analysis.registers import register_file
 from costmodel.ir.types import I32
 from costmodel.ir.values import Constant, Function, Instruction, Value
 from costmodel.tti import opaque
@@ -18,7 +20,6 @@ from costmodel.tti.cost import Cost
 from costmodel.tti.derivation import Prices
 from costmodel.tti.frames import frame_cost, register_costs, repeated_call_costs
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.registers import Allocation, allocate, register_classes
 
 Borne = Iterator[tuple[Instruction, Cost]]
 
@@ -39,21 +40,21 @@ class Overheads:
         self.tti, self.function = tti, function
         self.charges = charges_for(prices)
         self._prices_of = prices_of
-        self._registers = register_classes(tti)
+        self._registers = register_file(function, tti.target)
         self.stack_arguments = stack_arguments(function, self._registers)
         self.second_conditions: list[Instruction] = []
         self.unknown: dict[str, None] = {}
         self.remarks: list[opaque.Remark] = []
         self._calls: dict[Instruction, str] = {}
         """Last first, each with the name of the unknown intrinsic that it is, if any."""
-        self._folded: dict[Value, list[Value]] = {}
+        self._folded: set[Instruction] = set()
 
     def charges_of(self, instruction: Instruction) -> Charges:
         return charges_for(self._prices_of(instruction))
 
     def fold(self, instruction: Instruction) -> None:
         """Its users compute it themselves, from its operands."""
-        self._folded[instruction] = instruction.operands
+        self._folded.add(instruction)
 
     def call(self, call: Instruction, name: str) -> Cost | None:
         """The cost of an intrinsic or of inline assembly. None for a real call, which `costs` prices."""
@@ -65,13 +66,13 @@ class Overheads:
                 self.unknown[name] = None
         return cost
 
-    def costs(self) -> Borne:
+    def costs(self, divergent: Container[Value] | None, live: Mapping[str, int] | None) -> Borne:
         function, charges = self.function, self.charges
         tails = {call for call, unknown in self._calls.items() if not unknown and is_tail_call(call, self._registers)}
         # An unknown intrinsic has a call's price, but is unlikely to need a frame.
         calls = {call: None for call, unknown in reversed(self._calls.items()) if call not in tails and not unknown}
         slots = [each for each in function.blocks[0].instructions if is_slot(each)]
-        allocation = self._allocate(calls, slots)
+        allocation = self._allocate(calls, slots, divergent, live)
         yield from self._call_costs(allocation, tails)
         frame = frame_cost(function, self._registers, allocation, charges, calls=bool(calls), slots=bool(slots))
         yield next(iter([*calls, *slots, *self._calls]), function.blocks[0].terminator), frame
@@ -85,16 +86,25 @@ class Overheads:
         if self.tti.legalizer.opaque:
             yield from self._opaque_costs()
 
-    def _allocate(self, calls: dict[Instruction, None], slots: list[Instruction]) -> Allocation:
-        """In straight-line code without calls, the scheduler keeps the pressure down, so none is charged for."""
+    def _allocate(
+        self,
+        calls: dict[Instruction, None],
+        slots: list[Instruction],
+        divergent: Container[Value] | None,
+        live: Mapping[str, int] | None,
+    ) -> Allocation:
         function, folded = self.function, self._folded
-        if len(function.blocks) == 1 and not calls:
-            return Allocation([set()], saved=[0] * len(self._registers.classes))
-        needs: dict[Value, list[Value]] = {slot: [] for slot in slots}
-        for value in reversed(folded):
-            operands = [each for operand in folded[value] for each in needs.get(operand, (operand,))]
+        is_straight = len(function.blocks) == 1 and not calls
+        needs: dict[Value, list[Value]] = {
+            each: [] for each in (*slots, *(self.stack_arguments if is_straight else ()))
+        }
+        for value in sorted(folded, key=lambda each: (each.block.index, each.index)):
+            operands = [each for operand in value.operands for each in needs.get(operand, (operand,))]
             needs[value] = [each for each in operands if not isinstance(each, Constant)][:3]
-        return allocate(function, self._registers, calls, needs)
+        allocation = allocate(function, self._registers, calls, needs, divergent, live)
+        if is_straight:  # The scheduler keeps to the scratch registers where it can.
+            allocation.saved = [0] * len(allocation.saved)
+        return allocation
 
     def _call_costs(self, allocation: Allocation, tails: set[Instruction]) -> Borne:
         if not self._calls:

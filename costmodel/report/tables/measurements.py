@@ -19,7 +19,8 @@ def calibration_report(results: Sequence[tuple[Target, Calibration]]) -> Report:
     lines = []
     for target, result in results:
         failed = f"; {len(result.failures)} could not be measured" if result.failures else ""
-        lines.append(f"{target.name}: {counted(result.rows, 'row')} in {short_path(result.path)}{failed}")
+        fresh = f", {result.measured:,} of them measured now" if result.measured < result.rows else ""
+        lines.append(f"{target.name}: {counted(result.rows, 'row')} in {short_path(result.path)}{fresh}{failed}")
         for reason, count in Counter(result.failures.values()).most_common(_REASONS_SHOWN):
             example = next(key for key, cause in result.failures.items() if cause == reason)
             lines.append(f"  {example}{f' and {count - 1} more' if count > 1 else ''}: {reason}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.spelling import parse_type
 from costmodel.llvm.tools import find_tool
-from costmodel.measure.calibration import Calibration, Progress, calibrate, measure_rows
+from costmodel.measure.calibration import Calibration, Progress, calibrate, measure_rows, missing_rows
 from costmodel.measure.catalogue import catalogue
 from costmodel.measure.codegen import Failure, compile_each
 from costmodel.measure.counting import Compiled
@@ -30,6 +30,7 @@ def calibrate_target(
     target: Target,
     *,
     only: Sequence[str] = (),
+    missing: bool = False,
     out: str = "",
     cycles: bool = True,
     progress: Progress | None = None,
@@ -37,8 +38,8 @@ def calibrate_target(
 ) -> Calibration:
     """Measure the rows that match `only`, or all, into the target's own file of rows, or else into `out`.
 
-    A user's file that has no rows yet gets them beside it, and a `measured` key. Whatever can be refused is refused
-    before measuring starts.
+    With `missing`, only those that the file lacks are measured. A user's file that has no rows yet gets them beside
+    it, and a `measured` key. Whatever can be refused is refused before measuring starts.
     """
     settings = target.settings
     own = target.layers[0].measured_path
@@ -48,11 +49,15 @@ def calibrate_target(
         _check_writable(users_file(target.path))
     if only and not any(key_matches(key, only) for key in catalogue(target)):
         raise InputError(f"no row matches {excerpt(' or '.join(only))}; write it like reduce.add or 'zext v*i8 *'")
-    stamp = {}
+    stored = None
     with contextlib.suppress(InputError):  # Missing or damaged rows are simply replaced.
-        stamp = MeasuredRows(own).stamp if own else {}
-    if only and target.stale_settings(stamp):
-        raise InputError("the other rows were measured for another machine; calibrate without --only", own)
+        stored = MeasuredRows(own) if own else None
+    stamp = stored.stamp if stored else {}
+    if (only or missing) and target.stale_settings(stamp):
+        flag = "--only" if only else "--missing"
+        raise InputError(f"the other rows were measured for another machine; calibrate without {flag}", own)
+    if missing and stored and "cycles" not in stamp:
+        cycles = False  # Rows with cycles and rows without do not compare.
     if cycles:
         try:
             measure_cycles(target, [])
@@ -63,7 +68,9 @@ def calibrate_target(
             cycles = False
     if cycles and target.spec.llvm and (mca := find_tool("llvm-mca")) and not mca.is_ours:
         warn(f"cycles come from {mca}")
-    wanted = (lambda key: key_matches(key, only)) if only else None
+    keys = missing_rows(target, stored) if missing and stored else catalogue(target)
+    chosen = {key for key in keys if not only or key_matches(key, only)}
+    wanted = chosen.__contains__ if only or (missing and stored) else None
     calibration = calibrate(target, path, cycles=cycles, only=wanted, progress=progress)
     if not (out or own):
         name_measured_rows(target.path, os.path.basename(path))

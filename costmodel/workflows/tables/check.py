@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,13 +12,14 @@ from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.values import CALLS, intrinsic_name
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
+from costmodel.measure.calibration import missing_rows
 from costmodel.sfpu.chip import section_problems
 from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
 from costmodel.tables.nodes import Location, parse_yaml
 from costmodel.tables.operations import ARITY, FAMILIES
-from costmodel.tables.overlap import includes
+from costmodel.tables.overlap import EntryIndex, includes
 from costmodel.tables.records import as_data
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
@@ -43,8 +45,10 @@ def check_target(name: files.PathLike) -> Check:
     warnings: list[InputError] = []
     if target := read_target(path, errors):
         for layer in target.layers:
-            for position, entry in enumerate(layer.entries):
-                errors += entry_problems(target, entry) or _shadowing(entry, layer.entries[:position])
+            earlier = EntryIndex()
+            for entry in layer.entries:
+                errors += entry_problems(target, entry) or _shadowing(entry, earlier.including(entry))
+                earlier.add(entry)
                 if not is_shipped(layer.path):
                     warnings += entry_doubts(entry)
         errors += _setting_problems(target)
@@ -186,4 +190,23 @@ def _stale_rows(target: Target) -> list[InputError]:
         return [_place(target, "llvm").error(f"nothing has been measured for this target; {advice}")]
     stamp = target.measured[0].stamp
     causes = [f"{key} {stamp[key]!r}, not {getattr(target.llvm, key)!r}" for key in target.stale_settings(stamp)]
-    return [_place(target, "llvm").error(f"the rows were measured with the {cause}; {advice}") for cause in causes]
+    if causes:
+        return [_place(target, "llvm").error(f"the rows were measured with the {cause}; {advice}") for cause in causes]
+    return _older_rows(target)
+
+
+def _older_rows(target: Target) -> list[InputError]:
+    """What a new calibration would add to a user's table."""
+    rows = target.measured[0]
+    if is_shipped(rows.path):
+        return []
+    keys = [key for key in missing_rows(target, rows) if not any(key in each for each in target.measured)]
+    names = [name for name, _ in Counter(key.removeprefix("uniform ").partition(" ")[0] for key in keys).most_common(4)]
+    additions = [f"{len(keys):,} row{'s' * (len(keys) > 1)}, such as {', '.join(names)}"] if keys else []
+    if "cycles" in rows.stamp and not rows.core:
+        additions.append("the core's window and groups of ports")
+    owner = next(layer.path for layer in target.layers if layer.measured_path)
+    message = (
+        f"a new calibration would add {', and '.join(additions)}; run `costmodel targets calibrate --missing {owner}`"
+    )
+    return [_place(target, "measured").error(message)] if additions else []

@@ -1,0 +1,138 @@
+"""How long dependent work takes: its longest chain, the chains that pass from trip to trip, and in-order stalls."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from costmodel.ir.values import Instruction, Value
+from costmodel.tables.measured import DISPATCH
+from costmodel.tti.pieces import Piece
+
+
+class Chain(NamedTuple):
+    cycles: float = 0.0
+    links: tuple[tuple[Instruction, float], ...] = ()
+    """First to last, each with the cycles that it adds."""
+
+
+def longest_chain(pieces: Sequence[Piece], start: Value | None = None, end: Value | None = None) -> Chain:
+    """From `start` to `end`; by default, from and to anywhere."""
+    ready: dict[Value, tuple[float, Value | None]] = {start: (0.0, None)} if start else {}
+    for result, cost, inputs, _ in pieces:
+        if result is start:
+            continue
+        best: tuple[float, Value | None] = (-1.0 if start else cost.latency, None)
+        for value, cycles in inputs:
+            if value in ready and ready[value][0] + cycles > best[0]:
+                best = ready[value][0] + cycles, value
+        if best[0] >= 0:
+            ready[result] = best
+    at = end or max(ready, key=lambda each: ready[each][0], default=None)
+    if at not in ready:
+        return Chain()
+    length, links = ready[at][0], []
+    while isinstance(at, Instruction):
+        time, before = ready[at]
+        if cycles := time - (ready[before][0] if before else 0.0):
+            links.append((at, cycles))
+        at = before
+    return Chain(length, tuple(reversed(links)))
+
+
+def recurrence(pieces: Sequence[Piece], updates: Sequence[tuple[Instruction, Value]]) -> Chain:
+    """The slowest circle of dependences through a loop's phis, in cycles a trip.
+
+    `updates` pairs each phi with its next value.
+    """
+    reached: dict[Value, dict[Value, float]] = {phi: {phi: 0.0} for phi, _ in updates}
+    for result, _, inputs, _ in pieces:
+        if result not in reached:
+            own: dict[Value, float] = {}
+            for value, cycles in inputs:
+                for phi, time in reached.get(value, {}).items():
+                    own[phi] = max(own.get(phi, 0.0), time + cycles)
+            if own:
+                reached[result] = own
+    edges = [(source, phi, value, time) for phi, value in updates for source, time in reached.get(value, {}).items()]
+    circle = _slowest_circle(edges)
+    links = [link for source, _, value, _ in circle for link in longest_chain(pieces, source, value).links]
+    return Chain(sum(edge[3] for edge in circle) / max(1, len(circle)), tuple(links))
+
+
+Edge = tuple[Value, Instruction, Value, float]
+"""From a phi to a phi of the next trip, by way of that one's next value, in so many cycles."""
+
+
+def _slowest_circle(edges: list[Edge]) -> list[Edge]:
+    """That with the greatest mean: Karp's theorem finds it on the longest walk of as many steps as there are nodes."""
+    best = [max((edge for edge in edges if edge[0] is edge[1]), key=lambda edge: edge[3], default=None)]
+    circles = [[edge] for edge in best if edge]
+    between = [edge for edge in edges if edge[0] is not edge[1]]
+    while True:  # Most phis only feed others, as a counter feeds a sum, and lie on no longer circle.
+        sources, targets = {edge[0] for edge in between}, {edge[1] for edge in between}
+        kept = [edge for edge in between if edge[0] in targets and edge[1] in sources]
+        if len(kept) == len(between):
+            break
+        between = kept
+    walks: list[dict[Value, tuple[float, Edge]]] = [{edge[0]: (0.0, edge) for edge in between}]
+    for _ in walks[0]:
+        step: dict[Value, tuple[float, Edge]] = {}
+        for edge in between:
+            time = walks[-1][edge[0]][0] + edge[3]
+            if edge[1] not in step or time > step[edge[1]][0]:
+                step[edge[1]] = time, edge
+        walks.append(step)
+    for node in walks[0]:
+        path: list[Edge] = []
+        for step in walks[:0:-1]:
+            path.append(step[path[-1][0] if path else node][1])
+            ends = [edge[1] for edge in path]
+            if path[-1][0] in ends:
+                circles.append(path[ends.index(path[-1][0]) :][::-1])
+                break
+    return max(circles, key=lambda circle: sum(edge[3] for edge in circle) / len(circle), default=[])
+
+
+def in_order(pieces: Sequence[Piece]) -> float:
+    """The cycles until an in-order core has issued the last piece, in the order that a list scheduler finds."""
+    number: dict[Value, int] = {piece.result: index for index, piece in enumerate(pieces)}
+    users: list[list[tuple[int, float]]] = [[] for _ in pieces]
+    waits = [0] * len(pieces)
+    for index, piece in enumerate(pieces):
+        for value, cycles in piece.inputs:
+            if (source := number.get(value, index)) < index:
+                users[source].append((index, piece.cost.latency - cycles))
+                waits[index] += 1
+    heights = [0.0] * len(pieces)
+    for index in reversed(range(len(pieces))):
+        latency = pieces[index].cost.latency
+        heights[index] = max((latency - late + heights[user] for user, late in users[index]), default=0.0)
+    earliest = [0.0] * len(pieces)
+    pending = [(0.0, index) for index, count in enumerate(waits) if not count]
+    ready: list[tuple[float, int]] = []
+    free: dict[str, float] = {}
+    now = end = 0.0
+    while pending or ready:
+        if not ready:
+            now = max(now, pending[0][0])
+        while pending and pending[0][0] <= now:
+            index = heapq.heappop(pending)[1]
+            heapq.heappush(ready, (-heights[index], index))
+        index = heapq.heappop(ready)[1]
+        _, cost, _, last = pieces[index]
+        start = max([earliest[index], *(free.get(resource, 0.0) for resource, _ in cost.pressure)])
+        for resource, busy in cost.pressure:
+            free[resource] = (max(free.get(resource, 0.0), earliest[index]) if resource == DISPATCH else start) + busy
+        if unplaced := max(0.0, (cost.value or 0.0) - cost.measured_cycles):
+            free[DISPATCH] = max(start, free.get(DISPATCH, 0.0)) + unplaced
+        now = max(now, free.get(DISPATCH, 0.0))
+        if cost.value:
+            end = max(end, start + cost.latency - last + 1)
+        for user, late in users[index]:
+            earliest[user] = max(earliest[user], start + cost.latency - late)
+            waits[user] -= 1
+            if not waits[user]:
+                heapq.heappush(pending, (earliest[user], user))
+    return max([end, *free.values()])

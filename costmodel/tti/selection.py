@@ -1,0 +1,315 @@
+"""Instruction selection with measured tiles: name each instruction, and cover the expressions with idioms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from costmodel.analysis.divergence import analyze_divergence
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import I1, IntType
+from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.operations import ARITY
+from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
+from costmodel.tti.cost import FREE, Cost, Step, total
+from costmodel.tti.extensions import NARROW, implied_extensions
+from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.memory import address_cost, adjacent_accesses
+from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
+from costmodel.tti.overheads import Overheads
+from costmodel.tti.shuffles import cost_by_registers
+
+_COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
+_NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
+_IRREGULAR = ("shuffle.permute", "shuffle.permute2", "shuffle.select")
+_CONDITIONS = ("icmp.", "fcmp.", "and", "or", "xor")
+_NARROW = frozenset(ty.text for ty in NARROW)
+_LINKS = frozenset(name.removeprefix("chain.") for name in ARITY if name.startswith("chain."))
+
+
+class InstructionPrice(NamedTuple):
+    instruction: Instruction
+    cost: Cost
+    operation: str
+    """The operation or idiom that it was priced as, or as part of."""
+
+
+class Selection:
+    """What each instruction of a function becomes, and what that costs."""
+
+    def __init__(
+        self, tti: TargetTransformInfo, function: Function, kind: CostKind, live: Mapping[str, int] | None = None
+    ) -> None:
+        self.tti, self.function, self.kind, self.live = tti, function, kind, live
+        divergent = analyze_divergence(function, tti.target).causes if tti.target.spec.divergence else None
+        self.addresses = Addresses(layout_of(function.module))
+        self.automaton_of = _automata(tti, kind, divergent)
+        self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: self.automaton_of(each).prices)
+        self.stack = self.overheads.stack_arguments
+        self.sunk: set[Instruction] = set()
+        """The compares that each user repeats."""
+        self.nodes: dict[Value, Node] = {}
+        self.states: dict[Value, State] = {}
+        self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
+        """The constants and stack arguments among each node's operands."""
+        self.prices: dict[Instruction, InstructionPrice] = {}
+        self.tiles: dict[Instruction, Tile] = {}
+        """By the instruction that gives each one's result."""
+        self.absorbed: set[Instruction] = set()
+        """The other instructions of the tiles."""
+        self.borne: dict[Instruction, list[Cost]] = {}
+        """What an instruction costs outside any tile."""
+        self.fetched: dict[Instruction, list[Cost]] = {}
+        """And what it costs to put its constants and stack arguments into registers."""
+        self.made: set[object] = set()
+        self.broken_chains: set[Value] = set()
+        for block in reversed(function.blocks):
+            self._name(block)
+        for block in function.blocks:
+            self._label(block)
+        for block in reversed(function.blocks):
+            self._cover(block)
+        for instruction, cost in self.overheads.costs(divergent, live):
+            if cost.value != 0:
+                self._add(instruction, cost)
+
+    def total(self) -> Cost:
+        others = [cost for costs in (self.fetched, self.borne) for listed in costs.values() for cost in listed]
+        by_id, times = {id(cost): cost for cost in others}, Counter(map(id, others))
+        costs = [(tile.cost, count) for tile, count in Counter(self.tiles.values()).items()]
+        return total(costs + [(cost, times[key]) for key, cost in by_id.items()])
+
+    def members(self, root: Instruction) -> dict[Value, Path]:
+        """The instructions of the tile at `root`, each with its place in the idiom."""
+        found: dict[Value, Path] = {}
+        pending: list[tuple[Value, Match, Path]] = [(root, self.tiles[root].match, ())]
+        for value, match, path in pending:
+            if isinstance(value, Instruction) and match.name != "shared":
+                found[value] = path
+                operands = self.nodes[value].operands
+                pending += ((self._through_freeze(operands[at]), part, (*path, at)) for at, part in match.absorbed)
+        return found
+
+    def operands(self, member: Value) -> Sequence[Value]:
+        """All that a node reads, its addresses and masks too."""
+        assert isinstance(member, Instruction)
+        covers = self.nodes[member].covers
+        read = (each for part in (member, *covers) for each in part.operands if each not in covers)
+        return list(map(self._through_freeze, read))
+
+    def _settle(self, instruction: Instruction, operation: str, cost: Cost) -> None:
+        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+        if cost.value != 0:
+            self.borne[instruction] = [cost]
+
+    def _add(self, instruction: Instruction, more: Cost) -> None:
+        """`more` may be a saving, but takes no price below zero."""
+        _, cost, operation = self.prices[instruction]
+        if more.value is not None and cost.value is not None and cost.value + more.value < 0:
+            more *= cost.value / -more.value
+        self.borne.setdefault(instruction, []).append(more)
+        cost = self.overheads.charges.plus(FREE if cost is _NO_CODE else cost, more)
+        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+
+    def _name(self, block: Block) -> None:
+        """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
+        nodes, prices, overheads = self.nodes, self.prices, self.overheads
+        accesses = []
+        self._split_condition(block.terminator)
+        for instruction in reversed(block.instructions):
+            opcode = instruction.opcode
+            if instruction in prices or instruction in nodes:
+                continue
+            if opcode == "getelementptr":
+                self._name_address(instruction)
+                continue
+            if opcode == "switch":
+                word = overheads.tti.target.spec.types.pointer_bits
+                self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
+                continue
+            node = NODE_OF.get(opcode, control_node)(instruction)
+            name = node.name
+            if not name:
+                self._settle(instruction, opcode, _NO_CODE)
+            elif name in _IRREGULAR and (
+                moves := cost_by_registers(instruction, self.automaton_of(instruction).prices)
+            ):
+                self._settle(instruction, name, moves)
+            elif name == "call" or name not in ARITY:
+                own = overheads.call(instruction, name)
+                self._settle(instruction, name if own else "call", own or _NO_CODE)
+            else:
+                nodes[instruction] = node
+                for covered in node.covers:
+                    if covered not in prices:
+                        nodes.pop(covered, None)
+                        self._settle(covered, name, _COVERED)
+                if name in ("load", "store"):
+                    accesses.append(instruction)
+                elif opcode in ("icmp", "fcmp") and is_sunk(instruction):
+                    self.sunk.add(instruction)
+                    overheads.fold(instruction)
+        if len(accesses) > 1:
+            for access in adjacent_accesses(accesses, self.addresses):
+                node = nodes[access]
+                nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
+
+    def _name_address(self, gep: Instruction) -> None:
+        name, cost, folds, shift = address_cost(gep, self.overheads.charges_of(gep), self.addresses.layout)
+        self._settle(gep, name, cost)
+        if folds:
+            self.overheads.fold(gep)
+        if shift and shift not in self.prices:
+            self._settle(shift, name, _COVERED)
+
+    def _split_condition(self, branch: Instruction) -> None:
+        if branch.opcode == "br" and branch.operands and (parts := split_condition(branch)):
+            prices = self.automaton_of(branch).prices
+            if not (prices.of("and", I1).hand_written or prices.of("or", I1).hand_written):
+                self.nodes.update(parts.items())
+                self.overheads.second_conditions += (each for each in parts if each is not branch)
+
+    def _through_freeze(self, value: Value) -> Value:
+        if isinstance(value, Instruction) and value.opcode == "freeze" and len(value.users) == 1:
+            return value.operands[0]
+        return value
+
+    def _label(self, block: Block) -> None:
+        """Give each node its state, operands first."""
+        nodes, states = self.nodes, self.states
+        for instruction in block.instructions:
+            if (node := nodes.get(instruction)) is None:
+                continue
+            automaton = self.automaton_of(instruction)
+            operands = []
+            for index, value in enumerate(node.operands):
+                if isinstance(value, Instruction) and value.opcode == "freeze":
+                    value = self._through_freeze(value)
+                if isinstance(value, Instruction):
+                    if value in self.sunk and self.automaton_of(value) is automaton:
+                        state = states.get(value, SHARED)
+                    elif not is_private(value, instruction, node) or instruction in self.sunk:
+                        state = SHARED
+                    elif value.block is block and self.automaton_of(value) is automaton:
+                        state = states.get(value, OPAQUE)
+                    else:
+                        state = OPAQUE
+                else:
+                    state = self._leaf(index, value, instruction, node, automaton)
+                operands.append(state)
+            name = node.name
+            if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
+                if node.types[0] == I1 and not all(map(self._is_condition, node.operands)):
+                    self.broken_chains.add(instruction)  # Conditions chain only if all come straight from compares.
+                else:
+                    name = "chain." + name
+            states[instruction] = automaton.state(name, node.types, operands)
+
+    def _is_condition(self, value: Value) -> bool:
+        value = self._through_freeze(value)
+        node = self.nodes.get(value)
+        return bool(node and value not in self.broken_chains and node.name.startswith(_CONDITIONS))
+
+    def _is_link(self, instruction: Instruction, node: Node) -> bool:
+        """Whether it feeds, or is fed by, the same operation and nothing else."""
+        for value in node.operands:
+            if (before := self.nodes.get(value)) and before.name == node.name:
+                assert isinstance(value, Instruction)
+                if is_private(value, instruction, node):
+                    return True
+        user = instruction.users[-1] if instruction.users else instruction
+        after = self.nodes.get(user)
+        return bool(
+            after and after.name == node.name and user is not instruction and is_private(instruction, user, after)
+        )
+
+    def _leaf(self, index: int, value: Value, user: Instruction, node: Node, automaton: Automaton) -> State:
+        """The state of an operand that is no instruction. One that takes making is noted in `leaves`."""
+        if isinstance(value, Argument):
+            private = is_private(value, user, node)
+            if value not in self.stack:
+                return OPAQUE if private else SHARED
+            state = automaton.state(self.stack[value], (value.type,))
+            self.leaves.setdefault(user, []).append((index, value, state))
+            return state if private else SHARED
+        if not isinstance(value, Constant):
+            return OPAQUE
+        if not (name := "const.zero" if value.name == "null" else constant_name(value)):
+            return OPAQUE
+        state = automaton.state(name, (value.type,))
+        self.leaves.setdefault(user, []).append((index, value, state))
+        return state
+
+    def _cover(self, block: Block) -> None:
+        """Lay a tile on each node that no user has absorbed, users first."""
+        for instruction in reversed(block.instructions):
+            if instruction not in self.prices:
+                tile = self.states[instruction].tile
+                assert tile
+                self.tiles[instruction] = tile
+                self._place(instruction, tile, tile.match, ())
+
+    def _place(self, instruction: Instruction, tile: Tile, match: Match, path: Path) -> None:
+        cost = tile.shares[path]
+        for index, operand in match.absorbed:
+            if operand.name == "shared":
+                continue
+            value = self._through_freeze(self.nodes[instruction].operands[index])
+            if isinstance(value, Instruction):
+                self.absorbed.add(value)
+                self._place(value, tile, operand, (*path, index))
+            elif share := tile.shares[*path, index].value:
+                cost = replace(cost, value=None if cost.value is None else cost.value + share)
+        if instruction in self.leaves:
+            absorbed = dict(match.absorbed)
+            for index, value, state in self.leaves[instruction]:
+                if index not in absorbed:
+                    cost = self.overheads.charges.plus(cost, self._making(instruction, value, state, match))
+        if instruction in self.prices:  # A compare that another user has repeated.
+            cost = self.overheads.charges.plus(self.prices[instruction].cost, cost)
+        if instruction.operands and instruction.operands[0].type.text in _NARROW:
+            prices = self.automaton_of(instruction).prices
+            for key, extension in implied_extensions(instruction, self.nodes[instruction], prices, self.stack):
+                if key not in self.made and (instruction.opcode == "ret" or not match.hand_written):
+                    self.made.add(key)
+                    self.borne.setdefault(instruction, []).append(extension)
+                    cost += extension
+        self.prices[instruction] = InstructionPrice(instruction, cost, tile.name)
+
+    def _making(self, bearer: Instruction, value: Value, state: State, user: Match) -> Cost:
+        """What it costs to get a constant or a stack argument into a register; nothing if it is there already."""
+        key = value.typed if isinstance(value, Constant) else value
+        if key in self.made or (user.hand_written and isinstance(value, Constant)):
+            return FREE
+        assert state.tile
+        if not (isinstance(value.type, IntType) and isinstance(value, Constant) and state.tile.name != "const.large"):
+            self.made.add(key)  # A small integer is made again wherever it is needed.
+        self.fetched.setdefault(bearer, []).append(state.tile.cost)
+        return _fetching(state.tile, value.typed if len(value.typed) < 40 else "a constant")
+
+
+@lru_cache(maxsize=4096)
+def _fetching(tile: Tile, what: str) -> Cost:
+    return tile.cost.because(f"to fetch {what}")
+
+
+def _automata(
+    tti: TargetTransformInfo, kind: CostKind, divergent: Container[Value] | None
+) -> Callable[[Instruction], Automaton]:
+    """For each instruction, the automaton with its prices: a uniform one may run on another unit."""
+    ordinary = automaton_for(tti, kind, False)
+    if divergent is None:
+        return lambda _: ordinary
+    is_divergent, uniform = divergent.__contains__, automaton_for(tti, kind, True)
+
+    def choose(instruction: Instruction) -> Automaton:
+        values = [instruction] if instruction.name else instruction.operands
+        return ordinary if any(map(is_divergent, values)) else uniform
+
+    return choose

@@ -1,0 +1,150 @@
+"""The cycles of a block, and of a loop's trip.
+
+Work takes at least as long as its busiest port, and as the core takes to issue it. A trip also takes as long as its
+slowest recurrence. An in-order core stalls on each operand that is late; an out-of-order one looks ahead, as far as
+its window reaches. Both sides of a branch are taken to run.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.loops import analyze_loops, block_weights
+from costmodel.ir.values import Block, Function
+from costmodel.tables.kinds import CostKind
+from costmodel.tables.measured import DISPATCH
+from costmodel.tti.core import ISSUE, Core, core_of
+from costmodel.tti.cost import Cost, total
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.pieces import Piece, pieces
+from costmodel.tti.schedule import Chain, in_order, longest_chain, recurrence
+from costmodel.tti.selection import Selection
+
+RECURRENCE = "recurrence"
+
+
+@dataclass(frozen=True)
+class BlockTiming:
+    cycles: float
+    """What the block adds to a run in which the core overlaps it with its neighbours. Infinite if it is invalid."""
+    latency: float
+    """Its longest chain of dependences."""
+    bound: str
+    """A port, or `issue`."""
+
+
+@dataclass(frozen=True)
+class LoopTiming:
+    header: Block
+    cycles: float
+    """Of a trip in the steady state. Infinite if the target cannot run it."""
+    bound: str
+    """A port, `recurrence` or `issue`."""
+    ports: dict[str, float]
+    """The cycles for which a trip keeps each resource busy, the busiest first."""
+    recurrence: Chain
+    """The slowest that passes from trip to trip."""
+    chain: Chain
+    """The longest within one trip."""
+    stalls: float
+    """Of `cycles`, those in which an in-order core, or one whose window is full, waits for `chain` and its like."""
+
+
+class FunctionTiming:
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+
+    @cached_property
+    def blocks(self) -> dict[Block, BlockTiming]:
+        """A block in a loop does not pay for constants, or for what else is the same on every trip."""
+        nest, core = control_flow(self._selection.function).nest, core_of(self._selection.tti.target)
+        timings = {}
+        for block in self._selection.function.blocks:
+            work = pieces(self._selection, [block], nest.innermost(block))
+            ports, stalled = _issue(work, core)
+            bound = next(iter(ports))
+            timings[block] = BlockTiming(max(ports[bound], stalled), longest_chain(work).cycles, _named(ports, stalled))
+        return timings
+
+    @cached_property
+    def loops(self) -> list[LoopTiming]:
+        """The innermost ones, in the order of the text."""
+        return time_loops(self._selection)
+
+
+def time_function(
+    tti: TargetTransformInfo, function: Function, *, live: Mapping[str, int] | None = None
+) -> FunctionTiming:
+    """From the target's tables alone. `live` is as for `price_function`."""
+    return FunctionTiming(Selection(tti, function, CostKind.THROUGHPUT, live))
+
+
+def time_loops(selection: Selection) -> list[LoopTiming]:
+    innermost = [cycle for cycle in control_flow(selection.function).nest.cycles if not cycle.children]
+    if innermost and selection.kind is not CostKind.THROUGHPUT:
+        selection = Selection(selection.tti, selection.function, CostKind.THROUGHPUT, selection.live)
+    return [_trip(selection, cycle) for cycle in sorted(innermost, key=lambda cycle: cycle.header.index)]
+
+
+def _issue(work: Sequence[Piece], core: Core) -> tuple[dict[str, float], float]:
+    """The busy cycles of each resource, the busiest first; and the cycles with an in-order core's stalls."""
+    cost = total((piece.cost, 1) for piece in work if piece.cost.value != 0)
+    ports = core.ports(cost) if cost.is_valid else {ISSUE: math.inf}
+    ranked = sorted(ports.items(), key=lambda pair: (-round(pair[1], 2), pair[0] == ISSUE, len(pair[0]), pair[0]))
+    return dict(ranked), in_order(work) if core.in_order else 0.0
+
+
+def _named(ports: Mapping[str, float], stalled: float) -> str:
+    busiest = next(iter(ports))
+    return ISSUE if stalled > ports[busiest] + 0.01 else busiest
+
+
+def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
+    core = core_of(selection.tti.target)
+    work = pieces(selection, cycle.blocks, cycle)
+    ports, stalled = _issue(work, core)
+    updates = [
+        (phi, value)
+        for phi in phis(cycle.header)
+        for value, source in zip(phi.operands, phi.blocks, strict=True)
+        if source in cycle
+    ]
+    carried, chain = recurrence(work, updates), longest_chain(work)
+    if core.window and not core.in_order:  # Little's law: a trip stays in the window until its longest chain ends.
+        size = core.width * sum(busy for piece in work for name, busy in piece.cost.pressure if name == DISPATCH)
+        stalled = (chain.cycles + _RETIRING) * min(1.0, size / core.window)
+    busy = next(iter(ports.values()))
+    cycles = max(busy, stalled, carried.cycles)
+    bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)
+    return LoopTiming(cycle.header, cycles, bound, ports, carried, chain, cycles - max(busy, carried.cycles))
+
+
+_RETIRING = 2
+"""An instruction is in the window for a cycle before it executes, and for one after."""
+
+
+def estimate(selection: Selection, whole: Cost) -> float | None:
+    """`whole`, the sum of the function's costs, with each block counted as often as it runs. Code is as big anyhow.
+
+    For throughput, a block counts for its busiest resource, and an innermost loop for its cycles a trip.
+    """
+    function = selection.function
+    is_straight = len(function.blocks) == 1 and not function.blocks[0].successors
+    if is_straight or whole.value is None or selection.kind is CostKind.CODE_SIZE:
+        return whole.bottleneck
+    nest = control_flow(function).nest
+    weights = block_weights(function, analyze_loops(function))
+    if selection.kind is not CostKind.THROUGHPUT:
+        prices = selection.prices
+        return sum(runs * (prices[each].cost.value or 0.0) for b, runs in weights.items() for each in b.instructions)
+    loops = time_loops(selection)
+    cycles = sum(weights[loop.header] * loop.cycles for loop in loops)
+    for block, runs in weights.items():
+        if (cycle := nest.innermost(block)) is None or cycle.children:
+            cycles += runs * (total((each.cost, 1) for each in pieces(selection, [block], cycle)).bottleneck or 0.0)
+    return cycles
