@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ def pieces(selection: Selection, blocks: Iterable[Block], loop: Cycle | None = N
             elif tile := tiles.get(instruction):
                 found.append(_tile_piece(selection, instruction, tile, costs))
             else:
-                cost = _sum(costs)
+                cost = replace(_sum(costs), latency=0.0) if instruction.opcode == "phi" and costs else _sum(costs)
                 inputs = [(each, cost.latency) for each in instruction.operands]
                 found.append(Piece(instruction, cost, inputs, cost.latency))
     return found
@@ -79,7 +80,8 @@ def _sum(costs: list[Cost]) -> Cost:
 
 
 def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[Cost]) -> Piece:
-    cost = _sum([tile.cost, *more])
+    # Spills and constants take ports, but are fetched ahead of their use.
+    cost = replace(_sum([tile.cost, *more]), latency=tile.cost.latency) if more else tile.cost
     if not tile.match.absorbed:
         return Piece(root, cost, [(each, cost.latency) for each in root.operands], cost.latency)
     latencies = _latencies(tile, selection.automaton_of(root).prices)
