@@ -88,6 +88,11 @@ class CycleNest:
     def is_reachable(self, block: Block) -> bool:
         return self.position[block.index] != NOWHERE
 
+    @property
+    def inner_cycles(self) -> list[Cycle]:
+        """Those with none inside them, in the order of the text."""
+        return sorted((cycle for cycle in self.cycles if not cycle.children), key=lambda cycle: cycle.header.index)
+
     def innermost(self, block: Block) -> Cycle | None:
         return self._innermost[block.index]
 

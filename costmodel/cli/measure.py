@@ -26,6 +26,6 @@ def run(options: argparse.Namespace) -> int:
     units = read_input(options)
     if own_cpus and (cpus := other_cpus(units)):
         warn(f"compiling for {', '.join(cpus)}, as the functions ask; -t compiles for the table's CPU instead")
-    results = measure_units(units, own_cpus=own_cpus)
+    results = measure_units(units, own_cpus=own_cpus, warn=warn)
     show(measure_report(results, assembly=options.asm), options)
     return 0

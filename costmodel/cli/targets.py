@@ -232,7 +232,7 @@ def _calibrate(options: argparse.Namespace) -> int:
 def _with_back_ends(names: list[str]) -> list[Target]:
     """Here `all` means every target that has a code generator, variants included."""
     if [name.lower() for name in names] == ["all"]:
-        return [target for target in all_targets(variants=True) if target.spec.llvm or target.spec.sfpu]
+        return [target for target in all_targets(variants=True) if target.has_back_end]
     return _named(names)
 
 

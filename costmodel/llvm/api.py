@@ -37,29 +37,35 @@ def bitcode(text: str) -> bytes:
 
 
 def assembly(
-    text: str, machine: Machine, *, own_cpus: bool = False, only: range | None = None, seconds: float | None = None
+    text: str,
+    machine: Machine,
+    *,
+    own_cpus: bool = False,
+    only: range | None = None,
+    seconds: float | None = None,
+    verbose: bool = False,
 ) -> str:
     """What `llc -O3` makes of a module for `machine`, whatever target the module was written for.
 
     With `own_cpus`, a function that names a CPU of this architecture is compiled for it. `only` picks definitions
-    by their position.
+    by their position. `verbose` adds LLVM's comments, in which the nth block of a function is called `%bN.`
     """
     try:
-        return str(run("core_jobs:assembly", text, machine, own_cpus, only, seconds=seconds))
+        return str(run("core_jobs:assembly", text, machine, own_cpus, only, verbose, seconds=seconds))
     except LlvmError as error:
         if "have an asm parser" not in str(error):
             raise
-    return _llc(run("core_jobs:prepared_text", text, machine, own_cpus, only), machine)
+    return _llc(run("core_jobs:prepared_text", text, machine, own_cpus, only, verbose), machine, verbose)
 
 
-def _llc(text: str, machine: Machine) -> str:
+def _llc(text: str, machine: Machine, verbose: bool) -> str:
     """llvmlite can read inline assembly only for the host."""
     llc = find_tool("llc")
     if llc is None or not llc.is_ours:
         raise LlvmError(f"inline assembly for another machine needs llc-{MAJOR_VERSION}; install it or give --llvm-bin")
     settings = {"mcpu": machine.cpu, "mattr": machine.features, "target-abi": machine.abi}
     flags = [f"-{name}={value}" for name, value in settings.items() if value]
-    done = llc.run("-O3", "-asm-verbose=0", *flags, stdin=text)
+    done = llc.run("-O3", f"-asm-verbose={verbose:d}", *flags, stdin=text)
     if done.returncode:
         cause = re.search(r"(?:LLVM ERROR|error): (.*)", done.stderr)
         raise LlvmError(f"llc stopped: {cause[1][:200] if cause else f'status {done.returncode}'}")

@@ -103,22 +103,26 @@ def retarget(text: str, machine: Machine, own_cpus: bool = False) -> Any:
     return parse(f'target triple = "{full_triple(machine.triple)}" target datalayout = "{layout}" {text}')
 
 
-def _prepared(text: str, machine: Machine, own_cpus: bool, only: range | None) -> Any:
+def _prepared(text: str, machine: Machine, own_cpus: bool, only: range | None, verbose: bool) -> Any:
     """Without the module's own assembly, which belongs to no function."""
     module = retarget(re.sub(r"(?m)^module asm .*", "", text), machine, own_cpus)
     if only is not None:
         for position, function in enumerate(each for each in module.functions if not each.is_declaration):
             if position not in only:
                 function.linkage = "available_externally"
+    for function in module.functions if verbose else ():
+        for position, block in enumerate(function.blocks):
+            block.name = f"b{position}."
     return module
 
 
-def prepared_text(text: str, machine: Machine, own_cpus: bool, only: range | None) -> str:
-    return str(_prepared(text, machine, own_cpus, only))
+def prepared_text(text: str, machine: Machine, own_cpus: bool, only: range | None, verbose: bool) -> str:
+    return str(_prepared(text, machine, own_cpus, only, verbose))
 
 
-def assembly(text: str, machine: Machine, own_cpus: bool, only: range | None) -> str:
+def assembly(text: str, machine: Machine, own_cpus: bool, only: range | None, verbose: bool) -> str:
+    target_machine(machine).set_asm_verbosity(verbose)
     try:
-        return str(target_machine(machine).emit_assembly(_prepared(text, machine, own_cpus, only)))
+        return str(target_machine(machine).emit_assembly(_prepared(text, machine, own_cpus, only, verbose)))
     except UnicodeDecodeError as error:  # A symbol that is not UTF-8.
         return bytes(error.object).decode(errors="surrogateescape")

@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from costmodel import files, limits
+from costmodel.ir.spelling import parse_type
 from costmodel.llvm.api import llvm_version
-from costmodel.measure.catalogue import catalogue
+from costmodel.measure.backends import backend_for
 from costmodel.measure.codegen import Failure, compile_each
 from costmodel.measure.counting import Compiled
-from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles, scheduling_model
-from costmodel.measure.probes import Recipe, recipe_for
+from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles
+from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.tables.measured import MeasuredRows, Row, format_rows
+from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
+from costmodel.tti.signatures import checked_types
 
 Progress = Callable[[int, int], object]
 """Told how many probes are done, and how many there are."""
@@ -28,6 +31,20 @@ class Calibration:
     """The rows that could not be measured, each with the reason."""
     measured: int = 0
     """How many of `rows` were measured just now."""
+
+
+def catalogue(target: Target) -> list[str]:
+    """The keys of the target's rows."""
+    return backend_for(target).catalogue()
+
+
+def recipe_for(target: Target, key: str) -> Recipe:
+    """How the row `key`, such as `reduce.add(load) v8i32`, is measured."""
+    text, *names = key.removeprefix("uniform ").split(" ")
+    operation = parse_operation(text)
+    types = checked_types(operation, tuple(map(parse_type, names)))
+    context = Context(target, key.startswith("uniform "))
+    return backend_for(target).recipe(context, operation, types)
 
 
 def _rounded(value: float) -> float:
@@ -107,7 +124,7 @@ def calibrate(
     stamp: dict[str, object] = {"llvm": llvm_version(), **target.settings}
     if cycles or any(row.throughput is not None for row in rows.values()):
         stamp["cycles"] = cycles_model(target)
-        if core := scheduling_model(target).core() if cycles and target.spec.llvm else kept and kept.core:
+        if core := backend_for(target).core() if cycles else kept and kept.core:
             stamp["core"] = core._asdict()
     measured = measure_rows(target, keys, cycles=cycles, progress=progress)
     rows |= {key: row for key, row in measured.items() if isinstance(row, Row)}

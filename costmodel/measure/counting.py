@@ -3,15 +3,47 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
 
 _FUNCTION_TYPE = re.compile(r"\s*\.type\s+(.+),\s*[@%]function")
 _LABEL = re.compile(r"(\S.*):")
 _BLOCK_LABEL = re.compile(r"([.$]L?|L)BB")
 _END = re.compile(r"([.$]L?|L)func_end\d+:|\s*end_function")
+_LEAVES = re.compile(r"  (jmpq?|b(\.w|r|x|lr$|ctr)?|jr?|tail|retq?|pop(\.w)? .*pc\}|s_(branch|setpc_b64|endpgm))( |$)")
 _COMMENT_STARTS = ("#", ";", "//", "@", "!")
+
+
+class MachineBlock(NamedTuple):
+    label: str
+    source: str
+    """The IR block that it comes from; empty if the back end made it."""
+    work: tuple[str, ...]
+    successors: tuple[str, ...]
+    """Their labels. Those of a jump through a table are not known."""
+    loop: str
+    """The label of the header of the innermost loop that it is in, if any."""
+    is_inner_header: bool
+
+
+class MachineLoop(NamedTuple):
+    """An innermost one."""
+
+    blocks: tuple[MachineBlock, ...]
+    """In the order of the text, from the header on and round to it."""
+    before: tuple[str, ...]
+    """The function's work that stands before it."""
+
+    @property
+    def work(self) -> tuple[str, ...]:
+        return tuple(line for block in self.blocks for line in block.work)
+
+    @property
+    def instructions(self) -> int:
+        return _count(self.work)
 
 
 @dataclass(frozen=True)
@@ -25,6 +57,26 @@ class Compiled:
     """The lines that were counted."""
     assembly: str
     """Every label and instruction."""
+    blocks: tuple[MachineBlock, ...] = ()
+    """Only where the assembly was verbose."""
+
+    @property
+    def loops(self) -> list[MachineLoop]:
+        members: dict[str, list[int]] = {block.label: [] for block in self.blocks if block.is_inner_header}
+        for index, block in enumerate(self.blocks):
+            members.get(block.loop, []).append(index)
+        work = [line for block in self.blocks for line in block.work]
+        starts = [0, *accumulate(len(block.work) for block in self.blocks)]
+        loops = []
+        for header, indices in members.items():
+            blocks = [self.blocks[index] for index in indices]
+            at = [block.label for block in blocks].index(header)
+            loops.append(MachineLoop((*blocks[at:], *blocks[:at]), tuple(work[: starts[indices[0]]])))
+        return loops
+
+
+def _count(work: Iterable[str]) -> int:
+    return sum(1 + each.count(" :: ") for each in work)
 
 
 @cache
@@ -44,27 +96,68 @@ def _unquoted(symbol: str) -> str:
 def split_functions(assembly: str, not_work: tuple[str, ...], symbols: Container[str] = ()) -> dict[str, Compiled]:
     """By symbol. Only ELF marks its functions; in Mach-O and COFF, one starts at each label among `symbols`."""
     is_not_work = _matcher(not_work).match
-    bodies: dict[str, tuple[list[str], list[str]]] = {}
-    body: tuple[list[str], list[str]] | None = None
+    bodies: dict[str, _Body] = {}
+    body: _Body | None = None
     is_elf = re.search(r"(?m)^\s*\.type\s.*[@%]function", assembly) is not None
+    verbose = re.search(r"(\S+) -- Begin function", assembly)
+    marker = re.compile(rf"(?:^|\s){re.escape(verbose[1])}(?: |$)") if verbose else None
     for line in assembly.split("\n"):
+        comment = ""
+        if marker and (found := marker.search(line)):
+            line, comment = line[: found.start()].rstrip(), line[found.end() :]
         if is_elf:
             start = None if body else _FUNCTION_TYPE.match(line)
         else:
             label = _LABEL.fullmatch(line)
             start = label if label and (_unquoted(label[1]) in symbols or "OUTLINED_FUNCTION" in line) else None
         if start:
-            body = bodies[_unquoted(start[1])] = [], []
+            body = bodies[_unquoted(start[1])] = _Body()
         elif body is None or _END.match(line):
             body = None
         elif (text := " ".join(line.split())).endswith(":"):
             if _BLOCK_LABEL.match(text):
-                body[0].append(text)
+                body.shown.append(text)
+                body.open(text[:-1], comment)
         elif text and line[0].isspace() and not text.startswith((".", *_COMMENT_STARTS)):
-            body[0].append("  " + text)
+            body.shown.append("  " + text)
             if not is_not_work(text):
-                body[1].append(text)
+                body.work.append(text)
+        elif comment.startswith("%bb."):  # A block that nothing jumps to has no label.
+            body.open(comment.partition(":")[0], comment.partition(":")[2])
+        elif comment and not text and body.starts:
+            body.starts[-1][1].append(comment)
     return {
-        symbol: Compiled(symbol, sum(1 + each.count(" :: ") for each in work), tuple(work), "\n".join(shown))
-        for symbol, (shown, work) in bodies.items()
+        symbol: Compiled(
+            symbol, _count(body.work), tuple(body.work), "\n".join(body.shown), body.blocks() if marker else ()
+        )
+        for symbol, body in bodies.items()
     }
+
+
+class _Body:
+    def __init__(self) -> None:
+        self.shown: list[str] = []
+        self.work: list[str] = []
+        self.starts: list[tuple[str, list[str], int, int]] = []
+        """Each block's label and comments, and where it starts in `shown` and in `work`."""
+
+    def open(self, label: str, comment: str) -> None:
+        self.starts.append((label, [comment], len(self.shown), len(self.work)))
+
+    def blocks(self) -> tuple[MachineBlock, ...]:
+        """From LLVM's comments on each: its name in the IR, and the loop that it is in."""
+        labels = {label[label.find("BB") :]: label for label, *_ in self.starts}
+        ends = [*self.starts[1:], ("", [], len(self.shown), len(self.work))]
+        blocks = []
+        for (label, comments, shown, work), (following, _, shown_end, work_end) in zip(self.starts, ends, strict=False):
+            said, lines = "\n".join(comments), [each for each in self.shown[shown:shown_end] if each[0] == " "]
+            successors = [labels[name] for line in lines for name in re.findall(r"BB\d+_\d+", line) if name in labels]
+            if following and not (lines and _LEAVES.match(lines[-1])):
+                successors.append(following)
+            source, inside = re.search(r"%(\S+)", said), re.search(r"in Loop: Header=(BB\w+)", said)
+            loop = label if "Loop Header" in said else labels.get(inside[1], "") if inside else ""
+            own, is_inner = tuple(self.work[work:work_end]), "Inner Loop Header" in said
+            blocks.append(
+                MachineBlock(label, source[1] if source else "", own, tuple(dict.fromkeys(successors)), loop, is_inner)
+            )
+        return tuple(blocks)

@@ -1,155 +1,26 @@
-"""Cycles of real code, by llvm-mca's scheduling models.
-
-Block reciprocal throughput is the time of the busiest resource, and each instruction adds its own cycles to each
-resource. So llvm-mca is asked once about each distinct instruction, and the sums are made here. Code with
-branches is timed as if every instruction ran once, in order.
-
-On AMDGPU a simulation can report less: LLVM 22's in-order pipeline leaves out of its summary an instruction that
-finishes while one of two micro-operations is being issued. These sums count every instruction.
-"""
+"""Cycles of real code. Each function raises `InputError` if there is no llvm-mca, or it has no model of the CPU."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from costmodel.errors import InputError
-from costmodel.llvm.tools import MAJOR_VERSION, find_tool
-from costmodel.measure.codegen import Failure
-from costmodel.measure.counting import Compiled
-from costmodel.measure.cycles_mca import Mca, Question, SchedulingModel, Timing
-from costmodel.measure.cycles_operands import Flow, flow_reader
+from costmodel.measure.backends import backend_for
+from costmodel.measure.backends.protocol import Cycles as Cycles
+from costmodel.measure.backends.protocol import Failure
+from costmodel.measure.counting import Compiled, MachineLoop
 from costmodel.tables.target import Target
-
-_CALL_LATENCY = 100  # What llvm-mca assumes.
-_GUESS = Timing((), latency=1, advance=0)
-_LOCAL_LABEL = re.compile(r"(\.L[A-Za-z_]+)\d+(?:_\d+)?")
-_VECTOR_TYPE = re.compile(r"vseti?vli .*?(e\d+, mf?\d)")
-_PREDICATES = re.compile(r"(?:i|vps?)(t[te]{0,3})[ .\n]")
-
-
-@dataclass(frozen=True)
-class Cycles:
-    throughput: float
-    """llvm-mca's Block RThroughput: the largest pressure."""
-    pressure: dict[str, float]
-    """For each resource in use, the cycles for which all its units are busy. It adds up over instructions."""
-    latency: float
-    """The critical path through registers, on a processor with units to spare."""
-    guessed: tuple[str, ...] = ()
-    """Instructions that llvm-mca does not know. Each takes no resource, as when it skips them, and one cycle."""
-
-
-class _Step(NamedTuple):
-    timing: Timing
-    flow: Flow
-    guessed: str
 
 
 def cycles_model(target: Target) -> str:
     """The CPU whose scheduling model times this target."""
-    if target.spec.sfpu:
-        return target.spec.sfpu.architecture
-    return target.llvm.cycles_cpu or target.llvm.cpu or "generic"
+    return backend_for(target).model
 
 
 def measure_cycles(target: Target, codes: Sequence[Compiled]) -> list[Cycles | Failure]:
-    """Time the work of each function. `InputError` if there is no llvm-mca, or it has no model of the CPU."""
-    if target.spec.sfpu:  # It issues one instruction at a time, in order, and its compiler has done the timing.
-        from costmodel.measure.sfpu import SfpuCode
-
-        return [Cycles(c.busy, {"issue": c.busy}, c.elapsed) for c in codes if isinstance(c, SfpuCode)]
-    model = scheduling_model(target)
-    asked = {work: _questions(work) for work in dict.fromkeys(code.work for code in codes)}
-    # Instructions that change the mode go after those that are timed without one.
-    distinct = sorted({*chain.from_iterable(asked.values())}, key=lambda q: (q[0], q[1].startswith("vset"), q[1]))
-    timings = model.timings([Question(*question) for question in distinct])
-    read_flow = cache(flow_reader(target.llvm.triple))
-    steps = {question: _steps(question[1], each, read_flow) for question, each in zip(distinct, timings, strict=True)}
-    timed = {
-        work: _time([step for question in questions for step in steps[question]], model)
-        for work, questions in asked.items()
-    }
-    return [timed[code.work] for code in codes]
+    """Time the work of each function, as if every instruction ran once."""
+    return backend_for(target).cycles(codes)
 
 
-def scheduling_model(target: Target) -> SchedulingModel:
-    tool = find_tool("llvm-mca")
-    if tool is None:
-        raise InputError(f"measuring cycles needs llvm-mca; install LLVM {MAJOR_VERSION}'s, or give --llvm-bin")
-    return _model(Mca(tool, target.llvm.triple, cycles_model(target), target.llvm.features))
-
-
-_model = cache(SchedulingModel)
-
-
-def _questions(work: Sequence[str]) -> list[tuple[str, str]]:
-    """The fields of a `Question` for each instruction.
-
-    A RISC-V vector instruction is timed under the last vector type set, and Arm's prefixes stay with what they govern.
-    """
-    questions = []
-    mode = ""
-    lines = iter(work)
-    for line in lines:
-        if line[0] in "iv":
-            if vector_type := _VECTOR_TYPE.match(line):
-                mode = f"vsetvli zero, zero, {vector_type[1]}, ta, ma"
-            elif block := _PREDICATES.match(line + "\n"):
-                line = "\n".join([line, *(following for _, following in zip(block[1], lines, strict=False))])
-        elif line.startswith("movprfx"):
-            line += "\n" + next(lines, "")
-        if ".L" in line:
-            line = _LOCAL_LABEL.sub(r"\1", line)
-        questions.append((mode if line[0] == "v" and not line.startswith("vset") else "", line))
-    return questions
-
-
-def _steps(text: str, timings: list[Timing], read_flow: Callable[[str], Flow]) -> list[_Step]:
-    lines = text.split("\n")
-    if len(timings) == len(lines):
-        return [_Step(timing, read_flow(line), "") for timing, line in zip(timings, lines, strict=True)]
-    if len(timings) > len(lines) == 1:  # A pseudo-instruction, whose parts run one after the other.
-        usage = tuple(chain.from_iterable(timing.usage for timing in timings))
-        return [_Step(Timing(usage, sum(timing.latency for timing in timings), 0), read_flow(text), "")]
-    return [_Step(_GUESS, read_flow(line), line) for line in lines]
-
-
-def _time(steps: Sequence[_Step], model: SchedulingModel) -> Cycles | Failure:
-    guessed = tuple(step.guessed for step in steps if step.guessed)
-    if steps and len(guessed) == len(steps):
-        return Failure(f"llvm-mca knows none of its instructions, such as `{guessed[0]}`")
-    busy: dict[str, int] = {}
-    for usage, times in Counter(step.timing.usage for step in steps).items():
-        for resource, cycles in usage:
-            busy[resource] = busy.get(resource, 0) + cycles * times
-    pressure = {resource: busy[resource] / model.units[resource] for resource in sorted(busy) if busy[resource]}
-    return Cycles(max(pressure.values(), default=0.0), pressure, float(_critical_path(steps)), guessed)
-
-
-def _critical_path(steps: Sequence[_Step]) -> int:
-    """A call waits for all that comes before it, and all that follows waits for the call."""
-    ready: dict[str, int] = {}
-    earliest = longest = 0
-    for (_, latency, advance), (writes, reads, late_reads, is_call), _ in steps:
-        if is_call:
-            earliest = longest = longest + _CALL_LATENCY
-            continue
-        start = earliest
-        for register in reads:
-            if (time := ready.get(register, 0)) > start:
-                start = time
-        for register in late_reads:
-            if (time := ready.get(register, 0) - advance) > start:
-                start = time
-        end = start + latency
-        for register in writes:
-            ready[register] = end
-        if end > longest:
-            longest = end
-    return longest
+def trip_cycles(target: Target, loops: Sequence[MachineLoop]) -> list[float | None]:
+    """Of a trip in the steady state, by simulation, in which every instruction of the loop runs."""
+    return backend_for(target).trip_cycles(loops)

@@ -1,33 +1,47 @@
-"""`measure`: real instruction counts."""
+"""`measure`: real instruction counts, and llvm-mca's cycles."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from costmodel.measure.counting import Compiled
-from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, one_or_list
-from costmodel.workflows.measure import Refused
+from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, json_number, number, one_or_list
+from costmodel.workflows.measure import Measured, Refused, Results
 
 
-def _data(code: Compiled | Refused, assembly: bool) -> dict[str, object]:
-    if isinstance(code, Refused):
-        return {"name": code.name, "instructions": None, "failure": code.reason}
-    return {"name": code.name, "instructions": code.instructions, **({"assembly": code.assembly} if assembly else {})}
+def _data(result: Measured | Refused, assembly: bool) -> dict[str, object]:
+    if isinstance(result, Refused):
+        return {"name": result.name, "instructions": None, "failure": result.reason, "cycles": None, "loops": []}
+    return {
+        "name": result.code.name,
+        "instructions": result.code.instructions,
+        "cycles": json_number(result.cycles),
+        "loops": [loop._asdict() | {"cycles": json_number(loop.cycles)} for loop in result.loops],
+    } | ({"assembly": result.code.assembly} if assembly else {})
 
 
-def measure_report(results: Sequence[tuple[str, Sequence[Compiled | Refused]]], *, assembly: bool = False) -> Report:
-    """`results` pairs each target's name with its code."""
-    data = [{"target": target, "functions": [_data(code, assembly) for code in codes]} for target, codes in results]
-    listed = [(target, code) for target, codes in results for code in codes]
+def _cycles(cycles: float | None) -> Cell:
+    return None if cycles is None else number(cycles)
+
+
+def measure_report(results: Results, *, assembly: bool = False) -> Report:
+    data = [{"target": target, "functions": [_data(each, assembly) for each in found]} for target, found in results]
+    listed = [(target, each) for target, found in results for each in found]
     rows: list[list[Cell]] = [
-        [code.name, target, *([None, code.reason] if isinstance(code, Refused) else [code.instructions, None])]
-        for target, code in listed
+        [each.name, target, None, None, each.reason]
+        if isinstance(each, Refused)
+        else [each.code.name, target, each.code.instructions, _cycles(each.cycles), None]
+        for target, each in listed
     ]
-    columns = 3 + any(row[3] for row in rows)
-    blocks: list[Block] = [
-        Table(["function", "target", "instructions", "refused"][:columns], [row[:columns] for row in rows])
+    headers = ["function", "target", "instructions", "cycles", "refused"]
+    shown = [column for column in range(len(headers)) if column < 3 or any(row[column] for row in rows)]
+    blocks: list[Block] = [Table([headers[at] for at in shown], [[row[at] for at in shown] for row in rows])]
+    measured = [(target, each) for target, each in listed if isinstance(each, Measured)]
+    loops: list[list[Cell]] = [
+        [each.code.name, loop.header, target, loop.instructions, _cycles(loop.cycles)]
+        for target, each in measured
+        for loop in each.loops
+        if loop.instructions is not None
     ]
-    for target, code in listed:
-        if assembly and isinstance(code, Compiled):
-            blocks += [Heading(f"{code.name} on {target}", 2), Code(code.assembly, "asm")]
+    if loops:
+        blocks.append(Table(["function", "loop", "target", "instructions", "cycles a trip"], loops))
+    for target, each in measured if assembly else ():
+        blocks += [Heading(f"{each.code.name} on {target}", 2), Code(each.code.assembly, "asm")]
     return Report(one_or_list(data), blocks)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
 from costmodel.report.document import Block, Code, Heading, Report, Table, json_number, number, one_or_list
 from costmodel.tables.kinds import CostKind
 from costmodel.tti.pricing import FunctionPrice
+from costmodel.tti.timing import LoopTiming
 from costmodel.workflows.prices import ModulePrice
 
 _OPT_NAMES = {
@@ -42,6 +44,7 @@ def price_data(price: ModulePrice, *, explain: bool = False) -> dict[str, object
             "name": priced.name,
             "total": json_number(priced.total.value),
             "estimate": json_number(priced.estimate),
+            "loops": [_loop_data(loop, explain) for loop in priced.loops],
             "instructions": [
                 {"text": instruction.text, "cost": json_number(cost.value), "operation": operation}
                 | ({"derivation": cost.explain()} if explain else {})
@@ -55,6 +58,43 @@ def price_data(price: ModulePrice, *, explain: bool = False) -> dict[str, object
         "functions": list(map(function, price.functions)),
         "warnings": [remark._asdict() for remark in price.remarks],
     }
+
+
+def _finite(cycles: float) -> float | None:
+    return cycles if math.isfinite(cycles) else None
+
+
+def _loop_data(loop: LoopTiming, explain: bool) -> dict[str, object]:
+    data: dict[str, object] = {
+        "header": loop.header.name,
+        "cycles": json_number(_finite(loop.cycles)),
+        "bound": loop.bound,
+    }
+    if not explain:
+        return data
+    chains = {"recurrence": loop.recurrence, "chain": loop.chain}
+    return {
+        **data,
+        "ports": {name: json_number(_finite(busy)) for name, busy in loop.ports.items()},
+        "stalls": json_number(_finite(loop.stalls)),
+        **{
+            name: [{"value": link.name or link.opcode, "cycles": json_number(cycles)} for link, cycles in chain.links]
+            for name, chain in chains.items()
+        },
+    }
+
+
+def _loop_lines(loop: LoopTiming, explain: bool) -> list[str]:
+    if not math.isfinite(loop.cycles):
+        return [f"Loop {loop.header.name}: invalid"]
+    lines = [f"Loop {loop.header.name}: {number(loop.cycles)} cycles a trip, bound by {loop.bound}"]
+    if explain:
+        lines.append("    ports: " + ", ".join(f"{name} {number(busy)}" for name, busy in loop.ports.items()))
+        for name, chain in (("recurrence", loop.recurrence), ("longest chain", loop.chain)):
+            links = " -> ".join(f"{link.name or link.opcode} ({number(cycles)})" for link, cycles in chain.links)
+            lines += [f"    {name}: {number(chain.cycles)}, by {links}"] if links else []
+        lines += [f"    stalls: {number(loop.stalls)}"] if loop.stalls > 0.005 else []
+    return lines
 
 
 @lru_cache(maxsize=1024)
@@ -85,14 +125,25 @@ def _opt_lines(group: Sequence[ModulePrice], explain: bool) -> Code:
                 for kind, each in zip(kinds, priced, strict=True):
                     label = f"{kind}: " if len(kinds) > 1 else ""
                     lines += [f"    {label}{line}" for line in each.cost.explain()]
+        lines += (line for loop in _loops(group, functions) for line in _loop_lines(loop, explain))
         if explain:
             lines += [_total(kind, function) for kind, function in zip(kinds, functions, strict=True)]
     return Code("\n".join(lines))
 
 
+def _loops(group: Sequence[ModulePrice], functions: Sequence[FunctionPrice]) -> list[LoopTiming]:
+    """Cycles are shown beside throughput only, so that the other kinds print just what `opt` does."""
+    return next((each.loops for p, each in zip(group, functions, strict=True) if p.kind is CostKind.THROUGHPUT), [])
+
+
 def _total(kind: CostKind, function: FunctionPrice) -> str:
     total, estimate = number(function.total.value), number(function.estimate)
-    return f"Total {kind}: {total}" + (f"; {estimate} by its busiest resource" if estimate != total else "")
+    how = (
+        "as its blocks run"
+        if len({each.instruction.block for each in function.instructions}) > 1
+        else "by its busiest resource"
+    )
+    return f"Total {kind}: {total}" + (f"; {estimate} {how}" if estimate != total else "")
 
 
 def _tables(group: Sequence[ModulePrice], explain: bool) -> list[Block]:
@@ -109,4 +160,6 @@ def _tables(group: Sequence[ModulePrice], explain: bool) -> list[Block]:
         ]
         rows.append([*(number(function.total.value) for function in functions), "total", *([""] if explain else [])])
         blocks += [Heading(functions[0].name, 2), Table(headers, rows)]
+        if lines := [line for loop in _loops(group, functions) for line in _loop_lines(loop, explain)]:
+            blocks.append(Code("\n".join(lines)))
     return blocks

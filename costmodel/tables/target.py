@@ -41,6 +41,10 @@ class Target:
         return self.spec.llvm
 
     @property
+    def has_back_end(self) -> bool:
+        return bool(self.spec.llvm or self.spec.sfpu)
+
+    @property
     def settings(self) -> dict[str, str]:
         """What its code generator is told. An SFPU's architecture stands for the CPU."""
         if self.spec.sfpu:

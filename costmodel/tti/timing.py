@@ -85,10 +85,10 @@ def time_function(
 
 
 def time_loops(selection: Selection) -> list[LoopTiming]:
-    innermost = [cycle for cycle in control_flow(selection.function).nest.cycles if not cycle.children]
+    innermost = control_flow(selection.function).nest.inner_cycles
     if innermost and selection.kind is not CostKind.THROUGHPUT:
         selection = Selection(selection.tti, selection.function, CostKind.THROUGHPUT, selection.live)
-    return [_trip(selection, cycle) for cycle in sorted(innermost, key=lambda cycle: cycle.header.index)]
+    return [_trip(selection, cycle) for cycle in innermost]
 
 
 def _issue(work: Sequence[Piece], core: Core) -> tuple[dict[str, float], float]:

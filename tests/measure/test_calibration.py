@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from costmodel.measure.calibration import calibrate, measure_rows
-from costmodel.measure.catalogue import catalogue
+from costmodel.measure.calibration import calibrate, catalogue, measure_rows
 from costmodel.measure.codegen import Failure
 from costmodel.tables.loading import all_targets, load_target
 from costmodel.tables.measured import MeasuredRows, Row

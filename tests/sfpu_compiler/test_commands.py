@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from costmodel.measure.calibration import measure_rows
-from costmodel.measure.catalogue import catalogue
+from costmodel.measure.calibration import catalogue, measure_rows
 from costmodel.sfpu.compiler import PASSES
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from costmodel.ir.types import I1, I32, I64, VectorType
+from collections.abc import Iterable
+
+from costmodel.ir.types import I1, I32, I64, Type, VectorType
+from costmodel.measure.catalogue.common import Rows
 from costmodel.measure.catalogue.control import control_rows, frame_rows
 from costmodel.measure.catalogue.scalars import scalar_rows
-from costmodel.measure.catalogue.sfpu import sfpu_rows
 from costmodel.measure.catalogue.vectors import vector_rows
 from costmodel.tables.measured import row_key
 from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
 
 
-def catalogue(target: Target) -> list[str]:
-    """The keys of the target's rows."""
-    rows = [*scalar_rows(), *control_rows(), *vector_rows(target.spec.types)]
-    rows = [(operation, types) for operation, types in rows if operation != "bswap" or types[0].scalar.bits > 8]
-    if target.spec.sfpu:
-        return list(dict.fromkeys(row_key(parse_operation(name), types) for name, types in sfpu_rows(rows)))
-    keys = [row_key(parse_operation(operation), types) for operation, types in rows]
+def keys_of(rows: Iterable[tuple[str, tuple[Type, ...]]]) -> list[str]:
+    return list(dict.fromkeys(row_key(parse_operation(operation), types) for operation, types in rows))
+
+
+def general_rows(target: Target) -> Rows:
+    """Those that make sense for any back end."""
+    rows = (*scalar_rows(), *control_rows(), *vector_rows(target.spec.types))
+    return ((operation, types) for operation, types in rows if operation != "bswap" or types[0].scalar.bits > 8)
+
+
+def llvm_rows(target: Target) -> list[str]:
+    rows = list(general_rows(target))
+    keys = keys_of(rows)
     if target.spec.divergence:
         # A scalar unit works on words; other uniform values go by the divergent rows.
         keys += [
@@ -30,5 +38,4 @@ def catalogue(target: Target) -> list[str]:
                 ("store", "masked.", "atomicrmw", "cmpxchg", "load.stride", "load.atomic", "shuffle.")
             )
         ]
-    keys += [row_key(parse_operation(operation), types) for operation, types in frame_rows(target)]
-    return list(dict.fromkeys(keys))
+    return list(dict.fromkeys(keys + keys_of(frame_rows(target))))

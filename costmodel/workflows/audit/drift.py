@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from costmodel.errors import InputError
 from costmodel.ir.spelling import parse_type
+from costmodel.measure.calibration import recipe_for
 from costmodel.measure.codegen import Failure
-from costmodel.measure.probes import recipe_for
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row, row_key
 from costmodel.tables.nodes import Location

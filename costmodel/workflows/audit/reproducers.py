@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from costmodel import files
 from costmodel.errors import InputError
+from costmodel.measure.calibration import recipe_for
 from costmodel.measure.codegen import Failure, compile_each
 from costmodel.measure.opt import SLP, Opt, find_opt, machine_flags, renamed
-from costmodel.measure.probes import recipe_for
 from costmodel.measure.single import single_operation
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import SHIPPED

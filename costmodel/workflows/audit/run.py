@@ -12,10 +12,9 @@ from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type
 from costmodel.llvm.api import llvm_version
 from costmodel.llvm.tools import find_tool
-from costmodel.measure.calibration import Progress, measure_rows
+from costmodel.measure.calibration import Progress, measure_rows, recipe_for
 from costmodel.measure.cycles import measure_cycles
 from costmodel.measure.opt import find_opt
-from costmodel.measure.probes import recipe_for
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row
 from costmodel.tables.target import Target

@@ -10,12 +10,18 @@ from dataclasses import dataclass
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.spelling import parse_type
 from costmodel.llvm.tools import find_tool
-from costmodel.measure.calibration import Calibration, Progress, calibrate, measure_rows, missing_rows
-from costmodel.measure.catalogue import catalogue
+from costmodel.measure.calibration import (
+    Calibration,
+    Progress,
+    calibrate,
+    catalogue,
+    measure_rows,
+    missing_rows,
+    recipe_for,
+)
 from costmodel.measure.codegen import Failure, compile_each
 from costmodel.measure.counting import Compiled
 from costmodel.measure.cycles import Cycles, measure_cycles
-from costmodel.measure.probes import recipe_for
 from costmodel.tables.editing import name_measured_rows, users_file
 from costmodel.tables.key_patterns import key_matches
 from costmodel.tables.loading import SHIPPED, SUFFIXES, home_of, is_shipped

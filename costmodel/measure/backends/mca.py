@@ -21,6 +21,8 @@ from costmodel.tables.measured import DISPATCH, MeasuredCore
 _NO_OPS = ("nop", "s_nop 0")
 _RESOURCE = re.compile(r"(?m)^\[\d+\] +- (\w+):(\d+) *(.*)")
 _ROW = re.compile(r"(?m)^ *(\d+) +(\d+) +[-\d.]+ +[*U ]*?(\d+) +(?:(\S+) +)?(\w+) +\S")
+_REGION = re.compile(r"Code Region - (\d+)\s+Iterations:.*\s+Instructions:.*\s+Total Cycles: +(\d+)")
+_TRIPS = (40, 160)
 _USE = re.compile(r"(\w+)(?:\[(?:\d+,)?(\d+)\])?")
 # AMDGPU's models dispatch one instruction a cycle, and no instruction holds one of these for longer.
 _NEVER_BUSIEST = frozenset({"HWBranch", "HWExport", "HWLGKM", "HWRC", "HWSALU", "HWVALU", "HWTransVALU", "HWVMEM"})
@@ -68,7 +70,7 @@ class Mca:
 
 class SchedulingModel:
     def __init__(self, mca: Mca) -> None:
-        self._mca = mca
+        self.mca = mca
         self._no_op, width = self._find_no_op()
         table = self._tables(self._no_op)
         no_op_row = _ROW.search(table)
@@ -86,7 +88,7 @@ class SchedulingModel:
         self._timing = cache(self._read_row)
 
     def core(self) -> MeasuredCore:
-        statistics = self._mca.run("--iterations=1", "--all-views=0", "--retire-stats", stdin=self._no_op)[0]
+        statistics = self.mca.run("--iterations=1", "--all-views=0", "--retire-stats", stdin=self._no_op)[0]
         window = re.search(r"Total ROB Entries: +(\d+)", statistics)
         resources = self._resources.values()
         groups = {
@@ -100,19 +102,19 @@ class SchedulingModel:
         """The target's no-op, and the dispatch width."""
         complaints = []
         for no_op in _NO_OPS:
-            summary, said = self._mca.run("--iterations=1", "--all-views=0", "--summary-view", stdin=no_op)
+            summary, said = self.mca.run("--iterations=1", "--all-views=0", "--summary-view", stdin=no_op)
             if width := re.search(r"Dispatch Width: +(\d+)", summary):
                 return no_op, int(width[1])
             complaints.append(said.strip().partition("\n")[0])
-        if not self._mca.tool.is_ours:
-            raise InputError(f"{self._mca.tool} cannot time this code; install LLVM {MAJOR_VERSION}'s llvm-mca")
+        if not self.mca.tool.is_ours:
+            raise InputError(f"{self.mca.tool} cannot time this code; install LLVM {MAJOR_VERSION}'s llvm-mca")
         raise InputError(
-            f"{self._mca.tool} cannot time code for the CPU {self._mca.cpu!r} ({complaints[0]}); "
+            f"{self.mca.tool} cannot time code for the CPU {self.mca.cpu!r} ({complaints[0]}); "
             "set `cycles-cpu` in the target's `llvm` section to a CPU that has a scheduling model"
         )
 
     def _tables(self, text: str) -> str:
-        return self._mca.run("--instruction-tables=full", "--resource-pressure=0", stdin=text)[0]
+        return self.mca.run("--instruction-tables=full", "--resource-pressure=0", stdin=text)[0]
 
     def timings(self, questions: Sequence[Question]) -> list[list[Timing]]:
         """The machine instructions of each question; none if llvm-mca does not know it.
@@ -139,6 +141,25 @@ class SchedulingModel:
             return [[] for _ in questions]
         half = len(questions) // 2
         return self.timings(questions[:half]) + self.timings(questions[half:])
+
+    def steady_cycles(self, loops: Sequence[Question]) -> list[float | None]:
+        """By simulation: what further trips add to the first few. None for code that llvm-mca cannot run."""
+        text = "".join(
+            f"{mode}\n# LLVM-MCA-BEGIN {number}\n{lines}\n# LLVM-MCA-END\n"
+            for number, (mode, lines) in enumerate(loops)
+        )
+        totals: list[dict[int, int]] = []
+        for trips in _TRIPS if loops else ():
+            summary = self.mca.run(f"--iterations={trips}", "--all-views=0", "--summary-view", stdin=text)[0]
+            totals.append({int(number): int(cycles) for number, cycles in _REGION.findall(summary)})
+            if not summary and len(loops) > 1:
+                return self.steady_cycles(loops[: len(loops) // 2]) + self.steady_cycles(loops[len(loops) // 2 :])
+        return [
+            round((totals[1][at] - totals[0][at]) / (_TRIPS[1] - _TRIPS[0]), 2)
+            if all(at in each for each in totals)
+            else None
+            for at in range(len(loops))
+        ]
 
     def _read_row(self, micro_operations: str, latency: str, bypass_latency: str, uses: str) -> Timing:
         """A group's printed cycles include those of its members. llvm-mca takes these off, smallest first."""
