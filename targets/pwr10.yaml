@@ -57,4 +57,17 @@ intrinsics:
   "{ <16 x i8>, <16 x i8> } (<256 x i1>)": [ppc.vsx.disassemble.pair]
   "<256 x i1> (ptr)": [ppc.vsx.lxvp]
   "void (<256 x i1>, ptr)": [ppc.vsx.stxvp]
+partial-sums:
+  - {of: umul, type: v16i8, group: 4, call: "ppc.altivec.vmsumubm(a, b, sum)", needs: altivec,
+     c: "altivec.h vec_msum(a, b, sum)"}
+  - {of: usmul, type: v16i8, group: 4, call: "ppc.altivec.vmsummbm(b, a, sum)", needs: altivec,
+     c: "altivec.h vec_msum(b, a, sum)"}
+  - {of: umul, type: v8i16, group: 2, call: "ppc.altivec.vmsumuhm(a, b, sum)", needs: altivec,
+     c: "altivec.h vec_msum(a, b, sum)"}
+  - {of: smul, type: v8i16, group: 2, call: "ppc.altivec.vmsumshm(a, b, sum)", needs: altivec,
+     c: "altivec.h vec_msum(a, b, sum)"}
+  - {of: zext, type: v16i8, group: 4, call: "ppc.altivec.vsum4ubs(a, sum)", saturates: true, needs: altivec,
+     c: "altivec.h vec_sum4s(a, sum)"}
+  - {of: sext, type: v16i8, group: 4, call: "ppc.altivec.vsum4sbs(a, sum)", saturates: true, needs: altivec,
+     c: "altivec.h vec_sum4s(a, sum)"}
 measured: measured/pwr10.json

@@ -15,6 +15,7 @@ from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.types import I1, Type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
 from costmodel.tables.control import GENERAL_CONTROL, TYPED_CONTROL, UNTYPED_CONTROL
+from costmodel.tables.partial_sums import PARTIAL_SUMS
 
 INTEGER_PREDICATES = "eq ne slt sgt sle sge ult ugt ule uge".split()
 FLOAT_PREDICATES = "oeq one olt ogt ole oge ord ueq une ult ugt ule uge uno".split()
@@ -52,6 +53,7 @@ ARITY: dict[str, int] = {
     **dict.fromkeys(("sabd", "uabd"), 2),
     "square": 1,
     "noop": 1,
+    **dict.fromkeys(PARTIAL_SUMS, 1),
     **INTEGER_INTRINSICS,
     **FLOAT_INTRINSICS,
     **dict.fromkeys((f"chain.{link}" for link in INTEGER_REDUCTIONS + FLOAT_LINKS), 2),

@@ -11,6 +11,7 @@ from costmodel.llvm.machine import Machine
 from costmodel.tables.divergence import DivergenceSection
 from costmodel.tables.entries import Entry, TypePattern
 from costmodel.tables.intrinsics import parse_signature
+from costmodel.tables.partial_sums import PartialSum
 from costmodel.tables.records import described
 from costmodel.tables.sfpu import SfpuSection
 
@@ -125,6 +126,7 @@ class TargetSpec:
     intrinsics: dict[str, tuple[str, ...]] = described(
         "further intrinsics to calibrate, by signature, as in `i1 (float, i32 519): is.fpclass`", {}
     )
+    partial_sums: tuple[PartialSum, ...] = described("its instructions that add neighbouring lanes", ())
     measured: str = described("the file of measured rows, from this file; `targets calibrate` writes it", "")
     costs: tuple[Entry, ...] = described("hand-written prices, which come before measured rows", ())
 

@@ -20,6 +20,7 @@ from costmodel.tables.operations import (
     parse_operation,
     typed_operands,
 )
+from costmodel.tables.partial_sums import PARTIAL_SUMS, SIGNS
 from costmodel.tti.cost import FREE, Cost, Step
 from costmodel.tti.legalization import Legalizer, next_power_of_two
 from costmodel.tti.lookup import Tables, Types, describe, generalisations
@@ -153,6 +154,8 @@ class Prices:
             return parts.because("a compare, two subtractions and a select")
         if not isinstance(ty, VectorType):
             return None
+        if name in PARTIAL_SUMS:
+            return self._partial_sum(name, ty)
         if name.startswith("reduce.") and (loaded := self.tables.row(f"{name}(load)", (ty,), self.kind, self.uniform)):
             half = self.of(name, ty.with_lanes(next_power_of_two(ty.lanes) // 2))
             if ty.lanes != next_power_of_two(ty.lanes) and not half.hand_written:
@@ -165,6 +168,15 @@ class Prices:
             rounded = ty.with_lanes(next_power_of_two(ty.lanes))
             return self.stated(name, (rounded,)) or cost.because(f"{stride} vectors are merged into one")
         return None
+
+    def _partial_sum(self, name: str, ty: VectorType) -> Cost:
+        group, _, term = name.removeprefix("partial").partition(".")
+        for lanes in (ty.lanes // 2, ty.lanes // 4, ty.lanes * 2):
+            if lanes and (stated := self.stated(name, (ty.with_lanes(lanes),))):
+                return (max(1, ty.lanes // lanes) * stated).because(f"{ty} is priced by {lanes} lanes")
+        wide = ty.with_scalar(int_type(ty.scalar.bits * int(group)))
+        cost = len(SIGNS[term]) * self.of("sext" if SIGNS[term][-1] else "zext", ty, wide) + self.of("add", wide)
+        return (cost + self.of("mul", wide) if "mul" in term else cost).because("extended, and added part by part")
 
     def _cast(self, name: str, source: Type, result: Type) -> Cost | None:
         """Casts that move no bits, or that are really another cast."""

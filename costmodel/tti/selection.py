@@ -23,6 +23,7 @@ from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.memory import address_cost, adjacent_accesses
 from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
 from costmodel.tti.overheads import Overheads
+from costmodel.tti.partial_sums import partial_sum_node
 from costmodel.tti.shuffles import cost_by_registers
 
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
@@ -120,7 +121,7 @@ class Selection:
     def _name(self, block: Block) -> None:
         """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
         nodes, prices, overheads = self.nodes, self.prices, self.overheads
-        accesses = []
+        accesses, declared = [], self.tti.target.spec.partial_sums
         self._split_condition(block.terminator)
         for instruction in reversed(block.instructions):
             opcode = instruction.opcode
@@ -133,7 +134,8 @@ class Selection:
                 word = overheads.tti.target.spec.types.pointer_bits
                 self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
                 continue
-            node = NODE_OF.get(opcode, control_node)(instruction)
+            node = partial_sum_node(instruction, declared) if opcode in ("add", "call") else None
+            node = node or NODE_OF.get(opcode, control_node)(instruction)
             name = node.name
             if not name:
                 self._settle(instruction, opcode, _NO_CODE)

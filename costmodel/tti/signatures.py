@@ -22,7 +22,17 @@ UNTYPED = frozenset("br jump switch phi ret unreachable call fence alloca getele
 UNTYPED |= frozenset(UNTYPED_CONTROL)
 """Operations whose price does not depend on a type."""
 
-_ON_VECTORS = ("reduce.", "packed.", "shuffle.", "extractelement", "insertelement", "splat", "gather", "masked.")
+_ON_VECTORS = (
+    "partial",
+    "reduce.",
+    "packed.",
+    "shuffle.",
+    "extractelement",
+    "insertelement",
+    "splat",
+    "gather",
+    "masked.",
+)
 _CAST_CLASSES: dict[str, tuple[type, type]] = {
     **dict.fromkeys(("trunc", "zext", "sext"), (IntType, IntType)),
     **dict.fromkeys(("fptrunc", "fpext"), (FloatType, FloatType)),

@@ -12,3 +12,33 @@ types:
   vector-bits: [64, 128]
   vector-elements: [i8, i16, i32, i64, float, double]
   narrow-vectors: promote
+partial-sums:
+  - {of: zext, type: v16i8, group: 2, call: aarch64.neon.uaddlp(a), needs: neon, c: "arm_neon.h vpadalq_u8(sum, a)"}
+  - {of: sext, type: v16i8, group: 2, call: aarch64.neon.saddlp(a), needs: neon, c: "arm_neon.h vpadalq_s8(sum, a)"}
+  - {of: zext, type: v8i16, group: 2, call: aarch64.neon.uaddlp(a), needs: neon, c: "arm_neon.h vpadalq_u16(sum, a)"}
+  - {of: sext, type: v8i16, group: 2, call: aarch64.neon.saddlp(a), needs: neon, c: "arm_neon.h vpadalq_s16(sum, a)"}
+  - {of: zext, type: v4i32, group: 2, call: aarch64.neon.uaddlp(a), needs: neon, c: "arm_neon.h vpadalq_u32(sum, a)"}
+  - {of: sext, type: v4i32, group: 2, call: aarch64.neon.saddlp(a), needs: neon, c: "arm_neon.h vpadalq_s32(sum, a)"}
+  # LLVM's own partial reductions compile everywhere, and calibration finds where they are one instruction.
+  - {of: umul, type: v16i8, group: 4, c: "arm_neon.h vdotq_u32(sum, a, b)", needs: dotprod}
+  - {of: smul, type: v16i8, group: 4, c: "arm_neon.h vdotq_s32(sum, a, b)", needs: dotprod}
+  - {of: usmul, type: v16i8, group: 4, c: "arm_neon.h vusdotq_s32(sum, a, b)", needs: i8mm}
+  - {of: umul, type: v8i16, group: 4}
+  - {of: smul, type: v8i16, group: 4}
+  - {of: umul, type: v8i16, group: 2}
+  - {of: smul, type: v8i16, group: 2}
+  - {of: umul, type: v4i32, group: 2}
+  - {of: smul, type: v4i32, group: 2}
+  - {of: umul, type: nxv16i8, group: 4}
+  - {of: smul, type: nxv16i8, group: 4}
+  - {of: usmul, type: nxv16i8, group: 4}
+  - {of: umul, type: nxv8i16, group: 4}
+  - {of: smul, type: nxv8i16, group: 4}
+  - {of: umul, type: nxv8i16, group: 2}
+  - {of: smul, type: nxv8i16, group: 2}
+  - {of: zext, type: nxv8i16, group: 2}
+  - {of: sext, type: nxv8i16, group: 2}
+  - {of: umul, type: nxv4i32, group: 2}
+  - {of: smul, type: nxv4i32, group: 2}
+  - {of: zext, type: nxv4i32, group: 2}
+  - {of: sext, type: nxv4i32, group: 2}

@@ -43,6 +43,12 @@ divergence:
   uniform-members: {amdgcn.if: 1, amdgcn.else: 1}
   uniform-constraints: [s, r, "{s*}", "{vcc*}", "{exec*}", "{m0}", "{ttmp*}"]
   divergent-registers: ["v[!c]*", a*]
+partial-sums:
+  - {of: uabd, type: v4i8, group: 4, call: "amdgcn.sad.u8(a, b, sum)", in-word: true, needs: sad-insts}
+  - {of: umul, type: v4i8, group: 4, call: "amdgcn.udot4(a, b, sum, false)", in-word: true, needs: dot7-insts}
+  - {of: smul, type: v4i8, group: 4, call: "amdgcn.sdot4(a, b, sum, false)", in-word: true, needs: [dot1-insts, dot8-insts]}
+  - {of: umul, type: v2i16, group: 2, call: "amdgcn.udot2(a, b, sum, false)", needs: dot2-insts}
+  - {of: smul, type: v2i16, group: 2, call: "amdgcn.sdot2(a, b, sum, false)", needs: dot2-insts}
 intrinsics:
   "i32 ()": [
     amdgcn.workitem.id.x, amdgcn.workitem.id.y, amdgcn.workitem.id.z, amdgcn.workgroup.id.x, amdgcn.workgroup.id.y,

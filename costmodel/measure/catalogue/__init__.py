@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from costmodel.ir.types import I1, I32, I64, Type, VectorType
+from costmodel.measure.catalogue.accumulators import accumulator_rows
 from costmodel.measure.catalogue.common import Rows
 from costmodel.measure.catalogue.control import control_rows, frame_rows
 from costmodel.measure.catalogue.scalars import scalar_rows
@@ -25,7 +26,7 @@ def general_rows(target: Target) -> Rows:
 
 
 def llvm_rows(target: Target) -> list[str]:
-    rows = list(general_rows(target))
+    rows = [*general_rows(target), *accumulator_rows(target.spec)]
     keys = keys_of(rows)
     if target.spec.divergence:
         # A scalar unit works on words; other uniform values go by the divergent rows.
