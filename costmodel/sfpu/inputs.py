@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from costmodel import files
 from costmodel.errors import InputError, excerpt
-from costmodel.sfpu.isa.definition import WORD
-from costmodel.sfpu.isa.floating import float_bits
 from costmodel.sfpu.program import DST_ELEMENTS, GENERAL_REGISTERS, LANES, PROGRAMMABLE_REGISTERS
+from costmodel.sfpu.words import WORD, float_bits
 
 INPUT_BYTES = 64 * 2**20
 

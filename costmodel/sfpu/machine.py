@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from costmodel.sfpu.isa.definition import MAGNITUDE, SIGN, WORD, NotModelled
-from costmodel.sfpu.isa.floating import float_bits
-from costmodel.sfpu.isa.moves import PRESETS
 from costmodel.sfpu.multiply_add import multiply_add
 from costmodel.sfpu.program import (
     ALL_REGISTERS,
@@ -24,6 +21,7 @@ from costmodel.sfpu.program import (
     WIDE_DATA,
     ZERO,
 )
+from costmodel.sfpu.words import MAGNITUDE, PRESETS, SIGN, WORD, NotModelled, float_bits
 
 # Of uint32 and of bool. NumPy's stubs take `uint32 & int` to be signed, so the element types go unstated.
 Lanes = NDArray[Any]

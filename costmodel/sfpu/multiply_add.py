@@ -7,7 +7,7 @@ denormals count as zero. The rules are those of Miscellaneous/FMA in Tenstorrent
 import numpy as np
 from numpy.typing import NDArray
 
-from costmodel.sfpu.isa.definition import EXPONENT, MAGNITUDE, MANTISSA, SIGN, WORMHOLE
+from costmodel.sfpu.words import EXPONENT, MAGNITUDE, MANTISSA, SIGN, WORMHOLE
 
 Words = NDArray[np.uint32]
 Integers = NDArray[np.int32]

@@ -10,10 +10,10 @@ from dataclasses import replace
 from costmodel.errors import InputError
 from costmodel.sfpu.flag_stack import stack_use
 from costmodel.sfpu.isa import OPERATIONS
-from costmodel.sfpu.isa.definition import NotModelled
 from costmodel.sfpu.listing.operands import immediate_on_trip
 from costmodel.sfpu.machine import Machine
 from costmodel.sfpu.program import RUN_LIMIT, Instruction, Node, Program, executions, instruction_count
+from costmodel.sfpu.words import NotModelled
 
 BATCH_VECTORS = 512
 """Vectors in a machine for the best speed: fewer pay for NumPy's calls, more fall out of the cache."""

@@ -10,9 +10,9 @@ from collections import Counter
 
 from costmodel.sfpu.compiler.algebra import ONE, WORD, signed
 from costmodel.sfpu.compiler.code import CONST, Code, Step, copy, weights
-from costmodel.sfpu.isa.moves import PRESETS
 from costmodel.sfpu.program import MINUS_ONE, PROGRAMMABLE_REGISTERS, ZERO
 from costmodel.sfpu.program import ONE as ONE_REGISTER
+from costmodel.sfpu.words import PRESETS
 
 _FIXED = {0x3F56594B: 8, 0: ZERO, ONE: ONE_REGISTER}
 

@@ -6,8 +6,9 @@ The semantics reach NumPy only through the `Machine` that they are given, so cou
 """
 
 from costmodel.sfpu.isa import dst, floating, integer, moves, predication  # noqa: F401 (they fill OPERATIONS)
-from costmodel.sfpu.isa.definition import BLACKHOLE, OPERATIONS, REGISTER_FIELDS, WORMHOLE, Operation, Places
+from costmodel.sfpu.isa.definition import OPERATIONS, REGISTER_FIELDS, Operation, Places
 from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, Instruction
+from costmodel.sfpu.words import BLACKHOLE, WORMHOLE
 
 __all__ = [
     "BLACKHOLE",

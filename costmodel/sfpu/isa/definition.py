@@ -7,20 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from costmodel.sfpu.program import Instruction
+from costmodel.sfpu.words import BLACKHOLE, WORMHOLE
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Machine
 
     Semantics = Callable[[Machine, Instruction], None]
-
-WORMHOLE = "wormhole"
-BLACKHOLE = "blackhole"
-
-SIGN = 0x8000_0000
-EXPONENT = 0x7F80_0000
-MANTISSA = 0x007F_FFFF
-MAGNITUDE = 0x7FFF_FFFF
-WORD = 0xFFFF_FFFF
 
 REGISTER_FIELDS = ("vd", "va", "vb", "vc")
 EVERY_REGISTER = "L0 L1 L2 L3 L4 L5 L6 L7"
@@ -28,10 +20,6 @@ WITH_IMMEDIATE = ("vd vc imm mode", "vd vc mode")
 
 # Space-separated register fields ("vc") and fixed registers ("L3"), or a function that gives them.
 Places = str | Callable[[Instruction], str]
-
-
-class NotModelled(Exception):
-    """Raised by semantics that would need state which the simulator does not have."""
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from costmodel.sfpu.isa.definition import (
-    EXPONENT,
-    MAGNITUDE,
-    SIGN,
-    WORMHOLE,
-    NotModelled,
-    define,
-)
+from costmodel.sfpu.isa.definition import define
 from costmodel.sfpu.isa.floating import rebias_half
 from costmodel.sfpu.program import WIDE_DATA, ZERO, Instruction
+from costmodel.sfpu.words import EXPONENT, MAGNITUDE, SIGN, WORMHOLE, NotModelled
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Machine

@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from costmodel.sfpu.isa.definition import (
-    EVERY_REGISTER,
-    EXPONENT,
-    MAGNITUDE,
-    MANTISSA,
-    SIGN,
-    WITH_IMMEDIATE,
-    NotModelled,
-    define,
-)
+from costmodel.sfpu.isa.definition import EVERY_REGISTER, WITH_IMMEDIATE, define
 from costmodel.sfpu.isa.integer import write_and_test
 from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, ONE, ZERO, Instruction
+from costmodel.sfpu.words import EXPONENT, MAGNITUDE, MANTISSA, SIGN, NotModelled, float_bits
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Lanes, Machine
@@ -28,11 +19,6 @@ INDIRECT_VA = 4
 INDIRECT_VD = 8
 
 RANDOM_ROUNDING = "rounds at random, and the generator's seed is set outside the listing"
-
-
-def float_bits(value: float) -> int:
-    """The FP32 encoding of `value`, rounded to nearest."""
-    return int.from_bytes(struct.pack("<f", value), "little")
 
 
 def _with_l7(sources: str) -> Callable[[Instruction], str]:

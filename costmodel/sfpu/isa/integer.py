@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from costmodel.sfpu.isa.definition import (
-    EXPONENT,
-    MAGNITUDE,
-    SIGN,
-    WITH_IMMEDIATE,
-    WORD,
-    define,
-)
+from costmodel.sfpu.isa.definition import WITH_IMMEDIATE, define
 from costmodel.sfpu.program import Instruction
+from costmodel.sfpu.words import EXPONENT, MAGNITUDE, SIGN, WORD
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Lanes, Machine, Mask

@@ -4,20 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from costmodel.sfpu.isa.definition import (
-    EVERY_REGISTER,
-    SIGN,
-    WORMHOLE,
-    NotModelled,
-    define,
-)
-from costmodel.sfpu.isa.floating import float_bits, rebias_half
+from costmodel.sfpu.isa.definition import EVERY_REGISTER, define
+from costmodel.sfpu.isa.floating import rebias_half
 from costmodel.sfpu.program import GENERAL_REGISTERS, LANES, ROW_LANES, ZERO, Instruction
+from costmodel.sfpu.words import PRESETS, SIGN, WORMHOLE, NotModelled
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Machine
 
-PRESETS = {11: float_bits(-1), 12: float_bits(1 / 512), 13: float_bits(-0.67487759), 14: float_bits(-0.34484843)}
 LANE_CONFIGURATION = 15
 
 _COLUMN = [lane % ROW_LANES for lane in range(LANES)]

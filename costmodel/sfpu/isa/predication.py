@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from costmodel.sfpu.isa.definition import SIGN, WORD, always, define
+from costmodel.sfpu.isa.definition import always, define
 from costmodel.sfpu.program import ZERO, Instruction
+from costmodel.sfpu.words import SIGN, WORD
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Machine, Mask

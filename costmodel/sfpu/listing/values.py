@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.formula import Arithmetic, Formula, Index, calculate, indices_in
-from costmodel.sfpu.isa.floating import float_bits
 from costmodel.sfpu.listing.expressions import (
     TRIP_INDEX,
     Call,
@@ -22,6 +21,7 @@ from costmodel.sfpu.listing.expressions import (
 )
 from costmodel.sfpu.listing.names import CONSTANTS, integer_type
 from costmodel.sfpu.program import ALL_REGISTERS
+from costmodel.sfpu.words import float_bits
 
 REGISTER = re.compile(r"[Ll](\d{1,9})")
 
