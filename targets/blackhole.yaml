@@ -7,6 +7,7 @@ measured: measured/blackhole.json
 sfpu:
   architecture: blackhole
   clock-ghz: 1.35
+  push-width: 4  # Adjacent .ttinsn instructions fuse, from BabyRISCV/PushTensixInstruction.md.
   # An instruction that is not listed takes one cycle. docs/sfpu.md describes the keys.
   timing:
     # The multiply-add unit delivers a cycle late, and an interlock stalls its readers.

@@ -8,6 +8,7 @@ measured: measured/wormhole.json
 sfpu:
   architecture: wormhole
   clock-ghz: 1.0
+  code-cache: 128  # RISCV T1's 512 bytes, from BabyRISCV/InstructionCache.md.
   # An instruction that is not listed takes one cycle. docs/sfpu.md describes the keys.
   timing:
     # The multiply-add unit delivers a cycle late, and nothing waits for it. So a longer latency shows as

@@ -7,7 +7,10 @@ from typing import TypeVar
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu import isa
-from costmodel.sfpu.program import Instruction
+from costmodel.sfpu.isa.floating import INDIRECT_VD
+from costmodel.sfpu.macros import FIRST_SEQUENCE, MISC
+from costmodel.sfpu.program import FIRST_TEMPLATE, Instruction
+from costmodel.sfpu.words import WORMHOLE
 from costmodel.tables.sfpu import InstructionTiming, SfpuSection
 from costmodel.tables.target import Target
 
@@ -17,6 +20,7 @@ T = TypeVar("T")
 _Key = tuple[str, int | None]
 
 _ONE_CYCLE = InstructionTiming(stalls="all")
+_SETTLES = InstructionTiming(latency=2, stalls="none")
 _NO_OPERATIONS = ("SFPNOP", "NOP")
 
 
@@ -31,6 +35,7 @@ class Chip:
         self.name = target.name
         self.architecture: str = section.architecture
         self.clock_hz = section.clock_ghz * 1e9
+        self.push_width, self.code_cache = section.push_width, section.code_cache
         for problem in section_problems(section):
             raise problem
         self._timing = {_key(text): timing for text, timing in section.timing.items()}
@@ -41,7 +46,17 @@ class Chip:
         self._seen = {_key(text): fields for text, fields in section.interlock_sees.items()}
 
     def timing(self, instruction: Instruction) -> InstructionTiming:
-        return _look_up(self._timing, instruction) or _ONE_CYCLE
+        if self._settles(instruction):
+            return _SETTLES
+        return (instruction.role != "template" and _look_up(self._timing, instruction)) or _ONE_CYCLE
+
+    def _settles(self, instruction: Instruction) -> bool:
+        """Whether it changes SFPLOADMACRO's set-up in a way that can upset the next instruction."""
+        if instruction.role == "template":
+            return instruction.name == "SFPSWAP" and self.architecture == WORMHOLE
+        if instruction.name != "SFPCONFIG" or instruction.role == "settled":
+            return False
+        return instruction.vd <= MISC or instruction.role == "backdoor"
 
     def cycles(self, instruction: Instruction) -> int:
         """How long the instruction keeps others from issuing: 2 for SFPSWAP, 1 for SFPMAD."""
@@ -55,15 +70,17 @@ class Chip:
             return later.name not in _NO_OPERATIONS and isa.OPERATIONS[later.name].vector
         if stalls == "none":
             return False
-        fields = _look_up(self._seen, later)
-        seen = isa.reads(later) if fields is None else {isa.register_at(later, field) for field in fields}
-        return not isa.writes(earlier).isdisjoint(seen)
+        fields = None if later.role == "template" else _look_up(self._seen, later)
+        seen = isa.reads(_mirrored(later)) if fields is None else {isa.register_at(later, field) for field in fields}
+        return not isa.writes(_mirrored(earlier)).isdisjoint(seen)
 
     def hazard(self, earlier: Instruction, later: Instruction) -> str | None:
         """What `later` does wrong if it issues before `earlier` has delivered. None if it waits, or may."""
         timing = self.timing(earlier)
         if timing.latency == 1 or self.waits(earlier, later):
             return None
+        if timing is _SETTLES:
+            return _upset(earlier, later)
         if stale := isa.writes(earlier) & isa.reads(later):
             unseen = " (the interlock misses this read)" if timing.stalls == "readers" else ""
             return f"reads {_registers(stale)}{unseen}"
@@ -74,6 +91,24 @@ class Chip:
     def gap(self, earlier: Instruction, later: Instruction) -> int:
         """The instructions, SFPNOPs or others, that must come between the two."""
         return self.timing(earlier).latency - 1 if self.hazard(earlier, later) else 0
+
+
+def _mirrored(instruction: Instruction) -> Instruction:
+    """The interlock takes SFPLUTFP32's mode from Mod1Mirror, and of that only whether L7 names the destination."""
+    return (
+        replace(instruction, mode=instruction.option & INDIRECT_VD) if instruction.name == "SFPLUTFP32" else instruction
+    )
+
+
+def _upset(earlier: Instruction, later: Instruction) -> str | None:
+    if earlier.name == "SFPSWAP":
+        accumulates = later.name != "SFPLOADI" and isa.reads(later) & isa.writes(later)
+        return "runs twice if it issues" if accumulates or isa.pushes(later) else None
+    if earlier.role == "backdoor":
+        return "may be stored or run if it issues" if later.vd >= FIRST_TEMPLATE and later.name != "SFPCONFIG" else None
+    if earlier.vd < FIRST_SEQUENCE:
+        return "stores a template" if later.role == "template" else None
+    return "reads its set-up" if later.name == "SFPLOADMACRO" else None
 
 
 def _registers(registers: frozenset[int]) -> str:

@@ -1,25 +1,28 @@
 """Count a program's instructions and cycles, and find its hazards. Repeats are multiplied out, not run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from costmodel.sfpu import isa
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.flag_stack import stack_use
-from costmodel.sfpu.nops import Path, needless_nops
-from costmodel.sfpu.pipeline import InFlight, issue, repeat
+from costmodel.sfpu.macros import STORE, Cycle, Sequencer, configures, unit_of
+from costmodel.sfpu.nops import needless_nops
+from costmodel.sfpu.pipeline import repeat
 from costmodel.sfpu.program import (
     GENERAL_REGISTERS,
     Instruction,
     Node,
     Note,
+    Path,
     Program,
     Repeat,
     executions,
     instruction_count,
 )
+from costmodel.sfpu.unit import State, drain, step
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class LoopCount:
 
 @dataclass(frozen=True)
 class Count:
-    """The program's end cuts the count: the wait for a last, late result belongs to whatever follows."""
+    """The program's end cuts the count: the wait for a last, late result belongs to whatever follows.
+
+    `cycles` are the vector unit's. `issue_cycles` is the least time once the front end and the driving core count too.
+    """
 
     target: str
     instructions: int
@@ -59,10 +65,17 @@ class Count:
     registers_used: tuple[int, ...]
     recording_cycles: int
     stores: int
+    pushes: int
+    driver_cycles: int
+    issue_cycles: int
+    code_size: int
+    outgrown_cache: int
+    """The size of the driving core's cache, if the code does not fit in it; else 0."""
+    estimated: bool
 
 
-# Cycles and stalls, by line.
-_Tally = tuple[Counter[int], Counter[int]]
+# Cycles, stalls and scheduled stores, by line.
+_Tally = tuple[Counter[int], Counter[int], Counter[int]]
 
 
 class _Timer:
@@ -70,30 +83,28 @@ class _Timer:
         self.chip = chip
         self.hazards: dict[Note, None] = {}
         self.trip_cycles: dict[Path, int] = {}
-        self._known: dict[tuple[Path, tuple[InFlight, ...]], tuple[tuple[InFlight, ...], _Tally]] = {}
+        self._known: dict[tuple[Path, State], tuple[State, _Tally]] = {}
 
-    def time(
-        self, body: tuple[Node, ...], path: Path, in_flight: tuple[InFlight, ...]
-    ) -> tuple[tuple[InFlight, ...], _Tally]:
-        key = path, in_flight
+    def time(self, body: tuple[Node, ...], path: Path, state: State) -> tuple[State, _Tally]:
+        key = path, state
         if key in self._known:
             return self._known[key]
-        cycles, stalls = Counter[int](), Counter[int]()
+        tally = cycles, stalls, stores = Counter[int](), Counter[int](), Counter[int]()
         for position, node in enumerate(body):
             if isinstance(node, Instruction):
-                issued = issue(self.chip, in_flight, node)
-                in_flight = issued.in_flight
-                cycles[node.line] += issued.cycles
-                stalls[node.line] += issued.stall
-                self.hazards.update(dict.fromkeys(issued.hazards))
+                state, charge, stall, hazards, passed = step(self.chip, state, node)
+                cycles[node.line] += charge
+                stalls[node.line] += stall
+                stores.update(_scheduled_stores(passed))
+                self.hazards.update(dict.fromkeys(hazards))
             elif node.passes:
                 here = (*path, position)
-                in_flight, trips = repeat(node.passes, in_flight, partial(self.time, node.body, here))
-                for (trip_cycles, trip_stalls), times in trips:
-                    cycles.update({line: n * times for line, n in trip_cycles.items()})
-                    stalls.update({line: n * times for line, n in trip_stalls.items()})
-                    self.trip_cycles[here] = trip_cycles.total()
-        self._known[key] = in_flight, (cycles, stalls)
+                state, trips = repeat(node.passes, state, partial(self.time, node.body, here))
+                for trip, times in trips:
+                    for total, part in zip(tally, trip, strict=True):
+                        total.update({line: n * times for line, n in part.items()})
+                    self.trip_cycles[here] = trip[0].total()
+        self._known[key] = state, tally
         return self._known[key]
 
     def loops(self, body: tuple[Node, ...], path: Path = ()) -> Iterator[LoopCount]:
@@ -109,7 +120,12 @@ class _Timer:
 
 def count(program: Program, chip: Chip) -> Count:
     timer = _Timer(chip)
-    _, (cycles, stalls) = timer.time(program.body, (), ())
+    start = State(Sequencer(chip.architecture) if configures(program.body) else None)
+    end, (cycles, stalls, stores) = timer.time(program.body, (), start)
+    last_cycles, last_hazards = drain(chip, end)
+    stores.update(_scheduled_stores(last_cycles))
+    driver = program.driver
+    driver_cycles = -(-driver.pushes // chip.push_width) + driver.other_cycles
     executed: Counter[int] = Counter()
     first: dict[int, Instruction] = {}
     registers: set[int] = set()
@@ -118,7 +134,7 @@ def count(program: Program, chip: Chip) -> Count:
         first.setdefault(instruction.line, instruction)
         registers |= isa.reads(instruction) | isa.writes(instruction)
     stack = stack_use(program.body)
-    hazards = [*timer.hazards, *filter(None, [stack.fault])]
+    hazards = [*(timer.hazards | dict.fromkeys(last_hazards)), *filter(None, [stack.fault])]
     return Count(
         target=chip.name,
         instructions=executed.total(),
@@ -130,8 +146,18 @@ def count(program: Program, chip: Chip) -> Count:
         flag_stack_depth=stack.depth,
         registers_used=tuple(sorted(registers.intersection(GENERAL_REGISTERS))),
         recording_cycles=program.recording_cycles,
-        stores=sum(times for each, times in executions(program.body) if each.name == "SFPSTORE"),
+        stores=stores.total() + sum(times for each, times in executions(program.body) if unit_of(each) == STORE),
+        pushes=driver.pushes,
+        driver_cycles=driver_cycles,
+        issue_cycles=max(cycles.total() + program.recording_cycles, driver_cycles),
+        code_size=driver.code_size,
+        outgrown_cache=chip.code_cache if driver.code_size > chip.code_cache else 0,
+        estimated=program.estimated,
     )
+
+
+def _scheduled_stores(cycles: Iterable[Cycle]) -> list[int]:
+    return [work.line for cycle in cycles for work in cycle.work if work.is_scheduled and work.unit == STORE]
 
 
 def _once_each(loops: Iterator[LoopCount]) -> Iterator[LoopCount]:

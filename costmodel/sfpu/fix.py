@@ -8,7 +8,7 @@ written out afresh.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from costmodel.errors import InputError
 from costmodel.sfpu.chip import Chip
@@ -35,7 +35,13 @@ class Fix:
 
 
 def _nops_run(program: Program) -> int:
-    return sum(times for instruction, times in executions(program.body) if is_nop(instruction))
+    return sum(times for instruction, times in executions(program.body) if instruction.name == NOP.name)
+
+
+def _work(body: tuple[Node, ...]) -> list[object]:
+    """All but the SFPNOPs. One that is added after SFPCONFIG reads back as timed, so those are left out too."""
+    nodes = [node for node in without_nops(body) if isinstance(node, Repeat) or node.name != NOP.name]
+    return [(replace(node, body=()), _work(node.body)) if isinstance(node, Repeat) else node for node in nodes]
 
 
 def cycles_once_fixed(program: Program, chip: Chip, counted: Count) -> int:
@@ -56,7 +62,7 @@ def fix_listing(program: Program, chip: Chip, read: Callable[[str], Program]) ->
                 edited = read(_apply(edited.text, set(needless), {}))
         except InputError:
             continue
-        same = without_nops(edited.body) == without_nops(program.body)
+        same = _work(edited.body) == _work(program.body)
         if same and len(count(edited, chip).hazards) <= incurable:
             candidates.append(edited)
     if candidates:

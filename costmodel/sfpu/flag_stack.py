@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from costmodel.sfpu.isa import OPERATIONS
-from costmodel.sfpu.program import Instruction, Node, Note
-
-STACK_ENTRIES = 8
+from costmodel.sfpu.isa import pushes
+from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Node, Note
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,8 @@ def _swing(body: tuple[Node, ...]) -> _Swing:
     net = lowest = highest = 0
     for node in body:
         if isinstance(node, Instruction):
-            change = OPERATIONS[node.name].pushes(node)
-            changes_top = node.name == "SFPPUSHC" and not change
+            change = pushes(node)
+            changes_top = node.name == "SFPPUSHC" and not change and node.role != "template"
             step = _Swing(change, -1 if changes_top else change, change)
         elif node.passes:
             trip = _swing(node.body)

@@ -5,6 +5,7 @@ so registers, the flag stack and Dst can share them.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from costmodel.sfpu.multiply_add import multiply_add
 from costmodel.sfpu.program import (
-    ALL_REGISTERS,
+    BONUS,
     DST_ROWS,
     GENERAL_REGISTERS,
     LANES,
@@ -21,22 +22,36 @@ from costmodel.sfpu.program import (
     WIDE_DATA,
     ZERO,
 )
-from costmodel.sfpu.words import MAGNITUDE, PRESETS, SIGN, WORD, NotModelled, float_bits
+from costmodel.sfpu.words import MAGNITUDE, PRESETS, SIGN, WORD, WORMHOLE, NotModelled, float_bits
 
 # Of uint32 and of bool. NumPy's stubs take `uint32 & int` to be signed, so the element types go unstated.
 Lanes = NDArray[Any]
 Mask = NDArray[Any]
 
+SCRATCH = BONUS + 1
+"""No register of the chip: where the simulator works out a scheduled instruction."""
 
 _CONSTANTS = {8: 0x3F56594B, ZERO: 0, ONE: float_bits(1), **PRESETS}
 # Address modes that kernels use to leave the row counter alone.
-_STILL_ADDRESS_MODES = {0: 0, 3: 0, 7: 0}
+_STILL_ADDRESS_MODES = (0, 3, 7)
+# Above an address mode's step of ten bits: step the saved counter and go there; clear both; step and save.
+_FROM_SAVED, _CLEAR, _SAVE = 1 << 10, 1 << 11, 1 << 12
+# Dst keeps a 16-bit float's mantissa above its exponent. This is the mantissa's width.
+_MANTISSA_BITS = {"BF16": 7, "FP16": 10}
+_FP32 = 3
 
 
 def as_words(values: ArrayLike) -> Lanes:
     """Integers wrapped to 32 bits, or floats as their FP32 encodings."""
     array = np.asarray(values)
     return array.astype(np.float32).view(np.uint32) if array.dtype.kind == "f" else array.astype(np.uint32)
+
+
+def _turned(halves: Lanes, distance: int) -> Lanes:
+    """With the 15 bits below the sign rotated left."""
+    rest = halves & 0x7FFF
+    turned: Lanes = halves & 0x8000 | (rest << distance | rest >> 15 - distance) & 0x7FFF
+    return turned
 
 
 class Dst:
@@ -46,12 +61,27 @@ class Dst:
     `64 * (n // 2) + n % 2`. Vectors that were never written are zero and take no memory.
     """
 
-    def __init__(self, zero: Lanes, address_steps: Mapping[int, int]) -> None:
-        self._zero = zero
-        self._steps = {**_STILL_ADDRESS_MODES, **address_steps}
+    def __init__(self, zero: Lanes, address_steps: Mapping[int, int], *, has_two_banks: bool) -> None:
+        self._zero, self._has_two_banks = zero, has_two_banks
+        self._given_steps = {mode: step % DST_ROWS for mode, step in address_steps.items()}
         self._vectors: dict[int, Lanes] = {}
+        self._kinds: dict[int, str] = {}
         self._kind = ""
-        self.counter = self.saved_counter = 0
+        self.counter = self.saved_counter = self.offset = 0
+        self.configured_format = _FP32
+        """What format 0 stands for."""
+        self.address_modes: dict[int, int] = {}
+        self.upper_modes: bool | None = None
+        """Whether Wormhole's modes 0 to 3 stand for 4 to 7, as they do in a kernel that tt-metal calls."""
+
+    def copy(self) -> "Dst":
+        twin = copy(self)
+        twin._vectors, twin._kinds, twin.address_modes = (
+            dict(self._vectors),
+            dict(self._kinds),
+            dict(self.address_modes),
+        )
+        return twin
 
     def __getitem__(self, vector: int) -> Lanes:
         return self._vectors.get(vector, self._zero)
@@ -59,21 +89,53 @@ class Dst:
     def __setitem__(self, vector: int, value: Lanes) -> None:
         self._vectors[vector] = value
 
-    def access(self, offset: int, address_mode: int, kind: str) -> int:
-        """The vector at `offset` from the row counter, which then moves as the address mode says."""
-        if address_mode not in self._steps:
+    @property
+    def is_wide(self) -> bool:
+        return self._kind == WIDE_DATA
+
+    def _address_mode(self, mode: int) -> int:
+        upper = [mode + 4] if self._has_two_banks and self.upper_modes is not False else []
+        for number in upper if self.upper_modes else [*upper, mode]:
+            if number in self.address_modes:
+                return self.address_modes[number]
+        for number in (mode, *upper):
+            if number in self._given_steps:
+                return self._given_steps[number]
+        if mode not in _STILL_ADDRESS_MODES:
             raise NotModelled(
-                f"uses address mode {address_mode}, whose step is configured outside the listing; "
-                f"give it with --address-mode {address_mode}=ROWS"
+                f"uses address mode {mode}, whose step is configured outside the listing; "
+                f"give it with --address-mode {mode}=ROWS"
             )
-        if self._kind not in ("", kind):
-            raise NotModelled(f"takes Dst to hold {kind} data after {self._kind} data; we model one kind a run")
-        self._kind = kind
-        row = (offset + self.counter) % DST_ROWS
-        if kind == WIDE_DATA and row >= DST_ROWS // 2:
-            raise NotModelled(f"reaches row {row} of Dst, which has {DST_ROWS // 2} rows of {kind} data")
-        self.counter += self._steps[address_mode]
+        return 0
+
+    def access(self, address: int, address_mode: int) -> int:
+        """The vector at `address` from the row counter, which then moves as the address mode says."""
+        row, setting = (address + self.offset + self.counter) % DST_ROWS, self._address_mode(address_mode)
+        from_saved = setting & _FROM_SAVED and not setting & _SAVE
+        moved = ((self.saved_counter if from_saved else self.counter) + setting) % DST_ROWS
+        self.counter = 0 if setting & _CLEAR else moved
+        if setting >= _FROM_SAVED:
+            self.saved_counter = self.counter
         return row // 2
+
+    def read(self, vector: int, kind: str) -> Lanes:
+        """The vector's bits taken as this kind of data, which it then holds."""
+        if self._kind and self.is_wide != (kind == WIDE_DATA):
+            raise NotModelled(f"takes Dst to hold {kind} data after {self._kind} data; we model one width a run")
+        self._kind = kind
+        if self.is_wide and vector >= DST_ROWS // 4:
+            raise NotModelled(f"reaches row {2 * vector} of Dst, which has {DST_ROWS // 2} rows of {kind} data")
+        if (held := self._kinds.get(vector, kind)) != kind:
+            kept = _turned(self[vector], 15 - _MANTISSA_BITS.get(held, 15))
+            self[vector] = _turned(kept, _MANTISSA_BITS.get(kind, 0))
+        self._kinds[vector] = kind
+        return self[vector]
+
+    @staticmethod
+    def from_kept(words: Lanes) -> Lanes:
+        """The 32-bit data that Dst keeps as these bits."""
+        data: Lanes = _turned(words >> 16, _MANTISSA_BITS["BF16"]) << 16 | words & 0xFFFF
+        return data
 
     def fill(self, elements: ArrayLike) -> None:
         """Set Dst from its start, row by row. `elements` has one row for each unit, or one for all."""
@@ -108,13 +170,19 @@ class Machine:
         self.shape = (vectors, LANES)
         self.lane: Lanes = np.arange(LANES, dtype=np.uint32)
         self._uniform = {value: np.full(self.shape, value) for value in (False, True)}
-        self.registers = [self.splat(_CONSTANTS.get(register, 0)) for register in ALL_REGISTERS]
+        self.registers = [self.splat(_CONSTANTS.get(register, 0)) for register in range(SCRATCH + 1)]
         self[TWICE_LANE_ID] = 2 * self.lane
         self.flags = self.everywhere(True)
         self.predicated = True
         self.stack: list[tuple[Mask, bool]] = []
         self.last_rotated = self[ZERO]
-        self.dst = Dst(self[ZERO], address_steps or {})
+        self.lane_configuration = 0
+        self.dst = Dst(self[ZERO], address_steps or {}, has_two_banks=architecture == WORMHOLE)
+
+    def copy(self) -> "Machine":
+        twin = copy(self)
+        twin.registers, twin.stack, twin.dst = list(self.registers), list(self.stack), self.dst.copy()
+        return twin
 
     def __getitem__(self, register: int) -> Lanes:
         return self.registers[register]
@@ -128,7 +196,7 @@ class Machine:
 
     def write(self, register: int, value: Lanes, *, every_lane: bool = False) -> None:
         """Deliver a result to the enabled lanes. One aimed at a constant register is dropped."""
-        if register in GENERAL_REGISTERS:
+        if register in GENERAL_REGISTERS or register >= BONUS:
             masked = not every_lane and self.enabled is not self.everywhere(True)
             self.registers[register] = self.select(self.flags, value, self[register]) if masked else value
 

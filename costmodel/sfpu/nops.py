@@ -2,7 +2,8 @@
 
 Both questions here, which SFPNOPs can go and where to put new ones, start from the same list of needs: for
 each pair of instructions that would be a hazard without SFPNOPs, how many it lacks and which ones lie between
-the two. Instructions are never reordered, and trips never peeled.
+the two. Instructions are never reordered, and trips never peeled. A timed SFPNOP counts as any other instruction, and
+no SFPNOP is put among timed slots, since that would shift SFPLOADMACRO's schedule.
 """
 
 from collections import Counter, defaultdict
@@ -14,10 +15,7 @@ from typing import NamedTuple
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.covering import Need, cheapest_cover
 from costmodel.sfpu.pipeline import repeat
-from costmodel.sfpu.program import Instruction, Node, Program, Repeat
-
-# A node's position in its body, after those of the repeats around it.
-Path = tuple[int, ...]
+from costmodel.sfpu.program import Instruction, Node, Path, Program, Repeat, executions
 
 NOP = Instruction("SFPNOP")
 
@@ -40,7 +38,8 @@ _Pending = tuple[tuple[Instruction, _Need], ...]
 
 
 def is_nop(node: Node) -> bool:
-    return isinstance(node, Instruction) and node.name == NOP.name
+    """Whether it is an SFPNOP that can only be there for a late result."""
+    return isinstance(node, Instruction) and node.name == NOP.name and not node.role
 
 
 class _TooManyWays(Exception):
@@ -172,15 +171,29 @@ def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ())
             yield from [node] * (placed.get(here, 0) if is_nop(node) else 1)
 
 
+def _among_timed_slots(body: tuple[Node, ...], path: Path = ()) -> Iterator[Path]:
+    """The gaps before a timed instruction, and at the end of a repeat that has one."""
+    is_timed = [any(each.role == "timed" for each, _ in executions((node,))) for node in body]
+    for position, node in enumerate(body):
+        if isinstance(node, Repeat):
+            yield from _among_timed_slots(node.body, (*path, position))
+        elif position + 1 == len(body):
+            yield from [(*path, position)] * any(is_timed)
+        elif is_timed[position + 1]:
+            first = next(each for each, _ in executions(body[position + 1 :]) if not is_nop(each))
+            yield from [(*path, position)] * (first.role == "timed")
+
+
 def fix_nops(program: Program, chip: Chip) -> Program:
     """The program with the SFPNOPs that its hazards need, placed so that the fewest run.
 
     Ties go to the fewest written, then to those that were there already, then to a loop's end over its start.
     """
     body = _with_a_nop_in_each_gap(program.body)
-    places, prices = {}, {}
+    places, prices, closed = {}, {}, set(_among_timed_slots(body))
     for place, (path, nop, times) in enumerate(_nops(body)):
-        places[path], prices[place] = place, (times, 1, int(nop is NOP), int(path[-1] == 0), -place)
-    needs = [Need(need.slots, tuple(places[path] for path in need.between)) for need in _needs(body, chip)]
-    placed = cheapest_cover(needs, prices)
+        if path not in closed or nop is not NOP:
+            places[path], prices[place] = place, (times, 1, int(nop is NOP), int(path[-1] == 0), -place)
+    needs = [Need(need.slots, tuple(places[at] for at in need.between if at in places)) for need in _needs(body, chip)]
+    placed = cheapest_cover([need for need in needs if need.places], prices)
     return replace(program, body=tuple(_filled(body, {path: placed[place] for path, place in places.items()})))

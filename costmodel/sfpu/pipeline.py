@@ -29,9 +29,14 @@ class Issue(NamedTuple):
     in_flight: tuple[InFlight, ...]
 
 
+def waiting(chip: Chip, in_flight: tuple[InFlight, ...], instruction: Instruction) -> int:
+    """The cycles for which the chip holds the instruction back."""
+    return max((e.remaining for e in in_flight if chip.waits(e.instruction, instruction)), default=0)
+
+
 def issue(chip: Chip, in_flight: tuple[InFlight, ...], instruction: Instruction) -> Issue:
     """Issue one instruction. Start with nothing in flight, and pass each result's `in_flight` to the next."""
-    wait = max((e.remaining for e in in_flight if chip.waits(e.instruction, instruction)), default=0)
+    wait = waiting(chip, in_flight, instruction)
     paid = max((e.remaining for e in in_flight if chip.cycles(e.instruction) > 1), default=0)
     hazards = [
         _hazard(instruction, fault, earlier, earlier.remaining - wait)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from costmodel.sfpu.formula import Formula
 
@@ -11,6 +12,7 @@ TILE_ELEMENTS = 1024
 DST_ROWS = 1024  # Half as many of WIDE_DATA.
 DST_ELEMENTS = 16 * DST_ROWS
 WIDE_DATA = "32-bit"
+STACK_ENTRIES = 8
 GENERAL_REGISTERS = range(8)
 ALL_REGISTERS = range(16)
 
@@ -23,6 +25,19 @@ ONE = 10
 MINUS_ONE = 11
 PROGRAMMABLE_REGISTERS = range(11, 15)
 TWICE_LANE_ID = 15
+FIRST_TEMPLATE = 12
+"""An instruction with this VD, or a higher one, is normally stored for SFPLOADMACRO and not run."""
+BONUS = 16
+"""The register that only instructions scheduled by SFPLOADMACRO can reach."""
+
+Role = Literal["", "template", "timed", "backdoor", "settled"]
+"""What an instruction's place in its program makes of it. `roles` works these out.
+
+template: it is stored for SFPLOADMACRO, not run.
+timed: its slot matters to what SFPCONFIG or SFPLOADMACRO has set going. Such an SFPNOP is never removed.
+backdoor: an SFPCONFIG that changes whether templates are stored.
+settled: an SFPCONFIG that ends a function, so that the caller's code follows it.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +46,8 @@ class Instruction:
 
     `name` is a key of `isa.OPERATIONS`. A register that the encoding carries in the immediate (SFPSHFT2's
     mode 5, for one) is in `vb` here. `imm` may be negative or masked, and is the address of a load or store.
-    `option` is a load's or store's address mode, SFPSTOCHRND's rounding, or SETRWC's mask of counters.
+    `option` is a load's or store's address mode, SFPSTOCHRND's rounding, SFPLUTFP32's Mod1Mirror, SETRWC's
+    mask of counters, SETC16's register, or what STALLWAIT holds back. `macro` is SFPLOADMACRO's index.
     `calls` holds the lines of the calls and replays, outermost first, that led to `line`.
     """
 
@@ -43,6 +59,8 @@ class Instruction:
     imm: int | Formula = 0
     mode: int = 0
     option: int = 0
+    macro: int = 0
+    role: Role = ""
     line: int = field(default=0, compare=False)
     calls: tuple[int, ...] = field(default=(), compare=False)
     comment: str = field(default="", compare=False)
@@ -82,6 +100,8 @@ class Repeat:
 
 
 Node = Instruction | Repeat
+Path = tuple[int, ...]
+"""A node's position in its body, after those of the repeats around it."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +113,24 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Driver:
+    """The least that the RISC-V core does to drive a program."""
+
+    pushes: int = 0
+    """Instructions that it hands to the coprocessor. A REPLAY is one."""
+    other_cycles: int = 0
+    """For its own instructions, which only a compiler's assembly shows."""
+    code_size: int = 0
+    """In instructions, if every call is inlined and no loop unrolled."""
+
+
+@dataclass(frozen=True)
 class Program:
     """A listing as the vector unit sees it, with calls inlined and replays expanded.
 
     `text` is the listing that it was read from.
     `recording_cycles` is the front end's time for filling the replay buffer, in which nothing issues.
+    `estimated` says that our compiler chose the instructions, in place of SFPI's.
     """
 
     body: tuple[Node, ...]
@@ -105,6 +138,8 @@ class Program:
     text: str = field(default="", compare=False, repr=False)
     recording_cycles: int = 0
     warnings: tuple[Note, ...] = field(default=(), compare=False)
+    driver: Driver = field(default=Driver(), compare=False)
+    estimated: bool = field(default=False, compare=False)
 
 
 def executions(body: tuple[Node, ...], times: int = 1) -> Iterator[tuple[Instruction, int]]:

@@ -1,6 +1,6 @@
 """Project a listing's cycles to seconds on a chip.
 
-Only the vector unit's time is counted. Moving tiles in and out, the driving core's own instructions and
+Only the time to issue the listing is counted. Moving tiles in and out, the driving core's misses in its cache and
 starting the program are not, so this is a lower bound.
 """
 
@@ -51,7 +51,7 @@ def project(
     shares = _ceiling(elements, share)
     busiest = _ceiling(shares, cores)
     runs_per_share = _ceiling(_ceiling(share, TILE_ELEMENTS) * TILE_ELEMENTS, per_run)
-    cycles_per_run = counted.cycles + counted.recording_cycles
+    cycles_per_run = counted.issue_cycles
     cycles = busiest * runs_per_share * cycles_per_run
     try:
         seconds = cycles / chip.clock_hz

@@ -43,8 +43,12 @@ class SfpuSection:
     interlock_sees: dict[str, tuple[Literal["va", "vb", "vc", "vd"], ...]] = described(
         "the fields that the interlock takes an instruction to read, where that is not what it reads", {}
     )
+    push_width: int = described("instructions that the driving core can push in a cycle", 1)
+    code_cache: int = described("instructions in the driving core's cache; 0 if that is not known", 0)
     location: Location | None = None
 
     def __post_init__(self) -> None:
+        if self.push_width < 1:
+            raise InputError("push-width must be 1 or more")
         if self.clock_ghz < 1e-6:
             raise InputError("clock-ghz must be above zero")

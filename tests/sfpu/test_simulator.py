@@ -50,7 +50,12 @@ def outcome(program, architecture, registers):
     except InputError:
         return None
     assert all(values.dtype == np.uint32 and values.shape == (2, 32) for values in machine.registers)
-    return [*machine.registers, machine.flags, machine.stack[-1][0] if machine.stack else 0, machine.dst.elements()]
+    return [
+        *machine.registers[:16],
+        machine.flags,
+        machine.stack[-1][0] if machine.stack else 0,
+        machine.dst.elements(),
+    ]
 
 
 @pytest.mark.parametrize("architecture", CHIPS)
@@ -185,10 +190,10 @@ def test_rounding_shift_of_an_integer(execute):
     [
         ("sfpcast L0, L0, 1", "at random"),
         ("sfpload L0, 0, 5", "format 5"),
-        ("TTI_SFPLOAD(0, 2, 0, 0); TTI_SFPSTORE(0, 3, 0, 0);", "one kind a run"),
+        ("TTI_SFPLOAD(0, 2, 0, 0); TTI_SFPSTORE(0, 3, 0, 0);", "one width a run"),
         ("sfpload L0, 512, 3", "row 512"),
         ("sfpload L0, 0, 3, 2", "--address-mode 2="),
-        ("sfpconfig 15, 4, 1", "lane configuration"),
+        ("sfpconfig 15, 16, 1", "lane configuration"),
         ("sfppopc", "underflows"),
         (".rept 1 << 40\nsfpnop\n.endr", "over the limit of 1,000,000"),
         (".rept 200, i\nsfploadi L0, (i == 100) << 16, 2\n.endr", "on trip 100"),

@@ -13,8 +13,10 @@ from costmodel.cli.sfpu import options as shared
 from costmodel.errors import InputError
 from costmodel.report.render import printable
 from costmodel.report.sfpu.listings import count_section, fix_section, hazard_lines, joined, outlook_section
+from costmodel.report.sfpu.schedule import schedule_section
 from costmodel.sfpu.count import count
 from costmodel.sfpu.fix import cycles_once_fixed, fix_listing
+from costmodel.sfpu.timeline import timeline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +33,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="write the listing with the fewest SFPNOPs that it needs, and count that (default: print it)",
     )
     parser.add_argument("-o", "--output", metavar="OUT", help="another way to say where --fix writes")
+    parser.add_argument("--explain", action="store_true", help="draw the schedule: a row a cycle, a column a sub-unit")
+    parser.add_argument(
+        "--cycles", type=shared.positive, default=100, metavar="N", help="how many --explain draws (default: 100)"
+    )
     parser.set_defaults(run=run)
 
 
@@ -47,7 +53,8 @@ def run(options: argparse.Namespace) -> int:
     for chip, program in shared.programs(options):
         counted = count(program, chip)
         outlook = outlook_section(counted, cycles_once_fixed(program, chip, counted))
-        results.append((counted, joined(count_section(counted, program), outlook)))
+        drawn = [schedule_section(timeline(program, chip, options.cycles), counted)] if options.explain else []
+        results.append((counted, joined(count_section(counted, program), outlook, *drawn)))
     return shared.finish(results, options)
 
 

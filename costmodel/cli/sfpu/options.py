@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from costmodel.report.sfpu.listings import Section
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import Count
 from costmodel.sfpu.listing import LISTING_BYTES, Definitions, parse_listing
-from costmodel.sfpu.program import RUN_LIMIT, Program
+from costmodel.sfpu.program import RUN_LIMIT, Note, Program
 from costmodel.tables.selection import TargetRequest
 
 
@@ -35,6 +36,18 @@ def _definition(text: str) -> tuple[str, str]:
 
 def add_chips(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-t", "--target", action="append", help="wormhole (default), blackhole, a YAML file, or all")
+
+
+def _folder(text: str) -> str:
+    if not os.path.isdir(text):
+        raise argparse.ArgumentTypeError(f"there is no folder {excerpt(text)}")
+    return text
+
+
+def add_search(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-I", dest="search", action="append", type=_folder, default=[], metavar="DIR", help="where #include looks"
+    )
 
 
 def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
@@ -57,6 +70,7 @@ def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
         metavar="NAME",
         help="the kernel in a header; repeat it to run several",
     )
+    add_search(parser)
     parser.add_argument("--include", action="append", default=[], metavar="HEADER", help="read its definitions first")
     parser.add_argument("--check", action="store_true", help="exit with 1 if there is a hazard")
     add_format(parser)
@@ -97,11 +111,11 @@ def listing_text(options: argparse.Namespace) -> str:
 def parse(text: str, chip: Chip, options: argparse.Namespace, extra: Definitions | None = None) -> Program:
     definitions = {**dict(options.definitions), **(extra or {})}
     name = files.display_name(options.listing)
-    return parse_listing(text, chip.architecture, definitions, options.function, name, options.include)
+    return parse_listing(text, chip.architecture, definitions, options.function, name, options.include, options.search)
 
 
-def show_warnings(program: Program) -> None:
-    for warning in program.warnings:
+def show_warnings(program: Program, notes: Sequence[Note] | None = None) -> None:
+    for warning in program.warnings if notes is None else notes:
         place = f"{program.path}:{warning.line}" if warning.line else program.path
         print(printable(f"{place}: warning: {warning.message}"), file=sys.stderr)
 

@@ -12,6 +12,7 @@ from costmodel.errors import InputError, excerpt
 from costmodel.report.sfpu.listings import NUMBER_STYLES, count_section, joined, outputs_section
 from costmodel.sfpu.count import count
 from costmodel.sfpu.inputs import Inputs, read_inputs
+from costmodel.sfpu.isa.dst import DST_FORMATS
 
 
 def _address_step(text: str) -> tuple[int, int]:
@@ -37,6 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="MODE=ROWS",
         help="how far loads and stores with this address mode move Dst's row counter",
     )
+    parser.add_argument(
+        "--dst-format",
+        choices=DST_FORMATS,
+        default="fp32",
+        help="what format 0 of loads and stores means (default: fp32)",
+    )
     shared.add_run_limit(parser)
     parser.set_defaults(run=run)
 
@@ -52,7 +59,16 @@ def run(options: argparse.Namespace) -> int:
         counted = count(program, chip)
         with simulation_bar(counted.instructions * inputs.vectors) as progress:
             limit = options.max_instructions
-            outputs = run_program(program, chip, inputs, address_steps=steps, limit=limit, progress=progress)
+            outputs = run_program(
+                program,
+                chip,
+                inputs,
+                address_steps=steps,
+                dst_format=options.dst_format,
+                limit=limit,
+                progress=progress,
+            )
+        shared.show_warnings(program, outputs.warnings)
         if counted.hazards:
             warn(f"the simulator waits for every result; with these hazards, {chip.name} may give other values")
         section = joined(count_section(counted, program, lines=False), outputs_section(outputs, options.show))

@@ -49,6 +49,8 @@ def count_section(counted: Count, program: Program, *, lines: bool = True) -> Se
     """The totals, loops and hazards, and if `lines` the table of lines."""
     totals = f"{_several(counted.instructions, 'instruction')}, {_several(counted.cycles, 'cycle')}"
     blocks: list[Block] = [Heading(f"{counted.target}: {totals}")]
+    if counted.estimated:
+        blocks.append(Text("Estimated: our compiler chose these instructions, and SFPI's will choose others.", "note"))
     if lines and counted.lines:
         source = program.text.split("\n")
         needless, hazardous = set(counted.needless_nops), {hazard.line for hazard in counted.hazards}
@@ -99,6 +101,15 @@ def _summary(counted: Count) -> str:
     facts = [f"Registers used: {registers}. Flag stack depth: {counted.flag_stack_depth}."]
     if counted.recording_cycles:
         facts.append(f"Recording for replay takes the front end {_several(counted.recording_cycles, 'cycle')} more.")
+    if counted.driver_cycles > counted.cycles + counted.recording_cycles:
+        facts.append(
+            f"The driving core sets the pace: it needs {_several(counted.driver_cycles, 'cycle')} to push this."
+        )
+    if counted.outgrown_cache:
+        facts.append(
+            f"Its code is {counted.code_size:,} instructions or more, and the driving core's cache holds "
+            f"{counted.outgrown_cache}: the misses are not counted, and a loop or a replay avoids them."
+        )
     if counted.needless_nops:
         facts.append(f"Needless SFPNOPs, by line: {', '.join(map(str, counted.needless_nops))}.")
     facts.append(f"{_several(len(counted.hazards), 'hazard')}:" if counted.hazards else "No hazards.")
@@ -123,6 +134,10 @@ def _count_data(counted: Count) -> dict[str, object]:
         "flag_stack_depth": counted.flag_stack_depth,
         "registers_used": [f"L{register}" for register in counted.registers_used],
         "recording_cycles": counted.recording_cycles,
+        "pushes": counted.pushes,
+        "driver_cycles": counted.driver_cycles,
+        "issue_cycles": counted.issue_cycles,
+        "estimated": counted.estimated,
     }
 
 
@@ -163,7 +178,7 @@ def _grid(name: str, words: Sequence[int], style: str) -> list[str]:
 
 def outputs_section(outputs: Outputs, style: str) -> Section:
     registers = {f"L{register}": words for register, words in enumerate(outputs.registers)}
-    data: dict[str, object] = {"registers": registers}
+    data: dict[str, object] = {"registers": registers, "warnings": [asdict(note) for note in outputs.warnings]}
     lines = [line for name, words in registers.items() for line in _grid(name, words, style)]
     if outputs.dst:
         data["dst"] = outputs.dst

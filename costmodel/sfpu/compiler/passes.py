@@ -27,10 +27,10 @@ from costmodel.sfpu.compiler.schedule import schedule
 from costmodel.sfpu.compiler.search import search
 from costmodel.sfpu.compiler.structure import structure
 from costmodel.sfpu.compiler.tidy import tidy
-from costmodel.sfpu.flag_stack import STACK_ENTRIES, stack_use
+from costmodel.sfpu.flag_stack import stack_use
 from costmodel.sfpu.isa import BLACKHOLE
 from costmodel.sfpu.nops import fix_nops
-from costmodel.sfpu.program import Instruction, Program, Repeat
+from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Program, Repeat
 from costmodel.tables.divergence import DivergenceSection
 from costmodel.tables.target import Target
 

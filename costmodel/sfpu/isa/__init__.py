@@ -15,8 +15,10 @@ __all__ = [
     "OPERATIONS",
     "WORMHOLE",
     "Operation",
+    "immediate_bits",
     "immediate_problem",
     "problem_with",
+    "pushes",
     "read_places",
     "reads",
     "register_at",
@@ -29,13 +31,19 @@ __all__ = [
 _OPTIONS = {
     "SFPLOAD": ("address mode", {WORMHOLE: 3, BLACKHOLE: 7}),
     "SFPSTORE": ("address mode", {WORMHOLE: 3, BLACKHOLE: 7}),
+    "SFPLOADMACRO": ("address mode", {WORMHOLE: 3, BLACKHOLE: 7}),
+    "SFPLUTFP32": ("Mod1Mirror", {WORMHOLE: 0, BLACKHOLE: 15}),
+    "SETC16": ("register", {WORMHOLE: 255, BLACKHOLE: 255}),
+    "STALLWAIT": ("mask", {WORMHOLE: 511, BLACKHOLE: 511}),
     "SFPSTOCHRND": ("rounding", {WORMHOLE: 1, BLACKHOLE: 2}),
     "SETRWC": ("mask", {WORMHOLE: 15, BLACKHOLE: 15}),
 }
-_FIRST_TEMPLATE = 12
+_ADDRESSED = ("SFPLOAD", "SFPSTORE", "SFPLOADMACRO")
 
 
 def _places(places: Places, instruction: Instruction) -> list[str]:
+    if instruction.role == "template":
+        return []
     return (places if isinstance(places, str) else places(instruction)).split()
 
 
@@ -69,12 +77,22 @@ def writes(instruction: Instruction) -> frozenset[int]:
 
 def sets_flags(instruction: Instruction) -> bool:
     """Whether it can change which lanes are enabled."""
-    return OPERATIONS[instruction.name].sets_flags(instruction)
+    return instruction.role != "template" and OPERATIONS[instruction.name].sets_flags(instruction)
 
 
-def immediate_problem(name: str, value: int) -> str | None:
+def pushes(instruction: Instruction) -> int:
+    """The change in the flag stack's depth."""
+    return 0 if instruction.role == "template" else OPERATIONS[instruction.name].pushes(instruction)
+
+
+def immediate_bits(name: str, architecture: str) -> int:
+    """Blackhole takes a bit from the address for its wider address mode."""
+    return OPERATIONS[name].immediate_bits - (name in _ADDRESSED and architecture == BLACKHOLE)
+
+
+def immediate_problem(name: str, value: int, architecture: str) -> str | None:
     """Why `value` does not fit the instruction's immediate, signed or masked; None if it does."""
-    limit = 1 << OPERATIONS[name].immediate_bits
+    limit = 1 << immediate_bits(name, architecture)
     if -limit // 2 <= value < limit:
         return None
     return f"immediate {value} is out of range for {name}; use {-limit // 2} to {limit - 1}"
@@ -89,11 +107,10 @@ def problem_with(instruction: Instruction, architecture: str) -> str | None:
     for field in REGISTER_FIELDS:
         if (register := getattr(instruction, field)) not in ALL_REGISTERS:
             return f"there is no register L{register} ({field.upper()} of {name}); use L0 to L15"
-    if instruction.vd >= _FIRST_TEMPLATE and name != "SFPCONFIG":
-        return (
-            f"{name} with L{instruction.vd} as VD does not run: it stores a template for SFPLOADMACRO, "
-            "which we do not model; SFPCONFIG writes L11 to L14"
-        )
+    if name == "SFPLOADMACRO" and (instruction.macro not in range(4) or instruction.vd not in GENERAL_REGISTERS):
+        return "SFPLOADMACRO takes a macro from 0 to 3 and a register from L0 to L7"
+    if name == "SFPCONFIG" and instruction.vd in (9, 10):
+        return f"SFPCONFIG has no destination {instruction.vd}; use 0 to 8, or 11 to 15"
     if mode not in modes[architecture]:
         elsewhere = f" ({BLACKHOLE} has)" if mode in modes[BLACKHOLE] else ""
         known = ", ".join(map(str, sorted(modes[architecture])))
@@ -102,4 +119,4 @@ def problem_with(instruction: Instruction, architecture: str) -> str | None:
         meaning, largest = _OPTIONS[name]
         if not 0 <= instruction.option <= largest[architecture]:
             return f"{name} has no {meaning} {instruction.option} on {architecture}; use 0 to {largest[architecture]}"
-    return immediate_problem(name, instruction.imm) if isinstance(instruction.imm, int) else None
+    return immediate_problem(name, instruction.imm, architecture) if isinstance(instruction.imm, int) else None

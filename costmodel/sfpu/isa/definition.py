@@ -27,6 +27,7 @@ class Operation:
     """Everything about an instruction but its timing, which the target file holds.
 
     `macro` and each of `assembly` list the operands by `Instruction` field; `_` is one that we ignore.
+    `compiler` has the forms of SFPI's compiler and `objdump`, where they are not ours.
     In `vb_modes` the operand in `imm`'s place is the register `vb`.
     """
 
@@ -35,6 +36,7 @@ class Operation:
     modes: Mapping[str, frozenset[int]]
     macro: tuple[str, ...]
     assembly: tuple[tuple[str, ...], ...]
+    compiler: tuple[tuple[str, ...], ...]
     reads: Places
     writes: Places
     sets_flags: Callable[[Instruction], bool]
@@ -58,6 +60,7 @@ def define(
     blackhole_modes: Iterable[int] = (),
     macro: str = "imm vc vd mode",
     assembly: Iterable[str] = ("vd vc mode", "vd vc"),
+    compiler: Iterable[str] = (),
     reads: Places = "vc",
     writes: Places = "vd",
     sets_flags: Callable[[Instruction], bool] = lambda _: False,
@@ -80,6 +83,7 @@ def define(
             modes={WORMHOLE: shared, BLACKHOLE: shared | frozenset(blackhole_modes)},
             macro=tuple(macro.split()),
             assembly=tuple(tuple(form.split()) for form in assembly),
+            compiler=tuple(tuple(form.split()) for form in compiler),
             reads=reads,
             writes=writes,
             sets_flags=sets_flags,

@@ -64,13 +64,14 @@ THREE_SOURCES = "va vb vc vd mode"
 THREE_SOURCES_ASSEMBLY = ("vd va vb vc mode", "vd va vb vc")
 
 # Three opcodes for one operation: by convention SFPADD has L10 as a factor, and SFPMUL has L9 as its addend.
-for _name in ("SFPMAD", "SFPADD", "SFPMUL"):
+for _name, _forms in {"SFPMAD": (), "SFPADD": ("vd vb vc mode",), "SFPMUL": ("vd va vb mode",)}.items():
     define(
         _name,
         modes=(0, 4, 8, 12),
         blackhole_modes=range(16),
         macro=THREE_SOURCES,
         assembly=THREE_SOURCES_ASSEMBLY,
+        compiler=_forms,
         reads=_three_sources,
         writes=_destination,
     )(_multiply_add)
@@ -102,6 +103,7 @@ for _name in ("SFPADDI", "SFPMULI"):
     blackhole_modes=(mode for mode in range(16) if not mode & 2),
     macro=THREE_SOURCES,
     assembly=THREE_SOURCES_ASSEMBLY,
+    compiler=("vd va vb mode",),
     reads=_three_sources,
     writes=_destination,
 )
@@ -149,8 +151,8 @@ def _table_of_bytes(m: Machine, i: Instruction) -> None:
     "SFPLUTFP32",
     modes=(0, 2, 3, 4, 6, 7, 8, 10, 12, 14),
     macro="vd mode",
-    assembly=("vd mode",),
-    reads=_with_l7("L0 L1 L2 L3 L4 L5 L6"),
+    assembly=("vd mode", "vd mode option"),
+    reads=lambda i: _with_l7("L0 L1 L2 L3" if i.mode & 10 == 10 else "L0 L1 L2 L3 L4 L5 L6")(i),
     writes=_destination,
 )
 def _table_of_floats(m: Machine, i: Instruction) -> None:
@@ -276,6 +278,7 @@ _LARGEST_RESULT = {2: 255, 3: 127, 4: 255, 5: 127, 6: 65535, 7: 32767}
     modes=range(16),
     macro="option imm vb vc vd mode",
     assembly=("vd vc mode", "vd vc vb imm mode option"),
+    compiler=("vd vb vc imm mode option",),
     reads=lambda i: "vc vb" if i.mode in (4, 5) else "vc",
     immediate_bits=5,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from costmodel.sfpu.isa.definition import WITH_IMMEDIATE, define
-from costmodel.sfpu.program import Instruction
+from costmodel.sfpu.program import BONUS, Instruction
 from costmodel.sfpu.words import EXPONENT, MAGNITUDE, SIGN, WORD
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def write_and_test(m: Machine, i: Instruction, result: Lanes, test: Mask | None)
 
     A result aimed at a constant register is dropped together with its flags.
     """
-    if i.vd >= 8:
+    if 8 <= i.vd < BONUS:
         return
     m.write(i.vd, result)
     if i.mode & 8:
@@ -68,12 +68,26 @@ def _logic_sources(i: Instruction) -> str:
     return "vc vb" if i.mode else "vc vd"
 
 
-@define("SFPAND", blackhole_modes=(1,), assembly=SECOND_SOURCE, reads=_logic_sources, vb_modes=(1,))
+@define(
+    "SFPAND",
+    blackhole_modes=(1,),
+    assembly=SECOND_SOURCE,
+    compiler=("vd vb vc mode",),
+    reads=_logic_sources,
+    vb_modes=(1,),
+)
 def _and(m: Machine, i: Instruction) -> None:
     m.write(i.vd, m[i.vc] & m[i.vb if i.mode else i.vd])
 
 
-@define("SFPOR", blackhole_modes=(1,), assembly=SECOND_SOURCE, reads=_logic_sources, vb_modes=(1,))
+@define(
+    "SFPOR",
+    blackhole_modes=(1,),
+    assembly=SECOND_SOURCE,
+    compiler=("vd vb vc mode",),
+    reads=_logic_sources,
+    vb_modes=(1,),
+)
 def _or(m: Machine, i: Instruction) -> None:
     m.write(i.vd, m[i.vc] | m[i.vb if i.mode else i.vd])
 

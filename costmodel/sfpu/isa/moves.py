@@ -10,9 +10,11 @@ from costmodel.sfpu.program import GENERAL_REGISTERS, LANES, ROW_LANES, ZERO, In
 from costmodel.sfpu.words import PRESETS, SIGN, WORMHOLE, NotModelled
 
 if TYPE_CHECKING:
-    from costmodel.sfpu.machine import Machine
+    from costmodel.sfpu.machine import Machine, Mask
 
 LANE_CONFIGURATION = 15
+# Its bits that we model: no templates by VD, SFPSWAP that moves indices too, and SFPSWAP the other way round.
+NO_BACKDOOR, DEST_INDEX, REVERSED_SWAP = 2, 4, 256
 
 _COLUMN = [lane % ROW_LANES for lane in range(LANES)]
 _LEFT_NEIGHBOUR = [lane - column + (column - 1) % ROW_LANES for lane, column in enumerate(_COLUMN)]
@@ -25,6 +27,12 @@ def _nothing(m: Machine, i: Instruction) -> None:
 
 for _name in ("SFPNOP", "NOP"):
     define(_name, macro="", assembly=("",), reads="", writes="", vector=_name == "SFPNOP")(_nothing)
+
+
+# How long it waits depends on the core's other units, so it counts as its one slot.
+define("STALLWAIT", macro="option imm", assembly=("option imm",), reads="", writes="", immediate_bits=16, vector=False)(
+    _nothing
+)
 
 
 @define("SFPMOV", modes=(0, 1, 2, 8), reads=lambda i: "" if i.mode == 8 else "vc")
@@ -68,7 +76,7 @@ def _configure(m: Machine, i: Instruction) -> None:
     """Repeat L0's first row down one of L11 to L14, or with bit 1 load its preset.
 
     The first row's flags mask all four rows. With bit 8 the immediate's even bits mask the columns too.
-    Destinations below 11 only prepare SFPLOADMACRO.
+    Destinations below 9 prepare SFPLOADMACRO, and 15 configures the lanes: `macros` follows those.
     """
     if i.vd in PRESETS:
         value = m.splat(PRESETS[i.vd]) if i.mode & 1 else m[0][:, _COLUMN]
@@ -76,24 +84,36 @@ def _configure(m: Machine, i: Instruction) -> None:
         if i.mode & 8:
             chosen = chosen & (m.splat(i.unsigned(16)) >> 2 * (m.lane % ROW_LANES) & 1 > 0)
         m.registers[i.vd] = m.select(chosen, value, m[i.vd])
-    elif i.vd == LANE_CONFIGURATION and (i.unsigned(16) if i.mode & 1 else m[0][:, :ROW_LANES].any()):
-        raise NotModelled("changes the lane configuration, which we do not model")
 
 
-# The rows, as a bit each, in which each mode of SFPSWAP leaves the minimum in VD.
+# The rows, as a bit each, in which each mode of SFPSWAP leaves the minimum in VD. Modes above 9 act as 9
+# on today's chips, and Tenstorrent's kernels count on that.
 _ROWS_WITH_MINIMUM = {1: 15, 2: 3, 3: 5, 4: 9, 5: 1, 6: 2, 7: 4, 8: 8, 9: 0}
 
 
-@define("SFPSWAP", modes=range(10), reads="vc vd", writes="vc vd")
+def out_of_order(m: Machine, mode: int, vd: int, vc: int) -> Mask:
+    """SFPSWAP's first cycle: the lanes in which it will exchange the two."""
+    if not mode:
+        return m.everywhere(True)
+    wants_minimum = _ROWS_WITH_MINIMUM.get(mode, 0) >> m.lane // ROW_LANES & 1 > 0
+    exchanged: Mask = m.is_smaller(m[vc], m[vd]) == (wants_minimum != bool(m.lane_configuration & REVERSED_SWAP))
+    return exchanged
+
+
+def exchange(m: Machine, lanes: Mask, vd: int, vc: int, source: int) -> None:
+    """Its second. `source` is read for VD. With DEST_INDEX, L4 to L7 move in step with L0 to L3."""
+    moves = [(vd, source, vc), (vc, vc, source)]
+    if m.lane_configuration & DEST_INDEX:
+        d, c = 4 + vd % 4, 4 + vc % 4
+        moves = [*(move for move in moves if move[0] < 4), (d, d, c), (c, c, d)]
+    for register, value in [(to, m.select(lanes, m[other], m[own])) for to, own, other in moves]:
+        m.write(register, value)
+
+
+@define("SFPSWAP", modes=range(16), reads="vc vd", writes="vc vd")
 def _swap(m: Machine, i: Instruction) -> None:
     """Exchange VC and VD (mode 0), or sort them in sign-magnitude order (mode 1: minimum in VD)."""
-    new_d, new_c = m[i.vc], m[i.vd]
-    if i.mode:
-        wants_minimum = _ROWS_WITH_MINIMUM[i.mode] >> m.lane // ROW_LANES & 1 > 0
-        exchange = m.is_smaller(m[i.vc], m[i.vd]) == wants_minimum
-        new_d, new_c = m.select(exchange, new_d, new_c), m.select(exchange, new_c, new_d)
-    m.write(i.vc, new_c)
-    m.write(i.vd, new_d)
+    exchange(m, out_of_order(m, i.mode, i.vd, i.vc), i.vd, i.vc, i.vd)
 
 
 def _shuffle_sources(i: Instruction) -> str:

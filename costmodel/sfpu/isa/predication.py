@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from costmodel.sfpu.isa.definition import always, define
-from costmodel.sfpu.program import ZERO, Instruction
-from costmodel.sfpu.words import SIGN, WORD
+from costmodel.sfpu.program import STACK_ENTRIES, ZERO, Instruction
+from costmodel.sfpu.words import SIGN, WORD, WORMHOLE
 
 if TYPE_CHECKING:
     from costmodel.sfpu.machine import Machine, Mask
@@ -27,7 +27,7 @@ def _combine(m: Machine, mode: int, changed: Mask, other: Mask) -> Mask:
 
 @define(
     "SFPSETCC",
-    modes=(0, 1, 2, 4, 6, 8),
+    modes=range(16),
     assembly=("vc imm mode", "vc mode"),
     reads=lambda i: "" if i.mode & 9 else "vc",
     writes="",
@@ -36,13 +36,21 @@ def _combine(m: Machine, mode: int, changed: Mask, other: Mask) -> Mask:
 def _test(m: Machine, i: Instruction) -> None:
     """Test VC as an int32: mode 0 `< 0`, 2 `!= 0`, 4 `>= 0`, 6 `== 0`. Mode 1: the immediate; 8: false."""
     if not m.predicated or i.mode & 9:
-        m.set_flags(m.everywhere(m.predicated and i.mode == 1 and bool(i.unsigned(1))))
+        m.set_flags(m.everywhere(m.predicated and i.mode & 9 == 1 and bool(i.unsigned(1))))
         return
     test = m[i.vc] != 0 if i.mode & 2 else m[i.vc] >= SIGN
     m.set_flags(~test if i.mode & 4 else test)
 
 
-@define("SFPENCC", modes=(0, 1, 2, 8, 9, 10), assembly=(AS_THE_MACRO, ""), reads="", writes="", sets_flags=always)
+@define(
+    "SFPENCC",
+    modes=(0, 1, 2, 8, 9, 10),
+    assembly=(AS_THE_MACRO, ""),
+    compiler=("imm mode",),
+    reads="",
+    writes="",
+    sets_flags=always,
+)
 def _enable(m: Machine, i: Instruction) -> None:
     """Make every flag true, or with bit 8 the immediate's second bit.
 
@@ -94,7 +102,10 @@ def _pop(m: Machine, i: Instruction) -> None:
     """Restore the flags. The other modes combine them with the top entry, and leave it there."""
     if i.mode == 0:
         m.restore_flags(*m.stack.pop())
-    elif i.mode <= 12:
+        return
+    if m.architecture == WORMHOLE and len(m.stack) == STACK_ENTRIES:
+        m.stack[0] = m.stack[-1]
+    if i.mode <= 12:
         top, predicated = m.stack[-1] if m.stack else (m.everywhere(False), False)
         m.restore_flags(_combine(m, i.mode, m.flags, top), predicated)
     elif i.mode == 13:
@@ -126,6 +137,7 @@ for _name in ("SFPGT", "SFPLE"):
         modes=(),
         blackhole_modes=range(16),
         assembly=("vd vc mode",),
+        compiler=("vd vc _ mode",),
         reads="vc vd",
         writes=lambda i: "vd" if i.mode & 8 else "",
         sets_flags=lambda i: bool(i.mode & 1),

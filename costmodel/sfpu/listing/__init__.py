@@ -1,7 +1,8 @@
 """Listings: text to `Program` and back.
 
 Reading goes `tokens`, `preprocessor`, `statements` (with `expressions`), then `interpreter` and `calls`
-(with `values`, `operands` and `replay`), which follow the driving core and collect what it issues.
+(with `values`, `operands` and `replay`), which follow the driving core and collect what it issues. A compiler's
+assembly goes through `assembly` and `riscv` instead.
 """
 
 from costmodel.sfpu.listing.preprocessor import LISTING_BYTES

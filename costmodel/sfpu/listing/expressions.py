@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from costmodel.errors import InputError, excerpt
 from costmodel.sfpu.formula import LARGEST, PRECEDENCE
 from costmodel.sfpu.listing.names import is_type, unqualified
-from costmodel.sfpu.listing.tokens import Token, spelling
+from costmodel.sfpu.listing.tokens import Token, spelling, split
 
 TRIP_INDEX = "\\+"
 
 _INTEGER = re.compile(r"(0x[0-9a-f]{1,32}|0b[01]{1,128}|0[0-7]{0,32}|[1-9]\d{0,31})(u?l{0,2}|l{1,2}u)")
 _FLOAT = re.compile(r"((?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+)f?")
 _CASTS = ("static_cast", "bit_cast")
+# After `name<...>`, these show that it was no comparison.
+_ENDS_A_VALUE = ("", ",", ")", "&&", "||", "?", ":", "==", "!=", "^", "|")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Name:
 
 @dataclass(frozen=True)
 class Operator:
-    """One, two or three operands. `[` indexes an array, and `{` makes one."""
+    """One, two or three operands. `[` indexes an array and `{` makes one, or a struct; `.` takes a member and `=`
+    names one in braces.
+    """
 
     symbol: str
     operands: "tuple[Expression, ...]"
@@ -171,6 +175,10 @@ def _take_binary(cursor: Cursor, lowest: int) -> Expression:
 
 
 def _take_unary(cursor: Cursor) -> Expression:
+    if cursor.accept("."):
+        member = Name(cursor.take().text)
+        cursor.accept("=")
+        return Operator("=", (member, take_expression(cursor)))
     if cursor.peek() in ("-", "+", "~", "!"):
         return Operator(cursor.take().text, (_take_unary(cursor),))
     if cursor.peek() == "(":
@@ -179,9 +187,14 @@ def _take_unary(cursor: Cursor) -> Expression:
             cursor.take()
             return Cast(words, _take_unary(cursor))
     value = _take_primary(cursor)
-    while cursor.peek() == "[":
-        index = cursor.take()
-        value = Operator("[", (value, parse_expression(index.items, index.line)))
+    while cursor.peek() in ("[", "."):
+        step = cursor.take()
+        if step.text == "[":
+            value = Operator("[", (value, parse_expression(step.items, step.line)))
+        elif cursor.peek(1) == "(":
+            value = Call(f".{cursor.take().text}", (), (value, *parse_list(cursor.take().items, step.line)))
+        else:
+            value = Operator(".", (value, Name(cursor.take().text)))
     return value
 
 
@@ -202,23 +215,33 @@ def _take_primary(cursor: Cursor) -> Expression:
         raise cursor.surprise("a value")
     name = unqualified(token.text)
     angles = cursor.take_angles() if _starts_template_arguments(cursor) else ()
+    if cursor.peek() == "{":
+        members = parse_list(cursor.take().items, token.line)
+        return Cast((name,), members[0] if is_type(name) and members else Operator("{", members))
     if cursor.peek() != "(":
-        return Name(name)
-    arguments = parse_list(cursor.take().items, token.line)
+        return Call(name, parse_list(angles, token.line), ()) if angles else Name(name)
+    inside = cursor.take().items
+    if name == "__builtin_bit_cast" and len(parts := split(inside, ",")) == 2:
+        name, angles, inside = "bit_cast", parts[0], tuple(parts[1])
+    arguments = parse_list(inside, token.line)
     if len(arguments) == 1 and (name in _CASTS or is_type(name)):
         words = tuple(word.text for word in angles) or (name,)
-        return Cast(words, Call("fp32", (), arguments) if name == "bit_cast" else arguments[0])
+        reading = "as_float" if "float" in words else "fp32"
+        return Cast(words, Call(reading, (), arguments) if name == "bit_cast" else arguments[0])
     return Call(name, parse_list(angles, token.line), arguments)
 
 
 def _starts_template_arguments(cursor: Cursor) -> bool:
-    """Whether a `<` opens `<...>(`, and so is no comparison."""
+    """Whether a `<` opens template arguments, and so is no comparison."""
     if cursor.peek() != "<":
         return False
     ahead = 1
     while cursor.peek(ahead) not in ("", "<", ">", "&&", "||", "?"):
         ahead += 1
-    return cursor.peek(ahead) == ">" and cursor.peek(ahead + 1) == "("
+    if cursor.peek(ahead) == ">":
+        return cursor.peek(ahead + 1) in ("(", *_ENDS_A_VALUE)
+    # With logic or more angles inside, only a call that is all the rest is sure to be one.
+    return cursor.position == 1 and [token.text for token in cursor.tokens[-2:]] in ([">", "("], [">>", "("])
 
 
 def _take_lambda(cursor: Cursor, line: int) -> Function:

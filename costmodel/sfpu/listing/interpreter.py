@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from math import prod
 
 from costmodel.errors import InputError, excerpt
 from costmodel.sfpu import isa
@@ -65,12 +66,18 @@ class Jumped(Exception):
 class Interpreter(Evaluator):
     """Statements, variables and loops. `calls.Core` adds macros and functions."""
 
+    from_compiler = False
+    """Whether assembly has the operand orders of SFPI's compiler."""
+
     def __init__(self, architecture: str) -> None:
         super().__init__()
         self.architecture = architecture
         self.output: list[Node] = []
         self.warnings: list[Note] = []
         self.replay = ReplayBuffer()
+        self.pushes = 0
+        self.sites: set[object] = set()
+        """The places in the code that push."""
         self.budget = UNROLLED_STATEMENTS
         self.line = 0
         self._checks_left = _CHECKED_IMMEDIATES
@@ -120,7 +127,7 @@ class Interpreter(Evaluator):
     def _execute(self, statement: Statement) -> None:
         match statement:
             case Assembly(mnemonic, arguments):
-                self._issue(operands.find_operation(mnemonic, mnemonic), arguments, assembly=True)
+                self.assemble(mnemonic, arguments)
             case Perform(call):
                 self.call(call)
             case Assign():
@@ -145,22 +152,33 @@ class Interpreter(Evaluator):
             case Unreadable(message):
                 raise InputError(message)
 
+    def assemble(self, mnemonic: str, arguments: Sequence[Expression]) -> None:
+        self._issue(operands.find_operation(mnemonic, mnemonic), arguments, assembly=True)
+
     def _issue(self, operation: isa.Operation, arguments: Sequence[Expression], *, assembly: bool) -> None:
-        built = operands.build(operation, arguments, self, assembly=assembly)
+        layout = operands.layout_for(operation, arguments, assembly=assembly, from_compiler=self.from_compiler)
+        built = operands.build(operation, layout, arguments, self, assembly=assembly)
         instruction = replace(built, line=self.line, calls=self._calls)
         if problem := isa.problem_with(instruction, self.architecture):
             raise InputError(problem)
-        if assembly:
-            operands.check_assembly(instruction, arguments)
+        if assembly and not self.from_compiler:
+            operands.check_assembly(instruction, layout, arguments)
         if not isinstance(instruction.imm, int):
             if all(self._rolled.values()):
-                self._checks_left -= operands.check_formula(instruction, self._rolled, self._checks_left)
+                self._checks_left -= operands.check_formula(
+                    instruction, self.architecture, self._rolled, self._checks_left
+                )
         elif instruction.imm < 0 and not assembly:
-            mask = (1 << operation.immediate_bits) - 1
+            mask = (1 << isa.immediate_bits(operation.name, self.architecture)) - 1
             message = f"the macro does not mask a negative immediate, as we did; write {instruction.imm} & {mask:#x}"
             self.warnings.append(Note(self.line, message))
+        self._push((instruction.name, instruction.mode, instruction.option))
         if self.replay.admits(instruction):
             self.output.append(instruction)
+
+    def _push(self, what: object) -> None:
+        self.pushes += prod(self._rolled.values())
+        self.sites.add((self._calls, self.line, what))
 
     def _switch(self, switch: Switch) -> None:
         labels = [label for label, _ in switch.cases]
@@ -175,7 +193,7 @@ class Interpreter(Evaluator):
     # Variables
 
     def _variable(self, value: Value | InputError, type_: tuple[str, ...]) -> Variable:
-        return Variable(value if isinstance(value, InputError) else converted(value, type_), type_, len(self._rolled))
+        return Variable(value if isinstance(value, InputError) else self.stored(value, type_), type_, len(self._rolled))
 
     def _declare(self, name: str, value: Value | InputError, type_: tuple[str, ...] = ()) -> None:
         self.scope[name] = self._variable(value, type_)
@@ -197,7 +215,7 @@ class Interpreter(Evaluator):
                 raise InputError(f"{name} is a reference, which we do not follow")
             if len(self._rolled) > variable.loops:
                 raise MustUnroll(list(self._rolled)[variable.loops])
-            variable.value = converted(self.value(expression), variable.type)
+            variable.value = self.stored(self.value(expression), variable.type)
         elif not type_:
             raise InputError(f"{excerpt(name)} is not declared; write `int {name[:80]} = ...` or use .set")
         elif name in self.given and {"const", "constexpr", ".set"}.intersection(type_):
@@ -286,7 +304,7 @@ class Interpreter(Evaluator):
         if loop in self._unrolled or self.replay.recording:
             return False
         index = f"i{len(self._rolled)}"
-        self._rolled[index] = trips
+        self._rolled[index], pushes = trips, self.pushes
         try:
             with self._collecting() as body:
                 trip(Index(index))
@@ -294,6 +312,7 @@ class Interpreter(Evaluator):
             if isinstance(obstacle, MustUnroll) and obstacle.index != index:
                 raise
             self._unrolled.add(loop)
+            self.pushes = pushes
             return False
         finally:
             del self._rolled[index]

@@ -5,7 +5,7 @@ import re
 MACRO = re.compile(r"TTI?_(?=[A-Z])")
 STOCHASTIC_ROUNDING_MACRO = "SFP_STOCH_RND"
 
-_NAMESPACES = re.compile(r"^(?:(?:ckernel|sfpi|sfpu|std|lltt)::)+")
+_NAMESPACES = re.compile(r"^(?:(?:ckernel|sfpi|sfpu|std|lltt|math)::)+")
 _SIZED_INTEGER = re.compile(r"(u?)int(8|16|32|64)_t")
 _WIDTHS = {"char": 8, "short": 16, "long": 32, "int": 32, "signed": 32, "unsigned": 32, "uint": 32, "size_t": 32}
 
@@ -17,6 +17,8 @@ _FAMILIES = {
     # The last two repeat earlier modes in the header, and so they do here.
     "p_sfpswap::": "UNCONDITIONALLY ALL_ROWS_MAX ROWS_01_MAX ROWS_02_MAX ROWS_03_MAX ROW_0_MAX ROW_1_MAX "
     "ROW_2_MAX=5 ROW_3_MAX",
+    # What STALLWAIT holds back and waits for. Its cost does not depend on them, so Wormhole's serve for both chips.
+    "p_stall::STALL_": "TDMA=1 SYNC PACK=4 UNPACK=8 XMOV=16 THCON=32 MATH=64 CFG=128 SFPU=256 THREAD=511",
     "p_setrwc::CLR_": "NONE A B AB",
     "p_setrwc::SET_": "A=1 B AB D AD BD ABD F A_F B_F AB_F D_F AD_F BD_F ABD_F",
     "p_setrwc::": "CR_A=1 CR_B CR_AB CR_D CR_AD CR_BD CR_ABD C_TO_CR_MODE",
@@ -24,18 +26,21 @@ _FAMILIES = {
     "LO16_ONLY HI16_ONLY",
     "InstrModCast::": "INT32_TO_FP32_NEAREST_EVEN INT32_TO_FP32_STOCHASTIC INT32_2S_COMP_TO_INT_SIGN_MAGN "
     "INT_SIGN_MAGN_TO_INT32_2S_COMP",
-    "ADDR_MOD_": "0 1 2 3 4 5 6 7",
-    "CREG_IDX_": "0P837300003=8 0 1 NEG_1 TILEID=15",
+    "ADDR_MOD_": "0 1 2 3 4 5 6 7 SET_Base_ADDR32=2",
+    "DEST_TARGET_REG_CFG_MATH_": "Offset_ADDR32=1",
+    "SFP_DESTREG_": "STRIDE=2",
+    "CREG_IDX_": "0P837300003=8 0 1 NEG_1 PRGM0=11 PRGM1 PRGM2 PRGM3 TILEID",
     **dict.fromkeys(
         ("SFPLOAD_MOD0_FMT_", "SFPSTORE_MOD0_FMT_", "MOD0_FMT_"),
         "SRCB FP16 BF16 FP32 INT32 INT8 UINT16 HI16 INT16 LO16 INT32_ALL ZERO INT32_SM INT8_COMP LO16_ONLY "
-        "HI16_ONLY FP16A=1 FP16B",
+        "HI16_ONLY FP16A=1 FP16B SM32=12",
     ),
     "MOD1_": "IMM16_IS_VALUE=1 BITWISE_OR BITWISE_AND=4 BITWISE_XOR=6 IMM16_IS_LANE_MASK=8",
     "SFPABS_MOD1_": "INT FLOAT",
     **dict.fromkeys(("SFPAND_MOD1_", "SFPOR_MOD1_"), "USE_VB=1"),
     "SFPARECIP_MOD1_": "RECIP COND_RECIP EXP",
-    "SFPCAST_MOD1_": "INT32_TO_FP32_RNE INT32_TO_FP32_RNS SM32_TO_INT32 INT32_TO_SM32 RND_STOCH=1 INT32_ABS INT32_SM32",
+    "SFPCAST_MOD1_": "INT32_TO_FP32_RNE INT32_TO_FP32_RNS SM32_TO_INT32 INT32_TO_SM32 RND_STOCH=1 INT32_ABS INT32_SM32 "
+    "SM32_TO_FP32_RNE=0 SM32_TO_FP32_RNS",
     "SFPDIVP2_MOD1_": "ADD=1",
     "SFPENCC_MOD1_": "EU_R1 EC_R1 EI_R1 EU_RI=8 EC_RI EI_RI EC=1 EI RI=8",
     "SFPENCC_IMM12_": "NEITHER E R BOTH",
@@ -62,11 +67,14 @@ _FAMILIES = {
     "SFPSHFT2_MOD1_": "COPY4 SUBVEC_CHAINED_COPY4 SUBVEC_SHFLROR1_AND_COPY4 SUBVEC_SHFLROR1 SUBVEC_SHFLSHR1 "
     "SHFT_LREG SHFT_IMM",
     "SFPSTOCHRND_MOD1_": "FP32_TO_FP16A FP32_TO_FP16B FP32_TO_UINT8 FP32_TO_INT8 INT32_TO_UINT8 INT32_TO_INT8 "
-    "FP32_TO_UINT16 FP32_TO_INT16 IMM8",
+    "FP32_TO_UINT16 FP32_TO_INT16 IMM8 FP32_TO_SMAG8=3 FP32_TO_SMAG16=7",
     "SFPSTOCHRND_RND_": "NEAREST STOCH ZERO EVEN=0",
     "SFPSWAP_MOD1_": "SWAP VEC_MIN_MAX SUBVEC_MIN01_MAX23 SUBVEC_MIN02_MAX13 SUBVEC_MIN03_MAX12 "
     "SUBVEC_MIN0_MAX123 SUBVEC_MIN1_MAX023 SUBVEC_MIN2_MAX013 SUBVEC_MIN3_MAX012 VEC_MAX_MIN",
 }
+
+
+_VECTOR_UNIT_IS_BUSY = dict.fromkeys(("SFPU1", "WAIT_SFPU"), 0x4000)
 
 
 def _constants() -> dict[str, int]:
@@ -78,7 +86,9 @@ def _constants() -> dict[str, int]:
             value = int(given, 0) if given else value + 1
             constants[prefix + name] = value
     # A `using`, or a plain enum, lets kernels leave out the scope.
-    return constants | {name.rpartition("::")[2]: value for name, value in constants.items()}
+    constants |= {name.rpartition("::")[2]: value for name, value in constants.items()}
+    conditions = {"NONE": 0, "THCON": 1, "UNPACK": 6, "PACK": 0x78, "MATH": 0x80, "TRISC_CFG": 0x2000}
+    return constants | {f"p_stall::{name}": bits for name, bits in (conditions | _VECTOR_UNIT_IS_BUSY).items()}
 
 
 CONSTANTS = _constants()

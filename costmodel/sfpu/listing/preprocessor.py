@@ -1,4 +1,4 @@
-"""The part of C's preprocessor that kernels use: `#define`, conditionals, and headers that lie beside the file."""
+"""The part of C's preprocessor that kernels use: `#define`, conditionals, and headers that can be found."""
 
 import os
 import re
@@ -9,14 +9,15 @@ from costmodel import files
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.isa import OPERATIONS
 from costmodel.sfpu.listing.names import MACRO, STOCHASTIC_ROUNDING_MACRO
-from costmodel.sfpu.listing.tokens import ASSEMBLY, END_ASSEMBLY, Line, Token, nest, scan, split
+from costmodel.sfpu.listing.sdk import OWN_HEADERS
+from costmodel.sfpu.listing.tokens import ASSEMBLY, END_ASSEMBLY, INCLUDE, Line, Token, nest, scan, split
 
-INCLUDE = "#include"
 LISTING_BYTES = 8 * 2**20
 EXPANDED_TOKENS = 1_000_000
 
 # The SDK defines these macros as instruction words, but they are ours to read.
-_BUILT_IN = (*OPERATIONS, STOCHASTIC_ROUNDING_MACRO, "REPLAY")
+_BUILT_IN = (*OPERATIONS, STOCHASTIC_ROUNDING_MACRO, "REPLAY", "INSN")
+_REST = "__VA_ARGS__"
 _CONDITIONALS = ("if", "ifdef", "ifndef")
 _DIRECTIVES = (*_CONDITIONALS, "elif", "else", "endif", "define", "undef", "include")
 
@@ -37,15 +38,20 @@ class _Conditional:
 class Preprocessor:
     """`given` names have values from outside, which win over a `#define`. `holds` judges an `#if`.
 
-    The tokens of each header found in `folder` go to `headers`, with line 0. The SDK's own headers lie
-    elsewhere; what kernels take from those is in `names`.
+    The tokens of each header that is found beside its includer, or in `search`, go to `headers`, with line 0. One that
+    is not found is passed over: what kernels most often take from the SDK is in `names` and `sdk`.
     """
 
     def __init__(
-        self, given: Collection[str], holds: Callable[[Sequence[Token], int], bool], folder: str | None
+        self,
+        given: Collection[str],
+        holds: Callable[[Sequence[Token], int], bool],
+        folder: str | None,
+        search: Sequence[str] = (),
     ) -> None:
         self.headers: list[list[Token]] = []
-        self._folder = folder
+        self._folder, self._search = folder, search
+        self._depth = 0
         self._included: set[str] = set()
         self._given = given
         self._holds = holds
@@ -85,10 +91,13 @@ class Preprocessor:
         elif word in ("define", "undef"):
             self._define(word, rest, text, line)
         elif word == "error":
-            raise InputError(excerpt(text), line=line)
+            if not self._depth:  # A header's complaint is about a build that we are not making.
+                raise InputError(excerpt(text), line=line)
         elif word == "include":
-            name = rest[0].text.strip('"') if rest else ""
-            if self._folder is not None and os.path.isfile(path := os.path.join(self._folder, name)):
+            name = re.search(r'"(.+?)"|<(.+?)>', text)
+            folders = [self._folder] if name and name[1] and self._folder is not None else []
+            paths = [os.path.join(folder, name[1] or name[2]) for folder in (*folders, *self._search)] if name else []
+            if (path := next(filter(os.path.isfile, paths), None)) and os.path.basename(path) not in OWN_HEADERS:
                 self.include(path)
             yield Token(INCLUDE, line)
         elif text.startswith(f"#{word}") and (hint := did_you_mean(word, _DIRECTIVES)):
@@ -99,14 +108,15 @@ class Preprocessor:
         if (real := os.path.realpath(path)) in self._included:
             return
         self._included.add(real)
-        outer, self._conditionals = self._conditionals, []
+        outer = self._conditionals, self._folder, self._depth
+        self._conditionals, self._folder, self._depth = [], os.path.dirname(path), self._depth + 1
         try:
             tokens = self.run(scan(files.read_text(path, LISTING_BYTES)))
             nest(tokens)  # Report a stray bracket while its line is known.
         except InputError as error:
             raise InputError(error.message, error.path or path, error.line) from None
         self.headers.append([Token(token.text, 0) for token in tokens])
-        self._conditionals = outer
+        self._conditionals, self._folder, self._depth = outer
 
     def _continue_conditional(self, word: str, condition: list[Token], line: int) -> None:
         if not self._conditionals:
@@ -127,7 +137,9 @@ class Preprocessor:
             return
         if re.match(r"#\s*define\s+\w+\(", text):
             end = _closing(tokens, 1)
-            self._macros[name] = _Macro([t.text for t in tokens[2:end] if t.text != ","], tokens[end + 1 :])
+            self._macros[name] = _Macro(
+                [_REST if t.text == "..." else t.text for t in tokens[2:end] if t.text != ","], tokens[end + 1 :]
+            )
         else:
             self._macros[name] = _Macro(None, tokens[1:])
 
@@ -139,6 +151,8 @@ class Preprocessor:
             raise InputError(f"#{word} needs a condition", line=line)
         if word != "if":
             return self._is_defined(tokens[0].text) == (word == "ifdef")
+        if any(token.text.startswith("__has_") for token in tokens):  # A question for the compiler.
+            return False
         resolved, asked = [], False
         for token in tokens:
             if token.text == "defined":
@@ -167,6 +181,9 @@ class Preprocessor:
             if macro.parameters is not None:
                 end = _closing(tokens, position)
                 given = _arguments(tokens[position + 1 : end])
+                if macro.parameters[-1:] == [_REST] and len(given) >= (named := len(macro.parameters) - 1):
+                    rest = [word for argument in given[named:] for word in (Token(",", token.line), *argument)]
+                    given = [*given[:named], rest[1:]]
                 if len(given) != len(macro.parameters):
                     message = f"{token.text} takes {len(macro.parameters)} arguments, not {len(given)}"
                     raise InputError(message, line=token.line)
@@ -174,11 +191,22 @@ class Preprocessor:
                 arguments = dict(zip(macro.parameters, expanded, strict=True))
                 position = end + 1
             words = split(macro.body, ";")[0] if self._in_assembly and macro.body else macro.body  # Less its comment.
-            body = [Token(t.text, token.line) for word in words for t in arguments.get(word.text, [word])]
+            body = _pasted([Token(t.text, token.line) for word in words for t in arguments.get(word.text, [word])])
             self._expanded += len(body) + 1
             if self._expanded > EXPANDED_TOKENS:
                 raise InputError(f"macros expand to over {EXPANDED_TOKENS:,} tokens; use a loop", line=token.line)
             yield from self._expand(body, hidden | {token.text})
+
+
+def _pasted(tokens: list[Token]) -> list[Token]:
+    joined: list[Token] = []
+    for token in tokens:
+        if len(joined) > 1 and joined[-1].text == "##":
+            del joined[-1]
+            if joined[-1].is_name and token.text.isalnum() | token.is_name:
+                token = Token(joined.pop().text + token.text, token.line)
+        joined.append(token)
+    return joined
 
 
 def _closing(tokens: Sequence[Token], opening: int) -> int:

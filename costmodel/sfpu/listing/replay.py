@@ -6,7 +6,6 @@ from costmodel.errors import InputError
 from costmodel.sfpu.program import Instruction
 
 ENTRIES = 32
-LONGEST = 64
 
 
 class ReplayBuffer:
@@ -31,9 +30,11 @@ class ReplayBuffer:
                 f"the recording from line {self._recording_line} still lacks {len(self._to_fill)} "
                 "instructions, and a REPLAY cannot be recorded"
             )
-        if not (0 <= start < ENTRIES and 0 <= length < LONGEST):
-            raise InputError(f"a replay starts at entry 0 to {ENTRIES - 1}, and its length is 0 to {LONGEST - 1}")
-        return [(start + offset) % ENTRIES for offset in range(length or LONGEST)]
+        if not (0 <= start < ENTRIES and 0 <= length <= ENTRIES):
+            raise InputError(
+                f"a replay starts at entry 0 to {ENTRIES - 1}, and its length is 1 to {ENTRIES}, or 0 for {ENTRIES}"
+            )
+        return [(start + offset) % ENTRIES for offset in range(length or ENTRIES)]
 
     def record(self, start: int, length: int, executes: bool, line: int) -> None:
         self._to_fill = self._slots(start, length)

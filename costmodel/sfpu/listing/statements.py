@@ -6,7 +6,7 @@ another function of the file, or in a branch that is not taken, does no harm.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from costmodel import limits
 from costmodel.errors import InputError, excerpt
@@ -24,11 +24,12 @@ from costmodel.sfpu.listing.expressions import (
     take_expression,
 )
 from costmodel.sfpu.listing.names import MACRO, is_type, unqualified
-from costmodel.sfpu.listing.preprocessor import INCLUDE
-from costmodel.sfpu.listing.tokens import ASSEMBLY, Token, spelling, split
+from costmodel.sfpu.listing.tokens import ASSEMBLY, INCLUDE, Token, spelling, split
 
 _SFPI = re.compile(r"v(Float|Int|UInt|SMag|Mag|Const)\w*|v_(if|else|elseif|endif|and|block|endblock)|l_reg|dst_reg")
-_NO_CODE = ("using", "typedef", "static_assert", "LLK_ASSERT", "struct", "class")
+_NO_CODE = ("using", "typedef", "static_assert", "LLK_ASSERT", "struct", "class", "LLK_SAN_HOOK", "SAN_HOOK")
+_CONSTANT_REGISTER = re.compile(r"vConst(Float|Int)Prgm([012])")
+SFPI_IS_NEEDED = "is SFPI C++, whose instructions a compiler chooses"
 _COMPOUND = ("+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 _ROWS_OF_A_VECTOR = Literal(2)
 
@@ -117,8 +118,7 @@ def sfpi_refusal(tokens: Sequence[Token]) -> Unreadable | None:
     """An error at the first word of SFPI, not looking inside braces."""
     for token in tokens:
         if _SFPI.fullmatch(unqualified(token.text)):
-            message = f"{excerpt(token.text)} is SFPI C++, whose instructions its compiler chooses"
-            return Unreadable(f"{message}; give the TTI_ macros, or the assembly, instead", token.line)
+            return Unreadable(f"{excerpt(token.text)} {SFPI_IS_NEEDED}", token.line)
         if token.text != "{" and (refusal := sfpi_refusal(token.items)):
             return refusal
     return None
@@ -220,7 +220,7 @@ class _Parser(Cursor):
             yield Switch(parse_expression(value, line), tuple(body.cases()), line)
         elif word in ("for", "while"):
             yield self._loop()
-        elif MACRO.match(word):
+        elif MACRO.match(word) and (self.peek(1) in ("(", ";", "") or self.tokens[self.position + 1].line > line):
             self.take()
             arguments = self.take().items if self.peek() == "(" else ()
             self.accept(";")
@@ -263,6 +263,10 @@ class _Parser(Cursor):
         first = tokens[0]
         if first.text == "enum":
             yield from _enumerators(tokens)
+        elif first.text in ("struct", "class") and len(tokens) == 3 and tokens[2].text == "{" and not template:
+            yield from _struct(tokens[1].text, tokens[2])
+        elif template and assigned and not _function_name(tokens[: [each.text for each in tokens].index("=")]):
+            yield _variable_template(tokens, template)
         elif first.text in _NO_CODE or (first.text == "[" and len(tokens) == 1):  # As in [[fallthrough]].
             pass
         elif not assigned and (name := _function_name(tokens)):
@@ -279,11 +283,12 @@ class _Parser(Cursor):
 
 def _function_name(tokens: Sequence[Token]) -> int:
     """The position of the name if the tokens declare a function, else 0."""
-    if tokens[0].text in ("return", "else"):
+    words = [token.text for token in tokens]
+    if words[0] in ("return", "else") or (words[1:2] == ["<"] and words[-2:] == [">", "("]):  # The last is a call.
         return 0
     for position, token in enumerate(tokens[:-1]):
         if token.is_name and token.text != "__attribute__" and tokens[position + 1].text == "(":
-            return position if position and tokens[position - 1].text not in _COMPOUND else 0
+            return position if position and tokens[position - 1].text not in (*_COMPOUND, ".") else 0
         if token.text == ">" and tokens[position + 1].text == "(":
             return max((n - 1 for n in range(1, position) if tokens[n].text == "<"), default=0)
     return 0
@@ -296,6 +301,30 @@ def _function(tokens: Sequence[Token], name: int, template: Sequence[Token]) -> 
     return Function(
         tokens[name].text, *parameters, [*tokens[:-1], *template], tokens[-1], tokens[name].line, specialized
     )
+
+
+def _variable_template(tokens: Sequence[Token], template: Sequence[Token]) -> Function:
+    """As a function without arguments."""
+    equals = [token.text for token in tokens].index("=")
+    head, line = Cursor(tokens[:equals], tokens[0].line), tokens[0].line
+    name = next((n for n in range(equals - 1, -1, -1) if head.peek(n + 1) == "<"), equals - 1)
+    head.position = name + 1
+    specialized = head.take_angles() if head.peek() else ()
+    body = Token("{", line, (Token("return", line), *tokens[equals + 1 :]))
+    return Function(tokens[name].text, parse_parameters(template), (), (), body, line, specialized)
+
+
+def _struct(name: str, body: Token) -> Iterator[Statement]:
+    """Its static members under their full names, then its defaults under its own."""
+    fields: list[Expression] = []
+    words = [token for token in body.items if token.text not in ("public", "private", "protected", ":")]
+    for member in parse_block(words, file_scope=True):
+        if isinstance(member, Function) or (isinstance(member, Assign) and "static" in member.type):
+            yield from (member, replace(member, name=f"{name}::{member.name}"))
+        elif isinstance(member, Assign):
+            fields.append(Operator("=", (Name(member.name), member.value or Literal(0))))
+    if fields:
+        yield Assign(name, Operator("{", tuple(fields)), body.line, ("constexpr",))
 
 
 def _enumerators(tokens: Sequence[Token]) -> Iterator[Assign]:
@@ -319,6 +348,12 @@ def _simple(tokens: Sequence[Token]) -> Iterator[Statement]:
     if words[0] == "dst_reg" and operator in ("++", "+="):
         vectors = Literal(1) if steps else parse_expression(tokens[2:], line)
         yield Assembly("INCRWC", (Operator("*", (vectors, _ROWS_OF_A_VECTOR)),), line)
+    elif words[0] == "l_reg" and words[2:] == [".", "in_use", "("]:
+        pass  # It only keeps SFPI's compiler off a register.
+    elif operator == "=" and (constant := _CONSTANT_REGISTER.fullmatch(words[0])) and not sfpi_refusal(tokens[2:]):
+        value = parse_expression(tokens[2:], line)
+        word = Call("fp32", (), (value,)) if constant[1] == "Float" else value
+        yield Perform(Call("__set_constant", (), (Literal(12 + int(constant[2])), word)), line)
     elif refusal := sfpi_refusal(tokens):
         yield refusal
     elif words[0] in ("return", "break", "continue"):
@@ -330,7 +365,7 @@ def _simple(tokens: Sequence[Token]) -> Iterator[Statement]:
         yield Assign(words[0], parse_expression(tokens[2:], line), line)
     elif words[0] == "(" and [token.text for token in tokens[0].items] == ["void"] and len(words) == 2:
         pass  # Marks a parameter as unused.
-    elif tokens[0].is_name and operator in ("(", "<") and words[-1] == "(" and "=" not in words:
+    elif tokens[0].is_name and operator in ("(", "<", "{", ".") and words[-1] == "(" and "=" not in words:
         call = parse_expression(tokens, line)
         if not isinstance(call, Call):
             raise _not_understood(tokens)
@@ -346,7 +381,7 @@ def _declarations(tokens: Sequence[Token]) -> Iterator[Assign]:
     type_ = tuple(words[:name])
     plain = all(t.is_name or t.text.isdigit() or t.text in "<>,&[" for t in tokens[:name])
     # Without a value only a number's type will do: two words of prose look like a declaration too.
-    if not name or not plain or (end == len(words) and not all(map(is_type, type_))):
+    if not name or not plain or (end == len(words) and not all(is_type(w) or w[-2:] == "_t" for w in type_)):
         raise _not_understood(tokens)
     cursor = Cursor(tokens[name:], tokens[0].line)
     while cursor.peek():
@@ -355,9 +390,12 @@ def _declarations(tokens: Sequence[Token]) -> Iterator[Assign]:
         while cursor.accept("["):
             pass
         value = take_expression(cursor) if cursor.accept("=") or cursor.peek() == "{" else None
-        if not array and isinstance(value, Operator) and value.symbol == "{" and len(value.operands) == 1:
-            value = value.operands[0]
-        yield Assign(declared.text, value, declared.line, type_)
+        match value:
+            case Operator("{", [only]) if not array and not (isinstance(only, Operator) and only.symbol == "="):
+                value = only
+            case Operator("{", []) if not array and any(word != "const" and is_type(word) for word in type_):
+                value = Literal(0)
+        yield Assign(declared.text, value, declared.line, (*type_, "[") if array else type_)
         if cursor.peek() and not cursor.accept(","):
             raise cursor.surprise("';'")
 

@@ -13,18 +13,20 @@ from costmodel import limits
 from costmodel.errors import InputError
 
 ASSEMBLY, END_ASSEMBLY = "the assembly line", "the line's end"
+INCLUDE = "#include"
 _CLOSERS = {"(": ")", "[": "]", "{": "}", ASSEMBLY: END_ASSEMBLY}
 
 _TOKEN = re.compile(
     r"""//.* | /\* | "(?:[^"\\]|\\.)*"
       | 0[xX][\w']* | \.?\d(?:[eE][+-]|[\w.'])*
       | [A-Za-z_]\w*(?:::[A-Za-z_]\w*)*
-      | \\\+ | <<=? | >>=? | \+\+ | -- | && | \|\| | -> | [-+*/%&|^<>=!]= | \S""",
+      | \\\+ | \#\# | \.\.\. | <<=? | >>=? | \+\+ | -- | && | \|\| | -> | [-+*/%&|^<>=!]= | \S""",
     re.VERBOSE,
 )
 _ASSEMBLY_LINE = re.compile(
     r"""; | \.[a-z]\w*(?![\w(]|\s*=) | \.rept\b
-      | (?:sfp[a-z0-9]*|sfp_\w+|nop|incrwc|setrwc)(?:\s*(?:$|[;\#]|/[/*])|\s+[\w\\+~-])
+      | (?:sfp[a-z0-9]*|sfp_\w+|(?:tt)?(?:nop|incrwc|setrwc|setc16|stallwait)|ttreplay)
+        (?:\s*(?:$|[;\#]|/[/*])|\s+[\w\\+~-])
       | \w+\s+L\d+\s*,""",
     re.VERBOSE | re.IGNORECASE,
 )

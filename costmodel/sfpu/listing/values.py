@@ -19,9 +19,9 @@ from costmodel.sfpu.listing.expressions import (
     Name,
     Operator,
 )
-from costmodel.sfpu.listing.names import CONSTANTS, integer_type
+from costmodel.sfpu.listing.names import CONSTANTS, integer_type, unqualified
 from costmodel.sfpu.program import ALL_REGISTERS
-from costmodel.sfpu.words import float_bits
+from costmodel.sfpu.words import WORD, float_bits
 
 REGISTER = re.compile(r"[Ll](\d{1,9})")
 
@@ -52,7 +52,14 @@ class Closure:
     scope: "Scope"
 
 
-Value = int | float | Formula | Enumerator | Closure | tuple["Value", ...]
+@dataclass(frozen=True)
+class Record:
+    """A struct's members by name. A struct's type is a record too: that of its defaults."""
+
+    members: "dict[str, Value]"
+
+
+Value = int | float | Formula | Enumerator | Closure | Record | tuple["Value", ...]
 
 
 @dataclass
@@ -95,12 +102,24 @@ class Evaluator(ABC):
             case Name(text):
                 return self._look_up(text)
             case Cast(type_, operand):
-                return converted(self.value(operand), type_)
+                return self.stored(self.value(operand), type_)
             case Function():
                 return Closure((expression,), self.scope)
             case Call():
                 return self._result_of(expression)
         return self._operate(expression)
+
+    def stored(self, value: Value, type_: tuple[str, ...]) -> Value:
+        """As `converted`, with the listing's own structs."""
+        known = (self.scope[word].value for word in map(unqualified, type_) if word in self.scope)
+        defaults = next((each.members for each in known if isinstance(each, Record)), None)
+        if defaults is None:
+            return converted(value, type_)
+        if isinstance(value, tuple) and {"[", "<"}.intersection(type_):
+            return tuple(self.stored(each, tuple(word for word in type_ if word not in "[<")) for each in value)
+        if isinstance(value, Record):
+            return Record(defaults | value.members)
+        return Record(defaults | dict(zip(defaults, value if isinstance(value, tuple) else [value], strict=False)))
 
     def comparable(self, expression: Expression) -> Value:
         """The value, taking a name that has none for an enumerator. Comparing that with a number is an error."""
@@ -135,9 +154,13 @@ class Evaluator(ABC):
             return self.given[name]
         if name in CONSTANTS:
             return CONSTANTS[name]
+        if name in ("TT_OP_NOP", "TT_OP_SFPNOP"):
+            return self._result_of(Call(name, (), ()))
         if (register := REGISTER.fullmatch(name)) and int(register[1]) in ALL_REGISTERS:
             return int(register[1])
         if "::" in name:
+            if name.rpartition("::")[2] in self.scope:  # Namespaces are not kept apart.
+                return self._look_up(name.rpartition("::")[2])
             return Enumerator(name)
         raise unknown_name(name)
 
@@ -151,13 +174,33 @@ class Evaluator(ABC):
             case "fp32" | "bf16", [argument]:
                 bits = _float_bits(_concrete(self.number(argument)))
                 return bits if call.name == "fp32" else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+            case "as_float" | "Converter::as_float", [argument]:
+                return float(struct.unpack("<f", struct.pack("<I", self.integer(argument) & WORD))[0])
+            case "is_same_v", [] if len(call.template_arguments) == 2:
+                return combine("==", *map(self.comparable, call.template_arguments))
+            case ".size", [argument] if isinstance(array := self.value(argument), tuple):
+                return len(array)
         result = self.call(call)
         if result is None:
             raise InputError(f"{call.name} returns no value")
         return result
 
+    def _member(self, member: Expression) -> tuple[str, Value]:
+        match member:
+            case Operator("=", [Name(name), value]):
+                return name, self.value(value)
+        raise InputError("name all the members in these braces, or none")
+
     def _operate(self, operator: Operator) -> Value:
         match operator.symbol, operator.operands:
+            case "{", [Operator("="), *_] as members:
+                return Record(dict(map(self._member, members)))
+            case ".", [whole, Name(member)]:
+                if not isinstance(record := self.value(whole), Record) or member not in record.members:
+                    raise InputError(f"this has no member {excerpt(member)}")
+                return record.members[member]
+            case "=", _:
+                raise InputError("a member can be named only in braces, and then all must be")
             case "{", elements:
                 return tuple(map(self.value, elements))
             case "[", [array, index]:
@@ -199,7 +242,7 @@ def converted(value: Value, type_: tuple[str, ...]) -> Value:
     """The value as C stores it in a variable of the type. Types that we do not know change nothing."""
     if isinstance(value, tuple):
         return tuple(converted(element, type_) for element in value)
-    if isinstance(value, Enumerator | Closure):
+    if isinstance(value, Enumerator | Closure | Record):
         return value
     if "bool" in type_:
         return combine("!=", value, 0)
@@ -229,8 +272,8 @@ def _float_bits(value: float) -> int:
 def _as_number(value: Value) -> int | float | Formula:
     if isinstance(value, Enumerator):
         raise unknown_name(value.name)
-    if isinstance(value, tuple | Closure):
-        raise InputError("expected a number, found an array or a function")
+    if isinstance(value, tuple | Closure | Record):
+        raise InputError("expected a number, found an array, a struct or a function")
     return value
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from costmodel.sfpu import isa
 from costmodel.sfpu.formula import indices_in
 from costmodel.sfpu.isa.definition import REGISTER_FIELDS
+from costmodel.sfpu.isa.encoding import packed
 from costmodel.sfpu.listing.names import STOCHASTIC_ROUNDING_MACRO
-from costmodel.sfpu.program import Instruction, Node, Program
+from costmodel.sfpu.program import FIRST_TEMPLATE, Instruction, Node, Program
 
 _INDENT = "    "
 _COMMENT_COLUMN = 36
@@ -17,9 +18,15 @@ _LARGEST_DECIMAL = 255
 def format_instruction(instruction: Instruction) -> str:
     """In assembly, destination first: `sfpiadd L0, L3, 0, 4`."""
     operation = isa.OPERATIONS[instruction.name]
-    needed = {*isa.read_places(instruction), *isa.written_places(instruction)}.intersection(REGISTER_FIELDS)
+    run = replace(instruction, role="")
+    needed = {*isa.read_places(run), *isa.written_places(run)}.intersection(REGISTER_FIELDS)
     needed |= {field for field in ("imm", "mode", "option") if getattr(instruction, field)}
-    layouts = [operation.fields(layout, instruction.mode) for layout in operation.assembly]
+    forms = operation.assembly
+    if instruction.vd >= FIRST_TEMPLATE and instruction.name != "SFPCONFIG":  # Every field is part of a template.
+        if not any("vd" in form for form in forms):
+            return format_macro(instruction)
+        needed |= {field for field in REGISTER_FIELDS if getattr(instruction, field)}
+    layouts = [operation.fields(layout, instruction.mode) for layout in forms]
     layout = min(layouts, key=lambda layout: len(needed.difference(layout)))
     operands = ", ".join(_operand(instruction, field) for field in layout)
     return f"{instruction.name.lower()} {operands}".rstrip()
@@ -38,6 +45,7 @@ def format_macro(instruction: Instruction) -> str:
     name = instruction.name.replace("SFPSTOCHRND", STOCHASTIC_ROUNDING_MACRO)
     constant = isinstance(instruction.imm, int)
     masked = replace(instruction, imm=instruction.unsigned(operation.immediate_bits)) if constant else instruction
+    masked = packed(masked)
     fields = operation.fields(operation.macro, instruction.mode)
     arguments = ", ".join(_operand(masked, field).removeprefix("L") for field in fields)
     return f"{'TTI' if constant else 'TT'}_{name}{f'({arguments})' if fields else ''};"
