@@ -55,10 +55,8 @@ class Allocation:
 
 def register_pressure(function: Function, target: Target, divergence: Divergence | None = None) -> dict[str, Pressure]:
     """For each of the target's register classes, by name. `divergence` saves analysing the function again."""
-    registers, causes = register_file(function, target), (divergence or analyze_divergence(function, target)).causes
-    values: list[Local] = [*function.arguments, *(each for each in function.instructions() if each.opcode != "alloca")]
-    demands: dict[Value, Demand] = {each: registers.demand(each.type, each in causes) for each in values if each.users}
-    walk = _Walk(function, registers, demands, {}, analyze_liveness(function))
+    registers = register_file(function, target)
+    walk = _as_written(function, registers, divergence or analyze_divergence(function, target))
     peaks: list[tuple[int, Instruction | None]] = [(0, None)] * len(registers.classes)
     for block in control_flow(function).nest.order:
         for instruction in walk.up(block, block.instructions):
@@ -67,6 +65,29 @@ def register_pressure(function: Function, target: Target, divergence: Divergence
                     peaks[home] = load, instruction
     found = zip(registers.names, registers.classes, peaks, strict=True)
     return {name: Pressure(name, peak, each.count, at) for name, each, (peak, at) in found}
+
+
+def registers_across(
+    places: Collection[Instruction], target: Target, divergence: Divergence
+) -> dict[Instruction, dict[str, int]]:
+    """For some instructions of one function, the registers of each class that other values hold just after them."""
+    function = next(iter(places)).block.function
+    registers = register_file(function, target)
+    walk, found = _as_written(function, registers, divergence), {}
+    for block in {place.block for place in places}:
+        for following in walk.up(block, block.instructions):
+            if following.index and (place := block.instructions[following.index - 1]) in places:
+                found[place] = dict(zip(registers.names, walk.load, strict=True))
+                for home, count in walk.demands.get(place, ()):
+                    found[place][registers.names[home]] -= count
+    return found
+
+
+def _as_written(function: Function, registers: RegisterFile, divergence: Divergence) -> _Walk:
+    causes = divergence.causes
+    values: list[Local] = [*function.arguments, *(each for each in function.instructions() if each.opcode != "alloca")]
+    demands: dict[Value, Demand] = {each: registers.demand(each.type, each in causes) for each in values if each.users}
+    return _Walk(function, registers, demands, {}, analyze_liveness(function))
 
 
 def allocate(

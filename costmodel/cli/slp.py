@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 
 from costmodel import files
 from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
 from costmodel.cli.survey import is_survey, run_on_files
 from costmodel.errors import InputError
+from costmodel.llvm.clang import Stage
 from costmodel.report.slp.text import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
 from costmodel.report.web.pages import slp_page
 from costmodel.vectorize.slp.forms import FORMS
 from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
-from costmodel.workflows.reductions import review_reductions, rewritten
+from costmodel.workflows.reductions import Settings, review_reductions, rewritten, with_fixed_loops_unrolled
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
@@ -48,16 +50,19 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _examine(options: argparse.Namespace) -> Findings:
-    units, kinds = read_input(options), cost_kinds(options)
+    units, kinds = read_input(options, Stage.STRAIGHT), cost_kinds(options)
     if options.emit:
         require_one_answer(units, kinds)
     if any("optnone" in function.attributes for unit in units for function in unit.functions):
         options.warn("code from clang -O0 keeps its reductions in loops and on the stack; add -O2 to find them")
     is_page = options.format == "html"
-    settings = {"cleanup": not options.no_cleanup, "force": options.force, "verify": options.verify or is_page}
-    reviews = [review_reductions(unit, kind, warn=options.warn, **settings) for unit in units for kind in kinds]
+    settings = Settings(kinds[0], not options.no_cleanup, options.force, options.verify or is_page, warn=options.warn)
+    if len(units) == len({unit.module for unit in units}):
+        units = list(map(with_fixed_loops_unrolled, units))
+    reviews = [review_reductions(unit, replace(settings, kind=kind)) for unit in units for kind in kinds]
     if options.emit:
-        emit_module(options.emit, rewritten(units[0], reviews), units)
+        decided = [(review.target, [site.decision for site in review.sites]) for review in reviews]
+        emit_module(options.emit, rewritten(units[0].module, decided, settings), units)
     is_streamed = options.emit and files.is_standard_output(options.emit)
     report = None if is_streamed else slp_report(reviews, explain=options.explain, emitted=options.emit)
     if report and is_page:

@@ -58,9 +58,9 @@ _EFFECTS = ("store", "scatter", "fake.use", "assume")
 class Builder:
     def __init__(self, name: str, result: Type = VOID, *, like: Function | None = None, prefix: str = "v") -> None:
         """`like` lends its module's layout and types, and its attributes. New names start with `prefix`."""
-        module = Module("<generated>", [])
+        module = Module("<generated>", [""])  # The line of its `define`.
         if like:
-            module = replace(like.module, lines=[], source="", functions=[], symbols={})
+            module = replace(like.module, lines=[""], source="", saved=b"", functions=[], symbols={})
         self.function = Function(f"@{name}", module, result, [], (), dict(like.attributes) if like else {}, 0)
         module.functions.append(self.function)
         module.symbols[name] = self.function
@@ -200,11 +200,25 @@ class Builder:
 
         `attributes` has a tuple for each argument. A call that takes a pointer is never shared with an equal one.
         """
+        touches_memory = result == VOID or any(not each.type.scalar.bits for each in arguments)
+        call = self.call_of(name, result, arguments, overloads, flags=flags, attributes=attributes)
+        return (self.add if touches_memory else self.pure)(*call)
+
+    @staticmethod
+    def call_of(
+        name: str,
+        result: Type,
+        arguments: Sequence[Value],
+        overloads: Iterable[Type] | None = None,
+        *,
+        flags: Flags = NO_FLAGS,
+        attributes: tuple[tuple[str, ...], ...] = (),
+    ) -> tuple[Details, tuple[Value, ...]]:
+        """What `intrinsic` gives to `add` or `pure`."""
         callee = ".".join(["llvm", name, *map(short_name, (result,) if overloads is None else overloads)])
         details = Details("call", result, flags, callee=callee, intrinsic=name, argument_count=len(arguments))
         details.argument_attributes = attributes or ((),) * len(arguments)
-        touches_memory = result == VOID or any(not each.type.scalar.bits for each in arguments)
-        return (self.add if touches_memory else self.pure)(details, (*arguments, Global(PTR, "@" + callee)))
+        return details, (*arguments, Global(PTR, "@" + callee))
 
     def extract(self, vector: Value, lane: Value | int) -> Value:
         index = integer(I64, lane) if isinstance(lane, int) else lane

@@ -32,6 +32,8 @@ class Stage(Enum):
 
     LOOPS = auto()
     """Nothing is vectorized or unrolled, so a loop is the one that the user wrote."""
+    STRAIGHT = auto()
+    """Short loops of a fixed length are unrolled. It is the code that LLVM's vectorizers are given."""
     SCALAR = auto()
     """Loops are unrolled, and the vectorizers are off unless the user's flags name them."""
     COMPLETE = auto()
@@ -42,10 +44,12 @@ def stage_flags(clang: Tool, stage: Stage, flags: Sequence[str] = ()) -> list[st
     """They come after the user's `flags`, since a later -O3 would turn the vectorizers on again."""
     if stage is Stage.COMPLETE:
         return []
-    if stage is Stage.SCALAR:
-        return [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
+    scalar = [off for off, on in _VECTORIZERS.items() if not any(re.fullmatch(on, flag) for flag in flags)]
+    if stage is Stage.SCALAR or (stage is Stage.STRAIGHT and (len(scalar) < len(_VECTORIZERS) or not clang.is_ours)):
+        return scalar
     # -fno-unroll-loops would mark each loop, so that no later run of -O3 could unroll it either.
-    rolled = ["-mllvm", "-opt-disable=loop-unroll,loop-unroll-full,loop-vectorize", "-Wno-pass-failed"]
+    passes = "loop-unroll,loop-vectorize" + ",loop-unroll-full" * (stage is Stage.LOOPS)
+    rolled = ["-mllvm", f"-opt-disable={passes}", "-Wno-pass-failed"]
     return [*_VECTORIZERS, *(rolled if clang.is_ours else ["-fno-unroll-loops"])]
 
 
@@ -136,7 +140,7 @@ def _machine_flags(machine: Machine | None, flags: Sequence[str]) -> list[str]:
 
 
 def _compile(clang: Tool, stage: Stage, path: files.PathLike, code: bytes | None, flags: Sequence[str]) -> str:
-    level = [] if stage is Stage.SCALAR else ["-O3"]
+    level = [] if stage in (Stage.SCALAR, Stage.STRAIGHT) else ["-O3"]
     name = os.fspath(path)
     source = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
     command = ["-x", language(path), *_USUAL, *level, *flags, *stage_flags(clang, stage, flags)]

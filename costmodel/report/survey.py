@@ -58,11 +58,11 @@ def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
             site, present, best = decision.site, decision.present, decision.forms[decision.best]
             saving: float | None = 0.0
             if decision.is_improvable:
-                saving = None if present.cost is None or best.cost is None else present.cost - best.cost
+                saving = None if decision.cost(present) is None else decision.excess(decision.best)
             function = site.root.block.function
             source, line = source_location(site.root), written_line(function.module, site.root.line)
             place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
-            change = Marked(f"{present.form} > {best.form}", "bad" if decision.is_harmful else "")
+            change = Marked(f"{present.form} to {best.form}", "bad" if decision.is_harmful else "")
             cells = change, f"{site.kind} of {site.lanes}", function.name, place
             entries.append(Entry(review.kind, review.target.name, saving, cells))
     return entries

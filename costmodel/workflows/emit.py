@@ -33,6 +33,7 @@ _OTHER_SOURCES = (
     ".rs",
 )
 _TARGET_FILES = (".yaml", ".yml", ".json")
+_OWN_TEST = re.compile(rb"RUN:.*\bcostmodel\b.*--emit[ =]-\s*[|\\]")
 _STRIDED_LOAD = "@llvm.experimental.vp.strided.load"
 
 
@@ -67,7 +68,7 @@ def require_one_answer(units: Sequence[Unit], kinds: Iterable[object] = ()) -> N
 
 
 def emit_module(out: str, text: str, units: Sequence[Unit]) -> None:
-    """Write `text`, a rewrite of the units' module: as bitcode to a `.bc`, else with the input's comments and endings."""
+    """Write a rewrite of the units' module: as bitcode to a `.bc`, else with the input's comments and line endings."""
     check_destination(out, units)
     module = (units[0].original or units[0]).module
     _refuse_mixed_targets(text, units)
@@ -76,7 +77,9 @@ def emit_module(out: str, text: str, units: Sequence[Unit]) -> None:
             return files.write_bytes(out, api.bitcode(text))
         except LlvmError as error:
             raise InputError(f"cannot write bitcode: {error}", out) from None
-    files.write_bytes(out, _like_the_input(text, module))
+    # A lit test that pipes this very command into FileCheck would match its own CHECK lines.
+    is_checked = files.is_standard_output(out) and _OWN_TEST.search(module.saved)
+    files.write_bytes(out, text.encode(errors="surrogateescape") if is_checked else _like_the_input(text, module))
 
 
 def _refuse_mixed_targets(text: str, units: Sequence[Unit]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Thread
 
 from costmodel import files
@@ -32,6 +32,16 @@ class Unit:
     functions: list[Function]
     original: Unit | None = None
     """The same before it was optimized, if it was."""
+    clang_flags: Sequence[str] | None = None
+    """The user's, if the module was compiled from source."""
+    is_target_given: bool = True
+    """False if clang's flags chose it."""
+
+    def compiled_again(self, stage: Stage, *flags: str) -> Module:
+        """Its source file, as far as another stage."""
+        own = self.clang_flags or ()
+        target = self.target if self.is_target_given else None
+        return source_modules(self.module.path, [target], [*own, *flags], lambda _: None, stage)[0]
 
 
 def select_functions(module: Module, name: str | None) -> list[Function]:
@@ -82,9 +92,12 @@ def load_units(
             request.warn(f"{module.path} defines no function")
     elif targets := source_targets(path, request, clang_flags):
         modules = zip(targets, source_modules(path, targets, clang_flags, request.warn, stage), strict=True)
-        units = [Unit(target, module, select_functions(module, function)) for target, module in modules]
+        units = [
+            Unit(target, module, select_functions(module, function), None, clang_flags) for target, module in modules
+        ]
     else:
         units = assign_units(source_modules(path, [None], clang_flags, request.warn, stage)[0], request, function)
+        units = [replace(unit, clang_flags=clang_flags, is_target_given=False) for unit in units]
     if (version := llvm_version()).partition(".")[0] != str(MAJOR_VERSION):
         advice = "reinstall costmodel to get the llvmlite that it asks for"
         request.warn(f"llvmlite has LLVM {version}, but the tables describe LLVM {MAJOR_VERSION}; {advice}")

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from costmodel.analysis.pressure import Pressure, register_pressure
+from costmodel.errors import InputError
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.values import Module
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
@@ -14,21 +18,48 @@ from costmodel.vectorize.slp.decide import Decision, decide_sites
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.vectorize.slp.rewrite import rewrite_module
 from costmodel.vectorize.slp.search import TIE, Variant
-from costmodel.vectorize.slp.sites import Refusal
+from costmodel.vectorize.slp.sites import Refusal, Site
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.verify import LlvmResult, Measurement, measure_forms, run_llvm_slp
+from costmodel.workflows.pipeline import is_native, straightened
+from costmodel.workflows.verify import LlvmResult, Measurement, losses, measure_forms, run_llvm_slp, with_measurements
+
+_MOST_REWRITES = 4
 
 
 @dataclass(frozen=True)
 class FormReview:
+    """What a report shows of a form. Each part is worked out when it is first asked for."""
+
     variant: Variant
-    price: FunctionPrice
-    """Itemized, in the cost kind that decides."""
-    instructions: float | None
-    cycles: float | None
-    pressure: list[Pressure]
-    """For each register class that it uses."""
+    tti: TargetTransformInfo
+    kind: CostKind
     measured: Measurement | None
+
+    @property
+    def price(self) -> FunctionPrice:
+        """Itemized, in the cost kind that decides."""
+        return self.variant.price
+
+    def _cost(self, kind: CostKind) -> float | None:
+        variant = self.variant
+        return (
+            variant.cost
+            if kind is self.kind
+            else price_function(self.tti, variant.function, kind, live=variant.live).estimate
+        )
+
+    @cached_property
+    def instructions(self) -> float | None:
+        return self._cost(CostKind.CODE_SIZE)
+
+    @cached_property
+    def cycles(self) -> float | None:
+        return self._cost(CostKind.THROUGHPUT)
+
+    @cached_property
+    def pressure(self) -> list[Pressure]:
+        """For each register class that it uses."""
+        return [each for each in register_pressure(self.variant.function, self.tti.target).values() if each.peak]
 
 
 @dataclass(frozen=True)
@@ -71,52 +102,130 @@ class Review:
         return [site for site in self.sites if site.decision.is_improvable]
 
 
-def review_reductions(
-    unit: Unit,
-    kind: CostKind,
-    *,
-    cleanup: bool = True,
-    force: str | None = None,
-    verify: bool = False,
-    warn: Callable[[str], None] = lambda _: None,
-) -> Review:
-    target, tti = unit.target, TargetTransformInfo(unit.target)
+@dataclass(frozen=True)
+class Settings:
+    kind: CostKind
+    cleanup: bool = True
+    force: str | None = None
+    verify: bool = False
+    whole_functions: bool = True
+    """Under `verify`, whether a rewrite must also leave its function no worse."""
+    pieces: bool = False
+    """Whether one trip's share of a loop counts as a site."""
+    warn: Callable[[str], None] = lambda _: None
+
+
+def with_fixed_loops_unrolled(unit: Unit) -> Unit:
+    """In a source file, a reduction over a fixed length is one site, however long clang lets its loop be."""
+    if unit.clang_flags is None or unit.target.spec.llvm is None or not is_native(unit.module, unit.target):
+        return unit
+    module, names = straightened(unit.module, unit.target, unit.functions), {each.name for each in unit.functions}
+    return replace(unit, module=module, functions=[each for each in module.functions if each.name in names])
+
+
+def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Refusal], dict[str, Measurement]]:
+    """A site that meets a bug of ours is left alone, with a warning."""
+    target, tti, warn = unit.target, TargetTransformInfo(unit.target), settings.warn
     decisions: list[Decision] = []
     refusals: list[Refusal] = []
+
+    def failed(site: Site, error: Exception) -> None:
+        warn(f"left {site.root.name} in {site.root.block.function.name} alone: a bug in costmodel, {error!r}")
+        refusals.append(Refusal(site.root, site.kind, site.lanes, "costmodel failed on it"))
+
     for function in unit.functions:
-        sites, refused = find_sites(function, tti.is_opaque)
-        decisions += decide_sites(tti, sites, kind, cleanup=cleanup, force=force)
+        try:
+            sites, refused = find_sites(function, tti.is_opaque, pieces=settings.pieces)
+            found = decide_sites(
+                tti, sites, settings.kind, cleanup=settings.cleanup, force=settings.force, failed=failed
+            )
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            warn(f"left {function.name} alone: a bug in costmodel, {error!r}")
+            continue
+        decisions += found
         refusals += refused
-    if force and (lacking := sum(force not in decision.forms for decision in decisions)):
-        warn(f"{lacking} of {len(decisions)} reductions have no {force} form on {target.name}, and get their best")
     measured: dict[str, Measurement] = {}
-    llvm: dict[str, LlvmResult] = {}
-    if verify and decisions and (target.spec.llvm or target.spec.sfpu):
+    if settings.verify and decisions and target.has_back_end:
         shown = [variant.text for decision in decisions for variant in (decision.written, *decision.forms.values())]
         measured = measure_forms(target, shown, warn)
-        llvm = run_llvm_slp(unit.module, target, warn) if target.spec.llvm else {}
-    reviews = []
-    for decision in sorted(decisions, key=_harm, reverse=True):
-        distinct = {decision.written, *decision.forms.values()}
-        done = {variant: _review_form(tti, variant, kind, measured.get(variant.text)) for variant in distinct}
+        decisions = [with_measurements(decision, measured, settings.kind) for decision in decisions]
+    decisions = [decision for decision in decisions if decision.counts]
+    if measured and target.spec.llvm and settings.whole_functions and not settings.force:
+        decisions = _without_losses(unit, decisions, settings)
+    return decisions, refusals, measured
+
+
+def _name(decision: Decision) -> str:
+    return decision.site.root.block.function.name
+
+
+def _without_losses(unit: Unit, decisions: list[Decision], settings: Settings) -> list[Decision]:
+    if not (names := {_name(each) for each in decisions if each.is_rewritten}):
+        return decisions
+    text = _valid_rewrite(unit.module, decisions, settings.warn)
+    try:
+        worse = losses(unit.module, text, names, unit.target, settings.kind, settings.cleanup)
+    except InputError as error:
+        settings.warn(f"whole functions are not measured: {error.message}")
+        return decisions
+    return [
+        each.vetoed(worse[_name(each)]) if each.is_rewritten and _name(each) in worse else each for each in decisions
+    ]
+
+
+def review_reductions(unit: Unit, settings: Settings) -> Review:
+    target, force = unit.target, settings.force
+    decisions, refusals, measured = decide_unit(unit, settings)
+    if force and (lacking := sum(force not in decision.forms for decision in decisions)):
+        settings.warn(
+            f"{lacking} of {len(decisions)} reductions have no {force} form on {target.name}, and get their best"
+        )
+    llvm = run_llvm_slp(unit, settings.warn) if measured and target.spec.llvm else {}
+    tti, reviews = TargetTransformInfo(target), []
+    for decision in sorted(decisions, key=lambda each: each.excess("scalar"), reverse=True):
+        done = {
+            variant: FormReview(variant, tti, settings.kind, measured[variant.text] if measured else None)
+            for variant in (decision.written, *decision.forms.values())
+        }
         forms = {name: done[variant] for name, variant in decision.forms.items()}
-        name = decision.site.root.block.function.name
-        reviews.append(SiteReview(decision, forms, done[decision.written], llvm.get(name)))
-    return Review(target, kind, reviews, refusals)
+        reviews.append(SiteReview(decision, forms, done[decision.written], llvm.get(_name(decision))))
+    return Review(target, settings.kind, reviews, refusals)
 
 
-def _harm(decision: Decision) -> float:
-    return decision.present.rank - decision.forms["scalar"].rank if decision.is_harmful else 0.0
+def _valid_rewrite(module: Module, decisions: Sequence[Decision], warn: Callable[[str], None]) -> str:
+    """Without any function whose rewrite LLVM rejects."""
+    try:
+        return rewrite_module(module, decisions)
+    except InputError:
+        kept = []
+        for name in dict.fromkeys(_name(each) for each in decisions if each.is_rewritten):
+            own = [each for each in decisions if _name(each) == name]
+            try:
+                rewrite_module(module, own)
+                kept += own
+            except InputError as error:
+                warn(f"left {name} alone: {error.message}")
+        return rewrite_module(module, kept)
 
 
-def _review_form(tti: TargetTransformInfo, variant: Variant, kind: CostKind, real: Measurement | None) -> FormReview:
-    function = variant.function
-    prices = {each: price_function(tti, function, each) for each in {kind, CostKind.CODE_SIZE, CostKind.THROUGHPUT}}
-    pressure = [each for each in register_pressure(function, tti.target).values() if each.peak]
-    size, cycles = prices[CostKind.CODE_SIZE].estimate, prices[CostKind.THROUGHPUT].estimate
-    return FormReview(variant, prices[kind], size, cycles, pressure, real)
+def rewritten(module: Module, decided: Sequence[tuple[Target, Sequence[Decision]]], settings: Settings) -> str:
+    """The module with every site in its chosen form, such that `--check` accepts it.
 
-
-def rewritten(unit: Unit, reviews: Sequence[Review]) -> str:
-    """The unit's module, with every reviewed site in its chosen form."""
-    return rewrite_module(unit.module, [site.decision for review in reviews for site in review.sites])
+    A new form can show a cheaper one still, as when a sum has been narrowed. So what changed is decided again.
+    """
+    for _ in range(_MOST_REWRITES):
+        text = _valid_rewrite(module, [each for _, decisions in decided for each in decisions], settings.warn)
+        changed = [(target, {_name(each) for each in decisions if each.is_rewritten}) for target, decisions in decided]
+        if settings.force or not any(names for _, names in changed):
+            break
+        module, decided = parse_normalised(text, module.path), []
+        for target, names in changed:
+            unit = Unit(target, module, [each for each in module.functions if each.name in names])
+            decisions = decide_unit(unit, settings)[0]
+            open_names = {_name(each) for each in decisions if each.is_improvable}
+            decided.append((target, [each for each in decisions if _name(each) in open_names]))
+        if not any(decisions for _, decisions in decided):
+            break
+    return text

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from costmodel.errors import InputError
+from costmodel.ir.grafting import isolated
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Module
-from costmodel.llvm import child
+from costmodel.llvm.clang import Stage
 from costmodel.measure.codegen import Failure, compile_each, compile_module
 from costmodel.measure.counting import Compiled
 from costmodel.measure.cycles import measure_cycles
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
+from costmodel.vectorize.slp.decide import Decision
+from costmodel.workflows.inputs import Unit
+from costmodel.workflows.judge import speeds
+from costmodel.workflows.pipeline import run_o3
+
+_NOISE = 0.01
 
 
 @dataclass(frozen=True)
@@ -61,14 +69,54 @@ def measure_forms(target: Target, texts: Sequence[str], warn: Callable[[str], No
     return results
 
 
-def run_llvm_slp(module: Module, target: Target, warn: Callable[[str], None]) -> dict[str, LlvmResult]:
-    """By function name. One that `-O3` inlines everywhere and deletes is left out."""
-    counts = []
+def run_llvm_slp(unit: Unit, warn: Callable[[str], None]) -> dict[str, LlvmResult]:
+    """By function name, from clang itself for a source file. One that `-O3` inlines and deletes is left out."""
+    target, counts = unit.target, []
     for slp in (False, True):
         try:
-            text = child.run("slp_jobs:optimized", module.text, target.llvm.machine, slp)
-            counts.append({code.name: code.instructions for code in compile_module(parse_normalised(text), target)})
-        except (child.LlvmError, InputError) as error:
-            warn(f"LLVM's own SLP is not shown for {target.name}: {getattr(error, 'message', error)}")
+            if unit.clang_flags is None:
+                module = run_o3(unit.module, target, slp=slp, own_cpus=False)
+            else:
+                module = unit.compiled_again(Stage.COMPLETE, "-O3", *["-fno-slp-vectorize"] * (not slp))
+            codes = compile_module(module, target, own_cpus=not unit.is_target_given)
+            counts.append({code.name: code.instructions for code in codes})
+        except InputError as error:
+            warn(f"LLVM's own SLP is not shown for {target.name}: {error.message}")
             return {}
     return {name: LlvmResult(count, counts[1][name]) for name, count in counts[0].items() if name in counts[1]}
+
+
+def with_measurements(decision: Decision, measured: Mapping[str, Measurement], kind: CostKind) -> Decision:
+    """Decided by the real code. Instructions stand in where the cycles of some form could not be measured."""
+    real = {variant: measured[variant.text] for variant in (decision.written, *decision.forms.values())}
+    if any(each.of(kind) is None and not each.failure for each in real.values()):
+        kind = CostKind.CODE_SIZE
+    return replace(decision, real={variant: each.of(kind) for variant, each in real.items()})
+
+
+def losses(
+    module: Module, text: str, names: Collection[str], target: Target, kind: CostKind, cleanup: bool
+) -> dict[str, str]:
+    """For each of these functions that is worse as a whole in `text`, a rewrite of `module`, what is worse.
+
+    A form that wins alone can lose among its neighbours, or keep LLVM from a better one. So both versions are
+    compiled as they are, and with `cleanup` also after `-O3`.
+    """
+    versions = [module, parse_normalised(text, module.path)]
+    stages = {"": versions}
+    if cleanup:
+        with suppress(InputError):
+            stages[" after -O3"] = [run_o3(each, target, isolated(each, names)) for each in versions]
+    found: dict[str, str] = {}
+    for when, modules in stages.items():
+        old, new = (speeds(each, [name for name in names if name not in found], target) for each in modules)
+        for name, before in old.items():
+            if (after := new.get(name)) is None:
+                found[name] = f"rewritten, the function does not compile{when}"
+                continue
+            by_cycles = kind is not CostKind.CODE_SIZE and after.is_comparable(before)
+            was, now = (each.typical if by_cycles else each.instructions for each in (before, after))
+            if now > was * (1 + _NOISE):
+                unit = "cycles" if by_cycles else "instructions"
+                found[name] = f"rewritten, the function takes {round(now, 1):g} {unit}{when}, against {round(was, 1):g}"
+    return found

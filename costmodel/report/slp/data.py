@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.printer import print_instruction
 from costmodel.ir.values import Instruction
 from costmodel.report.document import json_number
+from costmodel.vectorize.slp.siblings import Siblings
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
 
 
@@ -16,7 +18,7 @@ def review_data(review: Review, *, explain: bool = False) -> dict[str, object]:
         "cost_kind": str(review.kind),
         "reductions": [site_data(site, explain) for site in review.sites],
         "not_vectorizable": [
-            _place(each.root) | {"kind": each.kind, "lanes": each.lanes, "reason": each.reason}
+            _place(each.root) | {"kind": each.kind, "lanes": each.lanes, "reason": each.reason, "loop": each.is_loop}
             for each in review.refusals
         ],
     }
@@ -50,6 +52,8 @@ def site_data(review: SiteReview, explain: bool = False) -> dict[str, object]:
         "reasons": decision.reasons,
         "llvm": review.llvm and asdict(review.llvm),
     }
+    if isinstance(site, Siblings):
+        data["siblings"] = [member.root.name for member in site.members]
     if explain:
         data["variants"] = [
             {"form": each.form, "shape": each.shape, "cost": json_number(each.cost)} for each in decision.variants
@@ -75,7 +79,11 @@ def _form(form: FormReview, explain: bool) -> dict[str, object]:
     if explain:
         data["ir"] = form.variant.text
         data["items"] = [
-            {"text": item.instruction.text, "cost": json_number(item.cost.value), "derivation": item.cost.explain()}
+            {
+                "text": print_instruction(item.instruction),
+                "cost": json_number(item.cost.value),
+                "derivation": item.cost.explain(),
+            }
             for item in form.price.instructions
         ]
     return data

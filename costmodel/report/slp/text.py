@@ -6,14 +6,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.printer import print_instruction
 from costmodel.ir.values import Instruction
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
 from costmodel.report.slp.data import review_data
 from costmodel.tables.kinds import CostKind
 from costmodel.vectorize.slp.forms import FORMS
-from costmodel.vectorize.slp.sites import Site
+from costmodel.vectorize.slp.siblings import Siblings
+from costmodel.vectorize.slp.sites import Refusal, Site
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
-from costmodel.workflows.verify import Measurement
 
 _UNITS = {CostKind.CODE_SIZE: "instructions", CostKind.THROUGHPUT: "cycles", CostKind.LATENCY: "cycles of latency"}
 _MOST_ITEMS = 200
@@ -21,7 +22,6 @@ _FEW_SITES = 8
 """With more than this, those that stay as they are get no table of their own."""
 
 _UNDONE = "* InstCombine turns this form into packed, so it is chosen only under --no-cleanup."
-_DISAGREE = "! Instructions and cycles favour different forms; --cost-kind says which decides."
 _REPACK = "Running LLVM's SLP again may repack scalar code; turn it off with -fno-slp-vectorize."
 
 
@@ -43,20 +43,34 @@ def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str
         if len(groups) > _FEW_SITES:
             summaries.append(Text("\n".join(map(_summary, own))))
     if not blocks:
-        blocks.append(Text("No reduction can be vectorized." if any(r.refusals for r in reviews) else "No reductions."))
+        refused = [each for review in reviews for each in review.refusals]
+        nothing = "No reduction can be vectorized." if refused else "No reductions."
+        blocks.append(
+            Text("Every reduction here is a loop." if refused and all(e.is_loop for e in refused) else nothing)
+        )
     refusals = {_place(refusal.root): refusal for review in reviews for refusal in review.refusals}
     if refusals:
-        lines = (f"{place}: {each.kind} of {each.lanes}: {each.reason}" for place, each in refusals.items())
-        blocks += [Heading("Left alone"), *map(Text, lines)]
+        blocks += [Heading("Left alone"), *map(Text, _left_alone(refusals, explain))]
     if legend := _legend(reviews, emitted):
         blocks.append(Code("\n".join(legend)))
     return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks + summaries)
 
 
+def _left_alone(refusals: dict[str, Refusal], explain: bool) -> Iterator[str]:
+    """With many loops, only the first few are named."""
+    loops = [place for place, each in refusals.items() if each.is_loop]
+    unnamed = set() if explain else set(loops[_FEW_SITES:])
+    for place, each in refusals.items():
+        if place not in unnamed:
+            yield f"{place}: {each.kind}{f' of {each.lanes}' if each.lanes else ''}: {each.reason}"
+    if unnamed:
+        yield f"... and {len(unnamed)} more loops; --explain lists them."
+
+
 def _matters(site: SiteReview) -> bool:
     """Whether it changes, is harmful or forced, or has a form that was to be verified and does not compile."""
     decision = site.decision
-    fails = any(form.measured and form.measured.failure for form in site.forms.values())
+    fails = bool(decision.veto) or any(form.measured and form.measured.failure for form in site.forms.values())
     return decision.is_rewritten or decision.is_improvable or decision.choice != decision.best or fails
 
 
@@ -106,12 +120,12 @@ def check_failures(reviews: Sequence[Review]) -> list[str]:
     for review in reviews:
         for decision in (site.decision for site in review.improvable):
             root, present, best = decision.site.root, decision.present, decision.forms[decision.best]
-            module = root.block.function.module
+            module, (was, now) = root.block.function.module, (number(decision.cost(e)) for e in (present, best))
             line = written_line(module, root.line)
             place = source_location(root) or (f"{module.path}:{line}" if line else module.path)
             lines.append(
-                f"{place}: {decision.site.kind} {root.name} in {root.block.function.name} costs {number(present.cost)} "
-                f"as {present.form} on {review.target.name}, but {number(best.cost)} as {best.form} ({review.kind})"
+                f"{place}: {decision.site.kind} {root.name} in {root.block.function.name} costs {was} "
+                f"as {present.form} on {review.target.name}, but {now} as {best.form} ({review.kind})"
             )
     return lines
 
@@ -123,7 +137,8 @@ def _place(root: Instruction) -> str:
 
 def _title(review: SiteReview) -> str:
     site = review.decision.site
-    return f"{_place(site.root)}: {site.kind} of {site.lanes}, written as {site.form}"
+    times = f"{len(site.members)} stored side by side, each " if isinstance(site, Siblings) else ""
+    return f"{_place(site.root)}: {times}{site.kind} of {site.lanes}, written as {site.form}"
 
 
 def _amount(value: float | None, kind: CostKind) -> str:
@@ -157,13 +172,13 @@ def _on_one_target(review: Review, site: SiteReview) -> Iterator[Block]:
     yield Table([*headers, "registers", "shape"], rows)
     lines = [_verdict(review, site), *_remarks(review, site)]
     if site.kinds_disagree:
-        lines.append(f"Instructions and cycles disagree: {site.shortest[0]} is shorter, {site.fastest[0]} is faster.")
+        lines.append(f"Instructions and cycles disagree: {_disagreement(site)}")
     if site.llvm:
         lines.append(
             f"LLVM -O3 makes the whole function {site.llvm.with_slp} instructions with its SLP, "
             f"{site.llvm.without_slp} without."
         )
-    if decision.best == "scalar":
+    if decision.best == "scalar" and not decision.veto:
         lines += (f"Why: {reason}." for reason in decision.reasons)
     yield Text("\n".join(lines), "bad" if decision.is_harmful else "")
 
@@ -175,6 +190,8 @@ def _real(value: float | None) -> str:
 def _verdict(review: Review, site: SiteReview) -> str:
     decision = site.decision
     margin = "" if decision.margin is None else f", by {_amount(decision.margin, review.kind)}"
+    if decision.veto:
+        return f"Choice: {decision.best}, as written."
     if decision.choice != decision.best:
         return f"Choice: {decision.choice} (forced). The best is {decision.best}{margin}."
     return f"Choice: {decision.best}{margin}."
@@ -184,11 +201,13 @@ def _remarks(review: Review, site: SiteReview) -> Iterator[str]:
     """Warnings about one site on one target."""
     decision = site.decision
     if decision.is_harmful:
-        costs = _amount(decision.present.cost, review.kind), number(decision.forms["scalar"].cost)
+        costs = _amount(decision.cost(decision.present), review.kind), number(decision.cost(decision.forms["scalar"]))
         yield f"Harmful: {costs[0]} as written, {costs[1]} as a scalar chain."
-    failures = {form.measured.failure if form.measured else "" for form in site.forms.values()}
-    if len(failures) == 1 and (failure := failures.pop()):
-        yield f"No form compiles: {failure}."
+    if decision.veto:
+        yield f"Left as it is: {decision.veto}."
+    failures = [form.measured.failure if form.measured else "" for form in site.forms.values()]
+    if all(failures):
+        yield f"No form compiles: {failures[0]}."
         return
     for name, form in site.forms.items():
         for each in (each for each in form.pressure if each.spills):
@@ -202,41 +221,38 @@ def _across_targets(rows: Sequence[tuple[Review, SiteReview]]) -> Iterator[Block
     yield Heading(f"{_title(rows[0][1])}; chosen by {kind}")
     names = [name for name in FORMS if any(name in site.forms for _, site in rows)]
     labels = [max(_label(name, site.forms[name]) for _, site in rows if name in site.forms) for name in names]
-    has_llvm = any(site.llvm for _, site in rows)
-    table = []
+    has_llvm, is_measured = (any(site.llvm for _, site in rows), any(site.written.measured for _, site in rows))
+    unit = _UNITS.get(kind, str(kind))
+    table, remarks = [], []
     for review, site in rows:
-        decision, forms = site.decision, [site.forms.get(name) for name in names]
-        margin = "" if decision.margin is None or decision.choice != decision.best else f" {_short(decision.margin)}"
-        choice = Marked(
-            decision.choice + margin + " !" * site.kinds_disagree, "note" if site.kinds_disagree else "good"
-        )
-        row: list[Cell] = [review.target.name, choice]
-        pairs = [_pairs(form) if form else ("", "") for form in forms]
-        row += [*(size for size, _ in pairs), *(cycles for _, cycles in pairs)]
-        row += [f"{site.llvm.without_slp} > {site.llvm.with_slp}" if site.llvm else ""] * has_llvm
+        decision = site.decision
+        row: list[Cell] = [review.target.name, Marked(decision.choice, "note" if site.kinds_disagree else "good")]
+        row += [_priced(site.forms[name], kind) if name in site.forms else "" for name in names]
+        if has_llvm:
+            row += [site.llvm.without_slp, site.llvm.with_slp] if site.llvm else [None, None]
         table.append(row)
-    headers = [
-        "\ntarget",
-        "choice,\nmargin",
-        *(f"{unit}\n{label}" for unit in ("instr.", "cycles") for label in labels),
-    ]
-    yield Table(headers + ["LLVM\nSLP"] * has_llvm, table)
-    if remarks := [f"{review.target.name}: {remark}" for review, site in rows for remark in _remarks(review, site)]:
+        remarks += [f"{review.target.name}: {remark}" for remark in _remarks(review, site)]
+    below = f"{unit}\n(measured)" if is_measured else unit
+    above = "\n" * below.count("\n") + "\n"
+    headers = [f"{above}target", f"{above}choice", *(f"{label},\n{below}" for label in labels)]
+    yield Table(headers + [f"LLVM -O3\n{how} SLP,\ninstructions" for how in ("without", "with")] * has_llvm, table)
+    if remarks:
         yield Text("\n".join(remarks), "bad")
+    if others := [f"{review.target.name}: {_disagreement(site)}" for review, site in rows if site.kinds_disagree]:
+        yield Text("\n".join(others))
+
+
+def _disagreement(site: SiteReview) -> str:
+    return f"{site.shortest[0]} is shorter, {site.fastest[0]} is faster."
 
 
 def _short(value: float | None) -> str:
-    return number(value and round(value, 1 if value < 10 else 0))
+    return number(value and round(value, 1 if value < 100 else 0))
 
 
-def _pairs(form: FormReview) -> tuple[str, str]:
-    """Instructions and cycles, each as price/real."""
-
-    def pair(price: float | None, real: float | None) -> str:
-        return _short(price) + ("" if real is None else f"/{_short(real)}")
-
-    measured = form.measured or Measurement(None)
-    return pair(form.instructions, measured.instructions), pair(form.cycles, measured.cycles)
+def _priced(form: FormReview, kind: CostKind) -> str:
+    real = form.measured.of(kind) if form.measured else None
+    return _short(form.variant.cost) + ("" if real is None else f" ({_short(real)})")
 
 
 def _explanation(review: Review, site: SiteReview) -> Iterator[Block]:
@@ -250,11 +266,12 @@ def _explanation(review: Review, site: SiteReview) -> Iterator[Block]:
     yield Heading(f"Variants priced on {review.target.name}", 2)
     ranked = sorted(decision.variants, key=lambda variant: variant.rank)
     yield Table(["form", str(review.kind), "shape"], [[each.form, number(each.cost), each.shape] for each in ranked])
-    rivals = sorted((form for form in decision.eligible.values() if form.form != decision.best), key=lambda f: f.rank)
+    rivals = [form for form in decision.eligible.values() if form.form != decision.best]
+    rivals.sort(key=lambda form: (decision.cost(form) is None, decision.cost(form) or 0))
     lines = [f"Note: {reason}." for reason in decision.reasons]
     if rivals and decision.margin is not None:
         best = decision.forms[decision.best]
-        sum_ = f"{rivals[0].form} {number(rivals[0].cost)} - {best.form} {number(best.cost)}"
+        sum_ = f"{rivals[0].form} {number(decision.cost(rivals[0]))} - {best.form} {number(decision.cost(best))}"
         lines.insert(0, f"Margin: {sum_} = {_amount(decision.margin, review.kind)}.")
     if lines:
         yield Text("\n".join(lines))
@@ -264,7 +281,7 @@ def _items(form: FormReview) -> Iterator[str]:
     """Each instruction with its price. A derivation is given once, where it is first used."""
     items, explained = form.price.instructions, set()
     for item in items[:_MOST_ITEMS]:
-        yield f"{number(item.cost.value):>7}  {item.instruction.text}"
+        yield f"{number(item.cost.value):>7}  {print_instruction(item.instruction)}"
         if item.cost.steps not in explained:
             explained.add(item.cost.steps)
             yield from (f"{'':11}{line}" for line in item.cost.explain())
@@ -278,12 +295,8 @@ def _legend(reviews: Sequence[Review], emitted: str | None) -> list[str]:
     sites = [site for review in reviews for site in review.sites]
     is_table = len(same_sites(reviews)) * len({r.kind for r in reviews}) < len(sites)
     lines = []
-    if is_table and any(site.written.measured for site in sites):
-        lines.append("A cell is price/real. LLVM SLP is the function's instructions at -O3: without it > with it.")
     if any(not form.variant.survives_cleanup for site in sites for form in (site.written, *site.forms.values())):
         lines.append(_UNDONE)
-    if is_table and any(site.kinds_disagree for site in sites):
-        lines.append(_DISAGREE)
     if any(
         site.decision.choice == "scalar" and (emitted or site.decision.is_harmful or not is_table) for site in sites
     ):

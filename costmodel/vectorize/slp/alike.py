@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from costmodel.ir.types import I1
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.vectorize.reduction.kinds import (
+    ELEMENTWISE_INTRINSICS,
+)
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.facts import WITH_IDENTITY, Facts, constant_operand, is_commutative
 from costmodel.vectorize.slp.graph import Node
 
-_LANEWISE = BINARY_OPERATORS | CASTS | graph.ELEMENTWISE_INTRINSICS | {*graph.COMPARES, "select", "fneg", "freeze"}
-_FLOAT_IDENTITY = {"fadd": "-0.000000e+00", "fmul": "1.000000e+00"}
+_LANEWISE = BINARY_OPERATORS | CASTS | ELEMENTWISE_INTRINSICS | {*graph.COMPARES, "select", "fneg", "freeze"}
+_FLOAT_IDENTITY = {"fadd": -0.0, "fmul": 1.0}
 
 
 class Alike(NamedTuple):
@@ -22,9 +25,12 @@ class Alike(NamedTuple):
     flags: frozenset[str]
     columns: list[tuple[Node, ...]]
     """For each operand, its value in every lane."""
+    padded: tuple[bool, ...] = ()
+    """If some floats only pretend to have the operation, which lanes those are."""
 
 
 def as_one_operation(lanes: Sequence[Node], facts: Facts) -> Alike | None:
+    given = lanes
     if len({lane.op for lane in lanes}) > 1:
         lanes = _with_one_opcode(lanes)
     if lanes[0].op in graph.COMPARES:
@@ -41,7 +47,9 @@ def as_one_operation(lanes: Sequence[Node], facts: Facts) -> Alike | None:
             return node.is_constant, node in everywhere, *facts.shape(node)
 
         rows = [(*sorted(row[:2], key=side), *row[2:]) for row in rows]
-    return Alike(first.op, first.text, graph.common_flags(lanes), list(zip(*rows, strict=True)))
+    padded = tuple(lane.op in _FLOAT_IDENTITY and lane is not old for lane, old in zip(lanes, given, strict=True))
+    columns = list(zip(*rows, strict=True))
+    return Alike(first.op, first.text, graph.common_flags(lanes), columns, padded if any(padded) else ())
 
 
 def negated(node: Node) -> Node:
@@ -74,7 +82,7 @@ def _padded_floats(lanes: Sequence[Node], like: Node) -> Sequence[Node]:
     """A bare `x` among `x + c` or `x * c`. It gets no flag that assumes anything about its value."""
     if like.type.text not in graph.DECIMAL_FLOATS or any(lane.is_constant for lane in lanes):
         return lanes
-    identity, flags = graph.literal(like.type, _FLOAT_IDENTITY[like.op]), like.flags - {"fast", "nnan", "ninf", "nsz"}
+    identity, flags = graph.floating(like.type, _FLOAT_IDENTITY[like.op]), like.flags - {"fast", "nnan", "ninf", "nsz"}
     return [lane if lane.op == like.op else graph.operation(like.op, lane, identity, flags=flags) for lane in lanes]
 
 

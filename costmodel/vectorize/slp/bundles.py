@@ -7,23 +7,32 @@ values, so they are narrowed only as far as the ranges of their operands allow.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from costmodel.ir.types import IntType, Type, VectorType, int_type
+from costmodel.ir.builder import NO_FLAGS
+from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.vectorize.reduction.kinds import (
+    MIN_MAX,
+    WITH_IMMEDIATE,
+)
+from costmodel.vectorize.reduction.ranges import Range
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.alike import Alike, as_one_operation
-from costmodel.vectorize.slp.facts import Range
-from costmodel.vectorize.slp.graph import NO_FLAGS, Node
+from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.loads import LoadBundle, variable_stride
 from costmodel.vectorize.slp.sites import Scope
+from costmodel.vectorize.slp.spellings import distance_of
 
 Lanes = tuple[Node, ...]
 
 _DEEPEST = 12
 _LOW_BITS_ONLY = ("add", "sub", "mul", "and", "or", "xor", "freeze")
-_WHOLE_VALUES = (*graph.MIN_MAX, "abs", "lshr", "ashr")
+_WHOLE_VALUES = (*MIN_MAX, "abs", "lshr", "ashr")
+_FLOAT_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd", "fcmp")
 _MAY_TRAP = ("udiv", "sdiv", "urem", "srem")
 
 
@@ -34,8 +43,12 @@ def element_for(bits: int, natural: Type) -> Type:
 
 
 class Bundler:
-    def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool) -> None:
-        """`loads` is one of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector."""
+    def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool, own: Sequence[Node] = ()) -> None:
+        """`loads` is one of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector.
+
+        The result of another reduction is an input, unless it is among `own`.
+        """
+        self._own = tuple(own)
         self._scope, self._facts = scope, scope.facts
         self._loads, self._narrow, self._shallow = loads, narrow, shallow
         self._built: dict[tuple[Lanes, Type], Node] = {}
@@ -82,8 +95,10 @@ class Bundler:
         if all(lane is first for lane in lanes):
             return graph.splat(graph.resize(first, element), len(lanes))
         is_extension = first.op in graph.EXTENSIONS
-        if depth < _DEEPEST and (is_extension or not self._shallow) and self._scope.results.isdisjoint(lanes):
+        is_ours = self._scope.results.isdisjoint(lanes) or lanes == self._own
+        if depth < _DEEPEST and (is_extension or not self._shallow) and is_ours:
             vector = self._extracted(lanes) or self._loaded(lanes) or self._fields(lanes, element, depth)
+            vector = vector or self._distances(lanes, element, depth + 1)
             if not vector and (alike := as_one_operation(lanes, self._facts)):
                 vector = self._operation(alike, first.type, element, depth + 1)
                 if alike.op in _WHOLE_VALUES:
@@ -215,10 +230,31 @@ class Bundler:
             alike = alike._replace(flags=NO_FLAGS)
             if values.low >= 0:  # Its top bit may be set now, but is no sign.
                 predicate = alike.predicate.replace("s", "u")
-                alike = alike._replace(op="u" + op[1:] if op in graph.MIN_MAX else op, predicate=predicate)
+                alike = alike._replace(op="u" + op[1:] if op in MIN_MAX else op, predicate=predicate)
             elif op == "abs":
                 alike = alike._replace(columns=[columns[0], (graph.integer(int_type(1), 0),)])
         return self._apply(alike, [self.vector(column, element, depth) for column in columns])
+
+    def _distances(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+        """Absolute differences in the two spellings that back ends know: at the full width, or at the operands' own."""
+        found = list(itertools.takewhile(bool, map(distance_of, lanes))) if not self._shallow else []
+        distances = [each for each in found if each]
+        if len(distances) < len(lanes) or len({(each.one.type, each.signed) for each in distances}) > 1:
+            return None
+        pairs = (sorted(each[:2], key=lambda node: (node.is_constant, *self._facts.shape(node))) for each in distances)
+        columns, signed = list(zip(*pairs, strict=True)), distances[0].signed
+        source = columns[0][0].type
+        if element.bits < source.bits or (element == source and lanes[0].op == "abs" and lanes[0].type == source):
+            return None
+        ends = {node for column in columns for node in column}
+        inner = graph.postorder(lanes, ends.__contains__)
+        self.covered.update(node for node in inner if node not in ends and not node.is_constant)
+        operands = [self.vector(column, None, depth) for column in columns]
+        if element == source:
+            larger, smaller = (graph.operation("su"[not signed] + which, *operands) for which in ("max", "min"))
+            return graph.operation("sub", larger, smaller)
+        wide = [graph.resize(operand, element, signed=signed) for operand in operands]
+        return graph.operation("abs", graph.operation("sub", *wide, flags=frozenset({"nsw"})), graph.integer(I1, 1))
 
     def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
         """`abs(a - b)` needs a bit more than its operands have, but `max(a, b) - min(a, b)` does not."""
@@ -234,19 +270,25 @@ class Bundler:
 
     def _apply(self, alike: Alike, operands: list[Node]) -> Node:
         op, first = alike.op, operands[0]
+        if alike.padded:
+            changed = self._apply(alike._replace(padded=()), operands)
+            blended = graph.blend(changed, first, [not each for each in alike.padded])
+            return blended if self._scope.flushes_alike else replace(blended, text="")
+        if op in _FLOAT_ARITHMETIC:
+            operands = list(map(graph.for_arithmetic, operands))
         if op in graph.COMPARES:
             return graph.lanewise(partial(graph.compare, op, alike.predicate, flags=alike.flags), *operands)
-        if op in (*BINARY_OPERATORS, *graph.MIN_MAX) and op not in _MAY_TRAP:
+        if op in (*BINARY_OPERATORS, *MIN_MAX) and op not in _MAY_TRAP:
             return graph.lanewise(partial(graph.operation, op, flags=alike.flags), *operands)
         if op == "select":
             return graph.select(first, operands[1], operands[2], flags=alike.flags)
-        if op in graph.WITH_IMMEDIATE:
+        if op in WITH_IMMEDIATE:
             operands.append(graph.integer(int_type(1), all(lane.number for lane in alike.columns[1])))
         return graph.operation(op, *operands, flags=alike.flags)
 
 
 def _vector_columns(alike: Alike) -> list[Lanes]:
-    return alike.columns[:1] if alike.op in graph.WITH_IMMEDIATE else alike.columns
+    return alike.columns[:1] if alike.op in WITH_IMMEDIATE else alike.columns
 
 
 def _shift_fits(amounts: Lanes, element: Type) -> bool:

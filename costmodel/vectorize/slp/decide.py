@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from costmodel.analysis.divergence import analyze_divergence
-from costmodel.ir.values import Function, Value
+from costmodel.errors import InputError
+from costmodel.ir.values import Function
 from costmodel.tables.kinds import CostKind
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.vectorize.slp.forms import FORMS
 from costmodel.vectorize.slp.graph import Node
-from costmodel.vectorize.slp.search import Search, Variant
+from costmodel.vectorize.slp.search import Search, Setting, Variant, search_for
 from costmodel.vectorize.slp.sites import Site
 
 _ROUNDS = 3
@@ -23,18 +25,53 @@ class Decision:
     site: Site
     variants: list[Variant]
     """All that were priced. The first is the site as it is written."""
-    forms: dict[str, Variant]
-    """For each form that can be built, the variant that stands for it, in the order of `FORMS`."""
-    best: str
-    """The cheapest form that may be chosen."""
-    choice: str
-    """`best`, unless another was forced."""
-    cleanup: bool
+    cleanup: bool = True
     """Whether InstCombine is taken to run afterwards."""
+    force: str | None = None
+    real: Mapping[Variant, float | None] = field(default_factory=dict)
+    """What was measured of the compiled forms, which then decides. None is a form that does not compile."""
+    veto: str = ""
+    """Why the site stays as it is, whatever its forms cost alone."""
+
+    def cost(self, variant: Variant) -> float | None:
+        """What the decision goes by."""
+        return self.real.get(variant) if self.real else variant.cost
+
+    def _rank(self, variant: Variant) -> tuple[bool, float]:
+        real = self.real.get(variant)
+        is_undone = self.cleanup and not variant.survives_cleanup
+        if not self.real:
+            return is_undone, variant.rank
+        return is_undone or real is None, math.inf if real is None else real
 
     @property
     def written(self) -> Variant:
         return self.variants[0]
+
+    @cached_property
+    def forms(self) -> dict[str, Variant]:
+        """For each form that can be built, the variant that stands for it, in the order of `FORMS`."""
+        listed = [each for each in self.variants if each in self.real] if self.real else self.variants
+        forms = {form: min(own, key=self._rank) for form in FORMS if (own := [e for e in listed if e.form == form])}
+        return forms | {self.site.form: self.written} if self.veto else forms
+
+    @cached_property
+    def best(self) -> str:
+        """The cheapest form that may be chosen."""
+        if self.veto:
+            return self.site.form
+        usable = [name for name, form in self.forms.items() if form is self.written or self._compiles(form)]
+        ties = (self.site.form, "scalar") if self.real else ("scalar", self.site.form)
+        return min(usable, key=lambda name: (*self._rank(self.forms[name]), *(name != each for each in ties)))
+
+    def _compiles(self, variant: Variant) -> bool:
+        return not self.real or self.real[variant] is not None
+
+    @property
+    def choice(self) -> str:
+        """`best`, unless another was forced."""
+        forced = self.forms.get(self.force or "")
+        return forced.form if forced and self._compiles(forced) and not self.veto else self.best
 
     @property
     def chosen(self) -> Variant:
@@ -51,14 +88,14 @@ class Decision:
     @property
     def margin(self) -> float | None:
         """How much more the next best form costs; None if there is no other valid one."""
-        others = [form.cost for name, form in self.eligible.items() if name != self.best and form.cost is not None]
-        cost = self.forms[self.best].cost
-        return min(others) - cost if others and cost is not None else None
+        costs = [self.cost(form) for name, form in self.eligible.items() if name != self.best]
+        others, cost = [each for each in costs if each is not None], self.cost(self.forms[self.best])
+        return min(others) - cost if others and cost is not None and not self.veto else None
 
     @property
     def reasons(self) -> list[str]:
         """What stands in the way of a better vector form."""
-        found = [note for form in self.forms.values() for note in form.notes]
+        found = [self.veto] * bool(self.veto) + [note for form in self.forms.values() for note in form.notes]
         if self.site.ordered:
             found.insert(0, "without reassoc, the terms must be taken in order")
         if not self.site.may_use_vectors:
@@ -73,15 +110,30 @@ class Decision:
         is_repacked = self.cleanup and not self.written.survives_cleanup
         return self.forms.get("packed", self.written) if is_repacked else self.written
 
+    def excess(self, form: str) -> float:
+        """How much more the site costs as it stands than in `form`, if it does."""
+        if self.veto or not self._compiles(self.forms[form]):
+            return 0.0
+        present, other = self._rank(self.present)[1], self._rank(self.forms[form])[1]
+        return present - other if present > other else 0.0
+
     @property
     def is_harmful(self) -> bool:
         """Vectorized, and dearer than the scalar chain that it replaced."""
-        return self.present.rank > self.forms["scalar"].rank
+        return self.excess("scalar") > 0
 
     @property
     def is_improvable(self) -> bool:
         """In a worse form than the best. A slightly cheaper variant of the same form does not count."""
-        return self.is_harmful or (self.present.form != self.best and self.present.rank > self.forms[self.best].rank)
+        return self.is_harmful or (self.present.form != self.best and self.excess(self.best) > 0)
+
+    @property
+    def counts(self) -> bool:
+        """A piece of a loop is left to the loop, unless its vectors do harm."""
+        return not self.site.is_piece or self.is_harmful
+
+    def vetoed(self, reason: str) -> Decision:
+        return replace(self, veto=reason)
 
 
 def decide_function(
@@ -96,49 +148,59 @@ def decide_function(
 
     Without `cleanup`, the IR is taken to go straight to the back end, so a form that InstCombine would undo may win.
     """
-    return decide_sites(tti, find_sites(function, tti.is_opaque)[0], CostKind(kind), cleanup=cleanup, force=force)
+    decisions = decide_sites(tti, find_sites(function, tti.is_opaque)[0], CostKind(kind), cleanup=cleanup, force=force)
+    return [decision for decision in decisions if decision.counts]
 
 
 def decide_sites(
-    tti: TargetTransformInfo, sites: Sequence[Site], kind: CostKind, *, cleanup: bool = True, force: str | None = None
+    tti: TargetTransformInfo,
+    sites: Sequence[Site],
+    kind: CostKind,
+    *,
+    cleanup: bool = True,
+    force: str | None = None,
+    failed: Callable[[Site, Exception], None] | None = None,
 ) -> list[Decision]:
-    """The sites of one function.
+    """The sites of one function. With `failed`, a site that meets a bug of ours is told to that and left out.
 
     Reductions that share operands would each pay to keep them for the others. So all are first priced as if the
     others were rewritten too; where that proves untrue, their neighbours are priced again.
     """
     if not sites:
         return []
-    divergence = analyze_divergence(sites[0].root.block.function, tti.target)
+    setting = Setting(tti, sites, kind)
+    searches: dict[Site, Search] = {}
+    decided: dict[Site, tuple[list[Node], Decision]] = {}
 
-    def is_uniform(value: Value) -> bool:
-        return tti.target.spec.divergence is not None and not divergence.is_divergent(value)
+    def attempt(step: Callable[[Site], None], site: Site) -> None:
+        try:
+            step(site)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            if failed is None:
+                raise
+            searches.pop(site, None)
+            failed(site, error)
 
-    searches = [Search(tti, site, kind, is_uniform) for site in sites]
-    staying: set[Search] = set()
-    decided: dict[Search, tuple[list[Node], Decision]] = {}
+    def start(site: Site) -> None:
+        searches[site] = search_for(setting, site)
+
+    def decide(site: Site) -> None:
+        shared = searches[site].shared(vanishing)
+        if site not in decided or decided[site][0] != shared:
+            decided[site] = shared, Decision(site, searches[site].variants(shared), cleanup, force)
+
+    for site in sites:
+        attempt(start, site)
+    staying: set[Site] = set()
     for _ in range(_ROUNDS):
-        vanishing: set[Node | None] = {node for search in searches for node in search.redone}
-        vanishing -= {node for search in staying for node in search.redone}
-        for search in searches:
-            shared = search.shared(vanishing)
-            if search not in decided or decided[search][0] != shared:
-                decided[search] = shared, _choose(search.site, search.variants(shared), cleanup, force)
-        unchanged = {search for search, (_, decision) in decided.items() if not decision.is_rewritten}
+        vanishing: set[Node | None] = {node for search in searches.values() for node in search.redone}
+        vanishing -= {node for site in staying & searches.keys() for node in searches[site].redone}
+        for site in list(searches):
+            attempt(decide, site)
+        unchanged = {site for site in searches if not (decided[site][1].is_rewritten and decided[site][1].counts)}
         if unchanged <= staying:
             break
         staying |= unchanged
-    return [decided[search][1] for search in searches]
-
-
-def _choose(site: Site, variants: list[Variant], cleanup: bool, force: str | None) -> Decision:
-    def is_undone(variant: Variant) -> bool:
-        return cleanup and not variant.survives_cleanup
-
-    forms = {
-        form: min(own, key=lambda variant: (is_undone(variant), variant.rank))
-        for form in FORMS
-        if (own := [variant for variant in variants if variant.form == form])
-    }
-    best = min(forms, key=lambda form: (is_undone(forms[form]), forms[form].rank, form not in ("scalar", site.form)))
-    return Decision(site, variants, forms, best, force if force and force in forms else best, cleanup)
+    return [decided[site][1] for site in searches]

@@ -2,38 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Hashable
 from typing import NamedTuple
 
+from costmodel.ir.locations import attachment
 from costmodel.ir.types import I1, IntType
-from costmodel.ir.values import Argument
+from costmodel.ir.values import Argument, Instruction
 from costmodel.tables.operations import COMMUTATIVE
+from costmodel.vectorize.reduction.ranges import Range, result_range
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.graph import Node
 
 WITH_IDENTITY = {"add": 0, "or": 0, "xor": 0, "shl": 0, "lshr": 0, "ashr": 0, "mul": 1, "and": -1}
 """A lane that lacks one of these operations can pretend to have it, with this constant."""
-
-
-class Range(NamedTuple):
-    """The least and greatest value, read as signed."""
-
-    low: int
-    high: int
-
-    @staticmethod
-    def of_all(ranges: Iterable[Range]) -> Range:
-        lows, highs = zip(*ranges, strict=True)
-        return Range(min(lows), max(highs))
-
-    @property
-    def signed_bits(self) -> int:
-        return 1 + max(max(self.high, 0).bit_length(), max(-self.low - 1, 0).bit_length())
-
-    @property
-    def bits(self) -> int:
-        """Enough to hold it, if it is sign-extended when it may be negative and zero-extended otherwise."""
-        return self.signed_bits if self.low < 0 else self.high.bit_length()
 
 
 class Field(NamedTuple):
@@ -96,45 +78,14 @@ class Facts:
         return graph.evaluate(node, self._shapes, self._shape)
 
     def _range(self, node: Node) -> Range:
-        half = 1 << max(node.type.bits - 1, 0)
-        found = self._unwrapped_range(node) if isinstance(node.type, IntType) else None
-        return found if found and -half <= found.low and found.high < half else Range(-half, half - 1)
-
-    def _unwrapped_range(self, node: Node) -> Range | None:
-        op, ranges, by = node.op, [self._ranges[each] for each in node.operands], constant_operand(node)
-        if node.is_constant:
-            return None if node.number is None else Range(node.number, node.number)
-        if not ranges:
-            return None
-        (low, high), (other_low, other_high), bits = ranges[0], ranges[-1], node.operands[0].type.bits
-        if op in ("sext", "trunc"):
-            return ranges[0]
-        if op in ("zext", "lshr") and (op == "zext" or (by is not None and 0 <= by < bits)):
-            low, high = (low, high) if low >= 0 else (0, (1 << bits) - 1)
-            return Range(low >> (by or 0), high >> (by or 0))
-        if op in ("shl", "ashr") and by is not None and 0 <= by < bits:
-            return Range(low << by, high << by) if op == "shl" else Range(low >> by, high >> by)
-        if op == "add":
-            return Range(low + other_low, high + other_high)
-        if op == "sub":
-            return Range(low - other_high, high - other_low)
-        if op == "mul":
-            products = [one * other for one in ranges[0] for other in ranges[1]]
-            return Range(min(products), max(products))
-        if op == "and" and max(low, other_low) >= 0:
-            return Range(0, min(each.high for each in ranges if each.low >= 0))
-        if op in ("and", "or", "xor"):
-            both = Range.of_all(ranges)
-            return (
-                Range(-(1 << both.bits - 1), (1 << both.bits - 1) - 1)
-                if both.low < 0
-                else Range(0, (1 << both.bits) - 1)
-            )
-        if op == "abs":
-            return Range(0, max(-low, high))
-        if op == "ctpop":
-            return Range(0, bits)
-        return Range.of_all(ranges[-2:]) if op == "select" or op in graph.MIN_MAX else None
+        bits = node.type.bits
+        if node.is_constant and node.number is not None:
+            return Range(node.number, node.number)
+        if node.op == "load" and (stated := _stated_range(node)):
+            return stated
+        if not (isinstance(node.type, IntType) and node.operands):
+            return Range.full(bits)
+        return result_range(node.op, bits, [self._ranges[each] for each in node.operands], node.operands[0].type.bits)
 
     def _field(self, node: Node) -> Field:
         whole = Field(node, 0, node.type.bits)
@@ -189,6 +140,15 @@ class Facts:
         return Shape(
             self._numbers.setdefault(key, len(self._numbers)), position, 0 if position else min(arguments, 2**30)
         )
+
+
+def _stated_range(load: Node) -> Range | None:
+    """From `!range`, by which clang says that a `bool` is 0 or 1."""
+    if isinstance(load.origin, Instruction) and (node := attachment(load.origin, "range")):
+        found = re.fullmatch(r"!\{i\d+ (-?\d+), i\d+ (-?\d+)\}", load.origin.block.function.module.metadata[node])
+        if found and int(found[1]) < int(found[2]):
+            return Range(int(found[1]), int(found[2]) - 1)
+    return None
 
 
 def is_commutative(node: Node) -> bool:

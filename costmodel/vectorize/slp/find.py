@@ -9,35 +9,86 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from costmodel.analysis.loops import analyze_loops
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
+from costmodel.ir.locations import source_location
 from costmodel.ir.types import I1, Type, is_scalable
 from costmodel.ir.values import Block, Function, Instruction, Value
+from costmodel.vectorize.reduction.kinds import (
+    MIN_MAX,
+)
+from costmodel.vectorize.reduction.ranges import Range
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.facts import Range, counted_bit
+from costmodel.vectorize.slp.carried import Accumulator, find_accumulators, innermost
+from costmodel.vectorize.slp.facts import counted_bit
 from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.lift import MOST_LANES
 from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
+from costmodel.vectorize.slp.siblings import with_siblings
 from costmodel.vectorize.slp.sites import MASK_KINDS, Refusal, Scope, Site
+from costmodel.vectorize.slp.unrolling import properties
 
 _ENOUGH_TERMS = 4
 """Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
 
+_SMALL_FUNCTION = 64
+"""Fewer terms than that matter only in a function that does little else: one of up to this many instructions."""
 
-def find_sites(function: Function, is_opaque: Callable[[Type], bool]) -> tuple[list[Site], list[Refusal]]:
-    """In the order of the text."""
+_LOOP = "it is a loop, which `costmodel loop` plans"
+_FAMILIES = {"sub": "add", "or": "add", "fsub": "fadd", "fmuladd": "fadd"}
+
+
+def find_sites(
+    function: Function, is_opaque: Callable[[Type], bool], *, pieces: bool = False
+) -> tuple[list[Site], list[Refusal]]:
+    """In the order of the text, and then the loops. With `pieces`, one trip's share of a loop is a site like any other.
+
+    Without, such a piece is kept only if LLVM's SLP has vectorized it, since that may be harmful.
+    """
     addresses = Addresses(layout_of(function.module))
+    accumulators = find_accumulators(function)
+    carried: dict[Value | None, Accumulator] = {step: each for each in accumulators for step in each.chain}
+    is_small = not accumulators and sum(len(block.instructions) for block in function.blocks) <= _SMALL_FUNCTION
     sites: list[Site] = []
     refusals: list[Refusal] = []
     for block in function.blocks:
-        if any(map(_may_reduce, block.instructions)):
-            for site in _sites_in(block, addresses, is_opaque):
-                if site.obstacle:
-                    refusals.append(Refusal(site.root, site.kind, site.lanes, site.obstacle))
-                else:
-                    sites.append(site)
-            refusals += filter(None, (_unreadable(instruction, is_opaque) for instruction in block.instructions))
-    return sites, refusals
+        if not (is_small or _may_reduce(block)):
+            continue
+        found = []
+        for site in _sites_in(block, addresses, is_opaque):
+            loop = next((carried[step.origin] for step in site.steps if step.origin in carried), None)
+            site.is_piece = loop is not None and not pieces
+            if loop and not pieces and (site.form == "scalar" or site.obstacle or _is_vectorized(loop)):
+                continue
+            if site.form == "scalar" and site.lanes < _ENOUGH_TERMS and not is_small:
+                continue
+            if site.obstacle:
+                refusals.append(Refusal(site.root, site.kind, site.lanes, site.obstacle))
+            else:
+                found.append(site)
+        sites += with_siblings(found)
+        unread = (each for each in block.instructions if each.intrinsic and each not in carried)
+        refusals += filter(None, (_unreadable(instruction, is_opaque) for instruction in unread))
+    return sites, refusals + _loops(function, innermost(accumulators))
+
+
+def _is_vectorized(accumulator: Accumulator) -> bool:
+    marks = properties(accumulator.cycle)
+    return accumulator.phi.type.lanes > 1 or any("llvm.loop.isvectorized" in mark for mark in marks)
+
+
+def _loops(function: Function, accumulators: list[Accumulator]) -> list[Refusal]:
+    """One for each kind in each loop of the source, which LLVM may have made several of."""
+    trips = {loop.cycle.header: loop.trips for loop in analyze_loops(function)} if accumulators else {}
+    found: dict[object, Refusal] = {}
+    for each in accumulators:
+        root, times = each.steps[-1], trips.get(each.cycle.header)
+        key = source_location(root) or each.cycle, each.kind
+        is_counted = times and each.phi.type.lanes == 1 and not _is_vectorized(each) and key not in found
+        lanes = (times or 0) * len(each.steps) if is_counted else None
+        found.setdefault(key, Refusal(root, each.kind, lanes, _LOOP, is_loop=True))
+    return list(found.values())
 
 
 def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> list[Site]:
@@ -53,9 +104,33 @@ def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bo
         pinned |= shared
 
 
-def _may_reduce(instruction: Instruction) -> bool:
-    op = instruction.intrinsic or instruction.opcode
-    return op in LINK_OPERATIONS or op == "icmp"
+def _may_reduce(block: Block) -> bool:
+    """Whether it has a vector that becomes a scalar, a compare of wide loads, or enough like steps in one tree."""
+    trees: dict[Value, tuple[str, int]] = {}
+    for instruction in block.instructions:
+        op, operands = instruction.intrinsic or instruction.opcode, instruction.operands
+        if op.startswith(graph.REDUCE) or (op in ("bitcast", "extractelement") and operands[0].type.lanes > 1):
+            return True
+        if op == "icmp":
+            if instruction.predicate in ("eq", "ne") and any(map(_is_underaligned, operands)):
+                return True
+        elif op in graph.EXTENSIONS and operands[0] in trees:
+            trees[instruction] = "", trees[operands[0]][1]
+        elif op in LINK_OPERATIONS:
+            family, steps = "" if op == "select" else _FAMILIES.get(op, op), 1
+            for operand in operands:
+                if (tree := trees.get(operand)) and (tree[0] == family or not (family and tree[0])):
+                    steps += tree[1]
+            if steps >= _ENOUGH_TERMS - 1:
+                return True
+            trees[instruction] = family, steps
+    return False
+
+
+def _is_underaligned(value: Value) -> bool:
+    if isinstance(value, Instruction) and value.opcode == "freeze":
+        value = value.operands[0]
+    return isinstance(value, Instruction) and value.opcode == "load" and 8 * value.details.align < value.type.bits
 
 
 def _unreadable(call: Instruction, is_opaque: Callable[[Type], bool]) -> Refusal | None:
@@ -90,7 +165,7 @@ class _Finder:
                 site, leaves = self._collect(instruction, link)
                 leaves = self._widened(site, leaves)
                 self.absorbed.update(site.steps)
-                leaves = [leaf for leaf in leaves if not _is_identity(leaf.node, site)] or leaves[:1]
+                leaves = [leaf for leaf in leaves if not _is_identity(leaf, site)] or leaves[:1]
                 (self._split_ordered if site.ordered else self._split_start)(site, leaves)
                 if self._is_reduction(site):
                     candidates.append(site)
@@ -116,7 +191,8 @@ class _Finder:
             self._absorb_extracts(site, lanes)
             terms = [Term(lanes[leaf.node], leaf.negated) for leaf in found if leaf.node in lanes]
             pending = [
-                (term, None if term.node.origin else self._inner_link(site, term.node, link, [])) for term in terms
+                (term, None if _is_closed(term, site) else self._inner_link(site, term.node, link, []))
+                for term in terms
             ]
         return site, leaves
 
@@ -152,6 +228,7 @@ class _Finder:
             operands: list[tuple[Term, Link | None]] = []
             for operand, minus in step.operands:
                 is_leaf = operand in expanded or (site.ordered and _has_spine(step, operands))
+                is_leaf |= minus and step.op == "fadd" and "nsz" not in step.flags  # -(1 - 1) is -0, but -1 + 1 is 0.
                 inner = None if is_leaf else self._inner_link(site, operand, step, parts)
                 if inner:
                     expanded.add(operand)
@@ -184,7 +261,7 @@ class _Finder:
         if any(not node.has_one_use for node in (leaf, leaf.operands[0])):
             return None
         # Zero-extended values are not negative, so both orders agree on them.
-        op = "u" + site.op[1:] if site.op in graph.MIN_MAX and leaf.op == "zext" else site.op
+        op = "u" + site.op[1:] if site.op in MIN_MAX and leaf.op == "zext" else site.op
         link = link_of(leaf.operands[0], self.scope.unpacker)
         return link if link and link.op == op else None
 
@@ -204,6 +281,7 @@ class _Finder:
                 site.steps.append(part)
         site.flags &= step.flags
         site.logical |= step.logical
+        site.drops_nan |= step.drops_nan
         site.obstacle = site.obstacle or step.obstacle
         if site.form != "packed" and step.form != "scalar":
             site.form = step.form
@@ -290,6 +368,10 @@ class _Finder:
         return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
 
 
+def _is_closed(lane: Term, site: Site) -> bool:
+    return lane.node.origin is not None or (lane.negated and site.op == "fadd" and "nsz" not in site.flags)
+
+
 def _is_inserted_once(scalar: Instruction) -> bool:
     """Whether its only user puts it into one lane of a vector, and does not start a splat."""
     user = scalar.users[0]
@@ -321,10 +403,12 @@ def _unsigned(term: Term, site: Site) -> Term:
     return Term(node, term.negated)
 
 
-def _is_identity(node: Node, site: Site) -> bool:
+def _is_identity(term: Term, site: Site) -> bool:
+    node = term.node
     if not node.is_constant:
         return False
     if site.op == "fadd":
-        return node.text == "-0.000000e+00" or (node.text == "0.000000e+00" and "nsz" in site.flags)
+        is_zero = node.text.removeprefix("-") == "0.000000e+00"
+        return is_zero and (node.text.startswith("-") != term.negated or "nsz" in site.flags)
     identities = {"add": "0", "or": "0", "xor": "0", "mul": "1", "and": "-1", "fmul": "1.000000e+00"}
     return identities.get(site.op) == (node.text if node.number is None else str(node.number))

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from costmodel.ir.types import I1, FloatType, IntType, Type, int_type
+from costmodel.ir.types import DOUBLE, I1, FloatType, IntType, Type, int_type
+from costmodel.vectorize.reduction.kinds import (
+    MIN_MAX,
+    REDUCTION_OF,
+)
+from costmodel.vectorize.reduction.ranges import Range
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.bundles import Bundler, element_for
-from costmodel.vectorize.slp.facts import Range, counted_bit
+from costmodel.vectorize.slp.facts import counted_bit
 from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.groups import Group, Grouping, Split
-from costmodel.vectorize.slp.links import REDUCTION_OF, Term
+from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.sites import Site
+from costmodel.vectorize.slp.spellings import flag_of
 
 FORMS = ("scalar", "packed", "reduce")
 _LOGIC = ("and", "or", "xor")
 _BEFORE_EXTENSION = {
     *((extension, op) for extension in graph.EXTENSIONS for op in _LOGIC),
-    *(("sext" if op[0] == "s" else "zext", op) for op in graph.MIN_MAX),
+    *(("sext" if op[0] == "s" else "zext", op) for op in MIN_MAX),
 }
 """InstCombine does these operations on two extended values before it extends."""
 
@@ -38,6 +45,8 @@ class Plan(NamedTuple):
     least_bits: int = 0
     """The reduction is in the least width that holds its result, but no less than this; 0 keeps the result's type."""
     shallow: bool = False
+    halved: int = 0
+    """The halves of a vector are joined until it has this many lanes, and only then is it reduced; 0 is never."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,9 @@ def _bits(site: Site, terms: Sequence[Term]) -> list[Node] | None:
     return bits if len(bits) == len(terms) else None
 
 
-def survives_cleanup(result: Node, steps: Container[Node]) -> bool:
+def survives_cleanup(results: Sequence[Node], steps: Container[Node]) -> bool:
     """False if InstCombine would pack it: it turns every reduction of masks into a cast to an integer."""
-    for node in graph.postorder([result], lambda each: each.origin is not None and each not in steps):
+    for node in graph.postorder(results, lambda each: each.origin is not None and each not in steps):
         if node.op.startswith(graph.REDUCE) and (node.origin is None or node in steps):
             vector = node.operands[-1]
             if (vector.operands[0] if vector.op in graph.EXTENSIONS else vector).type.scalar == I1:
@@ -71,11 +80,20 @@ def survives_cleanup(result: Node, steps: Container[Node]) -> bool:
 
 def scalar_chain(site: Site) -> Node:
     """The chain that a front end would have written: the start value, then one term after another."""
-    return _chain(site, [_guarded(site, term) for term in site.start + site.terms])
+    return chain(site, [_guarded(site, term) for term in site.start + site.terms])
 
 
 def _guarded(site: Site, term: Term) -> Term:
+    if site.drops_nan:
+        return Term(_without_nan(site, term.node))
     return Term(_frozen(term.node), term.negated) if site.logical and not term.node.is_constant else term
+
+
+def _without_nan(site: Site, value: Node) -> Node:
+    """A NaN becomes the infinity that the minimum or maximum passes over."""
+    predicate, limit = ("olt", math.inf) if site.op == "minnum" else ("ogt", -math.inf)
+    bound = graph.floating(value.type, limit)
+    return graph.select(graph.compare("fcmp", predicate, value, bound), value, bound)
 
 
 def _frozen(mask: Node) -> Node:
@@ -85,7 +103,7 @@ def _frozen(mask: Node) -> Node:
     return graph.freeze(mask)
 
 
-def _chain(site: Site, terms: Sequence[Term]) -> Node:
+def chain(site: Site, terms: Sequence[Term]) -> Node:
     first = next((at for at, term in enumerate(terms) if not term.negated), None)
     if first is not None:
         result, terms = terms[first].node, [*terms[:first], *terms[first + 1 :]]
@@ -134,10 +152,12 @@ class _Builder:
             leftover += rest
         start, scalars = ([_guarded(site, term) for term in terms] for terms in (site.start, leftover))
         batches = self._batches(vectors)
-        if site.op in ("fadd", "fmul"):
+        if plan.grouping.is_flags:
+            result = chain(site, [*map(self._flags, vectors), *scalars])
+        elif site.op in ("fadd", "fmul"):
             result = self._floats(start, batches, scalars)
         else:
-            result = _chain(site, [*map(self._reduction, batches), *scalars, *start])
+            result = chain(site, [*map(self._reduction, batches), *scalars, *start])
         return Built(result, self._shape(len(leftover)), self.bundler)
 
     def _batches(self, vectors: list[Group]) -> list[list[Group]]:
@@ -168,22 +188,28 @@ class _Builder:
         return result
 
     def _vectors(self, batch: list[Group], element: Type) -> list[Node]:
-        return [self.bundler.extended([term.node for term in group], element) for group in batch]
+        vectors = [self.bundler.extended([term.node for term in group], element) for group in batch]
+        return [_without_nan(self.site, each) for each in vectors] if self.site.drops_nan else vectors
 
     def _floats(self, start: list[Term], batches: list[list[Group]], scalars: list[Term]) -> Node:
         """The intrinsic takes a start value, so each vector continues from the last."""
         site = self.site
-        zero = "0.000000e+00" if "nsz" in site.flags else "-0.000000e+00"
-        identity = graph.literal(self.type, zero if site.op == "fadd" else "1.000000e+00")
-        if self.type.text not in graph.DECIMAL_FLOATS:
-            double = graph.literal(FloatType("double"), identity.text)
-            identity = graph.cast("fpext", double, self.type)
-        result = _chain(site, start) if start else identity
+        number = 1.0 if site.op == "fmul" else 0.0 if "nsz" in site.flags else -0.0
+        written = self.type if self.type.text in graph.DECIMAL_FLOATS else DOUBLE
+        identity = graph.cast("fpext", graph.floating(written, number), self.type)
+        result = chain(site, start) if start else identity
         for batch in batches:
-            vector, minus = self._combined(batch, self._vectors(batch, self.type), site.op), batch[0][0].negated
+            vectors = list(map(graph.for_arithmetic, self._vectors(batch, self.type)))
+            if batch[0][0].negated and "nsz" not in site.flags:  # A sum that is zero has no sign to take out.
+                vectors[0] = graph.operation("fneg", vectors[0], flags=site.flags)
+                batch = [tuple(Term(term.node) for term in batch[0]), *batch[1:]]
+            vector, minus = self._combined(batch, vectors, site.op), batch[0][0].negated
+            if not (vector := self._halved(vector, site.op)).is_vector:
+                result = vector if result is identity else _join(site, site.op, result, Term(vector))
+                continue
             total = Node(graph.REDUCE + site.op, self.type, (identity if minus else result, vector), site.flags)
             result = _join(site, site.op, result, Term(total, True)) if minus else total
-        return _chain(site, [Term(result), *scalars])
+        return chain(site, [Term(result), *scalars])
 
     def _reduction(self, batch: list[Group]) -> Term:
         op, minus = self.site.op, batch[0][0].negated
@@ -200,11 +226,28 @@ class _Builder:
         element, signed = self.type, False
         if self.plan.least_bits and (values := self._range(batch)):
             element, signed = element_for(max(values.bits, self.plan.least_bits), self.type), values.low < 0
-            if element != self.type and op in graph.MIN_MAX and not signed:
+            if element != self.type and op in MIN_MAX and not signed:
                 op = "u" + op[1:]
-        vector = self._combined(batch, self._vectors(batch, element), op)
-        total = Node(graph.REDUCE + REDUCTION_OF[op], element, (vector,), self.site.flags)
+        total = self._halved(self._combined(batch, self._vectors(batch, element), op), op)
+        if total.is_vector:
+            total = Node(graph.REDUCE + REDUCTION_OF[op], element, (total,), self.site.flags)
         return Term(graph.resize(total, self.type, signed=signed), minus)
+
+    def _halved(self, vector: Node, op: str) -> Node:
+        """Two lanes are joined as scalars."""
+        while self.plan.halved and (lanes := vector.type.lanes) > self.plan.halved and lanes % 2 == 0:
+            halves = [graph.part(vector, start, lanes // 2) for start in (0, lanes // 2)]
+            vector = graph.operation(op, *halves, flags=self.site.flags)
+        return vector
+
+    def _flags(self, group: Group) -> Term:
+        """Flags in the order of their positions are the lanes of a mask, which a cast turns into their bits."""
+        flags = [flag for term in group if (flag := flag_of(term.node, self.site.scope.facts))]
+        bits = [flag.bit for flag in flags][:: -1 if self.site.scope.memory.layout.big_endian else 1]
+        mask = self.bundler.vector(bits)
+        self.reduced.append(f"{mask.type} as bits")
+        word = graph.resize(graph.cast("bitcast", mask, int_type(len(group))), self.type)
+        return Term(graph.operation("shl", word, graph.integer(self.type, by)) if (by := flags[0].position) else word)
 
     def _range(self, batch: list[Group]) -> Range | None:
         """Of the batch's result, and for all but a sum, of each of its terms."""
@@ -250,6 +293,7 @@ class _Builder:
         remarks = [" + ".join(counted + [f"{scalars} scalar"] * bool(scalars))]
         plan, traits = self.plan, self.bundler.traits
         remarks += ["in order"] * self.site.ordered + ["narrow terms"] * plan.narrow
+        remarks += [f"halved to {plan.halved}"] * bool(plan.halved)
         if plan.loads in traits - {"inserted"}:
             remarks.append(f"{plan.loads} loads")
         if "inserted" in traits:

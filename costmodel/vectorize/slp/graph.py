@@ -9,25 +9,17 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from costmodel.ir import constants
+from costmodel.ir.builder import NO_FLAGS
 from costmodel.ir.types import I1, I8, I64, IntType, Type, VectorType
-from costmodel.ir.values import Instruction, Value
+from costmodel.ir.values import Constant, Instruction, Value
 
 T = TypeVar("T")
 
-NO_FLAGS: frozenset[str] = frozenset()
 REDUCE = "vector.reduce."
 STRIDED_LOAD = "experimental.vp.strided.load"
 EXTENSIONS = ("zext", "sext")
 COMPARES = ("icmp", "fcmp")
-MIN_MAX = ("smin", "smax", "umin", "umax")
-ELEMENTWISE_INTRINSICS = frozenset(
-    {*MIN_MAX, "abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse", "fshl", "fshr"}
-    | {"sadd.sat", "uadd.sat", "ssub.sat", "usub.sat", "minnum", "maxnum", "minimum", "maximum"}
-    | {"minimumnum", "maximumnum"}
-    | {"fabs", "sqrt", "floor", "ceil", "rint", "nearbyint", "round", "roundeven", "copysign", "fma", "fmuladd"}
-)
-WITH_IMMEDIATE = ("abs", "ctlz", "cttz")
-"""Their second argument is a scalar constant, even in a vector call."""
 DECIMAL_FLOATS = ("half", "bfloat", "float", "double")
 """The types whose constants may be written in decimal."""
 
@@ -58,7 +50,7 @@ class Node:
     operands: tuple[Node, ...] = ()
     flags: frozenset[str] = NO_FLAGS
     text: str = ""
-    """A compare's predicate, a constant's spelling, or the type that a `getelementptr` steps over."""
+    """A compare's predicate, or a constant's spelling."""
     number: int | None = None
     """Of an integer constant (or a vector of one), signed; the index of an insert or extract; a step in bytes."""
     mask: tuple[int, ...] = ()
@@ -67,6 +59,9 @@ class Node:
     access: Access | None = None
     origin: Value | None = None
     """The value in the user's function that this node is; None for a new one."""
+    constant: Constant | None = None
+    stepped: Type | None = None
+    """What a `getelementptr` steps over."""
 
     @property
     def is_constant(self) -> bool:
@@ -108,31 +103,31 @@ def evaluate(node: Node, known: dict[Node, T], compute: Callable[[Node], T]) -> 
     return known[node]
 
 
+def literal(scalar: Constant) -> Node:
+    number = constants.number_of(scalar)
+    signed = None if number is None else constants.signed(number, scalar.type.bits)
+    return Node("const", scalar.type, text=scalar.name, number=signed, constant=scalar)
+
+
 def integer(ty: Type, value: int) -> Node:
     """`value`, wrapped to the type; for a vector type, in every lane."""
-    if isinstance(ty, VectorType):
-        return constant_vector([integer(ty.scalar, value)] * ty.lanes)
-    half = 1 << ty.bits - 1
-    value = (value + half) % (2 * half) - half
-    return Node("const", ty, text=("true" if value else "false") if ty == I1 else str(value), number=value)
+    scalar = literal(constants.integer(ty.scalar, value))
+    return constant_vector([scalar] * ty.lanes) if isinstance(ty, VectorType) else scalar
 
 
-def literal(ty: Type, text: str) -> Node:
-    return Node("const", ty, text=text)
+def floating(ty: Type, value: float) -> Node:
+    scalar = literal(constants.floating(ty.scalar, value))
+    return constant_vector([scalar] * ty.lanes) if isinstance(ty, VectorType) else scalar
 
 
 def poison(ty: Type) -> Node:
-    return literal(ty, "poison")
+    return literal(constants.poison(ty))
 
 
 def constant_vector(elements: Sequence[Node]) -> Node:
-    first, ty = elements[0], VectorType(elements[0].type, len(elements))
-    if any(element.text != first.text for element in elements):
-        listed = ", ".join(f"{element.type} {element.text}" for element in elements)
-        return Node("const", ty, text=f"<{listed}>", elements=tuple(elements))
-    special = {"poison": "poison", "undef": "undef"} | dict.fromkeys(("0", "false", "0.000000e+00"), "zeroinitializer")
-    text = special.get(first.text, f"splat ({first.type} {first.text})")
-    return Node("const", ty, text=text, number=first.number, elements=tuple(elements))
+    vector = constants.vector([element.constant for element in elements if element.constant])
+    number = None if vector.elements else elements[0].number
+    return Node("const", vector.type, text=vector.name, number=number, elements=tuple(elements), constant=vector)
 
 
 def operation(op: str, *operands: Node, flags: frozenset[str] = NO_FLAGS) -> Node:
@@ -243,6 +238,23 @@ def shuffle(first: Node, mask: Iterable[int], second: Node | None = None) -> Nod
     return Node("shufflevector", ty, (first, second or poison(first.type)), mask=lanes)
 
 
+def part(vector: Node, start: int, lanes: int) -> Node:
+    """Some neighbouring lanes, or one as a scalar."""
+    return extract(vector, start) if lanes == 1 else shuffle(vector, range(start, start + lanes))
+
+
+def blend(changed: Node, original: Node, is_changed: Sequence[bool]) -> Node:
+    """`changed`, with the very bits of `original` in the lanes where it only multiplied by 1 or added -0."""
+    lanes = len(is_changed)
+    mask = tuple(at if keep else lanes + at for at, keep in enumerate(is_changed))
+    return Node("shufflevector", changed.type, (changed, original), text="blend", mask=mask)
+
+
+def for_arithmetic(vector: Node) -> Node:
+    """Arithmetic cannot tell one NaN from another, so its operand needs no `blend`."""
+    return vector.operands[0] if vector.text == "blend" else vector
+
+
 def splat(scalar: Node, lanes: int) -> Node:
     if scalar.is_constant:
         return constant_vector([scalar] * lanes)
@@ -254,12 +266,12 @@ def advance(pointer: Node, offset: int) -> Node:
     if not offset:
         return pointer
     flags = frozenset({"inbounds", "nuw"} if offset > 0 else {"inbounds"})
-    if pointer.op == "getelementptr" and pointer.text == str(I8) and pointer.operands[1].is_constant:
+    if pointer.op == "getelementptr" and pointer.stepped == I8 and pointer.operands[1].is_constant:
         # The outer step is known to stay inside the object, but the pointer it starts from may lie outside.
         flags &= pointer.flags
         pointer, offset = pointer.operands[0], offset + (pointer.operands[1].number or 0)
         flags -= {"nuw"} if offset < 0 else NO_FLAGS
-    return Node("getelementptr", pointer.type, (pointer, integer(I64, offset)), flags, str(I8), 1)
+    return Node("getelementptr", pointer.type, (pointer, integer(I64, offset)), flags, number=1, stepped=I8)
 
 
 def load_at(ty: Type, pointer: Node, access: Access, offset: int = 0) -> Node:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 from costmodel.ir.types import IntType
 from costmodel.vectorize.slp.alike import negated
 from costmodel.vectorize.slp.facts import counted_bit
+from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.sites import Site
+from costmodel.vectorize.slp.spellings import flag_of
 
 WIDEST = 64
 """The most lanes in one vector; a packed mask is then one machine word."""
 
+_FEWEST_FLAGS = 4
 _IDEMPOTENT = ("and", "or", "smin", "smax", "umin", "umax", "minnum", "maxnum", "minimum", "maximum")
 
 Group = tuple[Term, ...]
@@ -24,6 +27,8 @@ Group = tuple[Term, ...]
 class Grouping(NamedTuple):
     groups: tuple[Group, ...]
     leftover: tuple[Term, ...]
+    is_flags: bool = False
+    """Whether each group is neighbouring bits of a mask, the lowest first. The start is then among the terms."""
 
 
 class Split(NamedTuple):
@@ -70,6 +75,29 @@ def groupings(site: Site) -> list[Grouping]:
         if groups:
             found[Grouping(groups, tuple(group[0] for group in option if len(group) == 1))] = None
     return list(found)
+
+
+def flag_grouping(site: Site) -> Grouping | None:
+    """If the site gathers flags into a bit mask, each run of at least four neighbouring bits."""
+    terms = site.start + site.terms
+    if site.op not in ("or", "add", "xor") or site.logical or site.result.type.bits < _FEWEST_FLAGS:
+        return None
+    flags = {
+        at: flag for at, term in enumerate(terms) if not term.negated and (flag := flag_of(term.node, site.scope.facts))
+    }
+    by_position = {flag.position: at for at, flag in flags.items()}
+    runs: dict[int, list[int]] = {}
+    for rank, position in enumerate(sorted(by_position)):
+        runs.setdefault(position - rank, []).append(by_position[position])
+    groups = [run for run in runs.values() if len(run) >= _FEWEST_FLAGS]
+    grouped = {at for run in groups for at in run}
+    leftover = tuple(term for at, term in enumerate(terms) if at not in grouped)
+    return Grouping(tuple(tuple(terms[at] for at in run) for run in groups), leftover, True) if groups else None
+
+
+def flag_steps(grouping: Grouping) -> set[Node]:
+    """The terms, which only put each flag in its place."""
+    return {term.node for group in grouping.groups for term in group}
 
 
 def _by(terms: Sequence[Term], keys: Sequence[Hashable]) -> list[Group]:

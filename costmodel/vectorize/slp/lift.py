@@ -5,10 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Container
 
+from costmodel.ir import constants
 from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.grammar import FAST_MATH_FLAGS
 from costmodel.ir.types import I8, I64, ArrayType, FloatType, IntType, PointerType, StructType, Type, is_scalable
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Block, Constant, ConstantExpression, Global, Instruction, Value
+from costmodel.vectorize.reduction.kinds import (
+    ELEMENTWISE_INTRINSICS,
+)
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.graph import Access, Node
 
@@ -55,7 +59,7 @@ class Lifter:
         flags = instruction.flags - {"tail", "notail"}
         node = Node(op, ty, flags=flags | FAST_MATH_FLAGS if "fast" in flags else flags, text=instruction.predicate)
         if instruction.intrinsic:
-            known = op in graph.ELEMENTWISE_INTRINSICS or op in VECTOR_LOADS or op.startswith(graph.REDUCE)
+            known = op in ELEMENTWISE_INTRINSICS or op in VECTOR_LOADS or op.startswith(graph.REDUCE)
             if not known or instruction.opcode != "call" or len(instruction.operands) != len(arguments) + 1:
                 return None
         elif op in ("extractelement", "insertelement"):
@@ -79,13 +83,18 @@ class Lifter:
         if stepped is None or is_scalable(stepped):
             return None
         node.operands = tuple(map(self._operand, instruction.operands))
-        node.text, node.number = _spelled_out(stepped), layout.size(stepped)
+        node.stepped, node.number = _spelled_out(stepped), layout.size(stepped)
         if stepped != I8 and (found := steps(instruction, layout)) and not found[0]:
-            node.operands, node.text, node.number = (node.operands[0], graph.integer(I64, found[1])), str(I8), 1
+            node.operands, node.stepped, node.number = (node.operands[0], graph.integer(I64, found[1])), I8, 1
         return node
 
+    def store(self, store: Instruction) -> Node:
+        """It is not among `nodes`: to whatever else it uses, a store is a user from outside."""
+        access = self._access(store)._replace(attachments=())
+        return Node("store", store.type, tuple(map(self._operand, store.operands)), access=access, origin=store)
+
     def _access(self, load: Instruction) -> Access:
-        address = self._addresses.of(load.operands[0])
+        address = self._addresses.of(load.operands[load.opcode == "store"])
         align = load.details.align
         if not align:
             stated = re.search(r"align ?(\d+)", " ".join(load.details.argument_attributes[0]))
@@ -94,13 +103,10 @@ class Lifter:
         return Access(address.base, address.stream, address.offset, align, load, kept, address.terms)
 
 
-def _spelled_out(ty: Type) -> str:
+def _spelled_out(ty: Type) -> Type:
     if isinstance(ty, ArrayType):
-        return f"[{ty.length} x {_spelled_out(ty.element)}]"
-    if isinstance(ty, StructType):
-        body = "{ " + ", ".join(map(_spelled_out, ty.fields)) + " }" if ty.fields else "{}"
-        return f"<{body}>" if ty.packed else body
-    return str(ty)
+        return ArrayType(_spelled_out(ty.element), ty.length)
+    return StructType(tuple(map(_spelled_out, ty.fields)), ty.packed) if isinstance(ty, StructType) else ty
 
 
 def _constant(value: Value) -> Node | None:
@@ -111,13 +117,12 @@ def _constant(value: Value) -> Node | None:
     if isinstance(scalar, IntType) and isinstance(value.value, int):
         return graph.integer(ty, value.value)
     if ty == scalar:
-        return None if "@" in value.name else graph.literal(ty, value.name)
+        return None if "@" in value.name else graph.literal(value)
     if value.elements:
         elements = [node for element in value.elements if (node := _constant(element))]
         return graph.constant_vector(elements) if len(elements) == ty.lanes else None
     if value.name == "zeroinitializer":
-        return graph.splat(
-            graph.literal(scalar, "null" if isinstance(scalar, PointerType) else "0.000000e+00"), ty.lanes
-        )
+        zero = Constant(scalar, "null") if isinstance(scalar, PointerType) else constants.zero(scalar)
+        return graph.splat(graph.literal(zero), ty.lanes) if scalar.text in (*graph.DECIMAL_FLOATS, "ptr") else None
     text = value.name.removeprefix(f"splat ({scalar} ").removesuffix(")")
-    return None if "@" in text else graph.splat(graph.literal(scalar, text), ty.lanes)
+    return None if "@" in text else graph.splat(graph.literal(Constant(scalar, text, value.value)), ty.lanes)

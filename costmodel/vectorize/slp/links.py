@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from costmodel.ir.builder import NO_FLAGS
 from costmodel.ir.types import I1, FloatType, IntType
+from costmodel.vectorize.reduction.kinds import (
+    ON_BITS,
+    REDUCTION_OF,
+    WITH_IMMEDIATE,
+)
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import NO_FLAGS, Node
+from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.unpack import Unpacker
 
-REDUCTION_OF = {
-    **{op: op for op in ("add", "mul", "and", "or", "xor", *graph.MIN_MAX, "fadd", "fmul")},
-    **{"minnum": "fmin", "maxnum": "fmax", "minimum": "fminimum", "maximum": "fmaximum"},
-}
-"""For each scalar operator, the end of its `llvm.vector.reduce` intrinsic's name."""
-
 _OPERATOR_OF = {graph.REDUCE + reduction: op for op, reduction in REDUCTION_OF.items()}
-_ON_BITS = {"add": "xor", "mul": "and", "umin": "and", "smax": "and", "umax": "or", "smin": "or"}
 _WITHOUT_REDUCTION = {"minimumnum": "minnum", "maximumnum": "maxnum"}
 """Operators that have no reduction intrinsic, each with the one that it equals but for NaNs and signed zeros."""
 LINK_OPERATIONS = frozenset(
@@ -42,6 +41,8 @@ class Link(NamedTuple):
     """Written as a `select`, which hides poison in the second operand."""
     obstacle: str = ""
     """Why a chain of these cannot be vectorized."""
+    drops_nan: bool = False
+    """A minimum or maximum whose result is no NaN, but which may pass over one among its operands."""
 
     @property
     def ordered(self) -> bool:
@@ -56,8 +57,8 @@ def link_of(node: Node, unpacker: Unpacker) -> Link | None:
     if node.is_vector or node.op in ("input", "const", "load"):
         return None
     link = _vector_link(node, unpacker) or _scalar_link(node)
-    if link and node.type == I1 and link.op in _ON_BITS:
-        return link._replace(op=_ON_BITS[link.op], operands=[Term(term.node) for term in link.operands])
+    if link and node.type == I1 and link.op in ON_BITS:
+        return link._replace(op=ON_BITS[link.op], operands=[Term(term.node) for term in link.operands])
     return link
 
 
@@ -107,9 +108,13 @@ def _minimum(node: Node) -> Link | None:
         return Link(test.text[0] + which, _terms([chosen, otherwise]), [test])
     if not isinstance(node.type, FloatType):
         return None
-    flags = node.flags | (test.flags & {"nnan"})  # A compare's nsz does not free the sign of what is selected.
-    obstacle = "" if {"nnan", "nsz"} <= flags else "without nnan and nsz, the order of its compares decides the result"
-    return Link(which + "num", _terms([chosen, otherwise]), [test], flags, obstacle=obstacle)
+    # A select's nnan and ninf say nothing of the arm that it drops, and a compare's nsz nothing of what is selected.
+    drops_nan = "nnan" not in test.flags
+    flags = node.flags - {"fast", "ninf"} | test.flags & ({"nnan", "ninf"} if not drops_nan else set())
+    flags |= node.flags & test.flags & {"fast"}
+    is_free = {"nnan", "nsz"} <= flags and (not drops_nan or node.type.text in graph.DECIMAL_FLOATS)
+    obstacle = "" if is_free else "without nnan and nsz, the order of its compares decides the result"
+    return Link(which + "num", _terms([chosen, otherwise]), [test], flags, obstacle=obstacle, drops_nan=drops_nan)
 
 
 def _conditional(node: Node) -> Link | None:
@@ -159,7 +164,7 @@ def _counted_mask(node: Node) -> tuple[Node, list[Node]] | None:
 def _folds_lanes(vector: Node) -> bool:
     """Whether it is a level of a tree of shuffles, in which lanes meet others of the same vector."""
     sources = [each.operands[0] if each.op == "shufflevector" else each for each in vector.operands[-2:]]
-    if vector.op in graph.WITH_IMMEDIATE or len(sources) < 2:
+    if vector.op in WITH_IMMEDIATE or len(sources) < 2:
         return False
     return sources[0] is sources[1] and vector.operands[-1] is not vector.operands[-2]
 

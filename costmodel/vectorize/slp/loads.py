@@ -113,5 +113,5 @@ class LoadBundle:
         enabled, access = self._each_element()
         offsets = graph.constant_vector([graph.integer(I32, offset) for offset in self._bytes])
         ty = self._type.with_scalar(self._pointer.type)
-        pointers = Node("getelementptr", ty, (self._pointer, offsets), frozenset({"inbounds"}), str(I8), 1)
+        pointers = Node("getelementptr", ty, (self._pointer, offsets), frozenset({"inbounds"}), number=1, stepped=I8)
         return Node("masked.gather", self._type, (pointers, enabled, graph.poison(self._type)), access=access)

@@ -6,13 +6,17 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from costmodel.ir.addresses import Addresses
-from costmodel.ir.values import CALLS, Argument, Block, Global, Instruction, Value
+from costmodel.ir.types import Type, is_scalable
+from costmodel.ir.values import CALLS, Block, Instruction
+from costmodel.vectorize.reduction.aliasing import are_apart, may_write
+from costmodel.vectorize.reduction.kinds import (
+    ELEMENTWISE_INTRINSICS,
+)
 from costmodel.vectorize.slp.graph import Access
 
+_LONGEST_WAIT = 4096
 _MOST_WRITERS = 128
 """With more than this between the loads, we give up, so that the time stays linear."""
-
-_WRITERS = frozenset({"store", "fence", "atomicrmw", "cmpxchg", "va_arg", "catchpad", "cleanuppad"})
 
 
 class Memory:
@@ -22,15 +26,8 @@ class Memory:
         self._module = block.function.module
         self._addresses = addresses
         self.layout = addresses.layout
-        self._writers = [instruction for instruction in block.instructions if self._writes(instruction)]
+        self._writers = [instruction for instruction in block.instructions if may_write(instruction)]
         self._indices = [writer.index for writer in self._writers]
-
-    def _writes(self, instruction: Instruction) -> bool:
-        if instruction.opcode not in CALLS:
-            return instruction.opcode in _WRITERS or not instruction.is_simple
-        effects = self._module.call_attributes(instruction).get("memory", "readwrite").split(", ")
-        has_bundles = len(instruction.operands) > len(instruction.arguments) + 1 and instruction.intrinsic != "assume"
-        return has_bundles or any("write" in each and not each.startswith("inaccessiblemem") for each in effects)
 
     def is_quiet(self, first: Instruction, last: Instruction) -> bool:
         """Whether nothing at all is written between the two."""
@@ -44,28 +41,35 @@ class Memory:
             return self._writers[first]
         return next((each for each in self._writers[first:last] if self._may_write(each, accesses, size)), None)
 
+    def can_merge(self, stores: Sequence[Access], element: Type) -> bool:
+        """Whether stores of one array may all wait for the last: nothing between them may touch what they write."""
+        own, size = {store.anchor for store in stores}, self.layout.store_size(element)
+        first, last = min(store.index for store in own), max(store.index for store in own)
+        if last - first > _LONGEST_WAIT or self.layout.size(element) != size:
+            return False
+        for other in stores[0].anchor.block.instructions[first:last]:
+            if other.opcode == "load" and other.is_simple:
+                address, end = self._addresses.of(other.operands[0]), self.layout.store_size(other.type)
+                if address.stream != stores[0].stream or is_scalable(other.type):
+                    if not are_apart(self._module, address.base, stores[0].base):
+                        return False
+                elif any(s.anchor.index < other.index and -size < s.offset - address.offset < end for s in stores):
+                    return False
+            elif other in own or other.intrinsic in ELEMENTWISE_INTRINSICS:
+                continue
+            elif other.opcode in CALLS or may_write(other):
+                return False
+        return True
+
     def _may_write(self, writer: Instruction, accesses: Sequence[Access], size: int) -> bool:
         if writer.opcode != "store" or not writer.is_simple:
             return True
         address = self._addresses.of(writer.operands[1])
         if any(access.stream != address.stream for access in accesses):
-            return not self._are_apart(address.base, accesses[0].base)
+            return not are_apart(self._module, address.base, accesses[0].base)
         stored = writer.operands[0].type
         end = float("inf") if "vscale" in str(stored) else address.offset + self.layout.store_size(stored)
         return any(
             access.anchor.index < writer.index and access.offset < end and address.offset < access.offset + size
             for access in accesses
         )
-
-    def _are_apart(self, one: Value, other: Value) -> bool:
-        """Whether two base pointers are known to be different objects."""
-        kinds = {self._kind(one), self._kind(other)}
-        return one.name != other.name and "" not in kinds and (kinds == {"global"} or "local" in kinds)
-
-    def _kind(self, base: Value) -> str:
-        """`local` is an object that no other argument or global names."""
-        if isinstance(base, Argument):
-            return "local" if "noalias" in base.attributes else "argument"
-        if isinstance(base, Global) and base.name in self._module.globals:
-            return "" if " alias " in self._module.lines[self._module.globals[base.name]] else "global"
-        return "local" if isinstance(base, Instruction) and base.opcode == "alloca" else ""

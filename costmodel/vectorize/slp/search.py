@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from costmodel.ir.parser import parse_normalised
+from costmodel.analysis.divergence import analyze_divergence
+from costmodel.analysis.pressure import registers_across
+from costmodel.ir.printer import print_function
 from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Function, Instruction, Value
 from costmodel.llvm.machine import architecture
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.pricing import price_function
+from costmodel.tti.pricing import FunctionPrice, price_function
+from costmodel.vectorize.reduction.kinds import (
+    FLOAT_MIN_MAX,
+)
 from costmodel.vectorize.slp import forms, graph
 from costmodel.vectorize.slp.forms import Built, Plan
 from costmodel.vectorize.slp.graph import Node
-from costmodel.vectorize.slp.groups import groupings, splits
+from costmodel.vectorize.slp.groups import flag_grouping, flag_steps, groupings, splits
 from costmodel.vectorize.slp.loads import STRATEGIES
-from costmodel.vectorize.slp.printing import Frame, site_function
+from costmodel.vectorize.slp.lowering import Frame, Lowered, lower
+from costmodel.vectorize.slp.siblings import Siblings, across, by_rows
 from costmodel.vectorize.slp.sites import MASK_KINDS, Site
 
 TIE = 1e-6
 """Prices closer than this are equal."""
+
+_DEAR = (*FLOAT_MIN_MAX, "mul", "fmul")
+"""Operators whose reduction intrinsic some back ends expand badly."""
 
 _MANY_TERMS = 256
 """A larger site gets one round of the search, where a smaller gets two."""
@@ -38,26 +48,43 @@ class Variant:
     shape: str
     cost: float | None
     """None if the target cannot do it."""
-    text: str
-    """The site as a function of its own, which is what was priced."""
     survives_cleanup: bool
     """False if InstCombine would turn it into the packed form."""
-    result: Node = field(repr=False)
+    lowered: Lowered = field(repr=False)
+    price: FunctionPrice = field(repr=False)
+    live: Mapping[str, int]
+    """The registers that the code around the site holds."""
+    results: list[Node] = field(repr=False)
     extracts: Mapping[Node, Node] = field(default_factory=dict, repr=False)
     """For a scalar that has other users, the extract that takes its place."""
     notes: tuple[str, ...] = ()
 
     @property
     def function(self) -> Function:
-        return _parsed(self.text)
+        """The site as a function of its own, which is what was priced."""
+        return self.lowered.build.function
+
+    @cached_property
+    def text(self) -> str:
+        return print_function(self.function)
 
     @property
     def rank(self) -> float:
         return math.inf if self.cost is None else round(self.cost / TIE) * TIE
 
 
-def _parsed(text: str) -> Function:
-    return parse_normalised(text).functions[0]
+class Setting:
+    """What the searches of one function's sites share."""
+
+    def __init__(self, tti: TargetTransformInfo, sites: Sequence[Site], kind: CostKind) -> None:
+        self.tti, self.kind = tti, kind
+        function = sites[0].root.block.function
+        self.legal_integers = _legal_integers(tti.target, function)
+        self._divergence = analyze_divergence(function, tti.target)
+        self.live = registers_across({site.replaced[-1] for site in sites}, tti.target, self._divergence)
+
+    def is_uniform(self, value: Value) -> bool:
+        return self.tti.target.spec.divergence is not None and not self._divergence.is_divergent(value)
 
 
 def _legal_integers(target: Target, function: Function) -> set[int]:
@@ -69,17 +96,21 @@ def _legal_integers(target: Target, function: Function) -> set[int]:
     return {int(name[1:]) for name in map(str, target.spec.types.scalars) if re.fullmatch(r"i\d+", name)} - {1}
 
 
+def search_for(setting: Setting, site: Site) -> Search:
+    return _FamilySearch(setting, site) if isinstance(site, Siblings) else Search(setting, site)
+
+
 class Search:
-    def __init__(self, tti: TargetTransformInfo, site: Site, kind: CostKind, is_uniform: Callable[[Value], bool]):
-        self.site = site
-        self._tti, self._kind, self._is_uniform = tti, kind, is_uniform
-        self._legal_integers = _legal_integers(tti.target, site.root.block.function)
+    def __init__(self, setting: Setting, site: Site) -> None:
+        self.site, self._setting = site, setting
+        self._tti = tti = setting.tti
         types = tti.target.spec.types
         self._strategies = [each for each in STRATEGIES if each != "strided" or types.strided_loads]
         if site.kind in MASK_KINDS.values():
             # InstCombine would move the shuffle behind the compare, and back ends take such a mask apart by lanes.
             self._strategies.remove("masked")
         self._groupings = groupings(site) if types.vector_bits and site.may_use_vectors else []
+        self._flags = flag_grouping(site) if self._groupings else None
         self._steps = set(site.steps)
         self._built: dict[Plan, Built] = {}
         self.redone = self._redone()
@@ -89,7 +120,7 @@ class Search:
 
     def _build(self, plan: Plan) -> Built:
         if plan not in self._built:
-            self._built[plan] = forms.build(self.site, plan, self._legal_integers)
+            self._built[plan] = forms.build(self.site, plan, self._setting.legal_integers)
         return self._built[plan]
 
     def _redone(self) -> set[Node]:
@@ -102,55 +133,81 @@ class Search:
             redone |= bundler.covered
             for loads in {"gathered", "strided"}.intersection(self._strategies if bundler.has_gaps else ()):
                 redone |= self._build(Plan("reduce", grouping, loads=loads)).bundler.covered
+        if self._flags:
+            redone |= self._build(Plan("packed", self._flags)).bundler.covered | flag_steps(self._flags)
         return {node for node in redone if node.origin and node.op != "input"}
+
+    def _results(self) -> Container[Node]:
+        return self.site.results
+
+    def _users(self, node: Node) -> list[Node | None]:
+        return self.site.scope.users(node)
 
     def shared(self, vanishing: Container[Node | None]) -> list[Node]:
         """The site's instructions that have other users, not counting those in `vanishing`."""
-        site = self.site
+        results = self._results()
         found = [
             node
             for node in self.inside
-            if node is not site.result
-            and any(user not in self.inside and user not in vanishing for user in site.scope.users(node))
+            if node not in results
+            and any(user not in self.inside and user not in vanishing for user in self._users(node))
         ]
         return sorted(found, key=lambda node: node.origin.index if isinstance(node.origin, Instruction) else 0)
 
     def variants(self, shared: Sequence[Node]) -> list[Variant]:
         """The site as it is written, then every other variant that was priced."""
         site = self.site
-        self._frame = Frame(self.inside, site.root, self._is_uniform)
-        self._shared = shared
-        self._priced: dict[str, Variant] = {}
-        self._price(site.form, "as written", site.result)
+        self._start(shared)
         if site.form != "scalar":
-            self._price("scalar", "unpacked", forms.scalar_chain(site))
+            self._price("scalar", "unpacked", [forms.scalar_chain(site)])
         for form in ("packed", "reduce"):
             usable = [each for each in self._groupings if form == "reduce" or forms.can_pack(site, each)]
+            usable += [self._flags] if self._flags and form == "packed" else []
             if usable:
                 self._descend([Plan(form, grouping) for grouping in usable])
         return list(self._priced.values())
 
+    def _start(self, shared: Sequence[Node]) -> None:
+        site = self.site
+        self._frame = Frame(self.inside, site.root, self._setting.is_uniform)
+        self._shared = shared
+        self._priced: dict[Hashable, Variant] = {}
+        self._ranks: dict[Plan, float] = {}
+        self._price(site.form, "as written", site.results)
+
     def _price(
-        self, form: str, shape: str, result: Node, extracts: Mapping[Node, Node] = {}, notes: Sequence[str] = ()
+        self,
+        form: str,
+        shape: str,
+        results: list[Node],
+        extracts: Mapping[Node, Node] = {},
+        notes: Sequence[str] = (),
     ) -> Variant:
-        text = site_function(self._frame, result, [extracts.get(node, node) for node in self._shared])
-        if text not in self._priced:
-            cost = price_function(self._tti, _parsed(text), self._kind).estimate
-            survives = forms.survives_cleanup(result, self._steps)
-            self._priced[text] = Variant(form, shape, cost, text, survives, result, extracts, tuple(notes))
-        return self._priced[text]
+        lowered = lower(self._frame, results, [extracts.get(node, node) for node in self._shared])
+        if (key := lowered.key) not in self._priced:
+            live = self._setting.live.get(self.site.replaced[-1], {})
+            price = price_function(self._tti, lowered.build.function, self._setting.kind, live=live)
+            survives = forms.survives_cleanup(results, self._steps)
+            described = form, shape, price.estimate, survives
+            self._priced[key] = Variant(*described, lowered, price, live, results, extracts, tuple(notes))
+        return self._priced[key]
+
+    def _rank(self, plan: Plan) -> float:
+        if plan not in self._ranks:
+            self._ranks[plan] = self._try(plan)
+        return self._ranks[plan]
 
     def _try(self, plan: Plan) -> float:
         built = self._build(plan)
         notes, places = list(built.bundler.notes), built.bundler.places
         if not self._shared:
-            return self._price(plan.form, built.shape, built.result, {}, notes).rank
+            return self._price(plan.form, built.shape, [built.result], {}, notes).rank
         options: list[tuple[str, dict[Node, Node]]] = [(f"{len(self._shared)} kept for other users", {})]
         extracts = {node: graph.extract(*places[node]) for node in self._shared if self._can_extract(node, built)}
         if extracts:
             options.append((f"{len(extracts)} extracted for other users", extracts))
         return min(
-            self._price(plan.form, f"{built.shape}, {how}", built.result, each, notes).rank for how, each in options
+            self._price(plan.form, f"{built.shape}, {how}", [built.result], each, notes).rank for how, each in options
         )
 
     def _can_extract(self, node: Node, built: Built) -> bool:
@@ -163,11 +220,11 @@ class Search:
         )
 
     def _descend(self, starts: list[Plan]) -> None:
-        best = min(starts, key=self._try)
+        best = min(starts, key=self._rank)
         for _ in range(1 if self.site.lanes > _MANY_TERMS else 2):
             before = best
-            for neighbours in (self._load_strategies, self._widths, self._splits, self._depths):
-                best = min([best, *neighbours(best)], key=self._try)
+            for neighbours in (self._load_strategies, self._widths, self._splits, self._depths, self._halvings):
+                best = min([best, *neighbours(best)], key=self._rank)
             if best == before:
                 break
 
@@ -204,6 +261,51 @@ class Search:
     def _depths(self, plan: Plan) -> Iterator[Plan]:
         if self._shared or "inserted" in self._build(plan).bundler.traits:
             yield plan._replace(shallow=not plan.shallow)
+
+    def _halvings(self, plan: Plan) -> Iterator[Plan]:
+        if self.site.op in _DEAR and not self.site.ordered:
+            yield from (plan._replace(halved=lanes) for lanes in (1, 4))
+
+
+class _FamilySearch(Search):
+    """All the members and their stores in one price."""
+
+    def __init__(self, setting: Setting, site: Siblings) -> None:
+        self._family = site
+        self._members = [Search(setting, member) for member in site.members]
+        super().__init__(setting, site)
+
+    def _redone(self) -> set[Node]:
+        self._together = list(self._joint_forms()) if self._groupings else []
+        covered = {node for built in self._together for node in built.bundler.covered if node.origin}
+        redone = covered.union(self._family.stores, *(member.redone for member in self._members))
+        return {node for node in redone if node.op != "input"}
+
+    def _joint_forms(self) -> Iterator[Built]:
+        for loads in self._strategies:
+            found = [across(self._family, loads), *(by_rows(self._family, loads, pairwise=p) for p in (True, False))]
+            yield from filter(None, found)
+            if not any(built and built.bundler.has_gaps for built in found):
+                return
+
+    def _results(self) -> Container[Node]:
+        return {*self._family.stores, *(member.result for member in self._family.members)}
+
+    def _users(self, node: Node) -> list[Node | None]:
+        stores, nodes = {store.origin: store for store in self._family.stores}, self.site.scope.nodes
+        users = node.origin.users if isinstance(node.origin, Instruction) else []
+        return [stores.get(user) or nodes.get(user) for user in users]
+
+    def variants(self, shared: Sequence[Node]) -> list[Variant]:
+        family = self._family
+        self._start(shared)
+        for built in self._together:
+            self._price("reduce", built.shape, family.stored([built.result]), {}, list(built.bundler.notes))
+        alone = [[each for each in member.variants([]) if each.form == "reduce"] for member in self._members]
+        if all(alone):
+            best = [min(variants, key=lambda variant: variant.rank) for variants in alone]
+            self._price("reduce", f"{best[0].shape}, each apart", family.stored([each.results[0] for each in best]))
+        return list(self._priced.values())
 
 
 def comes_after(user: Instruction, root: Instruction) -> bool:

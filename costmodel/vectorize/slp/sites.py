@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.types import I8, Type
 from costmodel.ir.values import Block, Instruction, Value
+from costmodel.vectorize.reduction.kinds import (
+    REDUCTION_OF,
+)
 from costmodel.vectorize.slp.facts import Facts, counted_bit
 from costmodel.vectorize.slp.graph import Access, Node
 from costmodel.vectorize.slp.lift import Lifter
-from costmodel.vectorize.slp.links import REDUCTION_OF, Term
+from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.memory import Memory
 from costmodel.vectorize.slp.unpack import Unpacker
 
@@ -25,18 +28,22 @@ class Scope:
     def __init__(
         self, block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool], pinned: Container[Value]
     ) -> None:
-        self.nodes = Lifter(block, addresses, is_opaque, pinned).nodes
+        lifter = Lifter(block, addresses, is_opaque, pinned)
+        self.nodes, self.store = lifter.nodes, lifter.store
         self.memory = Memory(block, addresses)
         self.facts = Facts()
         self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
         self.results: set[Node] = set()
         """The results of reductions, which are inputs to any other."""
+        modes = [mode.split(",") for name, mode in block.function.attributes.items() if name.startswith("denormal-fp")]
+        self.flushes_alike = all(len(set(mode)) == 1 and mode[0] != "dynamic" for mode in modes)
+        """Whether arithmetic treats a denormal operand as it does a denormal result."""
         self._addresses = addresses
 
     def _access_of(self, pointer: Node, like: Access) -> Access:
         """For one pointer out of a vector of them."""
         offset = 0
-        if not pointer.origin and pointer.text == str(I8) and pointer.operands[1].is_constant:
+        if not pointer.origin and pointer.stepped == I8 and pointer.operands[1].is_constant:
             pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
         if pointer.origin is None:
             return like._replace(base=like.anchor, stream=pointer, offset=offset, indices=())
@@ -78,12 +85,24 @@ class Site:
     ordered: bool
     """Floating point without `reassoc`: `start`, then `terms`, from left to right."""
     logical: bool = False
+    drops_nan: bool = False
     form: str = "scalar"
     """As it is written."""
     steps: list[Node] = field(default_factory=list)
     start: list[Term] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
     obstacle: str = ""
+    is_piece: bool = False
+    """Whether it is one trip's share of a reduction that a loop carries."""
+
+    @property
+    def results(self) -> list[Node]:
+        return [self.result]
+
+    @property
+    def replaced(self) -> list[Instruction]:
+        """What another form stands in for, in the order of the text."""
+        return [self.root]
 
     @property
     def result(self) -> Node:
@@ -110,5 +129,7 @@ class Refusal:
 
     root: Instruction
     kind: str
-    lanes: int
+    lanes: int | None
+    """None for a loop whose length is not known."""
     reason: str
+    is_loop: bool = False

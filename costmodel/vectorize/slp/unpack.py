@@ -10,6 +10,9 @@ from costmodel.ir.values import CASTS, Instruction, Value
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.graph import Access, Node
 
+_MOST_SHARED = 2
+"""A running sum that is reduced at every step would otherwise be taken apart to its start by each reduction."""
+
 
 class Unpacker:
     """A vector that something else needs whole (a store, a phi, a call) stays, and its lanes are extracted."""
@@ -20,6 +23,8 @@ class Unpacker:
         self._access_of = access_of
         self._lanes: dict[Node, list[Node]] = {}
         self._taken_apart: set[Node] = set()
+        self._shares: dict[Node, int] = {}
+        """The most shared vectors on a way down from each one that was taken apart."""
 
     def lanes(self, vector: Node) -> list[Node]:
         for node in graph.postorder([vector], lambda each: each in self._lanes or not each.is_vector):
@@ -64,16 +69,20 @@ class Unpacker:
     def _split(self, node: Node) -> list[Node] | None:
         op, count = node.op, node.type.lanes
         if node.is_constant:
-            return list(node.elements) or [graph.literal(node.type.scalar, node.text)] * count
+            return list(node.elements) or [graph.poison(node.type.scalar)] * count
         if node.access:
             return self._loaded(node, node.access)
         columns = [self._lanes[each] if each.is_vector else [each] * count for each in node.operands]
+        shares = self._shares[node] = _is_shared(node) + max(
+            self._shares.get(each, 0) for each in (*node.operands, node)
+        )
         if op == "shufflevector":
             both = columns[0] + columns[1]
             return [both[at] if at >= 0 else graph.poison(node.type.scalar) for at in node.mask]
         if op == "insertelement":
             return [node.operands[1] if at == node.number else lane for at, lane in enumerate(columns[0])]
-        if op == "input" or self._is_needed_whole(node):
+        if op == "input" or self._is_needed_whole(node) or shares > _MOST_SHARED:
+            self._shares[node] = 0
             return None
         if op == "bitcast" and (node.operands[0].type.lanes != count or not node.operands[0].is_vector):
             return self._fields(columns[0] if node.operands[0].is_vector else node.operands, node.type)
@@ -119,7 +128,7 @@ class Unpacker:
             return [graph.load_at(element, pointer, access, at * (stride.number or 0)) for at in range(count)]
         lanes = [graph.load_at(element, pointer, access)]
         for _ in range(1, count):
-            pointer = Node("getelementptr", pointer.type, (pointer, stride), text=str(I8), number=1)
+            pointer = Node("getelementptr", pointer.type, (pointer, stride), number=1, stepped=I8)
             lanes.append(graph.load_at(element, pointer, access._replace(stream=pointer)))
         return lanes
 
@@ -143,6 +152,12 @@ class Unpacker:
         return None
 
 
+def _is_shared(vector: Node) -> bool:
+    """Whether several operations use it. A level of a tree of shuffles does not count."""
+    users = set(vector.origin.users) if isinstance(vector.origin, Instruction) else set()
+    return len(users) > 1 and not any(user.opcode in ("shufflevector", "extractelement") for user in users)
+
+
 def _scalar_copy(node: Node, operands: tuple[Node, ...]) -> Node:
     element = node.type.scalar
     if node.op in graph.EXTENSIONS:
@@ -151,4 +166,4 @@ def _scalar_copy(node: Node, operands: tuple[Node, ...]) -> Node:
         return graph.cast(node.op, operands[0], element, node.flags)
     if node.op == "getelementptr" and len(operands) == 2 and operands[1].is_constant and "inbounds" in node.flags:
         return graph.advance(operands[0], (operands[1].number or 0) * (node.number or 0))
-    return Node(node.op, element, operands, node.flags, node.text, node.number)
+    return Node(node.op, element, operands, node.flags, node.text, node.number, stepped=node.stepped)

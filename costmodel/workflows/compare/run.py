@@ -16,7 +16,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.workflows.compare.kernels import MOST_LANES, Kernel
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.reductions import Review, SiteReview, review_reductions
+from costmodel.workflows.reductions import Review, Settings, SiteReview, review_reductions
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,9 @@ def compare_forms(
 ) -> Comparison:
     """Prices come from the tables; only `verify` generates code. LLVM's view is added when `opt` is found."""
     module = parse_module(kernel_module(kernels, target), "<generated>")
-    review = review_reductions(Unit(target, module, module.functions), kind, cleanup=cleanup, verify=verify, warn=warn)
+    review = review_reductions(
+        Unit(target, module, module.functions), Settings(kind, cleanup, verify=verify, whole_functions=False, warn=warn)
+    )
     roots = {(site.decision.site.root.block.function.name, site.decision.site.root.name): site for site in review.sites}
     found = [(kernel, site) for kernel in kernels if (site := roots.get((kernel.name, "%result")))]
     if missing := [kernel for kernel in kernels if (kernel.name, "%result") not in roots]:

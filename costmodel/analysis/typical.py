@@ -1,0 +1,239 @@
+"""How often each block runs in a typical call, in which every length that bounds a loop is `size`.
+
+The integers that branches depend on are computed, as an interpreter would. A loop is run twice, and the rest is
+extrapolated. So a vector loop, its epilogue and its scalar tail each get their own share of the elements, and two
+compilations of one function can be compared. A branch on data goes each way half the time.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.ir.addresses import steps
+from costmodel.ir.constants import number_of, signed
+from costmodel.ir.layout import layout_of
+from costmodel.ir.types import IntType, PointerType
+from costmodel.ir.values import Block, Constant, Function, Instruction, Value
+
+_DEEPEST = 8
+_CHECKS = ("%vector.memcheck", "%vector.scevcheck")
+"""LLVM's tests for overlapping arrays and wrapping counters, which a typical call passes."""
+
+_UNSIGNED: dict[str, Callable[[int, int], int]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor")},
+    **{"and": operator.and_, "or": operator.or_, "udiv": operator.floordiv, "urem": operator.mod},
+    **{"shl": lambda a, b: a << min(b, 256), "lshr": operator.rshift, "umin": min, "umax": max},
+    **{"usub.sat": lambda a, b: max(a - b, 0), "get.active.lane.mask": operator.lt},
+}
+_SIGNED: dict[str, Callable[[int, int], int]] = {
+    **{"smin": min, "smax": max, "ashr": lambda a, b: a >> max(b, 0), "abs": lambda a, _: abs(a)},
+    **{"sdiv": lambda a, b: int(a / b), "srem": lambda a, b: a - b * int(a / b)},
+}
+_COPIES = ("zext", "trunc", "freeze", "ptrtoint", "ptrtoaddr", "inttoptr", "extractelement", "expect")
+_OTHERS = ("sext", "icmp", "select", "phi", "getelementptr", "vscale", "experimental.get.vector.length")
+_COMPUTED = frozenset({*_UNSIGNED, *_SIGNED, *_COPIES, *_OTHERS})
+
+Edge = tuple[Block, Block]
+
+
+@dataclass(frozen=True)
+class TypicalRun:
+    runs: dict[Block, float]
+    entries: dict[Cycle, float]
+    guessed: int
+    """How many loops have no bound that could be computed. Each is taken to make `size` trips."""
+
+
+def typical_run(function: Function, size: int, vscale: int = 1) -> TypicalRun | None:
+    """None if its loops are irreducible or very deep."""
+    cycles = control_flow(function).nest.cycles
+    if any(not cycle.reducible or cycle.depth > _DEEPEST for cycle in cycles):
+        return None
+    run = _Run(function, size, vscale)
+    counts = run.walk(None)[0]
+    runs = {block: counts.get(block, 0.0) for block in function.blocks}
+    return TypicalRun(runs, {cycle: counts.get(cycle, 0.0) for cycle in cycles}, len(run.guessed))
+
+
+def _operation(instruction: Instruction) -> str:
+    return instruction.intrinsic or instruction.opcode
+
+
+def _slice(values: Iterable[Value]) -> dict[Value, None]:
+    """They, and all that they are computed from."""
+    found = dict.fromkeys(values)
+    pending = list(found)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Instruction) and _operation(value) in _COMPUTED:
+            new = dict.fromkeys(each for each in value.arguments if each not in found)
+            found |= new
+            pending += new
+    return found
+
+
+class _Run:
+    def __init__(self, function: Function, size: int, vscale: int) -> None:
+        self.nest, self.layout = control_flow(function).nest, layout_of(function.module)
+        self.size, self.vscale = size, vscale
+        self.needed = _slice(block.terminator.operands[0] for block in function.blocks if len(block.successors) > 1)
+        self.values: dict[Value, int | None] = {}
+        self.guessed: set[Cycle] = set()
+        lengths: set[Value] = set()
+        for cycle in self.nest.cycles:
+            sources = _slice(operand for block in cycle.own_exiting for operand in block.terminator.operands[:1])
+            lengths.update(each for each in sources if not (isinstance(each, Instruction) and each.block in cycle))
+        pointers = 0
+        for value in (*function.arguments, *function.instructions()):
+            if value in lengths and not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
+                if isinstance(value.type, IntType) and value.type.bits > 1:
+                    self.values[value] = min(size, (1 << value.type.bits - 1) - 1)
+                elif isinstance(value.type, PointerType):  # A range of iterators has a length too.
+                    pointers += 1
+                    self.values[value] = (1 << 24) + 8 * size * pointers
+
+    def bits(self, value: Value) -> int:
+        return value.type.scalar.bits or 64
+
+    def value(self, value: Value) -> int | None:
+        if not isinstance(value, Constant):
+            return self.values.get(value)
+        number = number_of(value)
+        return None if number is None else number % (1 << self.bits(value))
+
+    def walk(self, cycle: Cycle | None) -> tuple[dict[Block | Cycle, float], dict[Edge, float]]:
+        """One pass through the function, or one trip in which no exit is taken: what runs, and the edges taken."""
+        blocks = cycle.blocks if cycle else self.nest.order
+        counts: dict[Block | Cycle, float] = {}
+        edges: dict[Edge, float] = defaultdict(float)
+        for block in blocks:
+            inner = self.nest.innermost(block)
+            if inner is not cycle and not (inner and inner.header is block and inner.parent is cycle):
+                continue
+            arrivals = {source: edges.get((source, block), 0.0) for source in block.predecessors}
+            weight = 1.0 if block is blocks[0] else sum(arrivals.values())
+            if not weight:
+                continue
+            if block is not blocks[0]:
+                self.enter(block, max(arrivals, key=arrivals.__getitem__))
+            if inner and inner is not cycle:
+                inside, ways = self.loop(inner)
+                counts |= {part: weight * runs for part, runs in inside.items()} | {inner: weight}
+            else:
+                counts[block] = weight
+                for instruction in block.instructions:
+                    if instruction in self.needed and _operation(instruction) in _COMPUTED - {"phi"}:
+                        self.values[instruction] = self.compute(instruction)
+                ways = self.ways(block, cycle)
+            for edge, share in ways.items():
+                edges[edge] += weight * share
+        return counts, edges
+
+    def enter(self, block: Block, source: Block) -> None:
+        needed = [phi for phi in phis(block) if phi in self.needed]
+        self.values |= {phi: self.value(phi.operands[phi.blocks.index(source)]) for phi in needed}
+
+    def ways(self, block: Block, cycle: Cycle | None) -> dict[Edge, float]:
+        branch = block.terminator
+        targets = [each for each in block.successors if cycle is None or each in cycle]
+        known = self.value(branch.operands[0]) if len(targets) > 1 and branch.opcode in ("br", "switch") else None
+        if len(targets) > 1 and branch.opcode == "br" and block.name.startswith(_CHECKS):
+            targets = [branch.blocks[1]]
+        elif known is not None and branch.opcode == "br":
+            targets = [branch.blocks[not known]]
+        elif known is not None:
+            cases = zip(branch.operands[1:], branch.blocks[1:], strict=True)
+            targets = [next((target for case, target in cases if self.value(case) == known), branch.blocks[0])]
+        elif branch.opcode == "invoke":
+            targets = targets[:1]
+        targets = [each for each in targets if each.terminator.opcode != "unreachable"] or targets
+        return {(block, target): 1 / len(targets) for target in targets}
+
+    def loop(self, cycle: Cycle) -> tuple[dict[Block | Cycle, float], dict[Edge, float]]:
+        """All its trips, from the values that its phis enter with. What runs, and the edges that leave it."""
+        own = [each for block in cycle.blocks for each in block.instructions if each in self.needed]
+        counts, edges = self.walk(cycle)
+        first = {each: self.values.get(each) for each in own}
+        self.enter(cycle.header, max(cycle.latches, key=lambda latch: edges.get((latch, cycle.header), 0.0)))
+        later = self.walk(cycle)[0]
+        exits = [(block, target) for block in cycle.blocks for target in block.successors if target not in cycle]
+        bounds = {
+            (block, target): stays
+            for block, target in exits
+            if block.terminator.opcode == "br" and block in counts and block in cycle.own_blocks
+            if (stays := self.stays(block.terminator.operands[0], block.terminator.blocks[0] is target, first))
+            is not None
+        }
+        if bounds:
+            exits = [min(bounds, key=bounds.__getitem__)]
+        else:
+            self.guessed.add(cycle)
+        repeats = bounds[exits[0]] if bounds else self.size - 1
+        for value, start in first.items():
+            second = self.values.get(value)
+            is_known = start is not None and second is not None
+            last = (start or 0) + repeats * ((second or 0) - (start or 0))
+            self.values[value] = last % (1 << self.bits(value)) if is_known and self.bits(value) > 1 else None
+        total = {part: counts.get(part, 0.0) + repeats * later.get(part, 0.0) for part in counts | later}
+        return total, dict.fromkeys(exits, 1 / max(len(exits), 1))
+
+    def stays(self, test: Value, leaves_if: bool, first: dict[Instruction, int | None]) -> int | None:
+        """How many times in a row a condition lets the loop go on."""
+        if not isinstance(test, Instruction):
+            return None
+        op, operands = _operation(test), test.arguments
+        if op in ("extractelement", "freeze") or (op == "xor" and number_of(operands[1]) == 1):
+            return self.stays(operands[0], leaves_if != (op == "xor"), first)
+        if op in ("or" if leaves_if else "and", "select"):
+            return min((n for each in operands if (n := self.stays(each, leaves_if, first)) is not None), default=None)
+        if op not in ("icmp", "get.active.lane.mask"):
+            return None
+        seen = [
+            first[each] if isinstance(each, Instruction) and each in first else self.value(each) for each in operands
+        ]
+        numbers = [each for each in (*seen, *map(self.value, operands)) if each is not None]
+        if len(numbers) < 4:
+            return None
+        bits, holds = self.bits(operands[0]), getattr(operator, (test.predicate or "ult")[-2:])
+        gap = signed(numbers[0] - numbers[1], bits)
+        step = signed(numbers[2] - numbers[3] - gap, bits)
+        if holds(gap, 0) == leaves_if:
+            return 0
+        if not step or gap * step > 0:
+            return None
+        trips = -(gap // step)
+        return trips if test.predicate in ("eq", "ne") or holds(gap + trips * step, 0) == leaves_if else trips + 1
+
+    def compute(self, instruction: Instruction) -> int | None:
+        op, values = _operation(instruction), list(map(self.value, instruction.arguments))
+        if op == "vscale":
+            return self.vscale
+        if op == "select":
+            return values[1 if values[0] else 2] if values[0] is not None else None
+        known = [each for each in values if each is not None]
+        if len(known) < len(values):
+            is_decided = self.bits(instruction) == 1 and op in ("and", "or") and (op == "or") in known
+            return int(op == "or") if is_decided else None
+        numbers = [signed(value, self.bits(each)) for value, each in zip(known, instruction.arguments, strict=True)]
+        if op == "getelementptr":
+            found = steps(instruction, self.layout)
+            index = dict(zip(instruction.arguments, numbers, strict=True))
+            result = known[0] + found[1] + sum(index[each] * scale for each, scale in found[0]) if found else None
+        elif op == "icmp":
+            result = getattr(operator, instruction.predicate[-2:])(
+                *(numbers if instruction.predicate[0] == "s" else known)
+            )
+        elif op == "experimental.get.vector.length":
+            result = min(known[0], known[1] * (self.vscale if known[2] else 1))
+        elif op.endswith(("div", "rem")) and not known[1]:
+            result = None
+        elif op in _UNSIGNED or op in _SIGNED:
+            result = _UNSIGNED[op](*known) if op in _UNSIGNED else _SIGNED[op](*numbers)
+        else:
+            result = numbers[0] if op == "sext" else known[0]
+        return None if result is None else result % (1 << self.bits(instruction))
