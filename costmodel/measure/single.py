@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from costmodel.ir.ops import OPS
 from costmodel.ir.types import I1, VOID
 from costmodel.measure.probes.recipe import Context
 from costmodel.measure.probes.writer import FunctionText, element_bytes
-from costmodel.tables.operations import ARITY
 from costmodel.tables.target import Target
 from costmodel.tti.lookup import Types
 
@@ -23,7 +23,7 @@ def single_operation(target: Target, name: str, types: Types) -> str:
     if name == "splat":
         first = function.emit(ty, f"insertelement {ty} poison, {function.argument(ty.scalar, 'a').typed}, i32 0")
         return function.text(function.shuffle([first], [0] * ty.lanes))
-    operands = [function.argument(ty, letter) for letter in "abc"[: ARITY[name]]]
+    operands = [function.argument(ty, letter) for letter in "abc"[: OPS[name].arity]]
     if name.startswith("reduce.") and ty.scalar == I1:
         return function.text(function.call(I1, f"llvm.vector.{name}.v{ty.lanes}i1", operands))
     return function.text(function.apply(name, operands, types[-1]))

@@ -7,9 +7,10 @@ import types
 import typing
 from typing import Any
 
+from costmodel.ir.ops import OPS
 from costmodel.tables.entries import OperationName, Price, TypePattern
 from costmodel.tables.formulas import Formula
-from costmodel.tables.operations import ARITY, FAMILIES
+from costmodel.tables.operations import FAMILIES
 from costmodel.tables.records import Scalar, keys_of
 from costmodel.tables.spec import FORMAT, TargetSpec
 
@@ -24,7 +25,7 @@ _VALUES: dict[object, Schema] = {
     Price: {"type": ["number", "string"], "minimum": 0, "examples": [1, "4 * lanes", "invalid"]},
     Formula: {"type": ["number", "string"]},
     TypePattern: {"type": "string"},
-    OperationName: {"type": "string", "examples": sorted([*ARITY, *FAMILIES])},
+    OperationName: {"type": "string", "examples": sorted([*OPS, *FAMILIES])},
 }
 
 

@@ -8,12 +8,12 @@ from bisect import bisect_left
 from costmodel.analysis.pressure import Allocation
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.layout import layout_of
+from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OPS
 from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I8, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import CASTS, Argument, Constant, Function, Instruction, Value
-from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
 from costmodel.tables.intrinsics import naming_types
-from costmodel.tables.operations import ARITY, FAMILIES
+from costmodel.tables.operations import FAMILIES
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost, Step
 
@@ -95,7 +95,7 @@ def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None
         return plain, call.operands[0].type, call.type
     if plain in FAMILIES:
         return FAMILIES[plain], call.operands[0].type
-    return (plain, vectors[0]) if plain in ARITY else None
+    return (plain, vectors[0]) if plain in OPS else None
 
 
 def _is_interleaved_access(call: Instruction) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from costmodel.analysis.pressure import Allocation
+from costmodel.ir.ops import OVERFLOWS, SWITCH_SIZES
 from costmodel.ir.types import I1, VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
-from costmodel.tables.control import OVERFLOWS, SWITCH_SIZES
 from costmodel.tti.charges import Charges, is_slot
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.nodes import FREE_NODE, NODE_OF, Node, made_by

@@ -7,39 +7,15 @@ from __future__ import annotations
 
 import re
 
+from costmodel.ir.ops import CONSTANTS, FLOAT_INTRINSICS, Family, op
 from costmodel.ir.types import FLOAT, I1, I8, I32, FloatType, IntType, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import CASTS
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.operations import (
-    ARITY,
-    CONSTANTS,
-    FLOAT_INTRINSICS,
-    Operation,
-    is_compare,
-    own_types,
-    parse_operation,
-    typed_operands,
-)
-from costmodel.tables.partial_sums import PARTIAL_SUMS, SIGNS
+from costmodel.tables.operations import Operation, is_compare, own_types, parse_operation, typed_operands
+from costmodel.tables.partial_sums import SIGNS
 from costmodel.tti.cost import FREE, Cost, Step
 from costmodel.tti.legalization import Legalizer, next_power_of_two
 from costmodel.tti.lookup import Tables, Types, describe, generalisations
-
-_LINKS = {"fmin": "minnum", "fmax": "maxnum", "fmin.nnan": "minnum.nnan", "fmax.nnan": "maxnum.nnan"}
-_LINKS |= {"fminimum": "minimum", "fmaximum": "maximum", "fadd.ordered": "fadd", "fmul.ordered": "fmul"}
-_LINKS |= {"any": "or", "all": "and", "parity": "xor"}
-_ONE_LANE = ("extractelement", "insertelement", "gather", "address.", "const.zero", "splat", "shuffle.broadcast")
-"""Operations whose work does not grow when their vector is split."""
-
-
-def is_reduction(name: str) -> bool:
-    return name.startswith(("reduce.", "packed."))
-
-
-def link_of(reduction: str) -> str:
-    """The operation that joins two of a reduction's terms."""
-    kind = reduction.partition(".")[2]
-    return _LINKS.get(kind, kind)
 
 
 def _with_lanes(types: Types, lanes: int) -> Types:
@@ -97,9 +73,9 @@ class Prices:
                 return narrower.because(f"a count in {last} is priced as one in {nearest}")
         if isinstance(last, VectorType) and last.lanes >= 16 and last.lanes == next_power_of_two(last.lanes):
             halves = _with_lanes(types, last.lanes // 2)
-            root = operation.partition("(")[0]
-            if not root.startswith(_ONE_LANE) and (half := self.measured_idiom(operation, halves)):
-                join = self.of(link_of(root), last.scalar) if is_reduction(root) else FREE
+            root = op(parse_operation(operation).name)
+            if not root.one_part and (half := self.measured_idiom(operation, halves)):
+                join = self.of(root.link, last.scalar) if root.family is Family.REDUCE else FREE
                 return (2 * half + join).because(f"{last} is split in two")
         return None
 
@@ -140,7 +116,7 @@ class Prices:
         if name in CASTS and len(types) == 2 and (cast := self._cast(name, *types)):
             return cast
         if any(ty in self.legalizer.opaque for ty in types):
-            if name.startswith("address."):
+            if op(name).family is Family.ADDRESS:
                 return self.of(name, I32)
             if name in ("const.zero", "argument", "select"):
                 return self.of("copy", *types).because(f"{describe(name, types)} fills the whole register")
@@ -154,17 +130,18 @@ class Prices:
             return parts.because("a compare, two subtractions and a select")
         if not isinstance(ty, VectorType):
             return None
-        if name in PARTIAL_SUMS:
+        if op(name).family is Family.PARTIAL_SUM:
             return self._partial_sum(name, ty)
-        if name.startswith("reduce.") and (loaded := self.tables.row(f"{name}(load)", (ty,), self.kind, self.uniform)):
+        if op(name).family is Family.REDUCE and (
+            loaded := self.tables.row(f"{name}(load)", (ty,), self.kind, self.uniform)
+        ):
             half = self.of(name, ty.with_lanes(next_power_of_two(ty.lanes) // 2))
             if ty.lanes != next_power_of_two(ty.lanes) and not half.hand_written:
                 return max(half, (loaded + -1 * self.of("load", ty)).because("that of a loaded vector, less its load"))
-        if found := re.fullmatch(r"(load|masked|shuffle)\.stride(\d)", name):
-            stride = int(found[2])
+        if stride := op(name).stride:
             cost = (stride - 1) * self.of("shuffle.permute2", ty)
-            if found[1] != "shuffle":
-                cost += stride * self.of("load" if found[1] == "load" else "masked.load", ty)
+            if op(name).family is Family.LOAD:
+                cost += stride * self.of("masked.load" if op(name).masked else "load", ty)
             rounded = ty.with_lanes(next_power_of_two(ty.lanes))
             return self.stated(name, (rounded,)) or cost.because(f"{stride} vectors are merged into one")
         return None
@@ -234,7 +211,7 @@ class Prices:
         if lanes != (rounded := next_power_of_two(lanes)):
             widened = self.of(name, *_with_lanes(types, rounded))
             legal = self.legalizer.legalize(vector)
-            if not name.startswith(_ONE_LANE) and legal.parts and legal.parts > 1 and "latency" not in self.kind:
+            if not op(name).one_part and legal.parts and legal.parts > 1 and "latency" not in self.kind:
                 needed = -(-lanes // legal.type.lanes) if "split" in legal.actions else lanes
                 whole = self.legalizer.legalize(vector.with_lanes(rounded)).parts or 1
                 widened *= min(1.0, needed / whole if "split" in legal.actions else lanes / rounded)
@@ -251,16 +228,16 @@ class Prices:
     def _split(self, name: str, types: Types, vector: VectorType) -> Cost:
         halves = _with_lanes(types, vector.lanes // 2)
         half = self.of(name, *halves)
-        if name.startswith(_ONE_LANE):
+        if op(name).one_part:
             return half.because(f"{vector} is split, and one half does the work")
-        if is_reduction(name) and not name.endswith(".ordered") and vector.scalar != I1:
-            return (half + self.of(link_of(name), *halves)).because(f"{vector} is split, and its halves are joined")
+        if op(name).family is Family.REDUCE and not op(name).ordered and vector.scalar != I1:
+            return (half + self.of(op(name).link, *halves)).because(f"{vector} is split, and its halves are joined")
         if name in ("shuffle.permute", "shuffle.permute2"):
             # A half of the result may draw on any part of the sources.
             gathers = 2 if name == "shuffle.permute" else 4
             split = (gathers * self.of("shuffle.permute2", *halves)).because(f"{vector} is split: {gathers} x")
             return split if vector.scalable else min(split, self._scalarized(name, types))
-        return (half.in_turn(2) if name.endswith(".ordered") else 2 * half).because(f"{vector} is split: 2 x")
+        return (half.in_turn(2) if op(name).ordered else 2 * half).because(f"{vector} is split: 2 x")
 
     def overhead(self, vector: Type, inserts: float, extracts: float) -> Cost:
         """Moving lanes into and out of `vector`, the given number of times each."""
@@ -271,35 +248,34 @@ class Prices:
         return cost
 
     def _scalarized(self, name: str, types: Types) -> Cost:
-        vector, lanes = types[0], types[0].lanes
+        vector, lanes, own = types[0], types[0].lanes, op(name)
         if is_scalable(vector):
-            if name.startswith(("masked.", "shuffle.", "address.")) or name in CASTS:  # Every such unit has these.
+            if own.masked or own.family in (Family.SHUFFLE, Family.ADDRESS, Family.CAST):  # Every such unit has these.
                 fixed = tuple(VectorType(ty.scalar, ty.lanes) for ty in types)
                 return self.of(name, *fixed).because(f"{describe(name, types)} is priced at its least width")
             if self.tables.has_row("add", (VectorType(I32, 4, scalable=True),)):
                 return Cost(None, (Step(f"{describe(name, types)} has no vector form, and cannot be scalarized"),))
             return _assumed(name, types)
-        if name.startswith(("extractelement", "insertelement", "gather")):
+        if own.family is Family.LANE:
             return Cost(0.0, (Step(f"the lanes of {vector} are separate registers"),))
-        if name.startswith(_ONE_LANE[3:5]):
+        if op(name).one_part and op(name).family in (Family.ADDRESS, Family.CONSTANT):
             return self.of(name, vector.scalar)
         moves = lanes if lanes > 1 else 0
-        if name.startswith(("shuffle.", "splat")):
+        if own.family in (Family.SHUFFLE, Family.SPLAT):
             return self.overhead(vector, moves, 0 if name == "splat" else moves).because(f"{vector} is scalarized")
-        if is_reduction(name):
-            links = lanes - (not name.endswith(".ordered"))
-            cost = self.of(link_of(name), vector.scalar).in_turn(links).because(f"{links} x") + self.overhead(
+        if op(name).family is Family.REDUCE:
+            links = lanes - (not op(name).ordered)
+            cost = self.of(op(name).link, vector.scalar).in_turn(links).because(f"{links} x") + self.overhead(
                 vector, 0, moves
             )
             return cost.because(f"{vector} is scalarized")
-        access = "load" if name.startswith(("load", "masked.load", "masked.gather")) else None
-        access = "store" if name.startswith(("store", "masked.s")) else access
+        access = {Family.LOAD: "load", Family.STORE: "store"}.get(own.family)
         one = self.of(access or name, *(ty.scalar for ty in types))
-        if name.startswith("masked."):
+        if own.masked:
             one += self.of("br") + self.of("extractelement", vector.with_scalar(I1))
         result = types[-1].with_scalar(I1) if is_compare(name) else types[-1]
         cost = (lanes * one).because(f"{lanes} x") + self.overhead(result, 0 if access == "store" else moves, 0)
-        cost += self.overhead(vector, 0, moves * (1 if access == "store" else ARITY.get(name, 1)))
+        cost += self.overhead(vector, 0, moves * (1 if access == "store" else op(name).arity))
         return cost.because(f"{vector} is scalarized")
 
 

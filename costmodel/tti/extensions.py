@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator
 
+from costmodel.ir.ops import op
 from costmodel.ir.types import I8, I16, I32, VectorType
 from costmodel.ir.values import Argument, Instruction, Value
 from costmodel.tti.cost import FREE, Cost
@@ -11,10 +12,6 @@ from costmodel.tti.derivation import Prices
 from costmodel.tti.nodes import Node
 
 NARROW = (I8, I16)
-
-SIGNED = ("icmp.s", "smin", "smax", "sdiv", "srem", "ashr", "abs", "sabd")
-UNSIGNED = ("icmp.", "umin", "umax", "udiv", "urem", "lshr", "uabd")
-"""With `SIGNED`, the operations that read their operands' upper bits."""
 
 _ATTRIBUTES = {"signext": "sext", "zeroext": "zext"}
 
@@ -38,10 +35,10 @@ def implied_extensions(
         extension = next((_ATTRIBUTES[word] for word in keywords if word in _ATTRIBUTES), "")
         operands, promoted = instruction.operands, I8  # Where bytes are legal, the caller extends.
     else:
-        extension = "sext" if node.name.startswith(SIGNED) else "zext" if node.name.startswith(UNSIGNED) else ""
+        extension = op(node.name).extends
         operands, promoted = list(node.operands), None
         arguments = [value for value in operands if isinstance(value, Argument) and _is_stale(value, on_stack)]
-        if arguments and node.name.startswith("icmp."):
+        if arguments and instruction.opcode == "icmp":
             operands.remove(arguments[0])  # An ABI that leaves arguments unextended has a compare that extends one.
     for value in operands if extension else ():
         is_promoted = value.type in NARROW and prices.legalizer.legalize(promoted or value.type).actions

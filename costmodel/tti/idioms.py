@@ -15,10 +15,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import product
 
+from costmodel.ir.ops import CONSTANTS, Family, op
 from costmodel.ir.types import I1, Type, VectorType
 from costmodel.ir.values import CASTS
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.operations import ANY, CONSTANTS, Operation, is_compare, is_mask, parse_operation
+from costmodel.tables.operations import ANY, Operation, is_mask, parse_operation
 from costmodel.tti.cost import Cost, Step
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import Types, describe, generalisations
@@ -28,8 +29,6 @@ _TILE = 100
 
 _WRITTEN = 20 * _TILE
 """What a hand-written idiom takes off, so that it comes before any measured one."""
-
-_SWAPPED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 
 Path = tuple[int, ...]
 
@@ -113,7 +112,7 @@ class Automaton:
     def _essential(self, name: str, operand: State) -> State:
         """An operand's state, without the matches that are of no use below `name`."""
         if (name, operand) not in self._essentials:
-            names = [spelled for each in _names(name) for spelled in (each, _swapped(each) or "")]
+            names = [spelled for each in _names(name) for spelled in (each, op(each).swapped)]
             allowed = [self._operands[each] for each in names if each in self._operands]
             matches = tuple(pair for pair in operand.matches if any(pair[0].operation in each for each in allowed))
             self._essentials[name, operand] = self._states.setdefault((matches, None), State(matches))
@@ -128,9 +127,9 @@ class Automaton:
 
     def _match_all(self, name: str, types: Types, operands: Sequence[State]) -> Iterator[tuple[Match, int]]:
         for rank, each in enumerate(_names(name)):
-            if rank and each.startswith(("reduce.", "insertelement")) and not name.endswith(".nnan"):
-                break  # These generalise a price, but are other code.
-            swapped = _swapped(each)
+            if rank and not op(name).same_code:
+                break
+            swapped = op(each).swapped
             allowed = self._operands.get(each, set())
             if swapped:
                 allowed = allowed | self._operands.get(swapped, set())
@@ -202,7 +201,7 @@ class Automaton:
             return Cost(0.0)
         user = dict(whole.walk())[path[:-1]]
         if (
-            part.name.startswith("load")
+            op(part.name).family is Family.LOAD
             and user.name in ("zext", "sext")
             and not isinstance(part.own_types[0], VectorType)
         ):
@@ -223,7 +222,7 @@ class Automaton:
             shares[()] = min(alone[()], left / max(1.0, (size and size.value) or 1.0))
             left -= shares[()]
             for path in sorted(
-                parts, key=lambda path: (not parts[path].name.startswith("load"), path != (), -len(path))
+                parts, key=lambda path: (op(parts[path].name).family is not Family.LOAD, path != (), -len(path))
             ):
                 taken = min(left, alone[path] - shares[path])
                 shares[path] += taken
@@ -243,16 +242,9 @@ class Automaton:
 def _names(name: str) -> list[str]:
     """The names under which an operation may be part of an idiom, the most specific first."""
     names = generalisations(name)
-    if name.startswith("chain.") and name.endswith(".contract"):
-        names.insert(1, name.removesuffix(".contract"))
+    if name == "chain.fadd.contract":
+        names.insert(1, "chain.fadd")
     return names
-
-
-@cache
-def _swapped(name: str) -> str | None:
-    """The compare that gives the same result with its operands exchanged, if that is another."""
-    order = name.removesuffix(".nnan")[-2:]
-    return name.replace(order, _SWAPPED[order]) if is_compare(name) and order in _SWAPPED else None
 
 
 def _types_of(operation: Operation, own: Types, absorbed: tuple[tuple[int, Match], ...]) -> Types | None:

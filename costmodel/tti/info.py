@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import OPS
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import VOID, Type, VectorType
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.operations import ARITY, FAMILIES, canonical_name, parse_operation
+from costmodel.tables.operations import FAMILIES, canonical_name, parse_operation
 from costmodel.tables.target import Target
 from costmodel.tti.cost import Cost
 from costmodel.tti.derivation import Prices
@@ -51,7 +52,7 @@ class TargetTransformInfo:
         parsed = parsed._replace(name=FAMILIES.get(parsed.name, parsed.name))
         checked = checked_types(parsed, tuple(map(_type, types)))
         prices = self.prices(kind, uniform)
-        if parsed.name not in ARITY:
+        if parsed.name not in OPS:
             unknown = f"{parsed} has no entry or row, and is priced as a call"
             return prices.intrinsic(str(parsed), checked) or self.call_cost(VOID, checked, kind=kind).because(unknown)
         return prices.of(str(parsed), *checked)
@@ -191,9 +192,9 @@ class TargetTransformInfo:
         """Every operation's name, then the idioms and other intrinsics that this target has a price for."""
         priced = {key.removeprefix("uniform ").partition(" ")[0] for rows in self.target.measured for key in rows}
         priced.update(str(entry.op) for entry in self.target.entries)
-        return [*sorted(ARITY), *sorted(priced - ARITY.keys())]
+        return [*sorted(OPS), *sorted(priced - OPS.keys())]
 
     def knows(self, operation: str) -> bool:
         """False for an intrinsic that would be priced as a call for want of an entry or row."""
         name = parse_operation(operation).name
-        return name in ARITY or name in FAMILIES or name in self.operations()
+        return name in OPS or name in FAMILIES or name in self.operations()

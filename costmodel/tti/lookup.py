@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import op
 from costmodel.ir.types import Type
 from costmodel.tables.entries import Entry
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import row_key
-from costmodel.tables.operations import FAMILIES, GENERAL
+from costmodel.tables.operations import FAMILIES
 from costmodel.tables.target import Target
 from costmodel.tti.cost import Cost, Step
 from costmodel.tti.legalization import Legalizer
@@ -24,8 +25,8 @@ def describe(operation: object, types: Types) -> str:
 def generalisations(operation: str) -> list[str]:
     """An operation, then each of which it is a special case."""
     names = [operation]
-    while names[-1] in GENERAL:
-        names.append(GENERAL[names[-1]])
+    while general := op(names[-1]).general:
+        names.append(general)
     return names
 
 

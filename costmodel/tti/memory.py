@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.layout import DataLayout
+from costmodel.ir.ops import Family, op
 from costmodel.ir.types import Type, VectorType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.charges import Charges
@@ -120,9 +121,9 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
             name = "address.displaced"
         elif scale == 1 or scale == layout.size(accessed.scalar):
             name = "address.bytes" if scale == 1 else "address.indexed"
-    if isinstance(accessed, VectorType) and name.startswith("address."):
+    if isinstance(accessed, VectorType) and op(name).family is Family.ADDRESS:
         name = "address.indexed"
-    cost = prices.of(name, accessed) if accessed is not None and name.startswith("address.") else prices.of(name)
+    cost = prices.of(name, accessed) if accessed is not None and op(name).family is Family.ADDRESS else prices.of(name)
     if (
         not shift
         and not cost.hand_written

@@ -10,9 +10,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, OPS, STRIDES
 from costmodel.ir.types import I1, IntType, Type, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Constant, Instruction, Local, Value
-from costmodel.tables.operations import ARITY, FLOAT_INTRINSICS, INTEGER_INTRINSICS, STRIDES
 from costmodel.tti.lookup import Types
 from costmodel.tti.shuffles import classify_shuffle
 
@@ -186,16 +186,16 @@ def _call(instruction: Instruction) -> Node:
     suffix = ".nnan" if not _NO_NANS.isdisjoint(instruction.flags) else ""
     if name == "ctpop" and (packed := _packed_mask(arguments[0])):
         return Node("reduce.add", (packed[0].type,), packed[:1], packed[1:])
-    if name.startswith("vector.reduce.") and (name := name.removeprefix("vector.")) in ARITY:
+    if name.startswith("vector.reduce.") and (name := name.removeprefix("vector.")) in OPS:
         if name in ("reduce.fadd", "reduce.fmul") and instruction.flags.isdisjoint(("reassoc", "fast")):
             suffix = ".ordered"
-        return Node(name + suffix if name + suffix in ARITY else name, (arguments[-1].type,), arguments[-1:])
+        return Node(name + suffix if name + suffix in OPS else name, (arguments[-1].type,), arguments[-1:])
     if name in ("masked.store", "masked.scatter"):
         return Node(name, (arguments[0].type,))
     if name in _RENAMED:
         return Node(_RENAMED[name], (instruction.type,), arguments[:1] if name == "trunc" else ())
     if name in INTEGER_INTRINSICS or name in FLOAT_INTRINSICS:
-        return Node(name + suffix if name + suffix in ARITY else name, (arguments[0].type,), arguments[: ARITY[name]])
+        return Node(name + suffix if name + suffix in OPS else name, (arguments[0].type,), arguments[: OPS[name].arity])
     return Node("llvm." + instruction.details.intrinsic.lower(), (instruction.type,))
 
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
+from costmodel.ir.ops import OPS, Family, op
 from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.operations import ARITY
+from costmodel.tables.operations import is_compare
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
 from costmodel.tti.extensions import NARROW, implied_extensions
@@ -29,9 +30,8 @@ from costmodel.tti.shuffles import cost_by_registers
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
 _NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
 _IRREGULAR = ("shuffle.permute", "shuffle.permute2", "shuffle.select")
-_CONDITIONS = ("icmp.", "fcmp.", "and", "or", "xor")
 _NARROW = frozenset(ty.text for ty in NARROW)
-_LINKS = frozenset(name.removeprefix("chain.") for name in ARITY if name.startswith("chain."))
+_LINKS = frozenset(each.link for each in OPS.values() if each.link and each.family is Family.ARITHMETIC)
 
 
 class InstructionPrice(NamedTuple):
@@ -143,7 +143,7 @@ class Selection:
                 moves := cost_by_registers(instruction, self.automaton_of(instruction).prices)
             ):
                 self._settle(instruction, name, moves)
-            elif name == "call" or name not in ARITY:
+            elif name == "call" or name not in OPS:
                 own = overheads.call(instruction, name)
                 self._settle(instruction, name if own else "call", own or _NO_CODE)
             else:
@@ -216,7 +216,7 @@ class Selection:
     def _is_condition(self, value: Value) -> bool:
         value = self._through_freeze(value)
         node = self.nodes.get(value)
-        return bool(node and value not in self.broken_chains and node.name.startswith(_CONDITIONS))
+        return bool(node and value not in self.broken_chains and (is_compare(node.name) or op(node.name).logic))
 
     def _is_link(self, instruction: Instruction, node: Node) -> bool:
         """Whether it feeds, or is fed by, the same operation and nothing else."""

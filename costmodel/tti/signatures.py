@@ -3,36 +3,20 @@
 from __future__ import annotations
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import (
+    OPS,
+    Family,
+)
 from costmodel.ir.types import I1, FloatType, IntType, PointerType, Type, VectorType, is_scalable
-from costmodel.ir.values import BINARY_OPERATORS, CASTS
-from costmodel.tables.control import UNTYPED_CONTROL
-from costmodel.tables.operations import (
-    ARITY,
-    FLOAT_INTRINSICS,
-    FLOAT_REDUCTIONS,
-    INTEGER_INTRINSICS,
-    INTEGER_REDUCTIONS,
-    Operation,
-    own_types,
-    type_count,
-    typed_operands,
-)
+from costmodel.ir.values import CASTS
+from costmodel.tables.operations import Operation, own_types, type_count, typed_operands
 
-UNTYPED = frozenset("br jump switch phi ret unreachable call fence alloca getelementptr getelementptr.offset".split())
-UNTYPED |= frozenset(UNTYPED_CONTROL)
-"""Operations whose price does not depend on a type."""
-
-_ON_VECTORS = (
-    "partial",
-    "reduce.",
-    "packed.",
-    "shuffle.",
-    "extractelement",
-    "insertelement",
-    "splat",
-    "gather",
-    "masked.",
-)
+_ELEMENTS: dict[str, tuple[tuple[type, ...], str]] = {
+    "fp": ((FloatType,), "floating-point numbers"),
+    "int": ((IntType,), "integers"),
+    "int or pointer": ((IntType, PointerType), "integers and pointers"),
+    "any": ((IntType, FloatType, PointerType), "numbers, pointers and vectors"),
+}
 _CAST_CLASSES: dict[str, tuple[type, type]] = {
     **dict.fromkeys(("trunc", "zext", "sext"), (IntType, IntType)),
     **dict.fromkeys(("fptrunc", "fpext"), (FloatType, FloatType)),
@@ -46,9 +30,9 @@ _CAST_CLASSES: dict[str, tuple[type, type]] = {
 
 def checked_types(operation: Operation, types: tuple[Type, ...]) -> tuple[Type, ...]:
     """The types to look up. Raises `InputError` if IR could not say the same."""
-    if operation.name not in ARITY:
+    if operation.name not in OPS:
         return types
-    if operation.name in UNTYPED and not operation.operands:
+    if not OPS[operation.name].typed and not operation.operands:
         return ()
     wanted = type_count(operation)
     if len(types) != wanted:
@@ -62,35 +46,19 @@ def _check(operation: Operation, types: tuple[Type, ...]) -> None:
     name, own = operation.name, own_types(operation, types)
     if name in CASTS:
         _check_cast(name, *own)
-    elif name in ARITY and name not in UNTYPED:
+    elif name in OPS and OPS[name].typed:
         _check_operand(name, own[0])
     for operand, below in typed_operands(operation, types) if operation.operands else ():
         _check(operand, below)
 
 
 def _check_operand(name: str, ty: Type) -> None:
-    if name.startswith((*_ON_VECTORS, "load.stride")) and not isinstance(ty, VectorType):
+    if OPS[name].needs_vector and not isinstance(ty, VectorType):
         raise InputError(f"{name} works on a vector, and {ty} is none; write it like '<8 x {ty}>'")
-    plain = name.removeprefix("chain.").removesuffix(".contract")
-    kind = plain.removeprefix("reduce.")
-    allowed: tuple[type, ...]
-    is_arithmetic = plain in BINARY_OPERATORS or plain == "fneg"
-    if (
-        kind in FLOAT_REDUCTIONS
-        or plain in FLOAT_INTRINSICS
-        or plain.startswith("fcmp.")
-        or (is_arithmetic and plain[0] == "f")
-    ):
-        allowed, what = (FloatType,), "floating-point numbers"
-    elif kind in INTEGER_REDUCTIONS or plain in INTEGER_INTRINSICS or is_arithmetic:
-        allowed, what = (IntType,), "integers"
-    elif plain.startswith("icmp."):
-        allowed, what = (IntType, PointerType), "integers and pointers"
-    else:
-        allowed, what = (IntType, FloatType, PointerType), "numbers, pointers and vectors"
+    allowed, what = _ELEMENTS[OPS[name].on]
     if not isinstance(ty.scalar, allowed):
         raise InputError(f"{name} works on {what}, not on {ty}")
-    if name.startswith("packed.") and ty.scalar != I1:
+    if OPS[name].family is Family.REDUCE and OPS[name].on == "any" and ty.scalar != I1:
         raise InputError(f"{name} works on a vector of i1, not on {ty}")
 
 

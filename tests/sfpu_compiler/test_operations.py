@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
+from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES
 from costmodel.ir.reader import parse_module
-from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES
 from tools.referees.sfpu import EDGES, on_host, on_simulator, random_words
 
 NORMAL = [

@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import OPS
 from costmodel.ir.spelling import parse_type
 from costmodel.measure.counting import split_functions
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
-from costmodel.tables.operations import ARITY, parse_operation, type_count
+from costmodel.tables.operations import parse_operation, type_count
 from costmodel.tti.cost import Cost
 from costmodel.tti.info import TargetTransformInfo
 
@@ -232,7 +233,7 @@ SHAPES = st.sampled_from(
 @settings(max_examples=3000)
 @given(
     st.sampled_from(["gfx1201", "x86", "riscv", "mve", "neoverse-n2"]),
-    st.sampled_from(sorted(ARITY)),
+    st.sampled_from(sorted(OPS)),
     SHAPES,
     SCALARS,
     SCALARS,

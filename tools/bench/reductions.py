@@ -12,10 +12,10 @@ import random
 
 from tabulate import tabulate
 
+from costmodel.ir.ops import INTEGER_REDUCTIONS
 from costmodel.ir.reader import parse_module
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
-from costmodel.tables.operations import INTEGER_REDUCTIONS
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pricing import price_function
 from tools.bench.decisions import REPORTING_SEED, TARGETS, is_close

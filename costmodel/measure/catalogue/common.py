@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES, ORDINARY_FLOAT_PREDICATES
 from costmodel.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, Type
-from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES, ORDINARY_FLOAT_PREDICATES
 
 Rows = Iterator[tuple[str, tuple[Type, ...]]]
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OVERFLOWS, UNTYPED_CONTROL
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import I32, I64, VectorType, int_type
 from costmodel.measure.catalogue.common import FLOATS, INTEGERS, Rows, compares, each
 from costmodel.measure.probes.declared import OPAQUE_OPERATIONS, declared_intrinsics, row_types
-from costmodel.tables.control import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OVERFLOWS, UNTYPED_CONTROL
 from costmodel.tables.target import Target
 
 _MAY_BE_UNIFORM = ("switch", "br", "getelementptr", "global", "address")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from costmodel.ir.ops import FLOAT_INTRINSICS, FLOAT_LINKS, INTEGER_INTRINSICS, INTEGER_REDUCTIONS
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I32, I64, int_type
 from costmodel.measure.catalogue.common import (
     EXTENSIONS,
@@ -17,7 +18,6 @@ from costmodel.measure.catalogue.common import (
     squares,
     without_nans,
 )
-from costmodel.tables.operations import FLOAT_INTRINSICS, FLOAT_LINKS, INTEGER_INTRINSICS, INTEGER_REDUCTIONS
 
 _LOADS = ("load", "load.adjacent")
 _I128 = int_type(128)

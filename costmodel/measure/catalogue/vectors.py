@@ -5,6 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from costmodel.ir.ops import (
+    FLOAT_INTRINSICS,
+    FLOAT_REDUCTIONS,
+    INTEGER_INTRINSICS,
+    INTEGER_REDUCTIONS,
+    ONE_SOURCE_SHUFFLES,
+    STRIDES,
+    TWO_SOURCE_SHUFFLES,
+)
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, VectorType, int_type
 from costmodel.measure.catalogue.common import (
     EXTENSIONS,
@@ -18,15 +27,6 @@ from costmodel.measure.catalogue.common import (
     conversions,
     each,
     squares,
-)
-from costmodel.tables.operations import (
-    FLOAT_INTRINSICS,
-    FLOAT_REDUCTIONS,
-    INTEGER_INTRINSICS,
-    INTEGER_REDUCTIONS,
-    ONE_SOURCE_SHUFFLES,
-    STRIDES,
-    TWO_SOURCE_SHUFFLES,
 )
 from costmodel.tables.spec import TypesSection
 

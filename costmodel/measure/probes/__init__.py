@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from costmodel.ir.ops import OPS
 from costmodel.measure.probes.control import CONTROL_RECIPES
 from costmodel.measure.probes.declared import intrinsic_recipe, is_opaque, opaque_recipe
 from costmodel.measure.probes.expressions import expression_recipe
 from costmodel.measure.probes.partial_sums import partial_sum_recipe
 from costmodel.measure.probes.recipe import Context, Recipe
-from costmodel.tables.operations import ARITY, Operation
+from costmodel.tables.operations import Operation
 from costmodel.tables.partial_sums import PARTIAL_SUMS
 from costmodel.tti.lookup import Types
 
@@ -15,7 +16,7 @@ __all__ = ["Recipe", "llvm_recipe"]
 
 
 def llvm_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
-    if operation.name not in ARITY:
+    if operation.name not in OPS:
         return intrinsic_recipe(context, operation, types)
     if operation.name in PARTIAL_SUMS:
         return partial_sum_recipe(context, operation, types)

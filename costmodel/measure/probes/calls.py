@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from costmodel.ir.ops import BLOCK_OPERATIONS
 from costmodel.ir.types import I32, PTR, VOID, PointerType, short_name
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
-from costmodel.tables.control import BLOCK_OPERATIONS
 from costmodel.tables.operations import Operation
 from costmodel.tti.lookup import Types
 

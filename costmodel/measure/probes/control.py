@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from costmodel.ir.ops import OVERFLOWS, SWITCH_SIZES
 from costmodel.ir.types import I1, I32, VOID, StructType
 from costmodel.ir.values import Value
 from costmodel.measure.probes.calls import CALL_RECIPES
 from costmodel.measure.probes.expressions import Expression
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, element_bytes
-from costmodel.tables.control import OVERFLOWS, SWITCH_SIZES
 from costmodel.tables.operations import ANY, Operation, parse_operation
 from costmodel.tti.lookup import Types
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from costmodel.ir.ops import CONSTANTS, op
 from costmodel.ir.types import I1, I32, VOID, FloatType, IntType, Type, VectorType, int_type, is_scalable, short_name
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
-from costmodel.tables.operations import CONSTANTS, Operation, is_mask, typed_operands
-from costmodel.tti.extensions import SIGNED, UNSIGNED
+from costmodel.tables.operations import Operation, is_mask, typed_operands
 from costmodel.tti.lookup import Types
 
 _FEW, _MANY = 4, 8
@@ -90,8 +90,8 @@ class Expression:
     def _argument(self, ty: Type, name: str, user: str) -> Value:
         """Real code has narrow integers extended already, by a load or by the caller."""
         attribute = ""
-        if isinstance(ty, IntType) and ty.bits < self.context.word.bits and user.startswith(SIGNED + UNSIGNED):
-            is_signed = user.startswith(SIGNED) or (ty == I32 and self.context.target.llvm.signed_words)
+        if isinstance(ty, IntType) and ty.bits < self.context.word.bits and op(user).extends:
+            is_signed = op(user).extends == "sext" or (ty == I32 and self.context.target.llvm.signed_words)
             attribute = "signext" if is_signed else "zeroext"
         return self.probe.argument(ty, name, attribute)
 

@@ -7,11 +7,12 @@ is needed. The baseline loads them too. A condition comes from a word's sign, wh
 from __future__ import annotations
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import CONSTANTS, op
 from costmodel.ir.types import I1, I32, VOID, Type, VectorType
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant
-from costmodel.tables.operations import ANY, ARITY, CONSTANTS, Operation, is_mask, typed_operands
+from costmodel.tables.operations import ANY, Operation, is_mask, typed_operands
 from costmodel.tti.lookup import Types
 
 _FEW, _MANY = 2, 6
@@ -31,7 +32,7 @@ _NOT_PROBED += ("call", "argument", "splat", "gather", "shuffle.", "insertelemen
 
 def has_probe(operation: Operation) -> bool:
     """Memory and calls have entries; a move between a vector's elements only renames registers."""
-    is_plain = operation.name == "_" or (ARITY.get(operation.name) or operation.name in (*CONSTANTS, "shared"))
+    is_plain = operation.name == "_" or (op(operation.name).arity or operation.name in (*CONSTANTS, "shared"))
     return bool(is_plain) and not operation.name.startswith(_NOT_PROBED) and all(map(has_probe, operation.operands))
 
 

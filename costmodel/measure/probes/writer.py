@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from costmodel.errors import InputError
+from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS
 from costmodel.ir.types import I1, I32, VOID, FloatType, StructType, Type, VectorType, int_type, short_name
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Value
 from costmodel.measure.probes.recipe import Context
-from costmodel.tables.operations import FLOAT_INTRINSICS, INTEGER_INTRINSICS, is_compare
+from costmodel.tables.operations import is_compare
 
 _FLAGS = {"add": "nsw ", "sub": "nsw ", "mul": "nsw ", "fmul": "contract "}
 """As C compilers write them."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from costmodel.ir.ops import INTEGER_REDUCTIONS
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import I1, FloatType, IntType, Type, VectorType, int_type
 from costmodel.measure.codegen import Failure
@@ -13,7 +14,6 @@ from costmodel.measure.opt import Opt, total_cost
 from costmodel.measure.single import single_operation
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row, row_key
-from costmodel.tables.operations import INTEGER_REDUCTIONS
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import Types, describe
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES
 from costmodel.ir.types import I1, I32, FloatType, IntType, PointerType, Type, VectorType, is_scalable, short_name
-from costmodel.tables.operations import FLOAT_PREDICATES, INTEGER_PREDICATES
 
 MASK_KINDS = {"count": "add", "any": "or", "all": "and", "parity": "xor"}
 """Reductions of compares, with the operation that joins them."""

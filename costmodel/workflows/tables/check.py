@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.ops import OPS
 from costmodel.ir.values import CALLS, intrinsic_name
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
@@ -18,7 +19,7 @@ from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
 from costmodel.tables.nodes import Location, parse_yaml
-from costmodel.tables.operations import ARITY, FAMILIES
+from costmodel.tables.operations import FAMILIES
 from costmodel.tables.overlap import EntryIndex, includes
 from costmodel.tables.records import as_data
 from costmodel.tables.target import Target
@@ -93,7 +94,7 @@ def entry_doubts(entry: Entry) -> list[InputError]:
         api.normalise(f"define void @f() {{\n  call void @{name}()\n  ret void\n}}")
     except LlvmError as error:
         if "unknown intrinsic" in str(error):
-            hint = did_you_mean(name.removeprefix("llvm.").removeprefix("vector."), ARITY) or "; check its spelling"
+            hint = did_you_mean(name.removeprefix("llvm.").removeprefix("vector."), OPS) or "; check its spelling"
             return [entry.location.error(f"LLVM {api.llvm_version()} has no intrinsic {excerpt(name)}{hint}")]
     return []
 
@@ -152,7 +153,7 @@ def _setting_problems(target: Target) -> Iterator[InputError]:
     if target.spec.sfpu:
         yield from section_problems(target.spec.sfpu)
     for opcode in target.spec.divergence.source_opcodes if target.spec.divergence else ():
-        if opcode not in (opcodes := {*ARITY, *FAMILIES, *CALLS, "landingpad", "shufflevector"}):
+        if opcode not in (opcodes := {*OPS, *FAMILIES, *CALLS, "landingpad", "shufflevector"}):
             hint = did_you_mean(opcode, opcodes) or "; spell it as LLVM IR does"
             yield _place(target, "divergence").error(f"unknown instruction {excerpt(opcode)} in `source-opcodes`{hint}")
     if target.spec.llvm:

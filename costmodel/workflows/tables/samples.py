@@ -8,12 +8,13 @@ from itertools import product
 
 from costmodel import limits
 from costmodel.errors import InputError
+from costmodel.ir.ops import OPS, op
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, PTR, Type, VectorType, int_type
 from costmodel.tables.entries import ELEMENT_CLASSES, Entry, TypePattern
-from costmodel.tables.operations import ARITY, FAMILIES, Operation, parse_operation, type_count
+from costmodel.tables.operations import FAMILIES, Operation, parse_operation, type_count
 from costmodel.tables.overlap import ANY_TYPE
-from costmodel.tti.signatures import UNTYPED, checked_types
+from costmodel.tti.signatures import checked_types
 
 _ELEMENTS = (I32, FLOAT, I8, I16, I64, I1, DOUBLE, HALF, PTR)
 
@@ -26,9 +27,9 @@ def operation_of(entry: Entry) -> Operation:
 
 def types_needed(entry: Entry) -> int:
     operation = operation_of(entry)
-    if operation.name not in ARITY:
+    if operation.name not in OPS:
         return max(1, len(entry.type))
-    return 0 if operation.name in UNTYPED and not operation.operands else type_count(operation)
+    return 0 if not op(operation.name).typed and not operation.operands else type_count(operation)
 
 
 def numbers_near(entry: Entry) -> list[int]:
