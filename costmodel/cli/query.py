@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_target(parser, default="all")
     add_cost_kind(parser)
     parser.add_argument("--uniform", action="store_true", help="for values that all lanes of a GPU's wave share")
+    parser.add_argument("--in-loop", action="store_true", help="on each trip of a loop, where the table knows")
     parser.add_argument("--explain", action="store_true", help="show where the price comes from")
     parser.add_argument("--list", action="store_true", help="name the operations, and the idioms that have a price")
     add_format(parser)
@@ -31,12 +32,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     infos = [TargetTransformInfo(target) for target in target_request(options).targets()]
     if options.list:
-        show(names_report(list(dict.fromkeys(name for tti in infos for name in tti.operations()))), options)
+        show(
+            names_report(
+                list(dict.fromkeys(name for tti in infos for name in tti.operations(in_loop=options.in_loop)))
+            ),
+            options,
+        )
         return 0
     if options.operation is None:
         raise InputError("name an operation and its type, as in `costmodel query add v4i32 -t x86`")
+    where = {"uniform": options.uniform, "in_loop": options.in_loop}
     answers = [
-        Answer(tti.target.name, kind, tti.cost(options.operation, *options.types, kind=kind, uniform=options.uniform))
+        Answer(tti.target.name, kind, tti.cost(options.operation, *options.types, kind=kind, **where))
         for tti in infos
         for kind in cost_kinds(options)
     ]

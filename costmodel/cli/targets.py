@@ -114,6 +114,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each.add_argument("operation", metavar="OP", help=_OPERATION)
     each.add_argument("types", nargs="*", default=[], metavar="TYPE")
     each.add_argument("--uniform", action="store_true", help="the row for uniform values")
+    each.add_argument("--in-loop", action="store_true", help="the row for a loop's trip")
     add_llvm_bin(each)
 
     command("schema", _schema, "print the JSON Schema of target files, for editors")
@@ -261,7 +262,8 @@ def _probe(options: argparse.Namespace) -> int:
     from costmodel.workflows.tables.calibrate import probe_row
 
     targets = _with_back_ends([options.target])
-    results = [probe_row(target, options.operation, options.types, uniform=options.uniform) for target in targets]
+    where = {"uniform": options.uniform, "in_loop": options.in_loop}
+    results = [probe_row(target, options.operation, options.types, **where) for target in targets]
     show(probe_report(results), options)
     return 0
 

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from costmodel import files, limits
-from costmodel.ir.spelling import parse_type
 from costmodel.llvm.api import llvm_version
 from costmodel.measure.backends import backend_for
 from costmodel.measure.codegen import Failure, compile_each
-from costmodel.measure.counting import Compiled
+from costmodel.measure.counting import Compiled, one_trip
 from costmodel.measure.cycles import Cycles, cycles_model, measure_cycles
-from costmodel.measure.probes.recipe import Context, Recipe
-from costmodel.tables.measured import MeasuredRows, Row, format_rows
+from costmodel.measure.probes.recipe import LOOP_LABEL, Context, Recipe
+from costmodel.tables.measured import MeasuredRows, Row, format_rows, parse_key
 from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
 from costmodel.tti.signatures import checked_types
@@ -40,11 +39,23 @@ def catalogue(target: Target) -> list[str]:
 
 def recipe_for(target: Target, key: str) -> Recipe:
     """How the row `key`, such as `reduce.add(load) v8i32`, is measured."""
-    text, *names = key.removeprefix("uniform ").split(" ")
-    operation = parse_operation(text)
-    types = checked_types(operation, tuple(map(parse_type, names)))
-    context = Context(target, key.startswith("uniform "))
+    text, types, uniform, loop = parse_key(key)
+    operation, context = parse_operation(text), Context(target, uniform, loop)
+    types = checked_types(operation, types)
     return backend_for(target).recipe(context, operation, types)
+
+
+def compile_probes(
+    texts: Sequence[str], target: Target, progress: Callable[[int], object] | None = None
+) -> list[Compiled | Failure]:
+    """Of a probe that is a loop, only a trip is work."""
+    codes = compile_each(texts, target, progress, seconds=limits.PROBE_SECONDS)
+    return [
+        (one_trip(code) or Failure("its loop is gone"))
+        if f"\n{LOOP_LABEL}:" in text and isinstance(code, Compiled)
+        else code
+        for text, code in zip(texts, codes, strict=True)
+    ]
 
 
 def _rounded(value: float) -> float:
@@ -75,7 +86,9 @@ def _row(
     latency = sum(coefficient * timed[text].latency for coefficient, text in recipe.latency_terms) if size else 0.0
     # A difference of critical paths misses work that lies beside them, but no instruction is done in no time.
     latency = _rounded(latency if latency > 0 else min(size, 1.0))
-    return Row(size, max((busy for _, busy in busy_resources), default=0.0), latency, busy_resources)
+    carried = _rounded(timed[recipe.carried].carried) if recipe.carried in timed else None
+    throughput = max((busy for _, busy in busy_resources), default=0.0)
+    return Row(size, throughput, max(latency, carried or 0.0), busy_resources, carried)
 
 
 def measure_rows(
@@ -93,7 +106,7 @@ def measure_rows(
         if progress:
             progress(done, len(texts))
 
-    code = dict(zip(texts, compile_each(texts, target, advance, seconds=limits.PROBE_SECONDS), strict=True))
+    code = dict(zip(texts, compile_probes(texts, target, advance), strict=True))
     timings = _timings(target, code) if cycles else {}
     return {key: _row(recipe, code, timings) for key, recipe in recipes.items()}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -59,6 +59,8 @@ class Compiled:
     """Every label and instruction."""
     blocks: tuple[MachineBlock, ...] = ()
     """Only where the assembly was verbose."""
+    before: tuple[str, ...] | None = None
+    """If `work` is a loop's trip, the work ahead of the loop."""
 
     @property
     def loops(self) -> list[MachineLoop]:
@@ -73,6 +75,21 @@ class Compiled:
             at = [block.label for block in blocks].index(header)
             loops.append(MachineLoop((*blocks[at:], *blocks[:at]), tuple(work[: starts[indices[0]]])))
         return loops
+
+
+def one_trip(code: Compiled) -> Compiled | None:
+    """A function that has one loop, with only that as its work: from the first label that is jumped back to."""
+    starts: dict[str, int] = {}
+    first, last, done = len(code.work), 0, 0
+    for line in code.assembly.split("\n"):
+        if line.endswith(":"):
+            starts[line[:-1]] = done
+        elif code.work[done : done + 1] == (line.strip(),):
+            done += 1
+            if (label := line.split()[-1]) in starts:
+                first, last = min(first, starts[label]), done
+    work = code.work[first:last]
+    return replace(code, instructions=_count(work), work=work, before=code.work[:first]) if work else None
 
 
 def _count(work: Iterable[str]) -> int:

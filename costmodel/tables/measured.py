@@ -1,17 +1,20 @@
 """Files of measured rows: JSON with one row a line, written only by calibration.
 
 A row is `"OPERATION TYPE...": [code size, throughput, latency, "RESOURCE:CYCLES ..."]`, without the last three
-where cycles were not measured. `uniform ` before the key marks a row for uniform values.
+where cycles were not measured. `uniform ` before the key marks a row for uniform values, and `loop ` one that was
+measured inside a loop. That may have a fifth field: the latency from its accumulator.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from costmodel import files
 from costmodel.errors import InputError
+from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import Type, short_name
 from costmodel.tables.nodes import Location
 
@@ -30,6 +33,7 @@ class Row(NamedTuple):
     throughput: float | None = None
     latency: float | None = None
     pressure: Pressure = ()
+    carried: float | None = None
 
 
 class MeasuredCore(NamedTuple):
@@ -43,8 +47,24 @@ class MeasuredCore(NamedTuple):
     """For each group of ports, the resources within it."""
 
 
-def row_key(operation: object, types: Sequence[Type], uniform: bool = False) -> str:
-    return " ".join([*(["uniform"] if uniform else []), str(operation), *map(short_name, types)])
+class RowKey(NamedTuple):
+    operation: str
+    types: tuple[Type, ...]
+    uniform: bool = False
+    loop: bool = False
+
+
+def row_key(operation: object, types: Sequence[Type], uniform: bool = False, loop: bool = False) -> str:
+    return " ".join(["loop"] * loop + ["uniform"] * uniform + [str(operation), *map(short_name, types)])
+
+
+def plain_key(key: str) -> str:
+    return key.removeprefix("loop ").removeprefix("uniform ")
+
+
+def parse_key(key: str) -> RowKey:
+    operation, *types = plain_key(key).split(" ")
+    return RowKey(operation, tuple(map(parse_type, types)), "uniform " in key, key.startswith("loop "))
 
 
 class MeasuredRows:
@@ -88,11 +108,18 @@ class MeasuredRows:
         try:
             if len(fields) == 1:
                 return Row(float(fields[0]))
-            size, throughput, latency, pressure = fields
+            size, throughput, latency, pressure, *carried = fields
             pairs = (item.rpartition(":") for item in pressure.split())
-            return Row(float(size), float(throughput), float(latency), tuple((r, float(c)) for r, _, c in pairs))
+            busy = tuple((resource, float(cycles)) for resource, _, cycles in pairs)
+            return Row(float(size), float(throughput), float(latency), busy, *map(float, carried))
         except (TypeError, ValueError, AttributeError, KeyError):
             raise self._damaged(self._lines[key]) from None
+
+    @cached_property
+    def operations(self) -> tuple[set[str], set[str]]:
+        """Those that have ordinary rows, and those that have rows for loops."""
+        names = {key.removeprefix("uniform ").partition(" ")[0] for key in self._rows} - {"loop"}
+        return names, {plain_key(key).partition(" ")[0] for key in self._rows if key.startswith("loop ")}
 
     def location(self, key: str) -> Location:
         return Location(self.path, self._lines[key])
@@ -112,6 +139,7 @@ def format_rows(stamp: Mapping[str, object], rows: Mapping[str, Row]) -> str:
         if row.throughput is not None:
             pressure = " ".join(f"{resource}:{cycles:g}" for resource, cycles in row.pressure)
             fields += [f"{row.throughput:g}", f"{row.latency:g}", json.dumps(pressure)]
+            fields += [] if row.carried is None else [f"{row.carried:g}"]
         return f"{json.dumps(key)}:[{','.join(fields)}]"
 
     head = "".join(f"{json.dumps(key)}: {json.dumps(value)},\n" for key, value in stamp.items())

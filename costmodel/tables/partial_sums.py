@@ -89,7 +89,7 @@ class PartialSum:
                 build.resize(each, self.result.scalar, signed=signed)
                 for each, signed in zip(inputs, SIGNS[self.of], strict=True)
             ]
-            term = build.binary("mul", *wide[:2]) if wide[1:] else wide[0]
+            term = build.binary("mul", wide[0], wide[1]) if wide[1:] else wide[0]
             return build.intrinsic(PORTABLE, self.result, [total, term], [self.result, term.type])
         if self.in_word:
             inputs = [build.cast("bitcast", each, int_type(each.type.bits)) for each in inputs]

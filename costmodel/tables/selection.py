@@ -59,7 +59,7 @@ class TargetRequest:
         with suppress(InputError):
             for target in map(load_target, self.names.split(",")) if self.names else self._known:
                 for rows in target.measured if self.names else ():
-                    for name in {key.removeprefix("uniform ").partition(" ")[0] for key in rows}:
+                    for name in rows.operations[0]:
                         parse_operation(name)  # It keeps its answers.
 
     def targets(self) -> list[Target]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
+from dataclasses import replace
 
 from costmodel.analysis.pressure import Allocation
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.layout import layout_of
-from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OPS
+from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
 from costmodel.ir.tokens import Tokens
-from costmodel.ir.types import I8, Type, VectorType, int_type, is_scalable
-from costmodel.ir.values import CASTS, Argument, Constant, Function, Instruction, Value
+from costmodel.ir.types import I32, Type, VectorType, int_type, is_scalable
+from costmodel.ir.values import Argument, Constant, Function, Instruction, Value
 from costmodel.tables.intrinsics import naming_types
-from costmodel.tables.operations import FAMILIES
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost, Step
 
@@ -27,13 +27,15 @@ _SAME_AS = {"threadlocal.address": "threadlocal", "frameaddress": "alloca.addres
 _SAME_AS |= {
     "stackrestore": "alloca.address",
     "eh.typeid.for": "getelementptr.offset",
+    "vscale": "getelementptr.offset",
     "ptrmask": "getelementptr.bytes",
 }
 """Intrinsics whose code is that of another operation: one address or number put into a register."""
 
 _VECTOR_OPERATIONS = {"vp.gather": "masked.gather", "vp.scatter": "masked.scatter", "vp.strided.store": "store"}
-_VECTOR_OPERATIONS |= {"vp.merge": "select", "vp.reverse": "shuffle.reverse", "vp.splice": "shuffle.splice"}
-_VECTOR_OPERATIONS |= {"vp.splat": "splat", "stepvector": "const", "vector.insert": "shuffle.select"}
+_VECTOR_OPERATIONS |= {"vp.reverse": "shuffle.reverse", "vp.splice": "shuffle.splice", "vp.splat": "splat"}
+_VECTOR_OPERATIONS |= {"vector.insert": "shuffle.select", "vp.cttz.elts": "cttz.elts"}
+_VECTOR_OPERATIONS |= dict.fromkeys(("vector.splice.left", "vector.splice.right"), "shuffle.splice")
 
 _INTERLEAVED = Cost(0.0, (Step("part of an interleaved load or store"),))
 _INLINE_ASSEMBLY = Cost(1.0, (Step("inline assembly: assumed to be one instruction"),))
@@ -88,14 +90,19 @@ def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None
         return None
     if name.startswith(("vector.interleave", "vector.deinterleave")):
         return "shuffle.permute", vectors[0]
-    if name == "get.active.lane.mask":
-        return "icmp.ult", vectors[0].with_scalar(I8)
-    plain = _VECTOR_OPERATIONS.get(name) or (name[3:] if name.startswith("vp.") else "")
-    if plain in CASTS:
-        return plain, call.operands[0].type, call.type
-    if plain in FAMILIES:
-        return FAMILIES[plain], call.operands[0].type
-    return (plain, vectors[0]) if plain in OPS else None
+    if name in ("vector.partial.reduce.add", "vector.partial.reduce.fadd"):
+        return name.rpartition(".")[2], vectors[-1]
+    return (_VECTOR_OPERATIONS[name], vectors[0]) if name in _VECTOR_OPERATIONS else None
+
+
+def _power_cost(call: Instruction, charges: Charges) -> Cost | None:
+    """`powi` by a constant is squared and multiplied out, as in SelectionDAGBuilder's ExpandPowI."""
+    exponent = call.arguments[1]
+    if not isinstance(exponent, Constant) or not isinstance(power := exponent.value, int):
+        return None
+    products = max(0, abs(power).bit_length() + power.bit_count() - 2)
+    cost = charges.prices.of("fmul", call.type).in_turn(products).because(f"a power of {power}: {products} x")
+    return cost + charges.prices.of("fdiv(const)", call.type) if power < 0 else cost
 
 
 def _is_interleaved_access(call: Instruction) -> bool:
@@ -109,12 +116,16 @@ def _is_interleaved_access(call: Instruction) -> bool:
 def intrinsic_cost(call: Instruction, name: str, charges: Charges) -> Cost | None:
     """None if it is a call, or is unknown."""
     prices, intrinsic = charges.prices, call.intrinsic
+    if intrinsic == "powi" and not prices.tables.has_entries(name) and (power := _power_cost(call, charges)):
+        return power
     if found := prices.intrinsic(name, naming_types(call.type, [each.type for each in call.arguments])):
         return found
     if intrinsic in _BLOCKS:
         return block_cost(call, charges)
     if _is_interleaved_access(call):
         return _INTERLEAVED
+    if intrinsic == "vp.merge":  # Of all lanes: the operation before it leaves the tail undisturbed.
+        return replace(charges.of("the vector unit is told to keep the tail", "copy", I32), latency=0.0)
     if like := _vector_operation(call):
         return charges.of(f"{name} is priced as {like[0]}", *like)
     if intrinsic in ("va_start", "va_copy"):

@@ -38,6 +38,8 @@ class Cost:
     """Whether a hand-written entry contributed."""
     latency: float = 0.0
     """For throughput: the cycles until the result is ready. A sum runs in turn, and a multiple side by side."""
+    advance: float = 0.0
+    """How many of those cycles may pass before the accumulator arrives."""
 
     @property
     def is_valid(self) -> bool:
@@ -65,11 +67,13 @@ class Cost:
         """The same cost, with `text` as the first line of its derivation."""
         below = (Step(step.text, step.location, step.depth + 1) for step in self.steps)
         steps = (Step(text), *below)
-        return Cost(self.value, steps, self.pressure, self.measured_cycles, self.hand_written, self.latency)
+        return Cost(
+            self.value, steps, self.pressure, self.measured_cycles, self.hand_written, self.latency, self.advance
+        )
 
     def in_turn(self, times: float) -> Cost:
         """A multiple whose copies each wait for the last."""
-        return replace(times * self, latency=times * self.latency)
+        return replace(times * self, latency=times * self.latency, advance=times * self.advance)
 
     def explain(self) -> list[str]:
         return [str(step) for step in self.steps]
@@ -80,7 +84,7 @@ FREE = Cost(0.0)
 
 def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
     """The sum of each cost times its count, without a derivation."""
-    value = measured = latency = 0.0
+    value = measured = latency = advance = 0.0
     valid, hand_written = True, False
     pressure: dict[str, float] = {}
     for cost, times in costs:
@@ -88,7 +92,9 @@ def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
         hand_written |= cost.hand_written
         value += (cost.value or 0.0) * times
         measured += cost.measured_cycles * times
-        latency += cost.latency * ((times > 0) - (times < 0))
+        sign = (times > 0) - (times < 0)
+        latency += sign * cost.latency
+        advance += sign * cost.advance
         for resource, cycles in cost.pressure:
             pressure[resource] = pressure.get(resource, 0.0) + cycles * times
-    return Cost(value if valid else None, (), tuple(pressure.items()), measured, hand_written, latency)
+    return Cost(value if valid else None, (), tuple(pressure.items()), measured, hand_written, latency, advance)

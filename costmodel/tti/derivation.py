@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from costmodel.ir.ops import CONSTANTS, FLOAT_INTRINSICS, Family, op
+from costmodel.ir.ops import FLOAT_INTRINSICS, Family, op
 from costmodel.ir.types import FLOAT, I1, I8, I32, FloatType, IntType, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import CASTS
 from costmodel.tables.kinds import CostKind
@@ -23,13 +23,13 @@ def _with_lanes(types: Types, lanes: int) -> Types:
 
 
 class Prices:
-    """The prices of one cost kind, for uniform or for divergent values."""
+    """The prices of one cost kind, for uniform or for divergent values, in a loop or outside one."""
 
-    def __init__(self, tables: Tables, legalizer: Legalizer, kind: CostKind, uniform: bool) -> None:
+    def __init__(self, tables: Tables, legalizer: Legalizer, kind: CostKind, uniform: bool, loop: bool) -> None:
         self.tables = tables
         self.legalizer = legalizer
         self.kind = kind
-        self.uniform = uniform
+        self.uniform, self.loop = uniform, loop
         self._known: dict[tuple[str, Types], Cost] = {}
         self._intrinsics: dict[tuple[str, Types], Cost | None] = {}
 
@@ -42,7 +42,7 @@ class Prices:
     def stated(self, operation: str, types: Types) -> Cost | None:
         if entry := self.tables.entry(operation, types, self.kind, self.uniform):
             return entry
-        rows = (self.tables.row(name, types, self.kind, self.uniform) for name in generalisations(operation))
+        rows = (self.tables.row(name, types, self.kind, self.uniform, self.loop) for name in generalisations(operation))
         return next(filter(None, rows), None)
 
     def intrinsic(self, name: str, types: Types) -> Cost | None:
@@ -50,6 +50,11 @@ class Prices:
         key = name, types
         if key not in self._intrinsics:
             found = self.stated(name, types)
+            if not found and types and isinstance(ty := types[0], VectorType) and ty.lanes > 2:
+                narrower = (ty.with_lanes(1 << power) for power in range((ty.lanes - 1).bit_length() - 1, 0, -1))
+                if part := next((each for each in narrower if self.stated(name, (each,))), None):
+                    times = -(-ty.lanes // part.lanes)
+                    found = (times * (self.stated(name, (part,)) or FREE)).because(f"{ty} is split: {times} x")
             if not found and types and not is_scalable(ty := types[0]):
                 others = (self.stated(name, (each,)) for each in (ty.scalar, I32, int_type(64), FLOAT))
                 if other := next(filter(None, others), None):
@@ -59,7 +64,7 @@ class Prices:
 
     def measured_idiom(self, operation: str, types: Types) -> Cost | None:
         """An idiom's row, or that of a nearby type. None if its parts have to be priced apart."""
-        if found := self.tables.row(operation, types, self.kind, self.uniform):
+        if found := self.tables.row(operation, types, self.kind, self.uniform, self.loop):
             return found
         last = types[-1] if types else FLOAT
         is_from_compare = isinstance(last, IntType) and len(types) > 1 and "cmp." in operation
@@ -71,7 +76,11 @@ class Prices:
             nearest = last.with_scalar(int_type(last.scalar.bits // 2))
             if narrower := self.tables.row(operation, (types[0], nearest), self.kind, self.uniform):
                 return narrower.because(f"a count in {last} is priced as one in {nearest}")
-        if isinstance(last, VectorType) and last.lanes >= 16 and last.lanes == next_power_of_two(last.lanes):
+        if (
+            isinstance(last, VectorType)
+            and last.lanes >= (4 if self.loop else 16)
+            and last.lanes == next_power_of_two(last.lanes)
+        ):
             halves = _with_lanes(types, last.lanes // 2)
             root = op(parse_operation(operation).name)
             if not root.one_part and (half := self.measured_idiom(operation, halves)):
@@ -88,7 +97,7 @@ class Prices:
     def _parts(self, operation: Operation, types: Types) -> Cost:
         cost = self.of(operation.name, *own_types(operation, types))
         for operand, below in typed_operands(operation, types):
-            if operand.name not in ("_", "shared", *CONSTANTS):
+            if operand.name != "_" and op(operand.name).family not in (Family.LEAF, Family.CONSTANT):
                 cost += self.of(str(operand), *below)
         return cost
 
@@ -101,7 +110,7 @@ class Prices:
         if scalable := next((ty for ty in types if is_scalable(ty)), None):  # noqa: SIM102
             if self.legalizer.legalize(scalable).parts is None:
                 return Cost(None, (Step(f"{self.tables.target.name} has no register for {scalable}"),))
-        if name == "noop":
+        if name == "noop" or op(name).family is Family.LEAF:
             return Cost(0.0, (Step("needs no code of its own"),))
         if name == "load.strided" and not self.legalizer.section.strided_loads:
             return Cost(None, (Step(f"{self.tables.target.name} has no strided load"),))
@@ -130,6 +139,16 @@ class Prices:
             return parts.because("a compare, two subtractions and a select")
         if not isinstance(ty, VectorType):
             return None
+        if not self._has_vector_rows(name, (ty,)):
+            if name == "lane.mask":
+                counts = ty.with_scalar(I32)
+                return (self.of("splat", counts) + self.of("add", counts) + self.of("icmp.ult", counts)).because(
+                    "each lane's index is compared"
+                )
+            if name == "stepvector":
+                return self.of("const.vector" if not ty.scalable else "const", ty)
+            if name == "cttz.elts":
+                return (self.of("reduce.or", ty) + self.of("cttz", I32)).because("the mask is packed and scanned")
         if op(name).family is Family.PARTIAL_SUM:
             return self._partial_sum(name, ty)
         if op(name).family is Family.REDUCE and (

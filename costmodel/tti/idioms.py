@@ -27,6 +27,9 @@ from costmodel.tti.lookup import Types, describe, generalisations
 _TILE = 100
 """What one more tile adds to a cover's score. A more specific name takes off 1, which only breaks ties."""
 
+_IN_LOOP = 10
+"""What a row for loops takes off, so that it wins among covers of as many tiles."""
+
 _WRITTEN = 20 * _TILE
 """What a hand-written idiom takes off, so that it comes before any measured one."""
 
@@ -75,11 +78,11 @@ SHARED = State(((Match(Operation("shared"), (), "shared", (), (), False), -1),))
 
 
 @lru_cache(maxsize=64)
-def _patterns(tti: TargetTransformInfo) -> tuple[set[Operation], dict[str, set[Operation]]]:
+def _patterns(tti: TargetTransformInfo, loop: bool) -> tuple[set[Operation], dict[str, set[Operation]]]:
     """Every idiom and part of one that the target prices, and for each name the operands seen under it."""
     patterns: set[Operation] = set()
     operands: dict[str, set[Operation]] = {}
-    pending = [parse_operation(text) for text in tti.operations() if "(" in text]
+    pending = [parse_operation(text) for text in tti.operations(in_loop=loop) if "(" in text]
     while pending:
         if (operation := pending.pop()) not in patterns:
             patterns.add(operation)
@@ -89,10 +92,12 @@ def _patterns(tti: TargetTransformInfo) -> tuple[set[Operation], dict[str, set[O
 
 
 class Automaton:
-    def __init__(self, tti: TargetTransformInfo, kind: CostKind, uniform: bool) -> None:
-        self.prices = tti.prices(kind, uniform)
-        self._sizes = tti.prices(CostKind.CODE_SIZE, uniform)
-        self._patterns, self._operands = _patterns(tti)
+    def __init__(self, tti: TargetTransformInfo, kind: CostKind, uniform: bool, loop: bool) -> None:
+        self.prices = tti.prices(kind, uniform, loop)
+        self.sizes = tti.prices(CostKind.CODE_SIZE, uniform, loop)
+        self._patterns, self._operands = _patterns(tti, loop)
+        self._for_loops = {name for rows in tti.target.measured if loop for name in rows.operations[1]}
+        self._leaves: dict[object, State] = {}
         self.transitions: dict[tuple[object, ...], State] = {}
         self._states: dict[object, State] = {}
         self._essentials: dict[tuple[str, State], State] = {}
@@ -108,6 +113,14 @@ class Automaton:
             found = self.transitions.get((name, types, *essential)) or self._new_state(name, types, essential)
             self.transitions[key] = self.transitions[name, types, *essential] = found
         return found
+
+    def also(self, state: State, leaf: str, types: Types = ()) -> State:
+        """An operand that an idiom may also describe as `leaf`, which does not absorb it."""
+        key = state, leaf, types
+        if key not in self._leaves:
+            match = self._matches.setdefault((leaf, types), Match(Operation(leaf), types, "shared", (), (), False))
+            self._leaves[key] = State((*state.matches, (match, -1)), state.tile)
+        return self._leaves[key]
 
     def _essential(self, name: str, operand: State) -> State:
         """An operand's state, without the matches that are of no use below `name`."""
@@ -148,6 +161,8 @@ class Automaton:
     def _preference(self, match: Match) -> int:
         if match.absorbed and self._entry(match):
             return _WRITTEN
+        if str(match.operation) in self._for_loops:
+            return _IN_LOOP
         # Where conditions have registers of their own, a compare that is priced alone pays to leave them.
         joins_conditions = match.absorbed and match.own_types == (I1,) and is_mask(match.operation)
         return 2 * _TILE if joins_conditions and I1 in self.prices.legalizer.scalars else 0
@@ -218,7 +233,7 @@ class Automaton:
         shares = dict.fromkeys(parts, 0.0)
         left = cost.value or 0.0
         if alone:
-            size = self._sizes.measured_idiom(text, match.types)
+            size = self.sizes.measured_idiom(text, match.types)
             shares[()] = min(alone[()], left / max(1.0, (size and size.value) or 1.0))
             left -= shares[()]
             for path in sorted(
@@ -263,8 +278,8 @@ def _types_of(operation: Operation, own: Types, absorbed: tuple[tuple[int, Match
 
 
 @lru_cache(maxsize=256)
-def automaton_for(tti: TargetTransformInfo, kind: CostKind, uniform: bool) -> Automaton:
-    return Automaton(tti, kind, uniform)
+def automaton_for(tti: TargetTransformInfo, kind: CostKind, uniform: bool, loop: bool = False) -> Automaton:
+    return Automaton(tti, kind, uniform, loop)
 
 
 def hiding_idioms(tti: TargetTransformInfo, operation: str, types: Sequence[Type]) -> list[str]:

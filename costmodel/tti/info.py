@@ -38,20 +38,25 @@ class TargetTransformInfo:
         self.target = target
         self.legalizer = Legalizer(target.spec.types)
         self.tables = Tables(target, self.legalizer)
-        self._prices: dict[tuple[CostKind, bool], Prices] = {}
+        self._prices: dict[tuple[CostKind, bool, bool], Prices] = {}
 
-    def prices(self, kind: CostKind, uniform: bool = False) -> Prices:
+    def prices(self, kind: CostKind, uniform: bool = False, loop: bool = False) -> Prices:
         """Internal: unchecked, cached access for code that prices whole functions."""
-        if (kind, uniform) not in self._prices:
-            self._prices[kind, uniform] = Prices(self.tables, self.legalizer, CostKind(kind), uniform)
-        return self._prices[kind, uniform]
+        if (kind, uniform, loop) not in self._prices:
+            self._prices[kind, uniform, loop] = Prices(self.tables, self.legalizer, CostKind(kind), uniform, loop)
+        return self._prices[kind, uniform, loop]
 
-    def cost(self, operation: str, *types: TypeLike, kind: CostKind = _DEFAULT, uniform: bool = False) -> Cost:
-        """Any operation or idiom by name: `cost("reduce.add", "<8 x i1>")`, `cost("zext", "v8i8", "v8i32")`."""
+    def cost(
+        self, operation: str, *types: TypeLike, kind: CostKind = _DEFAULT, uniform: bool = False, in_loop: bool = False
+    ) -> Cost:
+        """Any operation or idiom by name: `cost("reduce.add", "<8 x i1>")`, `cost("zext", "v8i8", "v8i32")`.
+
+        `in_loop` asks what each trip of a loop pays, where the table knows.
+        """
         parsed = parse_operation(operation)
         parsed = parsed._replace(name=FAMILIES.get(parsed.name, parsed.name))
         checked = checked_types(parsed, tuple(map(_type, types)))
-        prices = self.prices(kind, uniform)
+        prices = self.prices(kind, uniform, in_loop)
         if parsed.name not in OPS:
             unknown = f"{parsed} has no entry or row, and is priced as a call"
             return prices.intrinsic(str(parsed), checked) or self.call_cost(VOID, checked, kind=kind).because(unknown)
@@ -188,9 +193,9 @@ class TargetTransformInfo:
         """Whether the type names a special register, whose lanes must be left alone."""
         return _type(ty) in self.legalizer.opaque
 
-    def operations(self) -> list[str]:
+    def operations(self, *, in_loop: bool = False) -> list[str]:
         """Every operation's name, then the idioms and other intrinsics that this target has a price for."""
-        priced = {key.removeprefix("uniform ").partition(" ")[0] for rows in self.target.measured for key in rows}
+        priced = {name for rows in self.target.measured for names in rows.operations[: 1 + in_loop] for name in names}
         priced.update(str(entry.op) for entry in self.target.entries)
         return [*sorted(OPS), *sorted(priced - OPS.keys())]
 

@@ -79,14 +79,19 @@ class Tables:
         parts = self._legalizer.legalize(ty).parts or 1
         return {"lanes": ty.lanes, "n": ty.lanes, "bits": ty.scalar.bits, "parts": parts}
 
+    def has_entries(self, operation: str) -> bool:
+        return operation in self._entries
+
     def has_row(self, operation: str, types: Types) -> bool:
         key = row_key(operation, types)
         return any(key in rows for rows in self.target.measured)
 
-    def row(self, operation: str, types: Types, kind: CostKind, uniform: bool) -> Cost | None:
-        """A uniform value without a row of its own takes the divergent one."""
+    def row(self, operation: str, types: Types, kind: CostKind, uniform: bool, loop: bool = False) -> Cost | None:
+        """A uniform value without a row of its own takes the divergent one, and one in a loop the ordinary one."""
         types = tuple(map(self._legalizer.without_pointers, types))
         keys = [row_key(operation, types, is_uniform) for is_uniform in ([True, False] if uniform else [False])]
+        if loop:
+            keys.insert(len(keys) - 1, row_key(operation, types, loop=True))
         found = next(((rows, key) for rows in self.target.measured for key in keys if key in rows), None)
         if found is None:
             return None
@@ -96,15 +101,23 @@ class Tables:
             return Cost(row.code_size, (Step(f"measured {key}: {row.code_size:g}", place),))
         if row.throughput is None or row.latency is None:
             size = self.entry(operation, types, CostKind.CODE_SIZE, uniform)
-            size = size or self.row(operation, types, CostKind.CODE_SIZE, uniform)
+            size = size or self.row(operation, types, CostKind.CODE_SIZE, uniform, loop)
             size = size and replace(size, latency=min(size.value or 0.0, 1.0))
             return size and size.because(f"no measured cycles: {kind} falls back to the instruction count")
         if kind is CostKind.THROUGHPUT:
             step = Step(f"measured {key}: {row.throughput:g}", place)
             measured = row.throughput if row.pressure else 0.0
-            latency = row.latency
+            latency, carried = row.latency, row.carried
             if self.target.entries and (edited := self.entry(operation, types, CostKind.LATENCY, uniform)):
-                latency = edited.value or 0.0
-            return Cost(row.throughput, (step,), row.pressure, measured, latency=latency)
+                latency, carried = edited.value or 0.0, None
+            return Cost(
+                row.throughput,
+                (step,),
+                row.pressure,
+                measured,
+                False,
+                latency,
+                0.0 if carried is None else latency - carried,
+            )
         value = row.latency if kind is CostKind.LATENCY else max(row.latency, row.code_size)
         return Cost(value, (Step(f"measured {key}: {value:g}", place),))

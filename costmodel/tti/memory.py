@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses, steps
@@ -36,26 +36,26 @@ def adjacent_accesses(accesses: Sequence[Instruction], addresses: Addresses) -> 
     return adjacent
 
 
-def _only_accessed(pointer: Instruction, depth: int = 2) -> Type | None:
-    """The type loaded or stored through `pointer`, perhaps at a constant offset, if nothing else is done with it."""
+def only_accessed(
+    pointer: Instruction, is_fixed: Callable[[Value], bool] = lambda index: isinstance(index, Constant), depth: int = 2
+) -> Type | None:
+    """The type loaded or stored through `pointer`, perhaps at a fixed offset, if nothing else is done with it."""
     accessed = None
     for user in pointer.users:
-        if user.opcode == "load":
+        if user.opcode == "load" or user.intrinsic in ("masked.load", "vp.load"):
             accessed = user.type
-        elif user.opcode == "store" and user.operands[0] is not pointer:
+        elif (user.opcode == "store" or user.intrinsic in ("masked.store", "vp.store")) and user.operands[
+            0
+        ] is not pointer:
             accessed = user.operands[0].type
         elif (
             user.opcode != "getelementptr"
             or not depth
-            or not _is_offset(user)
-            or (accessed := _only_accessed(user, depth - 1)) is None
+            or not all(map(is_fixed, user.operands[1:]))
+            or (accessed := only_accessed(user, is_fixed, depth - 1)) is None
         ):
             return None
     return accessed
-
-
-def _is_offset(gep: Instruction) -> bool:
-    return all(isinstance(index, Constant) for index in gep.operands[1:])
 
 
 def _stepping(scale: int) -> str:
@@ -105,7 +105,7 @@ def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> Addr
     variables, offset = found
     if not variables and not offset:
         return AddressPrice("getelementptr", FREE, True)
-    accessed = _only_accessed(gep)
+    accessed = only_accessed(gep)
     if not variables:
         if accessed is not None:
             return AddressPrice("address.offset", prices.of("address.offset", accessed), True)

@@ -10,9 +10,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, OPS, STRIDES
+from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, OPS, STRIDES, Family, op
 from costmodel.ir.types import I1, IntType, Type, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Constant, Instruction, Local, Value
+from costmodel.tables.operations import FAMILIES
 from costmodel.tti.lookup import Types
 from costmodel.tti.shuffles import classify_shuffle
 
@@ -24,6 +25,7 @@ _RENAMED = {"trunc": "ftrunc", "vector.reverse": "shuffle.reverse", "vector.spli
 _RENAMED |= {"experimental.vp.strided.load": "load.strided", "vector.extract": "shuffle.extract"}
 _RENAMED |= {name: name for name in ("masked.load", "masked.gather")}
 _EXTENDED_BY = {"sext": "signext", "zext": "zeroext"}
+_METADATA_QUOTES = '!"'
 _NO_NANS = frozenset({"nnan", "fast"})
 
 
@@ -96,6 +98,8 @@ def _cast(instruction: Instruction) -> Node:
         if instruction.type == I1 and instruction.opcode == "trunc" and (parity := _parity(instruction)):
             return parity
         is_resize = instruction.opcode in ("zext", "trunc")
+        if is_resize and source.intrinsic == "experimental.get.vector.length":
+            return FREE_NODE
         if is_resize and (_counted_mask(source) or (source.opcode == "and" and _binary(source).covers)):
             return FREE_NODE  # The count is made in a whole register.
     if isinstance(source, Argument) and _EXTENDED_BY.get(instruction.opcode) in source.attributes:
@@ -183,6 +187,12 @@ def _call(instruction: Instruction) -> Node:
     name, arguments = instruction.details.intrinsic, instruction.arguments
     if not name:
         return Node("call")
+    if name.startswith(("vp.", "experimental.constrained.")) and (plain := _plain_operation(instruction)):
+        return plain
+    if name in ("get.active.lane.mask", "stepvector"):
+        return Node(name.removeprefix("get.active."), (instruction.type,))
+    if name == "experimental.cttz.elts":
+        return Node("cttz.elts", (arguments[0].type,), arguments[:1])
     suffix = ".nnan" if not _NO_NANS.isdisjoint(instruction.flags) else ""
     if name == "ctpop" and (packed := _packed_mask(arguments[0])):
         return Node("reduce.add", (packed[0].type,), packed[:1], packed[1:])
@@ -197,6 +207,31 @@ def _call(instruction: Instruction) -> Node:
     if name in INTEGER_INTRINSICS or name in FLOAT_INTRINSICS:
         return Node(name + suffix if name + suffix in OPS else name, (arguments[0].type,), arguments[: OPS[name].arity])
     return Node("llvm." + instruction.details.intrinsic.lower(), (instruction.type,))
+
+
+def _plain_operation(call: Instruction) -> Node | None:
+    """What a length-predicated or a constrained intrinsic does. The vector length is set once, for all of them."""
+    name, arguments = call.intrinsic.removeprefix("vp.").removeprefix("experimental.constrained."), call.arguments
+    if name in ("load", "store"):
+        ty = call.type if name == "load" else arguments[0].type
+        is_plain = _is(arguments[-2], 1)
+        return Node(
+            name if is_plain else f"masked.{name}", (ty,), arguments[:1] if is_plain and name == "store" else ()
+        )
+    if name == "merge" and _is(arguments[0], 1):
+        return None
+    if name in ("select", "merge"):
+        return Node("select", (call.type,), arguments[:3])
+    if name in CASTS:
+        return Node(name, (arguments[0].type, call.type), arguments[:1])
+    if name in ("icmp", "fcmp", "fcmps"):
+        predicate = f"{name[:4]}.{arguments[2].name.strip(_METADATA_QUOTES)}"
+        return Node(predicate if predicate in OPS else FAMILIES[name[:4]], (arguments[0].type,), arguments[:2])
+    if op(name).family is Family.REDUCE:
+        is_ordered = f"{name}.ordered" in OPS and call.flags.isdisjoint(("reassoc", "fast"))
+        return Node(name + ".ordered" * is_ordered, (arguments[1].type,), arguments[1:2])
+    name = {"trunc": "ftrunc"}.get(name, name)
+    return Node(name, (call.type,), arguments[: op(name).arity]) if op(name).family is Family.ARITHMETIC else None
 
 
 def _plain(instruction: Instruction) -> Node:

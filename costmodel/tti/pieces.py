@@ -8,11 +8,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
+from costmodel.ir.ops import Family, op
+from costmodel.ir.types import PointerType
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.tti.cost import FREE, Cost, total
 from costmodel.tti.derivation import Prices
 from costmodel.tti.idioms import Path, Tile
 from costmodel.tti.selection import Selection
+
+_IMPURE = frozenset({"phi", "load", "alloca", "atomicrmw", "cmpxchg", "invoke", "callbr", "va_arg", "landingpad"})
 
 
 class Piece(NamedTuple):
@@ -22,6 +26,61 @@ class Piece(NamedTuple):
     """Each with the cycles from its arrival to the result."""
     last: float
     """The latency of its last machine instruction."""
+
+
+class Work(NamedTuple):
+    pieces: list[Piece]
+    """In the order of the text."""
+    hoisted: list[Piece]
+    """Of a loop: constants, first values and what else is the same on every trip, and so is done ahead of it."""
+
+
+def work_of(selection: Selection, blocks: Iterable[Block], loop: Cycle | None = None) -> Work:
+    work = Work([], [])
+    tiles, borne, fetched, absorbed = selection.tiles, selection.borne, selection.fetched, selection.absorbed
+    invariant: set[Value] = set()
+    for block in blocks:
+        for instruction in block.instructions:
+            found, costs = work.pieces, borne.get(instruction, [])
+            if loop is None:
+                costs = costs + fetched[instruction] if instruction in fetched else costs
+            else:
+                if instruction in fetched:
+                    work.hoisted.append(Piece(instruction, _sum(fetched[instruction]), [], 0.0))
+                if _is_hoisted(instruction, loop, invariant):
+                    found = work.hoisted
+            if instruction in absorbed:
+                found += [Piece(instruction, _sum(costs), [], 0.0)] if costs else []
+            elif tile := tiles.get(instruction):
+                found.append(_tile_piece(selection, instruction, tile, costs))
+            else:
+                cost = _sum(costs)
+                if selection.prices[instruction].operation == "trip.stream" and costs:
+                    cost = replace(cost, latency=0.0)  # The pointer is stepped after it is used.
+                inputs = [(each, cost.latency - cost.advance) for each in instruction.operands]
+                found.append(Piece(instruction, cost, inputs, cost.latency))
+    return work
+
+
+def _is_hoisted(instruction: Instruction, loop: Cycle, invariant: set[Value]) -> bool:
+    opcode = instruction.opcode
+    if opcode == "phi":
+        return instruction.block is loop.header
+    if opcode in _IMPURE or not instruction.name:
+        return False
+    for each in instruction.operands:
+        if isinstance(each, Instruction) and each.block in loop and each not in invariant:
+            return False
+    if opcode == "call" and (
+        not instruction.intrinsic or any(isinstance(each.type.scalar, PointerType) for each in instruction.arguments)
+    ):
+        return False
+    invariant.add(instruction)
+    return True
+
+
+def _sum(costs: list[Cost]) -> Cost:
+    return FREE if not costs else costs[0] if len(costs) == 1 else total((each, 1) for each in costs)
 
 
 @lru_cache(maxsize=8192)
@@ -35,61 +94,24 @@ def _latencies(tile: Tile, prices: Prices) -> dict[Path, float]:
     return {path: tile.cost.latency if cycles == longest else cycles for path, cycles in found.items()}
 
 
-def pieces(selection: Selection, blocks: Iterable[Block], loop: Cycle | None = None) -> list[Piece]:
-    """In the order of the text. In a `loop`, what is the same on every trip is left out, as it is made beforehand."""
-    found = []
-    tiles, borne = selection.tiles, selection.borne
-    absorbed = selection.absorbed
-    invariant: set[Value] = set()
-    for block in blocks:
-        for instruction in block.instructions:
-            if loop is not None and _is_pure(instruction):
-                for each in instruction.operands:
-                    if isinstance(each, Instruction) and each.block in loop and each not in invariant:
-                        break
-                else:
-                    invariant.add(instruction)
-                    continue
-            costs = borne.get(instruction, [])
-            if loop is None and instruction in selection.fetched:
-                costs = costs + selection.fetched[instruction]
-            if instruction in absorbed:
-                found += [Piece(instruction, _sum(costs), [], 0.0)] if costs else []
-            elif tile := tiles.get(instruction):
-                found.append(_tile_piece(selection, instruction, tile, costs))
-            else:
-                cost = replace(_sum(costs), latency=0.0) if instruction.opcode == "phi" and costs else _sum(costs)
-                inputs = [(each, cost.latency) for each in instruction.operands]
-                found.append(Piece(instruction, cost, inputs, cost.latency))
-    return found
-
-
-def _is_pure(instruction: Instruction) -> bool:
-    if instruction.opcode == "call":
-        return bool(instruction.intrinsic and instruction.name) and all(
-            each.type.scalar.text[:3] != "ptr" for each in instruction.arguments
-        )
-    return bool(instruction.name) and instruction.opcode not in _IMPURE
-
-
-_IMPURE = frozenset({"phi", "load", "alloca", "atomicrmw", "cmpxchg", "invoke", "callbr", "va_arg", "landingpad"})
-
-
-def _sum(costs: list[Cost]) -> Cost:
-    return FREE if not costs else costs[0] if len(costs) == 1 else total((each, 1) for each in costs)
-
-
 def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[Cost]) -> Piece:
+    own, node = tile.cost, selection.nodes[root]
     # Spills and constants take ports, but are fetched ahead of their use.
-    cost = replace(_sum([tile.cost, *more]), latency=tile.cost.latency) if more else tile.cost
-    if not tile.match.absorbed:
-        return Piece(root, cost, [(each, cost.latency) for each in root.operands], cost.latency)
+    cost = replace(_sum([own, *more]), latency=own.latency) if more else own
     latencies = _latencies(tile, selection.automaton_of(root).prices)
-    members = selection.members(root)
-    inputs = [
-        (operand, latencies[path])
+    members: dict[Value, Path] = selection.members(root) if tile.match.absorbed else {root: ()}
+    inputs = {
+        operand: latencies[path]
         for member, path in members.items()
         for operand in selection.operands(member)
         if operand not in members
-    ]
-    return Piece(root, cost, inputs, latencies[()])
+    }
+    last = latencies[()]
+    if own.advance:
+        properties = op(node.name)
+        late = node.operands if properties.accumulator is None else [node.operands[properties.accumulator]]
+        for operand in root.operands[:1] if properties.family is Family.REDUCE else late:
+            if operand in inputs:
+                inputs[operand] = own.latency - own.advance
+        last = max(last, own.latency - own.advance) if tile.match.absorbed else last
+    return Piece(root, cost, list(inputs.items()), last)

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
 from costmodel.ir.ops import OPS, Family, op
-from costmodel.ir.types import I1, IntType
+from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
 from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import is_compare
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
+from costmodel.tti.counters import counting_costs, is_invariant
 from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
@@ -50,7 +53,10 @@ class Selection:
         self.tti, self.function, self.kind, self.live = tti, function, kind, live
         divergent = analyze_divergence(function, tti.target).causes if tti.target.spec.divergence else None
         self.addresses = Addresses(layout_of(function.module))
-        self.automaton_of = _automata(tti, kind, divergent)
+        # Only throughput is paid again on every trip; what is hoisted out of a loop still has a size.
+        loops = control_flow(function).nest.inner_cycles if kind is CostKind.THROUGHPUT else []
+        self.loop_of = {block: loop for loop in loops for block in loop.blocks}
+        self.automaton_of = _automata(tti, kind, divergent, self.loop_of)
         self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: self.automaton_of(each).prices)
         self.stack = self.overheads.stack_arguments
         self.sunk: set[Instruction] = set()
@@ -70,6 +76,13 @@ class Selection:
         """And what it costs to put its constants and stack arguments into registers."""
         self.made: set[object] = set()
         self.broken_chains: set[Value] = set()
+        self.compared: dict[Value, Type] = {}
+        """For each vector mask in a loop, integers as wide as the values that were compared."""
+        for loop in loops:
+            for instruction, name, cost in counting_costs(loop, self.automaton_of(loop.header.terminator).prices):
+                self._settle(instruction, name, cost)
+                if instruction.opcode != "add" and instruction.name and not cost.value:
+                    self.overheads.fold(instruction)
         for block in reversed(function.blocks):
             self._name(block)
         for block in function.blocks:
@@ -171,7 +184,12 @@ class Selection:
             self._settle(shift, name, _COVERED)
 
     def _split_condition(self, branch: Instruction) -> None:
-        if branch.opcode == "br" and branch.operands and (parts := split_condition(branch)):
+        if (
+            branch.opcode == "br"
+            and branch.operands
+            and branch not in self.prices
+            and (parts := split_condition(branch))
+        ):
             prices = self.automaton_of(branch).prices
             if not (prices.of("and", I1).hand_written or prices.of("or", I1).hand_written):
                 self.nodes.update(parts.items())
@@ -184,7 +202,7 @@ class Selection:
 
     def _label(self, block: Block) -> None:
         """Give each node its state, operands first."""
-        nodes, states = self.nodes, self.states
+        nodes, states, loop = self.nodes, self.states, self.loop_of.get(block)
         for instruction in block.instructions:
             if (node := nodes.get(instruction)) is None:
                 continue
@@ -202,16 +220,37 @@ class Selection:
                         state = states.get(value, OPAQUE)
                     else:
                         state = OPAQUE
+                    if loop and isinstance(value.type, VectorType):
+                        state = self._in_loop(state, value, loop, automaton)
                 else:
                     state = self._leaf(index, value, instruction, node, automaton)
                 operands.append(state)
             name = node.name
+            if loop and isinstance(instruction.type, VectorType) and instruction.type.scalar == I1:
+                self._note_mask(instruction, node)
             if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
                 if node.types[0] == I1 and not all(map(self._is_condition, node.operands)):
                     self.broken_chains.add(instruction)  # Conditions chain only if all come straight from compares.
                 else:
                     name = "chain." + name
             states[instruction] = automaton.state(name, node.types, operands)
+
+    def _in_loop(self, state: State, vector: Instruction, loop: Cycle, automaton: Automaton) -> State:
+        if vector in self.compared:
+            return automaton.also(state, "mask", (self.compared[vector],))
+        if (node := self.nodes.get(vector)) and node.name == "splat" and is_invariant(node.operands[0], loop):
+            return automaton.also(OPAQUE, "invariant")
+        return state
+
+    def _note_mask(self, mask: Instruction, node: Node) -> None:
+        if is_compare(node.name):
+            ty = self.tti.legalizer.without_pointers(node.types[0])
+            self.compared[mask] = ty.with_scalar(int_type(ty.scalar.bits))
+        elif op(node.name).logic:
+            sources = [
+                self.compared[each] for each in map(self._through_freeze, node.operands) if each in self.compared
+            ]
+            self.compared.update({mask: min(sources, key=lambda ty: ty.bits)} if sources else {})
 
     def _is_condition(self, value: Value) -> bool:
         value = self._through_freeze(value)
@@ -302,16 +341,18 @@ def _fetching(tile: Tile, what: str) -> Cost:
 
 
 def _automata(
-    tti: TargetTransformInfo, kind: CostKind, divergent: Container[Value] | None
+    tti: TargetTransformInfo, kind: CostKind, divergent: Container[Value] | None, in_loops: Collection[Block]
 ) -> Callable[[Instruction], Automaton]:
     """For each instruction, the automaton with its prices: a uniform one may run on another unit."""
     ordinary = automaton_for(tti, kind, False)
+    steady = automaton_for(tti, kind, False, True) if in_loops else ordinary
     if divergent is None:
-        return lambda _: ordinary
+        return lambda instruction: steady if instruction.block in in_loops else ordinary
     is_divergent, uniform = divergent.__contains__, automaton_for(tti, kind, True)
 
     def choose(instruction: Instruction) -> Automaton:
-        values = [instruction] if instruction.name else instruction.operands
-        return ordinary if any(map(is_divergent, values)) else uniform
+        if not any(map(is_divergent, [instruction] if instruction.name else instruction.operands)):
+            return uniform
+        return steady if instruction.block in in_loops else ordinary
 
     return choose

@@ -21,7 +21,7 @@ from costmodel.tables.measured import DISPATCH
 from costmodel.tti.core import ISSUE, Core, core_of
 from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.pieces import Piece, pieces
+from costmodel.tti.pieces import Piece, work_of
 from costmodel.tti.schedule import Chain, in_order, longest_chain, recurrence
 from costmodel.tti.selection import Selection
 
@@ -61,14 +61,12 @@ class FunctionTiming:
 
     @cached_property
     def blocks(self) -> dict[Block, BlockTiming]:
-        """A block in a loop does not pay for constants, or for what else is the same on every trip."""
-        nest, core = control_flow(self._selection.function).nest, core_of(self._selection.tti.target)
-        timings = {}
-        for block in self._selection.function.blocks:
-            work = pieces(self._selection, [block], nest.innermost(block))
+        """What is the same on every trip of a loop is paid by the block that enters it."""
+        core, timings = core_of(self._selection.tti.target), {}
+        for block, work in _work_by_block(self._selection).items():
             ports, stalled = _issue(work, core)
-            bound = next(iter(ports))
-            timings[block] = BlockTiming(max(ports[bound], stalled), longest_chain(work).cycles, _named(ports, stalled))
+            cycles = max(stalled, *ports.values())
+            timings[block] = BlockTiming(cycles, longest_chain(work).cycles, _named(ports, stalled))
         return timings
 
     @cached_property
@@ -91,6 +89,17 @@ def time_loops(selection: Selection) -> list[LoopTiming]:
     return [_trip(selection, cycle) for cycle in innermost]
 
 
+def _work_by_block(selection: Selection) -> dict[Block, list[Piece]]:
+    blocks, nest = selection.function.blocks, control_flow(selection.function).nest
+    found = {block: [] if block in selection.loop_of else work_of(selection, [block]).pieces for block in blocks}
+    for loop in nest.inner_cycles:
+        pieces, hoisted = work_of(selection, loop.blocks, loop)
+        for piece in pieces:
+            found[piece.result.block].append(piece)
+        found[next((each for each in loop.header.predecessors if each not in loop), loop.header)] += hoisted
+    return found
+
+
 def _issue(work: Sequence[Piece], core: Core) -> tuple[dict[str, float], float]:
     """The busy cycles of each resource, the busiest first; and the cycles with an in-order core's stalls."""
     cost = total((piece.cost, 1) for piece in work if piece.cost.value != 0)
@@ -106,7 +115,7 @@ def _named(ports: Mapping[str, float], stalled: float) -> str:
 
 def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     core = core_of(selection.tti.target)
-    work = pieces(selection, cycle.blocks, cycle)
+    work = work_of(selection, cycle.blocks, cycle).pieces
     ports, stalled = _issue(work, core)
     updates = [
         (phi, value)
@@ -115,9 +124,10 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
         if source in cycle
     ]
     carried, chain = recurrence(work, updates), longest_chain(work)
-    if core.window and not core.in_order:  # Little's law: a trip stays in the window until its longest chain ends.
+    if core.window and not core.in_order:
+        # Little's law: the window moves on when the longest chain ends, about half a trip after where it began.
         size = core.width * sum(busy for piece in work for name, busy in piece.cost.pressure if name == DISPATCH)
-        stalled = (chain.cycles + _RETIRING) * min(1.0, size / core.window)
+        stalled = (chain.cycles + _RETIRING) * size / (core.window + size / 2)
     busy = next(iter(ports.values()))
     cycles = max(busy, stalled, carried.cycles)
     bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)
@@ -137,14 +147,13 @@ def estimate(selection: Selection, whole: Cost) -> float | None:
     is_straight = len(function.blocks) == 1 and not function.blocks[0].successors
     if is_straight or whole.value is None or selection.kind is CostKind.CODE_SIZE:
         return whole.bottleneck
-    nest = control_flow(function).nest
     weights = block_weights(function, analyze_loops(function))
     if selection.kind is not CostKind.THROUGHPUT:
         prices = selection.prices
         return sum(runs * (prices[each].cost.value or 0.0) for b, runs in weights.items() for each in b.instructions)
     loops = time_loops(selection)
     cycles = sum(weights[loop.header] * loop.cycles for loop in loops)
-    for block, runs in weights.items():
-        if (cycle := nest.innermost(block)) is None or cycle.children:
-            cycles += runs * (total((each.cost, 1) for each in pieces(selection, [block], cycle)).bottleneck or 0.0)
+    for block, work in _work_by_block(selection).items():
+        if block not in selection.loop_of:
+            cycles += weights.get(block, 0) * (total((each.cost, 1) for each in work).bottleneck or 0.0)
     return cycles

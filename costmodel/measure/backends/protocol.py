@@ -32,6 +32,8 @@ class Cycles:
     """The critical path through registers, on a processor with units to spare."""
     guessed: tuple[str, ...] = ()
     """Instructions that llvm-mca does not know. Each takes no resource, as when it skips them, and one cycle."""
+    carried: float = 0.0
+    """Of a loop's trip: what each further one adds to the critical path."""
 
 
 class Backend(Protocol):

@@ -36,41 +36,44 @@ class _Step(NamedTuple):
 
 
 def time_code(model: SchedulingModel, codes: Sequence[Compiled]) -> list[Cycles | Failure]:
-    asked = {work: _questions(work) for work in dict.fromkeys(code.work for code in codes)}
+    keys = [(code.work, None if code.before is None else _mode_after(code.before)) for code in codes]
+    asked = {key: _questions(key[0], key[1] or "") for key in dict.fromkeys(keys)}
     # Instructions that change the mode go after those that are timed without one.
     distinct = sorted({*chain.from_iterable(asked.values())}, key=lambda q: (q[0], q[1].startswith("vset"), q[1]))
     timings = model.timings([Question(*question) for question in distinct])
     read_flow = cache(flow_reader(model.mca.triple))
     steps = {question: _steps(question[1], each, read_flow) for question, each in zip(distinct, timings, strict=True)}
     timed = {
-        work: _time([step for question in questions for step in steps[question]], model)
-        for work, questions in asked.items()
+        key: _time([step for question in questions for step in steps[question]], model, key[1] is not None)
+        for key, questions in asked.items()
     }
-    return [timed[code.work] for code in codes]
+    return [timed[key] for key in keys]
+
+
+def _mode_after(work: Sequence[str]) -> str:
+    found = next(filter(None, map(_VECTOR_TYPE.match, reversed(work))), None)
+    return f"vsetvli zero, zero, {found[1]}, ta, ma" if found else ""
 
 
 def time_trips(model: SchedulingModel, loops: Sequence[MachineLoop]) -> list[float | None]:
     """A loop is timed under the last vector type that was set before it."""
-    asked = [
-        Question(next(filter(_VECTOR_TYPE.match, reversed(loop.before)), ""), "\n".join(loop.work)) for loop in loops
-    ]
+    asked = [Question(_mode_after(loop.before), "\n".join(loop.work)) for loop in loops]
     distinct = list(dict.fromkeys(asked))
     cycles = dict(zip(distinct, model.steady_cycles(distinct), strict=True))
     return [cycles[question] for question in asked]
 
 
-def _questions(work: Sequence[str]) -> list[tuple[str, str]]:
+def _questions(work: Sequence[str], mode: str) -> list[tuple[str, str]]:
     """The fields of a `Question` for each instruction.
 
     A RISC-V vector instruction is timed under the last vector type set, and Arm's prefixes stay with what they govern.
     """
     questions = []
-    mode = ""
     lines = iter(work)
     for line in lines:
         if line[0] in "iv":
-            if vector_type := _VECTOR_TYPE.match(line):
-                mode = f"vsetvli zero, zero, {vector_type[1]}, ta, ma"
+            if _VECTOR_TYPE.match(line):
+                mode = _mode_after([line])
             elif block := _PREDICATES.match(line + "\n"):
                 line = "\n".join([line, *(following for _, following in zip(block[1], lines, strict=False))])
         elif line.startswith("movprfx"):
@@ -91,7 +94,7 @@ def _steps(text: str, timings: list[Timing], read_flow: Callable[[str], Flow]) -
     return [_Step(_GUESS, read_flow(line), line) for line in lines]
 
 
-def _time(steps: Sequence[_Step], model: SchedulingModel) -> Cycles | Failure:
+def _time(steps: Sequence[_Step], model: SchedulingModel, is_trip: bool) -> Cycles | Failure:
     guessed = tuple(step.guessed for step in steps if step.guessed)
     if steps and len(guessed) == len(steps):
         return Failure(f"llvm-mca knows none of its instructions, such as `{guessed[0]}`")
@@ -100,7 +103,8 @@ def _time(steps: Sequence[_Step], model: SchedulingModel) -> Cycles | Failure:
         for resource, cycles in usage:
             busy[resource] = busy.get(resource, 0) + cycles * times
     pressure = {resource: busy[resource] / model.units[resource] for resource in sorted(busy) if busy[resource]}
-    return Cycles(max(pressure.values(), default=0.0), pressure, float(_critical_path(steps)), guessed)
+    carried = _critical_path([*steps] * 3) - _critical_path([*steps] * 2) if is_trip else 0
+    return Cycles(max(pressure.values(), default=0.0), pressure, float(_critical_path(steps)), guessed, carried)
 
 
 def _critical_path(steps: Sequence[_Step]) -> int:

@@ -8,6 +8,7 @@ from costmodel.ir.types import I1, I32, I64, Type, VectorType
 from costmodel.measure.catalogue.accumulators import accumulator_rows
 from costmodel.measure.catalogue.common import Rows
 from costmodel.measure.catalogue.control import control_rows, frame_rows
+from costmodel.measure.catalogue.loops import loop_rows
 from costmodel.measure.catalogue.scalars import scalar_rows
 from costmodel.measure.catalogue.vectors import vector_rows
 from costmodel.tables.measured import row_key
@@ -36,7 +37,18 @@ def llvm_rows(target: Target) -> list[str]:
             if all(ty.scalar in (I1, I32) or (ty.scalar == I64 and "(" not in operation) for ty in types)
             or ("(" not in operation and not any(isinstance(ty, VectorType) for ty in types) and types[0].bits <= 32)
             if not operation.startswith(
-                ("store", "masked.", "atomicrmw", "cmpxchg", "load.stride", "load.atomic", "shuffle.")
+                (
+                    "store",
+                    "masked.",
+                    "atomicrmw",
+                    "cmpxchg",
+                    "load.stride",
+                    "load.atomic",
+                    "shuffle.",
+                    "lane.",
+                    "cttz.elts",
+                )
             )
         ]
+    keys += [row_key(parse_operation(name), types, loop=True) for name, types in loop_rows(target.spec)]
     return list(dict.fromkeys(keys + keys_of(frame_rows(target))))

@@ -56,7 +56,9 @@ def _widened(pairs: Iterable[tuple[Type, ...]], lanes: Iterable[int], most_bits:
 def vector_rows(section: TypesSection) -> Rows:
     """Wider vectors than these are priced by splitting them."""
     register = max([128, *section.vector_bits])
-    yield from _element_wise(_vectors(INTEGERS, _POWERS, register), _vectors((HALF, *FLOATS), _POWERS, register))
+    yield from _element_wise(
+        _vectors(INTEGERS, (*_POWERS, 128), register), _vectors((HALF, *FLOATS), _POWERS, register)
+    )
     yield from _casts(min(2048, 4 * register))
     moves = _moves(min(2048, 4 * register))
     if max(section.vector_bits, default=0) <= 32:  # Wider lanes are registers of their own, and never need moving.
@@ -68,7 +70,7 @@ def vector_rows(section: TypesSection) -> Rows:
     if section.strided_loads:
         yield from each(["load.strided"], _vectors(_NUMBERS, _POWERS[:-1]))
     if section.scalable_bits:
-        yield from _scalable(section.scalable_bits)
+        yield from _scalable(section.scalable_bits, section.strided_loads)
 
 
 def _element_wise(integers: list[VectorType], floats: list[VectorType]) -> Rows:
@@ -97,12 +99,15 @@ def _casts(most_bits: int) -> Rows:
     yield from each(
         (f"bitcast({test})" for test in tests), [(ty, int_type(ty.lanes)) for ty in _vectors(INTEGERS, _USUAL)]
     )
+    yield from each(("lane.mask", "cttz.elts"), _vectors([I1], _POWERS[:-1]))
     yield from each(("and", "or", "xor", "extractelement", "insertelement", "gather"), _vectors([I1], _POWERS[:-1]))
 
 
 def _moves(most_bits: int) -> Rows:
     vectors = _vectors((*_NUMBERS, HALF), _POWERS, most_bits)
     yield from each(["load"], _vectors((*_NUMBERS, HALF), (*range(2, 33), 64), most_bits))
+    yield from each(("load", "store"), _vectors([I8], [128], most_bits // 2))
+    yield from each(("masked.load", "masked.store"), _vectors((I8, I16), (32, 64), most_bits // 4))
     yield from each(["store"], _vectors((*_NUMBERS, HALF), (*_POWERS, 3, 5, 6, 7, 12, 24), most_bits))
     yield from each(("load.unaligned", "store.unaligned", "address.offset", "address.indexed"), vectors)
     yield from each(("const", "const.zero", "const.vector", "splat", "splat(load)"), vectors)
@@ -198,7 +203,7 @@ def _mask_reductions() -> Rows:
         yield from each((f"{name}({test})" for name in EXTENSIONS for test in tests), _widened(same_width, _USUAL, 512))
 
 
-def _scalable(widths: tuple[int, ...]) -> Rows:
+def _scalable(widths: tuple[int, ...], strided_loads: bool) -> Rows:
     def vectors(elements: Iterable[Type]) -> list[VectorType]:
         return [
             VectorType(element, lanes, scalable=True)
@@ -208,7 +213,7 @@ def _scalable(widths: tuple[int, ...]) -> Rows:
         ]
 
     integers, floats = vectors(INTEGERS), vectors(FLOATS)
-    yield from ((name, types) for name, types in _element_wise(integers, floats) if "rem" not in name)
+    yield from _element_wise(integers, floats)
     moves = (
         "load",
         "store",
@@ -223,8 +228,18 @@ def _scalable(widths: tuple[int, ...]) -> Rows:
     yield from each(moves, integers, floats)
     yield from each((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS if kind != "mul"), integers)
     yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS if not kind.startswith("fmul")), floats)
-    masks = [ty.with_scalar(I1) for ty in vectors([I32])]
+    yield from each(["stepvector"], integers)
+    yield from each(["load.strided"] * strided_loads, integers, floats)
+    masks = list(dict.fromkeys(ty.with_scalar(I1) for ty in integers))
     yield from each(("and", "or", "xor", "reduce.add", "reduce.and", "reduce.or", "reduce.xor"), masks)
+    yield from each(("lane.mask", "cttz.elts"), masks)
+    yield from each(EXTENSIONS, [(ty.with_scalar(I1), ty) for ty in integers])
+    yield from each(["reduce.add(zext)"], [(mask, mask.with_scalar(ty)) for mask in masks for ty in INTEGERS])
+    for tests, compared in ((compares("_", "_"), integers), (compares("_", "_", floats=True), floats)):
+        whole = [ty for ty in compared if ty.bits >= min(max(widths), 64)]
+        yield from each((f"reduce.{kind}({test})" for kind in ("and", "or") for test in tests), whole)
+        counted = [(ty, ty.with_scalar(count)) for ty in whole for count in (I32, I64)]
+        yield from each((f"reduce.add(zext({test}))" for test in tests), counted)
     for name, source, result in conversions():
         yield from each(
             [name],

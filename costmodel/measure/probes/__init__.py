@@ -8,6 +8,7 @@ from costmodel.measure.probes.declared import intrinsic_recipe, is_opaque, opaqu
 from costmodel.measure.probes.expressions import expression_recipe
 from costmodel.measure.probes.partial_sums import partial_sum_recipe
 from costmodel.measure.probes.recipe import Context, Recipe
+from costmodel.measure.probes.trips import trip_recipe
 from costmodel.tables.operations import Operation
 from costmodel.tables.partial_sums import PARTIAL_SUMS
 from costmodel.tti.lookup import Types
@@ -18,6 +19,8 @@ __all__ = ["Recipe", "llvm_recipe"]
 def llvm_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
     if operation.name not in OPS:
         return intrinsic_recipe(context, operation, types)
+    if operation.name in ("trip", "trip.stream"):
+        return trip_recipe(context, operation, types)
     if operation.name in PARTIAL_SUMS:
         return partial_sum_recipe(context, operation, types)
     if types and is_opaque(context.target, types[0]):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 from costmodel.errors import InputError
-from costmodel.ir.types import I1, VOID, Type, VectorType
+from costmodel.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, VOID, IntType, Type, VectorType
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText
@@ -16,6 +17,16 @@ from costmodel.tti.legalization import Legalizer
 from costmodel.tti.lookup import Types, describe
 
 OPAQUE_OPERATIONS = ("load", "store", "store(load)", "copy", "copy.out")
+_ON_VECTORS = {
+    "{v} (ptr, {m}, {v} zeroinitializer)": ["masked.expandload"],
+    "void ({v}, ptr, {m})": ["masked.compressstore"],
+    "{v} ({v}, {m}, {v} poison)": ["experimental.vector.compress"],
+}
+_ON_INTEGERS = {
+    "{v} ({v}, {v})": ["sshl.sat", "ushl.sat"],
+    "{v} ({v}, {v}, i32 3)": ["smul.fix", "umul.fix", "smul.fix.sat", "umul.fix.sat"],
+}
+"""Intrinsics that every target with vectors is asked about."""
 
 
 def row_types(target: Target, signature: Signature) -> Types:
@@ -25,6 +36,14 @@ def row_types(target: Target, signature: Signature) -> Types:
 def declared_intrinsics(target: Target) -> Iterator[tuple[str, Signature]]:
     for text, names in target.spec.intrinsics.items():
         yield from (("llvm." + name.removeprefix("llvm."), parse_signature(text)) for name in names)
+    if (register := max(target.spec.types.vector_bits, default=0)) >= 64:
+        shapes = [(False, bits) for bits in sorted({128, min(register, 512)})]
+        shapes += [(True, 128)] * bool(target.spec.types.scalable_bits)
+        for (scalable, bits), element in product(shapes, (I8, I16, I32, I64, FLOAT, DOUBLE)):
+            vector = VectorType(element, bits // element.bits, scalable)
+            for text, usual in (_ON_VECTORS | (_ON_INTEGERS if isinstance(element, IntType) else {})).items():
+                signature = parse_signature(text.format(v=vector, m=vector.with_scalar(I1)))
+                yield from (("llvm." + name, signature) for name in usual if not scalable or "masked" not in name)
 
 
 def is_opaque(target: Target, ty: Type) -> bool:
@@ -42,7 +61,7 @@ def _updater(target: Target, ty: Type) -> tuple[str, Signature] | None:
 def _feed(function: FunctionText, ty: Type) -> Value:
     """A vector is loaded, and worked on if it is opaque, so that it is in its proper register."""
     name = f"a{len(function.parameters)}"
-    if not isinstance(ty, VectorType):
+    if not isinstance(ty, VectorType) or (ty.scalar == I1 and ty.lanes <= 64):
         return function.argument(ty, name)
     value = function.load(ty, function.argument(function.context.pointer, name), 16)
     if not is_opaque(function.context.target, ty):
@@ -73,7 +92,7 @@ def intrinsic_recipe(context: Context, operation: Operation, types: Types) -> Re
             function.keep(function.call(signature.result, operation.name, arguments))
         else:
             for argument in arguments:
-                if argument.name.startswith("%"):
+                if argument.name.startswith("%") and not (argument.type.scalar == I1 and 1 < argument.type.lanes <= 64):
                     function.keep(argument)
         texts.append(function.text())
     return Recipe.of(*texts)

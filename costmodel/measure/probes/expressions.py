@@ -7,9 +7,10 @@ and many.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-from costmodel.ir.ops import CONSTANTS, op
+from costmodel.ir.ops import CONSTANTS, Family, op
 from costmodel.ir.types import I1, I32, VOID, FloatType, IntType, Type, VectorType, int_type, is_scalable, short_name
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
@@ -22,6 +23,7 @@ _PLAIN_VECTOR = VectorType(I32, 4)
 _APART = 3
 """Elements from one load to the next, for loads that are not adjacent."""
 
+_NEVER_CARRY = ("shl", "lshr", "ashr", "sabd", "uabd")
 _SOURCE_LANES = {"shuffle.extract": 2, "shuffle.extract.high": 2, "shuffle.concat": 0.5, "shuffle.widen": 0.5}
 _RESHAPES_LOADS = ("zext", "sext", "uitofp", "sitofp", "fpext", "shuffle.", "extractelement", "reduce.", "bitcast")
 """A back end would rather load again, extended or in part, than do these; so their operand is computed."""
@@ -52,8 +54,13 @@ class Expression:
         self._leaves = 0
 
     def recipe(self, result: Value | None = None) -> Recipe:
-        baseline = self.baseline.text() if self.baseline.lines else ""
-        return Recipe.of(self.probe.text(result), baseline) + self.corrections
+        probe, baseline = self.probe.text(result), self.baseline.text()
+        recipe = Recipe.of(probe, baseline if self.baseline.lines else "")
+        if self.context.loop:  # Even an empty loop has work to take off, though none that lengthens a chain.
+            recipe = Recipe(
+                Recipe.of(probe, baseline).terms, recipe.latency_terms, probe * bool(self.probe.accumulator)
+            )
+        return recipe + self.corrections
 
     def value(self, operation: Operation, types: Types, user: str = "") -> Value:
         name, ty = operation.name, types[-1]
@@ -61,6 +68,16 @@ class Expression:
             return self._register(ty, user)
         if name == "shared":
             return self._argument(ty, f"shared{ty.bits}", user)
+        if name == "invariant":
+            self._constants += 1
+            return self.probe.invariant(ty, f"k{self._constants}")
+        if name == "mask":
+            return self._mask(ty, ty)
+        if name == "stepvector":
+            return self.probe.call(ty, "llvm.stepvector" + _suffix(ty), [])
+        if name == "lane.mask":
+            bounds = [self.probe.argument(self.context.word, each) for each in ("index", "count")]
+            return self.probe.call(ty, "llvm.get.active.lane.mask" + _suffix(ty, self.context.word), bounds)
         if name in CONSTANTS:
             self._constants += 1
             is_shift = user in ("shl", "lshr", "ashr", "fshl", "fshr")
@@ -71,8 +88,9 @@ class Expression:
             return self._load(name, ty)
         if name in ("splat", "gather") or name.startswith("insertelement"):
             return self._build_vector(operation, types)
-        operands = []
-        for operand, below in typed_operands(operation, types):
+        operands, typed = [], typed_operands(operation, types)
+        carried = _carried_operand(operation, typed) if self.context.loop and not user else None
+        for operand, below in (each for position, each in enumerate(typed) if position != carried):
             if name in _SOURCE_LANES and isinstance(ty, VectorType):
                 below = (ty.with_lanes(int(ty.lanes * _SOURCE_LANES[name])),)
             elif name.startswith("shuffle.stride") and isinstance(ty, VectorType):
@@ -81,6 +99,8 @@ class Expression:
                 operands.append(self._mask(below[-1], ty))
                 continue
             operands.append(self.value(operand, below, name))
+        if carried is not None:
+            operands.insert(carried, self.probe.carry(ty if name == "select" else operands[-1].type))
         if name.startswith("store"):
             return self._store(name, operands[0])
         if name.startswith("extractelement"):
@@ -123,7 +143,7 @@ class Expression:
         )
         compare = Operation("icmp.slt")
         self.corrections -= expression_recipe(self.context, compare, (compared,))
-        return self.value(compare, (compared,))
+        return self.value(compare, (compared,), "mask")
 
     def _pointer(self, ty: Type, adjacent: bool, space: Type) -> Value:
         self._leaves += 1
@@ -140,7 +160,8 @@ class Expression:
         if name == "load.strided":
             size, word = element_bytes(ty), self.context.word
             arguments = [f"{pointer.type} align {size} {pointer.name}", f"{word} {size * _APART}"]
-            arguments += [f"{ty.with_scalar(I1)} splat (i1 true)", f"i32 {ty.lanes}"]
+            length = probe.argument(I32, "length", "signext").typed if is_scalable(ty) else f"i32 {ty.lanes}"
+            arguments += [f"{ty.with_scalar(I1)} splat (i1 true)", length]
             return probe.call(ty, "llvm.experimental.vp.strided.load" + _suffix(ty, pointer.type, word), arguments)
         if "stride" in name and isinstance(ty, VectorType):
             span, stride = ty.with_lanes(_span(name, ty)), int(name[-1])
@@ -204,6 +225,14 @@ class Expression:
         return vector if name == "gather" else self.probe.shuffle([vector], [0] * ty.lanes)
 
 
+def _carried_operand(operation: Operation, typed: Sequence[tuple[Operation, Types]]) -> int | None:
+    """In a loop, the last `_` of an operation that joins values is the accumulator."""
+    free = [position for position, (operand, _) in enumerate(typed) if operand.name == "_"]
+    joins = op(operation.name).family is Family.ARITHMETIC and len(typed) > 1
+    is_fixed = any(operand.name in (*CONSTANTS, "invariant") for operand, _ in typed)
+    return free[-1] if free and joins and not is_fixed and operation.name not in _NEVER_CARRY else None
+
+
 def _suffix(*types: Type) -> str:
     return "".join("." + short_name(ty) for ty in types)
 
@@ -244,16 +273,18 @@ def expression_recipe(context: Context, operation: Operation, types: Types) -> R
 def _once(context: Context, operation: Operation, types: Types, is_vector: bool) -> Recipe:
     expression = Expression(context)
     result = expression.value(operation, types)
-    if _is_vector_mask(result.type):
+    if _is_vector_mask(result.type) and not expression.probe.accumulator:
         # A mask has no register of its own to be kept in; it is used by a select, whose price is taken off.
         bits = types[0].scalar.bits
         selected = result.type.with_scalar(int_type(bits if bits in (8, 16, 64) else 32))
-        operands = [result, *(expression.value(Operation("_"), (selected,)) for _ in range(2))]
+        operands = [result, *(expression.value(Operation("_"), (selected,), "select") for _ in range(2))]
         result = expression.probe.apply("select", operands, selected)
         expression.corrections -= _select(context, selected)
+    if context.loop:
+        return expression.recipe(result)
     # Setting up the vector unit is paid once for a whole expression, by the reduction that ends it.
     ends_expression = not isinstance(result.type, VectorType) and any(
-        part in str(operation) for part in ("reduce.", "packed.", "bitcast(")
+        part in str(operation) for part in ("reduce.", "packed.", "bitcast(", "cttz.elts")
     )
     if is_vector:
         loaded = types[0] if operation.name == "load" and is_scalable(types[0]) else _PLAIN_VECTOR
@@ -312,7 +343,7 @@ def _select(context: Context, ty: Type) -> Recipe:
     def selects(count: int, *, late: bool = False) -> Recipe:
         expression = Expression(context, repeated=True)
         probe = expression.probe
-        condition = expression.value(Operation("icmp.slt"), (compared,))
+        condition = expression.value(Operation("icmp.slt"), (compared,), "select")
         for _ in range(max(1, count)):
             operands = [expression.value(Operation("_"), (ty,)) for _ in range(2)]
             for _ in range(3 * late):  # The operand then arrives after the condition.

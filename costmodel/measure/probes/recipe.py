@@ -9,12 +9,17 @@ from typing import NamedTuple
 from costmodel.ir.types import PointerType, Type, int_type
 from costmodel.tables.target import Target
 
+LOOP_LABEL = "trip"
+"""A probe with a block of this name is measured by its loop alone."""
+
 Terms = tuple[tuple[float, str], ...]
 
 
 class Context(NamedTuple):
     target: Target
     uniform: bool
+    loop: bool = False
+    """Whether the probe is the body of a loop, of which only one trip is counted."""
 
     @property
     def pointer(self) -> PointerType:
@@ -37,6 +42,8 @@ class Recipe:
     """Each probe's IR with a coefficient. The row is the sum of coefficient x count, and so is its throughput."""
     latency_terms: Terms = ()
     """The same for latency, where independent copies would overlap."""
+    carried: str = ""
+    """The probe whose recurrence is the latency from the accumulator, if there is one."""
 
     @classmethod
     def of(cls, probe: str, baseline: str = "") -> Recipe:
@@ -44,12 +51,13 @@ class Recipe:
         return cls(terms, terms)
 
     def __add__(self, other: Recipe) -> Recipe:
-        return Recipe(_merged(self.terms + other.terms), _merged(self.latency_terms + other.latency_terms))
+        return Recipe(
+            _merged(self.terms + other.terms), _merged(self.latency_terms + other.latency_terms), self.carried
+        )
 
     def __mul__(self, factor: float) -> Recipe:
-        return Recipe(
-            *(tuple((each * factor, text) for each, text in terms) for terms in (self.terms, self.latency_terms))
-        )
+        terms, latencies = (tuple((n * factor, text) for n, text in each) for each in (self.terms, self.latency_terms))
+        return Recipe(terms, latencies)
 
     def __sub__(self, other: Recipe) -> Recipe:
         return self + other * -1

@@ -8,7 +8,7 @@ from costmodel.errors import InputError
 from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS
 from costmodel.ir.types import I1, I32, VOID, FloatType, StructType, Type, VectorType, int_type, short_name
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Value
-from costmodel.measure.probes.recipe import Context
+from costmodel.measure.probes.recipe import LOOP_LABEL, Context
 from costmodel.tables.operations import is_compare
 
 _FLAGS = {"add": "nsw ", "sub": "nsw ", "mul": "nsw ", "fmul": "contract "}
@@ -23,9 +23,12 @@ class FunctionText:
         self.parameters: dict[str, str] = {}
         self.lines: list[str] = []
         self.declarations: list[str] = []
+        self.before: list[str] = []
+        """In a loop, what comes ahead of it."""
+        self.accumulator: Value | None = None
 
     def argument(self, ty: Type, name: str, attribute: str = "") -> Value:
-        attributes = filter(None, [attribute, "inreg" if self.context.uniform else ""])
+        attributes = dict.fromkeys(filter(None, [attribute, "inreg" if self.context.uniform else ""]))
         self.parameters.setdefault(name, " ".join([str(ty), *attributes, f"%{name}"]))
         return Value(ty, f"%{name}")
 
@@ -33,6 +36,20 @@ class FunctionText:
         name = f"%v{len(self.lines)}"
         self.lines.append(f"  {instruction}" if ty == VOID else f"  {name} = {instruction}")
         return Value(ty, name)
+
+    def invariant(self, ty: Type, name: str) -> Value:
+        """A splat that is made ahead of the loop."""
+        scalar = self.argument(ty.scalar, name)
+        self.before += [
+            f"  %{name}.first = insertelement {ty} poison, {scalar.typed}, i32 0",
+            f"  %{name}.all = shufflevector {ty} %{name}.first, {ty} poison, {ty.with_scalar(I32)} zeroinitializer",
+        ]
+        return Value(ty, f"%{name}.all")
+
+    def carry(self, ty: Type) -> Value:
+        """The result of the trip before."""
+        self.accumulator = Value(ty, "%sum")
+        return self.accumulator
 
     def label(self, name: str) -> None:
         self.lines.append(f"{name}:")
@@ -57,10 +74,34 @@ class FunctionText:
     def load(self, ty: Type, pointer: Value, alignment: int = 0) -> Value:
         return self.emit(ty, f"load {ty}, {pointer.typed}, align {alignment or element_bytes(ty)}")
 
+    def _looped(self, result: Value | None) -> list[str]:
+        """The store keeps loads in the loop. An accumulator is used after it, in its own domain."""
+        lines, after = self.lines, []
+        pointer, word = self.argument(self.context.output, "out").typed, self.argument(I32, "go", "inreg").typed
+        if result and (total := self.accumulator):
+            ty = total.type
+            lines = [f"  %sum = phi {ty} [zeroinitializer, %entry], [{result.name}, %{LOOP_LABEL}]", *lines]
+            if ty.scalar == I1:
+                ty = ty.with_scalar(I32)
+                after.append(f"  %wide = zext {result.typed} to {ty}")
+                result = Value(ty, "%wide")
+            after.append(
+                f"  %used = {'fdiv' if isinstance(ty.scalar, FloatType) else 'mul'} {result.typed}, {result.name}"
+            )
+            after.append(f"  store {ty} %used, {pointer}, align {element_bytes(ty)}")
+        elif result:
+            self.keep(result)
+        lines = ["entry:", *self.before, f"  br label %{LOOP_LABEL}", f"{LOOP_LABEL}:", *lines]
+        lines += [f"  store volatile {word}, {pointer}", f"  %again = icmp ne {word}, 0"]
+        return [*lines, f"  br i1 %again, label %{LOOP_LABEL}, label %exit", "exit:", *after]
+
     def text(self, result: Value | None = None) -> str:
+        lines = self.lines
+        if self.context.loop:
+            lines, result = self._looped(result), None
         returned = "void" if result is None else f"zeroext {I1}" if result.type == I1 else result.type
         header = f"define {returned} @probe({', '.join(self.parameters.values())}) nounwind {{"
-        return "\n".join([*self.declarations, header, *self.lines, f"  ret {result.typed if result else 'void'}", "}"])
+        return "\n".join([*self.declarations, header, *lines, f"  ret {result.typed if result else 'void'}", "}"])
 
     def apply(self, name: str, operands: Sequence[Value], result: Type) -> Value:
         """The operation `name`. `result` matters only where the operands do not settle it."""
@@ -84,6 +125,9 @@ class FunctionText:
             return self.emit(operands[-1].type, f"{name} {', '.join(each.typed for each in operands)}")
         if plain in ("reduce", "packed"):
             return self._reduce(name, first)
+        if name == "cttz.elts":
+            word = self.context.word
+            return self.call(word, f"llvm.experimental.cttz.elts.{word}.{short_name(ty)}", [first, "i1 true"])
         if plain == "shuffle":
             return self._shuffle(detail, operands, result)
         return self._intrinsic(name.removeprefix("chain."), operands)
@@ -107,7 +151,14 @@ class FunctionText:
         flags = "nnan ninf nsz " if detail == "nnan" else ""
         if kind in ("fadd", "fmul"):
             identity = f"{element} {'-0.0' if kind == 'fadd' else '1.0'}"
-            arguments.insert(0, self.argument(element, "start") if detail else identity)
+            start = (
+                identity
+                if not detail
+                else self.carry(element)
+                if self.context.loop
+                else self.argument(element, "start")
+            )
+            arguments.insert(0, start)
             flags = "" if detail else "fast "
         return self.call(element, f"llvm.vector.reduce.{kind}.{short_name(vector.type)}", arguments, flags)
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from costmodel.ir.ops import INTEGER_REDUCTIONS
-from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import I1, FloatType, IntType, Type, VectorType, int_type
 from costmodel.measure.codegen import Failure
 from costmodel.measure.opt import Opt, total_cost
 from costmodel.measure.single import single_operation
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.measured import Row, row_key
+from costmodel.tables.measured import Row, parse_key, row_key
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import Types, describe
 
@@ -31,8 +30,7 @@ class Query(NamedTuple):
 
     @classmethod
     def of_key(cls, key: str) -> Query:
-        name, *types = key.removeprefix("uniform ").split(" ")
-        return cls(name, tuple(map(parse_type, types)))
+        return cls(*parse_key(key)[:2])
 
     @property
     def key(self) -> str:

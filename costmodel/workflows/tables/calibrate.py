@@ -15,11 +15,12 @@ from costmodel.measure.calibration import (
     Progress,
     calibrate,
     catalogue,
+    compile_probes,
     measure_rows,
     missing_rows,
     recipe_for,
 )
-from costmodel.measure.codegen import Failure, compile_each
+from costmodel.measure.codegen import Failure
 from costmodel.measure.counting import Compiled
 from costmodel.measure.cycles import Cycles, measure_cycles
 from costmodel.tables.editing import name_measured_rows, users_file
@@ -127,11 +128,13 @@ class RowProbes:
     stored: tuple[Row, Location] | None
 
 
-def probe_row(target: Target, operation: str, types: Sequence[str], *, uniform: bool = False) -> RowProbes:
+def probe_row(
+    target: Target, operation: str, types: Sequence[str], *, uniform: bool = False, in_loop: bool = False
+) -> RowProbes:
     """Measure one row afresh, whether or not the table has it; with cycles where llvm-mca can give them."""
     parsed = parse_operation(operation)
     parsed = parsed._replace(name=FAMILIES.get(parsed.name, parsed.name))
-    key = row_key(parsed, checked_types(parsed, tuple(map(parse_type, types))), uniform)
+    key = row_key(parsed, checked_types(parsed, tuple(map(parse_type, types))), uniform, in_loop)
     recipe = recipe_for(target, key)
     try:
         measured = measure_rows(target, [key], cycles=True)[key]
@@ -143,7 +146,7 @@ def probe_row(target: Target, operation: str, types: Sequence[str], *, uniform: 
     sizes = {text: coefficient for coefficient, text in recipe.terms}
     latencies = {text: coefficient for coefficient, text in recipe.latency_terms if timed}
     texts = list(sizes | latencies)
-    codes = [code for code in compile_each(texts, target) if isinstance(code, Compiled)]
+    codes = [code for code in compile_probes(texts, target) if isinstance(code, Compiled)]
     timings = measure_cycles(target, codes) if timed else [None] * len(codes)
     probes = [
         Probe(text, code, timing if isinstance(timing, Cycles) else None, sizes.get(text, 0), latencies.get(text, 0))

@@ -18,6 +18,7 @@ from costmodel.sfpu.chip import section_problems
 from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
+from costmodel.tables.measured import plain_key
 from costmodel.tables.nodes import Location, parse_yaml
 from costmodel.tables.operations import FAMILIES
 from costmodel.tables.overlap import EntryIndex, includes
@@ -202,7 +203,7 @@ def _older_rows(target: Target) -> list[InputError]:
     if is_shipped(rows.path):
         return []
     keys = [key for key in missing_rows(target, rows) if not any(key in each for each in target.measured)]
-    names = [name for name, _ in Counter(key.removeprefix("uniform ").partition(" ")[0] for key in keys).most_common(4)]
+    names = [name for name, _ in Counter(plain_key(key).partition(" ")[0] for key in keys).most_common(4)]
     additions = [f"{len(keys):,} row{'s' * (len(keys) > 1)}, such as {', '.join(names)}"] if keys else []
     if "cycles" in rows.stamp and not rows.core:
         additions.append("the core's window and groups of ports")

@@ -11,16 +11,15 @@ from functools import lru_cache
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.ir.spelling import parse_type
 from costmodel.ir.values import Function
 from costmodel.tables.editing import entry_fields
 from costmodel.tables.entries import Entry
 from costmodel.tables.key_patterns import key_matches
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.measured import Row, row_key
+from costmodel.tables.measured import Row, RowKey, parse_key, row_key
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.lookup import Types, generalisations
+from costmodel.tti.lookup import generalisations
 from costmodel.vectorize.slp.decide import Decision, decide_sites
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.workflows.sources import module_for
@@ -124,20 +123,19 @@ def _sample_keys(entry: Entry) -> Iterator[str]:
 def _price_change(
     old: TargetTransformInfo, new: TargetTransformInfo, key: str, kinds: Sequence[CostKind]
 ) -> PriceChange:
-    operation, *names = key.removeprefix("uniform ").split()
-    types, uniform = tuple(map(parse_type, names)), key.startswith("uniform ")
     prices = {}
     for kind in kinds:
-        was, now = (_price(tti, operation, types, kind, uniform) for tti in (old, new))
+        was, now = (_price(tti, parse_key(key), kind) for tti in (old, new))
         if was != now and (was is None or now is None or not math.isclose(was, now)):
             prices[kind] = was, now
     return PriceChange(key, prices)
 
 
-def _price(tti: TargetTransformInfo, operation: str, types: Types, kind: CostKind, uniform: bool) -> float | None:
+def _price(tti: TargetTransformInfo, key: RowKey, kind: CostKind) -> float | None:
     """A row answers by itself unless an entry has a say, which saves pricing the parts of thousands of idioms."""
-    row = None if _meets_entry(tti.target, operation) else tti.tables.row(operation, types, kind, uniform)
-    return (row or tti.prices(kind, uniform).of(operation, *types)).value
+    operation, types, uniform, loop = key
+    row = None if _meets_entry(tti.target, operation) else tti.tables.row(operation, types, kind, uniform, loop)
+    return (row or tti.prices(kind, uniform, loop).of(operation, *types)).value
 
 
 @lru_cache(maxsize=8192)

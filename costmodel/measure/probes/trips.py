@@ -1,0 +1,51 @@
+"""Recipes for a counted loop's own work: its counter and branch, and stepping through each array."""
+
+from __future__ import annotations
+
+from costmodel.ir.types import Type, is_scalable
+from costmodel.measure.probes.recipe import LOOP_LABEL, Context, Recipe
+from costmodel.measure.probes.writer import FunctionText
+from costmodel.tables.operations import Operation
+from costmodel.tti.lookup import Types
+
+
+def trip_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
+    """The loads are taken off, as they are measured in a loop that reads the same places on every trip."""
+    context = context._replace(loop=True)
+    counted = [Recipe.of(_counted(context, types[0], arrays)) for arrays in (1, 2)]
+    loads = [Recipe.of(_in_place(context, types[0], arrays)) for arrays in (0, 1, 2)]
+    stream = (counted[1] - counted[0]) - (loads[2] - loads[1])
+    if operation.name == "trip.stream":
+        return stream.timed_by(Recipe())
+    return Recipe((counted[0] - (loads[1] - loads[0]) - stream).terms, carried=counted[0].terms[0][1])
+
+
+def _read(function: FunctionText, ty: Type, arrays: int, index: str) -> None:
+    """Two neighbours from each array, as in a loop that is interleaved."""
+    for number in range(arrays):
+        array = function.argument(function.context.pointer, f"p{number}")
+        first = function.emit(array.type, f"getelementptr inbounds {ty.scalar}, {array.typed}, {index}")
+        second = function.emit(array.type, f"getelementptr inbounds {ty}, {first.typed}, i32 1")
+        for pointer in (first, second):
+            function.keep(function.load(ty, pointer))
+
+
+def _in_place(context: Context, ty: Type, arrays: int) -> str:
+    function = FunctionText(context)
+    _read(function, ty, arrays, "i32 0")
+    return function.text()
+
+
+def _counted(context: Context, ty: Type, arrays: int) -> str:
+    function, word = FunctionText(context._replace(loop=False)), context.word
+    function.label("entry")
+    step = str(2 * ty.lanes)
+    if is_scalable(ty):
+        step = function.emit(word, f"mul nuw {function.call(word, f'llvm.vscale.{word}', []).typed}, {step}").name
+    count = function.emit(word, f"and {function.argument(word, 'n', 'inreg').typed}, -64")
+    function.lines += [f"  br label %{LOOP_LABEL}", f"{LOOP_LABEL}:"]
+    function.lines.append(f"  %i = phi {word} [0, %entry], [%next, %{LOOP_LABEL}]")
+    _read(function, ty, arrays, f"{word} %i")
+    function.lines += [f"  %next = add nuw {word} %i, {step}", f"  %done = icmp eq {word} %next, {count.name}"]
+    function.lines += [f"  br i1 %done, label %exit, label %{LOOP_LABEL}", "exit:"]
+    return function.text()

@@ -1,0 +1,86 @@
+"""A counted loop's own work, as LoopStrengthReduce and the back end leave it.
+
+The counter, its test and the branch together are one `trip`. Each array that the counter indexes is one
+`trip.stream`, whether the target steps a pointer or scales an index; further accesses to it are at an offset.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.ir.types import I32, Type, VectorType
+from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.tti.cost import Cost, Step
+from costmodel.tti.derivation import Prices
+from costmodel.tti.memory import only_accessed
+from costmodel.tti.nodes import made_by
+
+_COUNTED = Cost(0.0, (Step("part of counting the trips"),))
+_REPLACED = ("add", "icmp.eq", "br", "getelementptr", "address.indexed")
+
+
+def is_invariant(value: Value, loop: Cycle) -> bool:
+    return not isinstance(value, Instruction) or value.block not in loop
+
+
+def counting_costs(loop: Cycle, prices: Prices) -> Iterator[tuple[Instruction, str, Cost]]:
+    """Each instruction that is part of it, with its operation and its price."""
+    if not prices.stated("trip", (I32,)) or any(prices.tables.has_entries(name) for name in _REPLACED[2:]):
+        return
+    for phi in phis(loop.header):
+        steps = [value for value, source in zip(phi.operands, phi.blocks, strict=True) if source in loop]
+        step = steps[0] if len(steps) == 1 else None
+        if isinstance(step, Instruction) and step.opcode == "add" and not isinstance(step.type, VectorType):  # noqa: SIM102
+            if [each for each in step.operands if not is_invariant(each, loop)] == [phi]:  # noqa: SIM102
+                if not any(prices.of(name, step.type).hand_written for name in _REPLACED[:2]):
+                    yield from _of_counter(phi, step, loop, prices)
+
+
+def _of_counter(
+    phi: Instruction, step: Instruction, loop: Cycle, prices: Prices
+) -> Iterator[tuple[Instruction, str, Cost]]:
+    arrays: dict[object, None] = {}
+    kind: Type = I32
+    others = []
+    for user in dict.fromkeys([*phi.users, *step.users]):
+        if user in (phi, step) or user.block not in loop:
+            continue
+        scaling, addresses = _addresses(user, loop)
+        if not addresses:
+            others.append(user)
+        yield from ((each, "trip.stream", _COUNTED) for each in scaling)
+        for address, accessed in addresses:
+            if isinstance(accessed, VectorType):
+                kind = VectorType(I32, 4, accessed.scalable)
+            if (array := address.operands[0].name) in arrays:
+                yield address, "address.offset", prices.of("address.offset", accessed)
+            else:
+                arrays[array] = None
+                yield address, "trip.stream", prices.stated("trip.stream", (kind,)) or prices.of("trip.stream", I32)
+            for further in address.users:  # A distance that is fixed, but not known, is an index.
+                if further.opcode == "getelementptr" and not isinstance(further.operands[-1], Constant):
+                    yield further, "address.offset", prices.of("address.offset", accessed)
+    test = made_by(others[0], "icmp") if len(others) == 1 else None
+    if test and test.users[0].opcode == "br" and any(is_invariant(each, loop) for each in test.operands):
+        yield step, "trip", prices.stated("trip", (kind,)) or prices.of("trip", I32)
+        yield from ((each, "trip", _COUNTED) for each in (test, test.users[0]))
+
+
+def _addresses(
+    user: Instruction, loop: Cycle, depth: int = 3
+) -> tuple[list[Instruction], list[tuple[Instruction, Type]]]:
+    """If `user` only leads to accesses of arrays: the arithmetic on the way, and each address with what it holds."""
+    if sum(not is_invariant(each, loop) for each in user.operands) == 1:
+        if user.opcode == "getelementptr" and is_invariant(user.operands[0], loop):
+            accessed = only_accessed(user, lambda index: is_invariant(index, loop))
+            return [], [(user, accessed)] if accessed else []
+        is_linear = user.opcode in ("add", "shl", "mul") or "disjoint" in user.flags
+        if is_linear and depth and user.users:
+            found = [_addresses(each, loop, depth - 1) for each in user.users]
+            if all(addresses for _, addresses in found):
+                return [user, *(each for part, _ in found for each in part)], [
+                    each for _, part in found for each in part
+                ]
+    return [], []
