@@ -18,7 +18,7 @@ class Core:
 
     def __init__(self, target: Target) -> None:
         section = target.spec.core
-        found = next((rows.core for rows in target.measured if rows.core), None)
+        found = next((rows.core for rows in target.measured), None)
         self.window: int = section.window or (found.window if found else 0)
         """Micro-operations in flight; 0 if that is not known."""
         self.in_order: bool = (found is not None and not self.window) if section.in_order is None else section.in_order

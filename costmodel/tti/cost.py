@@ -38,8 +38,8 @@ class Cost:
     """Whether a hand-written entry contributed."""
     latency: float = 0.0
     """For throughput: the cycles until the result is ready. A sum runs in turn, and a multiple side by side."""
-    advance: float = 0.0
-    """How many of those cycles may pass before the accumulator arrives."""
+    carried: float | None = None
+    """The same from the arrival of its accumulator, where that was measured."""
 
     @property
     def is_valid(self) -> bool:
@@ -73,7 +73,7 @@ class Cost:
 
     def in_turn(self, times: float) -> Cost:
         """A multiple whose copies each wait for the last."""
-        return replace(times * self, latency=times * self.latency, advance=times * self.advance)
+        return replace(times * self, latency=times * self.latency, carried=self.carried and times * self.carried)
 
     def explain(self) -> list[str]:
         return [str(step) for step in self.steps]
@@ -84,7 +84,8 @@ FREE = Cost(0.0)
 
 def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
     """The sum of each cost times its count, without a derivation."""
-    value = measured = latency = advance = 0.0
+    value = measured = latency = 0.0
+    carried = None
     valid, hand_written = True, False
     pressure: dict[str, float] = {}
     for cost, times in costs:
@@ -92,9 +93,8 @@ def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
         hand_written |= cost.hand_written
         value += (cost.value or 0.0) * times
         measured += cost.measured_cycles * times
-        sign = (times > 0) - (times < 0)
-        latency += sign * cost.latency
-        advance += sign * cost.advance
+        latency += cost.latency * ((times > 0) - (times < 0))
+        carried = cost.carried if carried is None and times > 0 else carried
         for resource, cycles in cost.pressure:
             pressure[resource] = pressure.get(resource, 0.0) + cycles * times
-    return Cost(value if valid else None, (), tuple(pressure.items()), measured, hand_written, latency, advance)
+    return Cost(value if valid else None, (), tuple(pressure.items()), measured, hand_written, latency, carried)

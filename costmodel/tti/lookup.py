@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from dataclasses import replace
 
 from costmodel.errors import InputError
@@ -79,6 +81,13 @@ class Tables:
         parts = self._legalizer.legalize(ty).parts or 1
         return {"lanes": ty.lanes, "n": ty.lanes, "bits": ty.scalar.bits, "parts": parts}
 
+    @cached_property
+    def has_loop_rows(self) -> bool:
+        """A table that was calibrated without them does not inherit those of another processor."""
+        layers = self.target.measured
+        timed = next((rows for rows in layers if rows.operations[1]), None)
+        return timed is not None and timed.stamp.get("cycles") == layers[0].stamp.get("cycles")
+
     def has_entries(self, operation: str) -> bool:
         return operation in self._entries
 
@@ -90,7 +99,7 @@ class Tables:
         """A uniform value without a row of its own takes the divergent one, and one in a loop the ordinary one."""
         types = tuple(map(self._legalizer.without_pointers, types))
         keys = [row_key(operation, types, is_uniform) for is_uniform in ([True, False] if uniform else [False])]
-        if loop:
+        if loop and self.has_loop_rows:
             keys.insert(len(keys) - 1, row_key(operation, types, loop=True))
         found = next(((rows, key) for rows in self.target.measured for key in keys if key in rows), None)
         if found is None:
@@ -117,7 +126,7 @@ class Tables:
                 measured,
                 False,
                 latency,
-                0.0 if carried is None else latency - carried,
+                carried,
             )
         value = row.latency if kind is CostKind.LATENCY else max(row.latency, row.code_size)
         return Cost(value, (Step(f"measured {key}: {value:g}", place),))

@@ -24,8 +24,6 @@ class Piece(NamedTuple):
     cost: Cost
     inputs: list[tuple[Value, float]]
     """Each with the cycles from its arrival to the result."""
-    last: float
-    """The latency of its last machine instruction."""
 
 
 class Work(NamedTuple):
@@ -46,19 +44,19 @@ def work_of(selection: Selection, blocks: Iterable[Block], loop: Cycle | None = 
                 costs = costs + fetched[instruction] if instruction in fetched else costs
             else:
                 if instruction in fetched:
-                    work.hoisted.append(Piece(instruction, _sum(fetched[instruction]), [], 0.0))
+                    work.hoisted.append(Piece(instruction, _sum(fetched[instruction]), []))
                 if _is_hoisted(instruction, loop, invariant):
                     found = work.hoisted
             if instruction in absorbed:
-                found += [Piece(instruction, _sum(costs), [], 0.0)] if costs else []
+                found += [Piece(instruction, _sum(costs), [])] if costs else []
             elif tile := tiles.get(instruction):
                 found.append(_tile_piece(selection, instruction, tile, costs))
             else:
                 cost = _sum(costs)
                 if selection.prices[instruction].operation == "trip.stream" and costs:
                     cost = replace(cost, latency=0.0)  # The pointer is stepped after it is used.
-                inputs = [(each, cost.latency - cost.advance) for each in instruction.operands]
-                found.append(Piece(instruction, cost, inputs, cost.latency))
+                inputs = [(each, cost.carried or cost.latency) for each in instruction.operands]
+                found.append(Piece(instruction, cost, inputs))
     return work
 
 
@@ -106,12 +104,10 @@ def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[
         for operand in selection.operands(member)
         if operand not in members
     }
-    last = latencies[()]
-    if own.advance:
-        properties = op(node.name)
-        late = node.operands if properties.accumulator is None else [node.operands[properties.accumulator]]
-        for operand in root.operands[:1] if properties.family is Family.REDUCE else late:
+    if own.carried is not None:
+        properties, described = op(node.name), dict(tile.match.absorbed)
+        late = [each for at, each in enumerate(node.operands) if at not in described and properties.accumulator in (None, at)]
+        for operand in root.operands[:1] if properties.ordered else late:
             if operand in inputs:
-                inputs[operand] = own.latency - own.advance
-        last = max(last, own.latency - own.advance) if tile.match.absorbed else last
-    return Piece(root, cost, list(inputs.items()), last)
+                inputs[operand] = own.carried
+    return Piece(root, cost, list(inputs.items()))

@@ -20,7 +20,7 @@ class Chain(NamedTuple):
 def longest_chain(pieces: Sequence[Piece], start: Value | None = None, end: Value | None = None) -> Chain:
     """From `start` to `end`; by default, from and to anywhere."""
     ready: dict[Value, tuple[float, Value | None]] = {start: (0.0, None)} if start else {}
-    for result, cost, inputs, _ in pieces:
+    for result, cost, inputs in pieces:
         if result is start:
             continue
         best: tuple[float, Value | None] = (-1.0 if start else cost.latency, None)
@@ -47,7 +47,7 @@ def recurrence(pieces: Sequence[Piece], updates: Sequence[tuple[Instruction, Val
     `updates` pairs each phi with its next value.
     """
     reached: dict[Value, dict[Value, float]] = {phi: {phi: 0.0} for phi, _ in updates}
-    for result, _, inputs, _ in pieces:
+    for result, _, inputs in pieces:
         if result not in reached:
             own: dict[Value, float] = {}
             for value, cycles in inputs:
@@ -96,7 +96,10 @@ def _slowest_circle(edges: list[Edge]) -> list[Edge]:
 
 
 def in_order(pieces: Sequence[Piece]) -> float:
-    """The cycles until an in-order core has issued the last piece, in the order that a list scheduler finds."""
+    """The cycles until an in-order core can go on, in the order that a list scheduler finds.
+
+    Results are written back in order too, so the branch that ends a block waits until the last is all but done.
+    """
     number: dict[Value, int] = {piece.result: index for index, piece in enumerate(pieces)}
     users: list[list[tuple[int, float]]] = [[] for _ in pieces]
     waits = [0] * len(pieces)
@@ -121,7 +124,7 @@ def in_order(pieces: Sequence[Piece]) -> float:
             index = heapq.heappop(pending)[1]
             heapq.heappush(ready, (-heights[index], index))
         index = heapq.heappop(ready)[1]
-        _, cost, _, last = pieces[index]
+        cost = pieces[index].cost
         start = max([earliest[index], *(free.get(resource, 0.0) for resource, _ in cost.pressure)])
         for resource, busy in cost.pressure:
             free[resource] = (max(free.get(resource, 0.0), earliest[index]) if resource == DISPATCH else start) + busy
@@ -129,7 +132,7 @@ def in_order(pieces: Sequence[Piece]) -> float:
             free[DISPATCH] = max(start, free.get(DISPATCH, 0.0)) + unplaced
         now = max(now, free.get(DISPATCH, 0.0))
         if cost.value:
-            end = max(end, start + cost.latency - last + 1)
+            end = max(end, start + cost.latency + max(0.0, (cost.bottleneck or 0.0) - 1) - 1)
         for user, late in users[index]:
             earliest[user] = max(earliest[user], start + cost.latency - late)
             waits[user] -= 1

@@ -57,16 +57,16 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     yield from each((f"{name}(_,const)" for name in (*_LINKS, "shl", "lshr", "ashr")), integers)
     yield from each((f"{name}(_,invariant)" for name in _LINKS), integers)
     yield from each((f"{name}(load,load)" for name in ("and", "or", "xor")), integers)
-    yield from each(("or(and)", "or(and(load,load))", "add(lshr(_,const))"), integers)
+    yield from each(("add(abs)", "add(abs(sub))", "add(abs(sub(load,load)))", "or(and)", "or(and(load,load))", "add(lshr(_,const))"), integers)
     yield from each((f"add({term})" for term in _PRODUCTS), integers)
-    yield from each((*_FLOAT_LINKS, "fabs", "fneg", "fma", "fmuladd", "fadd.contract(fabs)"), floats)
+    yield from each((*_FLOAT_LINKS, "fabs", "fneg", "fma", "fmuladd", "fadd.contract(fabs)", "fadd.contract(fmul(shared,shared))"), floats)
     yield from each((f"fadd.contract({term})" for term in _FLOAT_PRODUCTS), floats)
     yield from each(("reduce.fadd.ordered",), floats)
     for right in ("_", "invariant", "const", "const.zero"):
         orders = "eq ne slt sgt ult ugt sle sge ule uge".split()[: 6 if "const" in right else 10]
         yield from each((f"icmp.{order}(_,{right})" for order in orders), integers)
         orders = [name + flag for name in "oeq une olt ogt ole oge".split() for flag in ("", ".nnan")]
-        yield from each((f"fcmp.{order}(_,{right})" for order in orders), floats)
+        yield from each((f"fcmp.{order}(_,{right})" for order in orders), floats if right != "const" else ())
     yield from each(
         (f"{name}({feeds})" for name in ("and", "or", "xor") for feeds in ("mask", "mask,mask")), mixed(INTEGERS)
     )

@@ -53,6 +53,7 @@ def _probe(context: Context, declared: PartialSum, *, adds: bool) -> str:
     entry = build.block
     if context.loop:
         body = build.new_block(LOOP_LABEL)
+        body.name = f"%{LOOP_LABEL}"
         build.jump(body)
         build.block = body
     inputs = [loaded(declared.source) for _ in SIGNS[declared.of]]
