@@ -195,7 +195,7 @@ class Parsed:
         details.attributes = tuple(attributes)
         if isinstance(callee, Global):
             details.callee = plain_name(callee.name)
-            details.intrinsic = intrinsic_name(details.callee)
+            details.intrinsic = intrinsic_name(details.callee, [ty, *(each.type for each in self.operands[:-1])])
         return ty.result if isinstance(ty, FunctionType) else ty
 
     def _argument(self) -> None:

@@ -210,7 +210,7 @@ def _the_rest() -> None:
     _mark("const.zero", one_part=True)
     _define("shared invariant mask", 0, Family.LEAF)
     _define("freeze noop argument", 1)
-    _define("extractvalue insertvalue va_arg copy copy.result copy.out save.odd save.even trip trip.stream")
+    _define("extractvalue insertvalue va_arg copy copy.result copy.out save.odd save.even trip trip.stream trip.masked")
     _define(f"br.{name}" for name in OVERFLOWS)
     _define("br", 1, typed=False)
     _define("phi jump switch ret unreachable call fence alloca getelementptr getelementptr.offset", typed=False)

@@ -7,7 +7,7 @@ The objects are read-only by convention: a module is changed by editing its `lin
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from costmodel.ir.types import VOID, StructType, Type
@@ -41,9 +41,18 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
     return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)])
 
 
-def intrinsic_name(callee: str) -> str:
-    """`vector.reduce.add` for `llvm.vector.reduce.add.v8i32`; empty if `callee` is no intrinsic."""
-    return _OVERLOAD_SUFFIX.sub("", callee[5:]) if callee.startswith("llvm.") else ""
+def intrinsic_name(callee: str, types: Sequence[Type] | None = None) -> str:
+    """`vector.reduce.add` for `llvm.vector.reduce.add.v8i32`; empty if `callee` is no intrinsic.
+
+    Given the `types` of a call, a word such as the `p1` of `amdgcn.interp.p1` stays unless one of them is that pointer.
+    """
+    if not callee.startswith("llvm."):
+        return ""
+    name = _OVERLOAD_SUFFIX.sub("", callee[5:])
+    space = re.match(r"\.p([1-9]\d*)", callee[5 + len(name) :])
+    if space and types is not None and not any(f"addrspace({space[1]})" in each.text for each in types):
+        return name + space[0]
+    return name
 
 
 class Value:

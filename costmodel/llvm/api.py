@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -24,16 +25,21 @@ def normalise(source: str | bytes) -> str:
     try:
         return str(run("core_jobs:normalise", source))
     except LlvmError as error:
-        if isinstance(error, LlvmLimitError) or str(error).startswith("LLVM "):
+        if isinstance(error, LlvmLimitError):
             raise
-        try:
-            return str(run("core_jobs:normalise_without_broken_debug_info", source))
-        except LlvmError:
-            raise error from None
+        if not str(error).startswith("LLVM "):
+            with contextlib.suppress(LlvmError):
+                return str(run("core_jobs:normalise_without_broken_debug_info", source))
+        elif isinstance(source, str) and (bare := _without_debug_info(source)) != source:
+            with contextlib.suppress(LlvmError):  # LLVM's own verifier dies on some malformed nodes.
+                return str(run("core_jobs:normalise", bare))
+        raise
 
 
-def bitcode(text: str) -> bytes:
-    return bytes(run("core_jobs:bitcode", text))
+def _without_debug_info(text: str) -> str:
+    text = re.sub(r"(?m)^(\s*!\d+\s*=\s*)(distinct\s+)?!DI\w+\(.*", r"\1!{}", text)
+    text = re.sub(r"(?m)^\s*(#dbg_\w+\(|(tail )?call void @llvm\.dbg\.|!llvm\.dbg\.cu\b).*", "", text)
+    return re.sub(r'"[^"\n]*"|,? !(?:dbg|DIAssignID|heapallocsite) !\d+', lambda m: m[0] * (m[0][0] == '"'), text)
 
 
 def assembly(

@@ -144,5 +144,7 @@ def calibrate(
     failures = {key: row.reason for key, row in measured.items() if isinstance(row, Failure)}
     if unmeasured := sorted({*(kept.unmeasured - replaced if kept else ()), *failures}):
         stamp["unmeasured"] = unmeasured
+    if only and (kept is None or kept.stamp.get("partial")) and {*catalogue(target)} - {*rows, *unmeasured}:
+        stamp["partial"] = True  # By choice, so no one is told what it lacks.
     files.write_text(out_path, format_rows(stamp, rows))
     return Calibration(os.fspath(out_path), len(rows), failures, len(measured) - len(failures))

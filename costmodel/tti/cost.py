@@ -68,7 +68,7 @@ class Cost:
         below = (Step(step.text, step.location, step.depth + 1) for step in self.steps)
         steps = (Step(text), *below)
         return Cost(
-            self.value, steps, self.pressure, self.measured_cycles, self.hand_written, self.latency, self.advance
+            self.value, steps, self.pressure, self.measured_cycles, self.hand_written, self.latency, self.carried
         )
 
     def in_turn(self, times: float) -> Cost:

@@ -2,15 +2,17 @@
 
 The counter, its test and the branch together are one `trip`. Each array that the counter indexes is one
 `trip.stream`, whether the target steps a pointer or scales an index; further accesses to it are at an offset.
+Where a folded tail is nearly free, as with SVE's and MVE's predicates, its mask is one `trip.masked`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.types import I32, Type, VectorType
+from costmodel.ir.types import I32, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.cost import Cost, Step
 from costmodel.tti.derivation import Prices
@@ -18,11 +20,27 @@ from costmodel.tti.memory import only_accessed
 from costmodel.tti.nodes import made_by
 
 _COUNTED = Cost(0.0, (Step("part of counting the trips"),))
+_LANE_MASK = "get.active.lane.mask"
+_PREDICATED = 2
+"""The most instructions that folding a tail adds to a trip, on a target that predicates them all."""
+
 _REPLACED = ("add", "icmp.eq", "br", "getelementptr", "address.indexed")
 
 
 def is_invariant(value: Value, loop: Cycle) -> bool:
     return not isinstance(value, Instruction) or value.block not in loop
+
+
+def tail_masks(loop: Cycle, prices: Prices, sizes: Prices) -> dict[Instruction, Cost]:
+    """The masks of a folded tail, each with its price, if the loads and selects under them cost nothing more."""
+    found: dict[Instruction, Cost] = {}
+    for mask in (each for block in loop.blocks for each in block.instructions if each.intrinsic == _LANE_MASK):
+        kind = (VectorType(I32, 4, is_scalable(mask.type)),)
+        size, cost = sizes.stated("trip.masked", kind), prices.stated("trip.masked", kind)
+        if cost and size and (size.value or 0) <= _PREDICATED:
+            found[mask] = replace(cost, latency=0.0)
+            found |= {user: _COUNTED for user in mask.users if user.opcode == "phi" and user.block is loop.header}
+    return found
 
 
 def counting_costs(loop: Cycle, prices: Prices) -> Iterator[tuple[Instruction, str, Cost]]:
@@ -45,7 +63,7 @@ def _of_counter(
     kind: Type = I32
     others = []
     for user in dict.fromkeys([*phi.users, *step.users]):
-        if user in (phi, step) or user.block not in loop:
+        if user in (phi, step) or user.block not in loop or user.intrinsic == _LANE_MASK:
             continue
         scaling, addresses = _addresses(user, loop)
         if not addresses:

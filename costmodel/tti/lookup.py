@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from dataclasses import replace
+from functools import cached_property
 
 from costmodel.errors import InputError
 from costmodel.ir.ops import op

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.ops import Family, op
+from costmodel.ir.ops import op
 from costmodel.ir.types import PointerType
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.tti.cost import FREE, Cost, total
@@ -106,7 +106,11 @@ def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[
     }
     if own.carried is not None:
         properties, described = op(node.name), dict(tile.match.absorbed)
-        late = [each for at, each in enumerate(node.operands) if at not in described and properties.accumulator in (None, at)]
+        late = [
+            each
+            for at, each in enumerate(node.operands)
+            if at not in described and properties.accumulator in (None, at)
+        ]
         for operand in root.operands[:1] if properties.ordered else late:
             if operand in inputs:
                 inputs[operand] = own.carried

@@ -20,7 +20,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import is_compare
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
-from costmodel.tti.counters import counting_costs, is_invariant
+from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
 from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
@@ -28,11 +28,12 @@ from costmodel.tti.memory import address_cost, adjacent_accesses
 from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
-from costmodel.tti.shuffles import cost_by_registers
+from costmodel.tti.shuffles import cost_by_registers, cost_by_words
 
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
 _NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
 _IRREGULAR = ("shuffle.permute", "shuffle.permute2", "shuffle.select")
+_INSERTING = ("shuffle.concat", "shuffle.permute2", "shuffle.select")
 _NARROW = frozenset(ty.text for ty in NARROW)
 _LINKS = frozenset(each.link for each in OPS.values() if each.link and each.family is Family.ARITHMETIC)
 
@@ -54,7 +55,8 @@ class Selection:
         divergent = analyze_divergence(function, tti.target).causes if tti.target.spec.divergence else None
         self.addresses = Addresses(layout_of(function.module))
         # Only throughput is paid again on every trip; what is hoisted out of a loop still has a size.
-        loops = control_flow(function).nest.inner_cycles if kind is CostKind.THROUGHPUT else []
+        innermost = control_flow(function).nest.inner_cycles
+        loops = innermost if kind is CostKind.THROUGHPUT else []
         self.loop_of = {block: loop for loop in loops for block in loop.blocks}
         self.automaton_of = _automata(tti, kind, divergent, self.loop_of)
         self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: self.automaton_of(each).prices)
@@ -78,6 +80,10 @@ class Selection:
         self.broken_chains: set[Value] = set()
         self.compared: dict[Value, Type] = {}
         """For each vector mask in a loop, integers as wide as the values that were compared."""
+        self.passed: dict[Value, Value] = {}
+        """Selects that are no instruction, each with the operand that it stands for."""
+        for loop in innermost:
+            self._fold_tail(loop)
         for loop in loops:
             for instruction, name, cost in counting_costs(loop, self.automaton_of(loop.header.terminator).prices):
                 self._settle(instruction, name, cost)
@@ -107,7 +113,7 @@ class Selection:
             if isinstance(value, Instruction) and match.name != "shared":
                 found[value] = path
                 operands = self.nodes[value].operands
-                pending += ((self._through_freeze(operands[at]), part, (*path, at)) for at, part in match.absorbed)
+                pending += ((self._behind(operands[at]), part, (*path, at)) for at, part in match.absorbed)
         return found
 
     def operands(self, member: Value) -> Sequence[Value]:
@@ -115,7 +121,7 @@ class Selection:
         assert isinstance(member, Instruction)
         covers = self.nodes[member].covers
         read = (each for part in (member, *covers) for each in part.operands if each not in covers)
-        return list(map(self._through_freeze, read))
+        return list(map(self._behind, read))
 
     def _settle(self, instruction: Instruction, operation: str, cost: Cost) -> None:
         self.prices[instruction] = InstructionPrice(instruction, cost, operation)
@@ -130,6 +136,19 @@ class Selection:
         self.borne.setdefault(instruction, []).append(more)
         cost = self.overheads.charges.plus(FREE if cost is _NO_CODE else cost, more)
         self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+
+    def _fold_tail(self, loop: Cycle) -> None:
+        prices, sizes = (self.tti.prices(kind, loop=True) for kind in (self.kind, CostKind.CODE_SIZE))
+        for mask, cost in tail_masks(loop, prices, sizes).items():
+            self._settle(mask, "trip.masked", cost)
+            for user in mask.users:
+                if user.opcode == "select" and user.operands[0] is mask and user.block in loop:
+                    self._settle(user, "trip.masked", _COVERED)
+                    self.passed[user] = user.operands[1]
+                elif user.intrinsic == "masked.load":
+                    self.nodes[user] = Node("load", (user.type,))
+                elif user.intrinsic == "masked.store":
+                    self.nodes[user] = Node("store", (user.operands[0].type,), user.operands[:1])
 
     def _name(self, block: Block) -> None:
         """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
@@ -152,6 +171,10 @@ class Selection:
             name = node.name
             if not name:
                 self._settle(instruction, opcode, _NO_CODE)
+            elif name in _INSERTING and (words := cost_by_words(instruction, self.automaton_of(instruction).prices)):
+                self._settle(instruction, "gather(load)", words[0])
+                for covered in words[1]:
+                    self._settle(covered, "gather(load)", _COVERED)
             elif name in _IRREGULAR and (
                 moves := cost_by_registers(instruction, self.automaton_of(instruction).prices)
             ):
@@ -195,9 +218,9 @@ class Selection:
                 self.nodes.update(parts.items())
                 self.overheads.second_conditions += (each for each in parts if each is not branch)
 
-    def _through_freeze(self, value: Value) -> Value:
-        if isinstance(value, Instruction) and value.opcode == "freeze" and len(value.users) == 1:
-            return value.operands[0]
+    def _behind(self, value: Value) -> Value:
+        if isinstance(value, Instruction) and len(value.users) == 1:
+            return value.operands[0] if value.opcode == "freeze" else self.passed.get(value, value)
         return value
 
     def _label(self, block: Block) -> None:
@@ -209,8 +232,8 @@ class Selection:
             automaton = self.automaton_of(instruction)
             operands = []
             for index, value in enumerate(node.operands):
-                if isinstance(value, Instruction) and value.opcode == "freeze":
-                    value = self._through_freeze(value)
+                if isinstance(value, Instruction) and value.opcode in ("freeze", "select"):
+                    value = self._behind(value)
                 if isinstance(value, Instruction):
                     if value in self.sunk and self.automaton_of(value) is automaton:
                         state = states.get(value, SHARED)
@@ -247,13 +270,11 @@ class Selection:
             ty = self.tti.legalizer.without_pointers(node.types[0])
             self.compared[mask] = ty.with_scalar(int_type(ty.scalar.bits))
         elif op(node.name).logic:
-            sources = [
-                self.compared[each] for each in map(self._through_freeze, node.operands) if each in self.compared
-            ]
+            sources = [self.compared[each] for each in map(self._behind, node.operands) if each in self.compared]
             self.compared.update({mask: min(sources, key=lambda ty: ty.bits)} if sources else {})
 
     def _is_condition(self, value: Value) -> bool:
-        value = self._through_freeze(value)
+        value = self._behind(value)
         node = self.nodes.get(value)
         return bool(node and value not in self.broken_chains and (is_compare(node.name) or op(node.name).logic))
 
@@ -301,7 +322,7 @@ class Selection:
         for index, operand in match.absorbed:
             if operand.name == "shared":
                 continue
-            value = self._through_freeze(self.nodes[instruction].operands[index])
+            value = self._behind(self.nodes[instruction].operands[index])
             if isinstance(value, Instruction):
                 self.absorbed.add(value)
                 self._place(value, tile, operand, (*path, index))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from costmodel.ir.types import Type, VectorType
-from costmodel.ir.values import Instruction
+from costmodel.ir.types import Type, VectorType, int_type
+from costmodel.ir.values import Instruction, Value
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.derivation import Prices
 
@@ -51,6 +51,39 @@ def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: boo
         ):
             return "transpose", result
     return "permute2", source.with_lanes(max(length, lanes))
+
+
+def cost_by_words(shuffle: Instruction, prices: Prices) -> tuple[Cost, list[Instruction]] | None:
+    """The price of a shuffle that puts short vectors into a longer one, which a back end does as lanes of words.
+
+    With it come the instructions that are then part of it: the loads of the short vectors, and their widening.
+    """
+    mask, lanes = shuffle.details.indices, shuffle.operands[0].type.lanes
+    cost, covered = FREE, []
+    for side, operand in enumerate(shuffle.operands):
+        taken = [(at, index - side * lanes) for at, index in enumerate(mask) if index >= 0 and index // lanes == side]
+        widening = operand if _is_widening(operand) and isinstance(operand, Instruction) else None
+        short = widening.operands[0] if widening else operand
+        if not taken or (lanes == len(mask) and not widening and all(at == index for at, index in taken)):
+            continue  # It is the vector that is inserted into.
+        start, width = taken[0][0], short.type.lanes
+        is_word = short.type.bits in (16, 32, 64) and short.type.scalar.bits >= 8 and not len(mask) % width
+        if not is_word or start % width or taken != [(start + at, at) for at in range(width)] or len(mask) <= width:
+            return None
+        words = VectorType(int_type(short.type.bits), len(mask) // width)
+        is_loaded = isinstance(short, Instruction) and short.opcode == "load" and len(short.users) == 1
+        if not (is_loaded and isinstance(short, Instruction) and prices.tables.has_row("gather(load)", (words,))):
+            return None
+        cost += prices.of("gather(load)", words)
+        covered += [short, *([widening] if widening else [])]
+    return (cost, covered) if covered and not cost.hand_written else None
+
+
+def _is_widening(value: Value) -> bool:
+    if not isinstance(value, Instruction) or value.opcode != "shufflevector" or len(value.users) != 1:
+        return False
+    lanes, mask = value.operands[0].type.lanes, value.details.indices
+    return len(mask) > lanes and mask == (*range(lanes), *[-1] * (len(mask) - lanes))
 
 
 def cost_by_registers(shuffle: Instruction, prices: Prices) -> Cost | None:

@@ -126,10 +126,10 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     carried, chain = recurrence(work, updates), longest_chain(work)
     busy = next(iter(ports.values()))
     if core.window and not core.in_order:
-        # Little's law: a trip is in flight for its longest chain and its turn on the busiest port. The window holds
-        # its first instruction until about the middle of the trip has retired.
+        # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
+        # holds its first instruction until about the middle of the trip has retired.
         size = core.width * sum(each for piece in work for name, each in piece.cost.pressure if name == DISPATCH)
-        stalled = (chain.cycles + busy + _RETIRING) * size / (core.window + size / 2)
+        stalled = (chain.cycles + busy / 2 + _RETIRING) * size / (core.window + size / 2)
     cycles = max(busy, stalled, carried.cycles)
     bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)
     return LoopTiming(cycle.header, cycles, bound, ports, carried, chain, cycles - max(busy, carried.cycles))

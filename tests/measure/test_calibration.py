@@ -31,7 +31,7 @@ def test_a_sample_of_shipped_cycles_recalibrates_the_same(target, llvm_tool):
 
 def test_the_shipped_rows_are_those_of_the_catalogue():
     target = load_target("x86-64-v3")
-    assert set(target.measured[0]) == set(catalogue(target))
+    assert {*target.measured[0], *target.measured[0].unmeasured} == set(catalogue(target))
 
 
 def test_a_probe_that_kills_the_back_end_loses_only_its_row():

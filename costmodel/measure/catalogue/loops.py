@@ -32,7 +32,7 @@ def loop_rows(spec: TargetSpec) -> Rows:
     yield from ((known.name, (known.source,)) for known in known_partial_sums(spec))
     for scalable, widths in ((False, spec.types.vector_bits), (True, spec.types.scalable_bits)):
         if (widest := max(widths, default=0)) >= 64:
-            yield from each(("trip", "trip.stream"), [VectorType(I32, 4, scalable)])
+            yield from each(("trip", "trip.stream", "trip.masked"), [VectorType(I32, 4, scalable)])
             yield from _vector_rows(scalable, widest)
 
 
@@ -57,9 +57,22 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     yield from each((f"{name}(_,const)" for name in (*_LINKS, "shl", "lshr", "ashr")), integers)
     yield from each((f"{name}(_,invariant)" for name in _LINKS), integers)
     yield from each((f"{name}(load,load)" for name in ("and", "or", "xor")), integers)
-    yield from each(("add(abs)", "add(abs(sub))", "add(abs(sub(load,load)))", "or(and)", "or(and(load,load))", "add(lshr(_,const))"), integers)
+    yield from each(
+        (
+            "add(abs)",
+            "add(abs(sub))",
+            "add(abs(sub(load,load)))",
+            "or(and)",
+            "or(and(load,load))",
+            "add(lshr(_,const))",
+        ),
+        integers,
+    )
     yield from each((f"add({term})" for term in _PRODUCTS), integers)
-    yield from each((*_FLOAT_LINKS, "fabs", "fneg", "fma", "fmuladd", "fadd.contract(fabs)", "fadd.contract(fmul(shared,shared))"), floats)
+    yield from each(
+        (*_FLOAT_LINKS, "fabs", "fneg", "fma", "fmuladd", "fadd.contract(fabs)", "fadd.contract(fmul(shared,shared))"),
+        floats,
+    )
     yield from each((f"fadd.contract({term})" for term in _FLOAT_PRODUCTS), floats)
     yield from each(("reduce.fadd.ordered",), floats)
     for right in ("_", "invariant", "const", "const.zero"):
@@ -84,7 +97,10 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
         yield from each([f"trunc(abs(sub({name}(load),{name}(load))))"], mixed([(I8, I32, I8), (I16, I32, I16)]))
         yield from each([f"add(zext(abs(sub({name}(load),{name}(load)))))"], twice)
         yield from each([f"add({name}(mul({name}(load),{name}(load))))"], twice)
-        summed = (f"{name}(load)", f"mul({name}(load),{name}(load))")
+        summed = terms[:6]
         yield from each((f"add(reduce.add({term}))" for term in summed), mixed(WIDENINGS))
     yield from each(("add(zext(uabd))", "add(zext(sabd))"), mixed(doubled))
-    yield from each(("add(reduce.add)", "add(reduce.add(mul))"), integers)
+    yield from each(
+        ("add(reduce.add)", *(f"add(reduce.add({term}))" for term in ("mul", "square", "load", "mul(load,load)"))),
+        integers,
+    )

@@ -178,7 +178,8 @@ def _reductions() -> Rows:
         twice = _widened([(I8, I16, I32), (I8, I32, I64), (I16, I32, I64)], _USUAL)
         for name in EXTENSIONS:
             outer = name if term.startswith("mul") else "zext"
-            yield from each([f"reduce.add({outer}({term.format(f'{name}(load),{name}(load)')}))"], twice)
+            pairs = (f"{name}(load),{name}(load)", f"{name},{name}")
+            yield from each((f"reduce.add({outer}({term.format(pair)}))" for pair in pairs), twice)
     yield from each((f"reduce.fadd(fmul({feeds}))" for feeds in (*_FEEDS[:3], "_,_")), _vectors(FLOATS, _POWERS[:-1]))
 
 

@@ -200,7 +200,7 @@ def _stale_rows(target: Target) -> list[InputError]:
 def _older_rows(target: Target) -> list[InputError]:
     """What a new calibration would add to a user's table."""
     rows = target.measured[0]
-    if is_shipped(rows.path):
+    if is_shipped(rows.path) or rows.stamp.get("partial"):
         return []
     keys = [key for key in missing_rows(target, rows) if not any(key in each for each in target.measured)]
     names = [name for name, _ in Counter(plain_key(key).partition(" ")[0] for key in keys).most_common(4)]
