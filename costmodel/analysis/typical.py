@@ -191,8 +191,9 @@ class _Run:
             return self.stays(operands[0], leaves_if != (op == "xor"), first)
         if op in ("or" if leaves_if else "and", "select"):
             return min((n for each in operands if (n := self.stays(each, leaves_if, first)) is not None), default=None)
-        if op not in ("icmp", "get.active.lane.mask"):
-            return None
+        if op not in ("icmp", "get.active.lane.mask"):  # A loop of two trips may test a flag.
+            answers = [first.get(test), self.value(test)]
+            return answers.index(leaves_if) if leaves_if in answers else None
         seen = [
             first[each] if isinstance(each, Instruction) and each in first else self.value(each) for each in operands
         ]

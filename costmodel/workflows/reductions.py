@@ -148,6 +148,7 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
         refusals += refused
     measured: dict[str, Measurement] = {}
     if settings.verify and decisions and target.has_back_end:
+        decisions = [decision.vetoed("") for decision in decisions]  # Doubts about the tables no longer count.
         shown = [variant.text for decision in decisions for variant in (decision.written, *decision.forms.values())]
         measured = measure_forms(target, shown, warn)
         decisions = [with_measurements(decision, measured, settings.kind) for decision in decisions]

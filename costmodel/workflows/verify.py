@@ -22,6 +22,8 @@ from costmodel.workflows.judge import speeds
 from costmodel.workflows.pipeline import run_o3
 
 _NOISE = 0.01
+_LONGER, _MUCH_FASTER = 1.05, 2 / 3
+"""A function may grow by more than the first only if its cycles fall to the second."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,10 @@ def with_measurements(decision: Decision, measured: Mapping[str, Measurement], k
     real = {variant: measured[variant.text] for variant in (decision.written, *decision.forms.values())}
     if any(each.of(kind) is None and not each.failure for each in real.values()):
         kind = CostKind.CODE_SIZE
-    return replace(decision, real={variant: each.of(kind) for variant, each in real.items()})
+    decision = replace(decision, real={variant: each.of(kind) for variant, each in real.items()})
+    was, now = (real[each].instructions or 0 for each in (decision.written, decision.chosen))
+    is_trade = decision.choice == decision.site.form and now > was > 0 and not decision.force
+    return decision.vetoed("the faster form is longer") if is_trade else decision
 
 
 def losses(
@@ -116,6 +121,8 @@ def losses(
                 continue
             by_cycles = kind is not CostKind.CODE_SIZE and after.is_comparable(before)
             was, now = (each.typical if by_cycles else each.instructions for each in (before, after))
+            if after.instructions > before.instructions * _LONGER and now > was * _MUCH_FASTER:
+                by_cycles, was, now = False, before.instructions, after.instructions
             if now > was * (1 + _NOISE):
                 unit = "cycles" if by_cycles else "instructions"
                 found[name] = f"rewritten, the function takes {round(now, 1):g} {unit}{when}, against {round(was, 1):g}"

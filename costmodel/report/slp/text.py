@@ -70,7 +70,9 @@ def _left_alone(refusals: dict[str, Refusal], explain: bool) -> Iterator[str]:
 def _matters(site: SiteReview) -> bool:
     """Whether it changes, is harmful or forced, or has a form that was to be verified and does not compile."""
     decision = site.decision
-    fails = bool(decision.veto) or any(form.measured and form.measured.failure for form in site.forms.values())
+    fails = bool(decision.veto and decision.real) or any(
+        form.measured and form.measured.failure for form in site.forms.values()
+    )
     return decision.is_rewritten or decision.is_improvable or decision.choice != decision.best or fails
 
 

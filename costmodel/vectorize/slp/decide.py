@@ -11,6 +11,7 @@ from costmodel.errors import InputError
 from costmodel.ir.values import Function
 from costmodel.tables.kinds import CostKind
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.vectorize.slp.doubts import doubt
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.vectorize.slp.forms import FORMS
 from costmodel.vectorize.slp.graph import Node
@@ -189,7 +190,10 @@ def decide_sites(
     def decide(site: Site) -> None:
         shared = searches[site].shared(vanishing)
         if site not in decided or decided[site][0] != shared:
-            decided[site] = shared, Decision(site, searches[site].variants(shared), cleanup, force)
+            decision = Decision(site, searches[site].variants(shared), cleanup, force)
+            if decision.is_rewritten and not force and decision.present is decision.written:
+                decision = decision.vetoed(doubt(setting, decision.written, decision.chosen))
+            decided[site] = shared, decision
 
     for site in sites:
         attempt(start, site)

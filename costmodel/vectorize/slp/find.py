@@ -27,6 +27,7 @@ from costmodel.vectorize.slp.lift import MOST_LANES
 from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
 from costmodel.vectorize.slp.siblings import with_siblings
 from costmodel.vectorize.slp.sites import MASK_KINDS, Refusal, Scope, Site
+from costmodel.vectorize.slp.spellings import with_all_flags, with_distances
 from costmodel.vectorize.slp.unrolling import properties
 
 _ENOUGH_TERMS = 4
@@ -114,7 +115,7 @@ def _may_reduce(block: Block) -> bool:
         if op == "icmp":
             if instruction.predicate in ("eq", "ne") and any(map(_is_underaligned, operands)):
                 return True
-        elif op in graph.EXTENSIONS and operands[0] in trees:
+        elif op in (*graph.EXTENSIONS, "shl") and operands[0] in trees:
             trees[instruction] = "", trees[operands[0]][1]
         elif op in LINK_OPERATIONS:
             family, steps = "" if op == "select" else _FAMILIES.get(op, op), 1
@@ -163,7 +164,10 @@ class _Finder:
             node = self.scope.nodes.get(instruction)
             if node and node not in self.absorbed and (link := link_of(node, self.scope.unpacker)):
                 site, leaves = self._collect(instruction, link)
-                leaves = self._widened(site, leaves)
+                if site.op in ("or", "xor", "add") and site.form == "scalar" and node.type != I1:
+                    leaves, hidden = with_all_flags(leaves, self.facts)
+                    site.steps += hidden
+                leaves = self._widened(site, with_distances(leaves) if site.op == "add" else leaves)
                 self.absorbed.update(site.steps)
                 leaves = [leaf for leaf in leaves if not _is_identity(leaf, site)] or leaves[:1]
                 (self._split_ordered if site.ordered else self._split_start)(site, leaves)
@@ -297,8 +301,8 @@ class _Finder:
         elif any(operand.is_constant for operand in node.operands) and node.op != "select":
             return None  # A lane of `v + 3` is one term.
         link = link_of(node, self.scope.unpacker)
-        if link and site.op == "add" and node.op == "or" and "disjoint" in node.flags:
-            link = link._replace(op="add")
+        if link and site.op in ("add", "xor") and node.op == "or" and "disjoint" in node.flags:
+            link = link._replace(op=site.op)
         if link is None or (link.op, link.ordered) != (site.op, site.ordered):
             return None
         return link if bool(link.obstacle) == bool(site.obstacle) or site.ordered else None

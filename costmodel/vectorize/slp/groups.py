@@ -65,6 +65,8 @@ def groupings(site: Site) -> list[Grouping]:
     alike = _by(terms, [(shape(term.node).number, term.negated) for term in terms])
     options = [alike, [run for group in alike for run in _runs(site, group)]]
     options.append([each for group in alike for each in ([group] if shape(group[0].node).position else zip(group))])
+    if len(alike) > 1 and len(set(map(len, alike))) == 1 and len(alike[0]) > 1 and len({t.negated for t in terms}) == 1:
+        options.append([tuple(term for row in alike for term in row)])  # The rows of a block, one after another.
     if isinstance(site.result.type, IntType) and len({term.negated for term in terms}) > 1:
         terms = [Term(negated(node)) if minus and not counted_bit(node) else Term(node, minus) for node, minus in terms]
     if len(alike) > 1:

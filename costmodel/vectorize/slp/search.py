@@ -81,7 +81,11 @@ class Setting:
         function = sites[0].root.block.function
         self.legal_integers = _legal_integers(tti.target, function)
         self._divergence = analyze_divergence(function, tti.target)
-        self.live = registers_across({site.replaced[-1] for site in sites}, tti.target, self._divergence)
+        self.instructions = sum(len(block.instructions) for block in function.blocks)
+        passing = registers_across({site.replaced[-1] for site in sites}, tti.target, self._divergence)
+        # Beyond half of a class, a back end would rather spill what only passes by.
+        most = {name: each.count // 2 for name, each in tti.target.spec.registers.items()}
+        self.live = {place: {name: min(held[name], most[name]) for name in held} for place, held in passing.items()}
 
     def is_uniform(self, value: Value) -> bool:
         return self.tti.target.spec.divergence is not None and not self._divergence.is_divergent(value)

@@ -8,6 +8,7 @@ from costmodel.ir.types import I1, IntType
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.facts import Facts, constant_operand, counted_bit
 from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.links import Term
 
 
 class Flag(NamedTuple):
@@ -18,7 +19,7 @@ class Flag(NamedTuple):
 
 
 def flag_of(node: Node, facts: Facts) -> Flag | None:
-    """`bit << position`, as a shift, a select, or a sign bit that is moved down."""
+    """`bit << position`, as a shift, a select, or one bit of a word that is moved there."""
     op, by, bits = node.op, constant_operand(node), node.type.bits
     if op == "zext" and node.operands[0].type != I1:
         return flag_of(node.operands[0], facts)
@@ -31,15 +32,80 @@ def flag_of(node: Node, facts: Facts) -> Flag | None:
             return Flag(bit, (chosen | otherwise).bit_length() - 1)
     if op == "and" and by is not None and (by % (1 << bits)).bit_count() == 1:
         position, word = (by % (1 << bits)).bit_length() - 1, node.operands[0]
-        down = constant_operand(word) if word.op == "lshr" else 0
-        if down is not None and position + down == bits - 1:
-            word = word.operands[0] if word.op == "lshr" else word
-            return Flag(graph.compare("icmp", "slt", word, graph.integer(word.type, 0)), position)
+        moved = constant_operand(word) if word.op in ("lshr", "shl") else None
+        index = position if moved is None else position + (moved if word.op == "lshr" else -moved)
+        if 0 <= index < bits:
+            return Flag(_bit(word if moved is None else word.operands[0], index), position)
+    if op == "shl" and by == bits - 1:
+        return Flag(_bit(node.operands[0], 0), by)
     if counted := counted_bit(node):
         return Flag(counted, 0)
     if isinstance(node.type, IntType) and not node.is_constant and facts.range(node) == (0, 1):
         return Flag(Node("trunc", I1, (node,)), 0)
     return None
+
+
+def _bit(word: Node, index: int) -> Node:
+    zero = graph.integer(word.type, 0)
+    if index == word.type.bits - 1:
+        return graph.compare("icmp", "slt", word, zero)
+    masked = graph.operation("and", word, graph.integer(word.type, 1 << index))
+    return graph.compare("icmp", "ne", masked, zero) if index else graph.cast("trunc", word, I1)
+
+
+def with_all_flags(leaves: list[Term], facts: Facts) -> tuple[list[Term], list[Node]]:
+    """The leaves of a bit mask with each flag as a term, and the steps that this takes in.
+
+    Flags hide in a part that InstCombine has narrowed, or that is shifted as a whole, as by `mask << 1 | flag`.
+    Where no two have one position, `or`, `xor` and `add` are the same.
+    """
+    terms: list[Term] = []
+    steps: list[Node] = []
+    positions: list[int] = []
+    pending = [(leaf.node, 0, leaf.node.type.bits, leaf) for leaf in reversed(leaves)]
+    while pending:
+        node, shift, limit, leaf = pending.pop()
+        by = constant_operand(node)
+        if not leaf.negated and (flag := flag_of(node, facts)) and flag.position + shift < limit:
+            ty = leaf.node.type
+            positions.append(flag.position + shift)
+            placed = graph.operation("shl", graph.resize(flag.bit, ty), graph.integer(ty, positions[-1]))
+            terms.append(leaf if node is leaf.node else Term(placed))
+        elif leaf.negated or not node.has_one_use or node.op not in ("or", "xor", "add", "zext", "shl"):
+            if node is not leaf.node:
+                return leaves, []
+            terms.append(leaf)
+        elif node.op == "shl" and (by is None or by < 0):
+            return leaves, []
+        else:
+            steps.append(node)
+            shift += by or 0 if node.op == "shl" else 0
+            inner = node.operands[:1] if node.op == "shl" else node.operands[::-1]
+            pending += [(each, shift, min(limit, shift + each.type.bits), leaf) for each in inner]
+    return (terms, steps) if steps and len(set(positions)) == len(positions) else (leaves, [])
+
+
+def with_distances(leaves: list[Term]) -> list[Term]:
+    """Reassociation parts the maximum and the minimum of `max(a, b) - min(a, b)`. This joins them again."""
+
+    def extreme(term: Term) -> Node:
+        inner = term.node.operands[0] if term.node.op in graph.EXTENSIONS else term.node
+        return inner if term.node.op == {"s": "sext", "u": "zext"}.get(inner.op[0]) else term.node
+
+    minima = {
+        (node.op[0], frozenset(node.operands)): at
+        for at, leaf in enumerate(leaves)
+        if leaf.negated and (node := extreme(leaf)).op in ("smin", "umin")
+    }
+    joined: dict[int, Term | None] = {}
+    for at, leaf in enumerate(leaves if minima else ()):
+        larger = extreme(leaf)
+        if not leaf.negated and larger.op in ("smax", "umax"):
+            other = minima.pop((larger.op[0], frozenset(larger.operands)), None)
+            if other is not None:
+                distance = graph.operation("sub", larger, extreme(leaves[other]))
+                joined |= {at: Term(graph.resize(distance, leaf.node.type)), other: None}
+    return [term for at, leaf in enumerate(leaves) if (term := joined.get(at, leaf))]
 
 
 class Distance(NamedTuple):

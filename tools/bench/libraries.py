@@ -1,0 +1,109 @@
+"""Whether `slp --emit` harms real libraries: each function that it changes in clang -O3's IR, before and after.
+
+Both versions go through llc. Cycles are llvm-mca's, each block counted as often as it runs. Results are compared by
+running both on this machine.
+
+python -m tools.bench.libraries --libraries held-out -t x86-64-v3,aarch64,riscv64-v
+"""
+
+import argparse
+import contextlib
+import io
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+from statistics import geometric_mean
+
+from costmodel.cli.main import main as costmodel
+from costmodel.ir.grafting import isolated
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.reader import read_module
+from costmodel.ir.values import Function, Module
+from costmodel.llvm import child
+from costmodel.llvm.machine import Machine
+from costmodel.tables.loading import load_target
+from costmodel.tables.target import Target
+from costmodel.workflows.judge import speeds
+from tools.referees.libraries import Source, named, sources
+from tools.referees.running import compared, shared_library
+
+WORSE = 1.05
+
+
+def body(function: Function) -> list[str]:
+    return [re.sub(r"[!#]\d+", "", each.text) for each in function.instructions()]
+
+
+def verdicts(before: Module, after: Module, names: list[str], folder: Path) -> Counter[str]:
+    """IR for another machine is run as this one's."""
+    libraries = []
+    for name, module in (("before", before), ("after", after)):
+        text = re.sub(r"\b(fastcc|hidden|dso_local) ", "", isolated(module, [each.name for each in module.functions]))
+        if "x86" not in module.triple:
+            if "vscale x" in (text := isolated(parse_normalised(text), names)) or "strided.load" in text:
+                return Counter(unknown=len(names))
+            text = child.run("core_jobs:prepared_text", text, Machine("x86_64-linux-gnu", "x86-64-v3"), False, None)
+        (folder / f"{name}.ll").write_text(text)
+        libraries.append(shared_library(folder / f"{name}.ll", "-march=x86-64-v3"))
+    outcomes = compared(
+        *libraries, [before.symbols[name] for name in names], lambda name: 256 if "ggml" in name else 16
+    )
+    for name in (name for name, outcome in outcomes.items() if outcome.verdict == "differs"):
+        print(f"  {name} gives another result")
+    return Counter(outcome.verdict for outcome in outcomes.values())
+
+
+def examine(source: Source, target: Target, options: argparse.Namespace, counts: Counter[str]) -> list[float]:
+    """The cycles after over those before, of each function that changes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        given, emitted = Path(scratch, "given.ll"), Path(scratch, "emitted.ll")
+        given.write_text(source.ir(target))
+        with contextlib.redirect_stdout(io.StringIO()):
+            flags = ["-t", target.name, "--emit", str(emitted), *["--verify"] * options.verify]
+            status = costmodel(["slp", str(given), *flags])
+        counts.update(files=1, refused=status != 0)
+        if status:
+            return []
+        before, after = read_module(given), read_module(emitted)
+        names = [each.name for each in before.functions if body(each) != body(after.symbols[each.name])]
+        if names and not options.no_run:
+            counts.update(verdicts(before, after, names, Path(scratch)))
+    old, new = (speeds(module, names, target) for module in (before, after))
+    ratios = []
+    for name in names:
+        ratios.append(new[name].typical / old[name].typical)
+        growth = new[name].instructions / old[name].instructions
+        counts.update(changed=1, slower=ratios[-1] > WORSE, longer=growth > WORSE)
+        if options.show == "all" or (options.show and max(ratios[-1], growth) > WORSE):
+            figures = f"{old[name].typical:.1f} to {new[name].typical:.1f} cycles"
+            print(
+                f"  {source.name} {name}: {figures}, {old[name].instructions} to {new[name].instructions} instructions"
+            )
+    return ratios
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--libraries", default="tuning", help="tuning, held-out, or a comma list")
+    parser.add_argument("-t", "--target", default="x86-64-v3,aarch64,riscv64-v")
+    parser.add_argument("--verify", action="store_true", help="pass --verify to slp")
+    parser.add_argument("--no-run", action="store_true", help="do not compare results")
+    parser.add_argument("--show", choices=["worse", "all"], help="list these functions")
+    options = parser.parse_args()
+    for target in map(load_target, options.target.split(",")):
+        counts: Counter[str] = Counter()
+        ratios = [
+            ratio for each in sources(named(options.libraries)) for ratio in examine(each, target, options, counts)
+        ]
+        print(
+            f"{target.name}: {counts['refused']} of {counts['files']} files refused; {counts['changed']} functions "
+            f"changed, {counts['slower']} slower and {counts['longer']} longer by over 5%, "
+            f"{1 / geometric_mean(ratios or [1]):.2f} times as fast; results: {counts['same']} the same, "
+            f"{counts['differs']} different, {counts['unknown']} not run",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
