@@ -25,6 +25,10 @@ from costmodel.tti.info import TargetTransformInfo as TargetTransformInfo
 from costmodel.tti.pricing import FunctionPrice as FunctionPrice
 from costmodel.tti.pricing import price_function as price_function
 from costmodel.tti.timing import time_function as time_function
+from costmodel.vectorize.loop.decide import LoopDecision as LoopDecision
+from costmodel.vectorize.loop.decide import LoopPlans as LoopPlans
+from costmodel.vectorize.loop.planner import plan_loops as plan_loops
+from costmodel.vectorize.loop.rewrite import rewrite_loops as rewrite_loops
 from costmodel.vectorize.slp.decide import Decision as Decision
 from costmodel.vectorize.slp.decide import decide_function as decide_function
 from costmodel.vectorize.slp.rewrite import rewrite_module as rewrite_module

@@ -6,6 +6,7 @@ similar-features: [sve, sve2]
 llvm: {cpu: neoverse-n2, cycles-cpu: neoverse-n2}
 types:
   scalable-bits: 128
+  scalable-needs: sve
 intrinsics:
   "i64 ()": [readcyclecounter, vscale]
 measured: measured/neoverse-n2.json

@@ -21,7 +21,9 @@ types:
   vector-bits: [16, 32, 64, 128, 256, 512, 1024]
   vector-elements: [i8, i16, i32, i64, float, double]
   strided-loads: true
+  vector-lengths: true
   scalable-bits: [8, 16, 32, 64, 128, 256, 512]
+  scalable-needs: [v, zve64x]
 intrinsics:
   "i64 ()": [readcyclecounter, vscale]
 measured: measured/riscv64-v.json

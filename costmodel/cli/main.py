@@ -21,6 +21,7 @@ COMMANDS = {
     "price": "price every instruction of a module",
     "query": "price one operation",
     "slp": "find reductions, price their forms and choose the best",
+    "loop": "find reduction loops, price their plans and choose the fastest",
     "compare": "price the forms of one reduction across targets and widths",
     "measure": "count the instructions that a module really compiles to",
     "audit": "rank mispricings, ours and LLVM's, against real code",
@@ -29,7 +30,7 @@ COMMANDS = {
     "sfpu": "count, run and compile Tenstorrent SFPU kernels",
 }
 
-_READ_IR = ("price", "slp", "measure", "analyze")
+_READ_IR = ("price", "slp", "loop", "measure", "analyze")
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify

@@ -128,3 +128,15 @@ class Addresses:
 
 def _origin(pointer: Value) -> Address:
     return Address(pointer, pointer.name if isinstance(pointer, Constant) else pointer, (), 0)
+
+
+def constant_offset(pointer: Value, layout: DataLayout) -> tuple[Value, int]:
+    """`pointer` as another, and the constant number of bytes that `getelementptr`s add to that."""
+    offset = 0
+    for _ in range(_INDEX_DEPTH):
+        if not (isinstance(pointer, Instruction | ConstantExpression) and pointer.opcode == "getelementptr"):
+            break
+        if not (found := steps(pointer, layout)) or found[0]:
+            break
+        pointer, offset = pointer.operands[0], offset + found[1]
+    return pointer, offset

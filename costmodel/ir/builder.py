@@ -20,6 +20,8 @@ from costmodel.ir import constants
 from costmodel.ir.constants import integer, number_of, poison
 from costmodel.ir.types import I1, I8, I64, PTR, VOID, Type, VectorType, short_name
 from costmodel.ir.values import (
+    BINARY_OPERATORS,
+    CASTS,
     TERMINATORS,
     Argument,
     Block,
@@ -51,6 +53,7 @@ _IDENTITIES = {"mul": 1, "udiv": 1, "sdiv": 1, "and": -1} | dict.fromkeys(
 _ORDERS: dict[str, Callable[[int, int], bool]] = {
     name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
+_TAIL = frozenset({"tail", "musttail", "notail"})
 _EFFECTS = ("store", "scatter", "fake.use", "assume")
 """The last words of the operations that matter although nothing uses their result."""
 
@@ -119,6 +122,10 @@ class Builder:
             return integer(ty, _FOLDS[opcode](first, second))
         if first is not None and opcode in _COMMUTATIVE:
             left, right, first, second = right, left, second, first
+        is_step = second is not None and opcode in ("add", "sub") and not flags
+        if is_step and isinstance(left, Instruction) and left.opcode in ("add", "sub"):  # noqa: SIM102
+            if (before := number_of(left.operands[1])) is not None:
+                return self.binary("add", left.operands[0], _FOLDS[opcode](_FOLDS[left.opcode](0, before), second or 0))
         if second is not None and opcode in _IDENTITIES:
             bits = ty.scalar.bits
             if (second - _IDENTITIES[opcode]) % (1 << bits) == 0:
@@ -219,6 +226,27 @@ class Builder:
         details = Details("call", result, flags, callee=callee, intrinsic=name, argument_count=len(arguments))
         details.argument_attributes = attributes or ((),) * len(arguments)
         return details, (*arguments, Global(PTR, "@" + callee))
+
+    def repeat(self, model: Instruction, operands: Sequence[Value], flags: Flags | None = None) -> Value:
+        """`model`'s operation on other operands, which may be vectors where its own are scalars.
+
+        It must depend on its operands alone. For an intrinsic, they are its arguments.
+        """
+        opcode, flags = model.opcode, model.flags if flags is None else flags
+        shape = next((each.type for each in operands if isinstance(each.type, VectorType)), None)
+        ty = shape.with_scalar(model.type) if shape and not isinstance(model.type, VectorType) else model.type
+        if opcode in BINARY_OPERATORS:
+            return self.binary(opcode, operands[0], operands[1], flags)
+        if opcode in CASTS:
+            return self.cast(opcode, operands[0], ty, flags)
+        if opcode == "icmp":
+            return self.compare(model.predicate, operands[0], operands[1])
+        if opcode == "select":
+            return self.select(operands[0], operands[1], operands[2], flags)
+        if opcode == "call":
+            overloads = [ty, *[each.type for each in operands[:1] if each.type != ty]]
+            return self.intrinsic(model.intrinsic, ty, operands, overloads, flags=flags - _TAIL)
+        return self.pure(replace(model.details, type=ty, flags=flags), operands)
 
     def extract(self, vector: Value, lane: Value | int) -> Value:
         index = integer(I64, lane) if isinstance(lane, int) else lane

@@ -97,6 +97,12 @@ class TypesSection:
         "whether a vector too narrow for a register gets wider elements or more of them", "widen"
     )
     scalable_bits: tuple[int, ...] = described("the least widths of legal scalable vectors, if there are any", ())
+    scalable_needs: tuple[str, ...] = described(
+        "features, one of which a function needs for those and for strided loads", ()
+    )
+    vector_lengths: bool = described(
+        "whether an instruction can work on the first lanes only, as `llvm.vp.*` ask", False
+    )
     strided_loads: bool = described("whether the back end can load a vector with a stride", False)
     opaque: dict[str, TypePattern] = described("types that name a special register and have no lanes, by name", {})
 

@@ -56,5 +56,7 @@ def _portable(call: Instruction) -> Node | None:
     else:
         covers += extended
     signs = [each.opcode == "sext" for each in extended]
-    name = _TERM_OF[tuple(signs * (len(factors) // len(signs)))]
+    if len(signs) == 1 and (len(factors) == 2 or group > 2):  # The other factor is a constant: without one, 1.
+        signs *= 2
+    name = _TERM_OF[tuple(signs)]
     return Node(f"partial{group}.{name}", (source,), (total,), tuple(covers))

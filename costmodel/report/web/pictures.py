@@ -28,6 +28,7 @@ class Chart(NamedTuple):
     series: Sequence[Series]
     agreement: bool = False
     """Whether y should equal x. Both axes are then the same and logarithmic, with the diagonal drawn."""
+    is_logarithmic: bool = False
 
 
 class Charts(NamedTuple):

@@ -38,6 +38,9 @@ def axes(chart: Chart) -> tuple[Axis, Axis]:
         marks = [first * decade for decade in decades for first in ((1, 2, 5) if max(x, y) <= 200 else (1, 3))]
         ticks = [0, *marks[: next(at for at, mark in enumerate(marks) if mark >= max(x, y)) + 1]]
         return Axis(ticks, LEFT, RIGHT, True), Axis(ticks, 330, TOP, True)
+    if chart.is_logarithmic:
+        across, up = ([0, *decades[: next(at for at, mark in enumerate(decades) if mark >= end) + 1]] for end in (x, y))
+        return Axis(across, LEFT, RIGHT, True), Axis(up, 240, TOP, True)
     lanes = _even_ticks(x, [2.0**power for power in range(int(x).bit_length() + 1)])
     costs = _even_ticks(y, [0.25, 0.5, *(first * decade for decade in decades for first in (1, 2, 5))])
     return Axis(lanes, LEFT, RIGHT), Axis(costs, 240, TOP)

@@ -17,6 +17,9 @@ REDUCTION_OF = {
 }
 """For each scalar operator, the end of its `llvm.vector.reduce` intrinsic's name."""
 
+MASK_KINDS = {"add": "count", "or": "any", "and": "all", "xor": "parity"}
+"""What a reduction of conditions is called."""
+
 ON_BITS = {"add": "xor", "mul": "and", "umin": "and", "smax": "and", "umax": "or", "smin": "or"}
 """What an operator is on i1."""
 

@@ -1,0 +1,222 @@
+"""How a value changes from one trip of a loop to the next: by a stride that is a number or an invariant value.
+
+This is the affine part of LLVM's scalar evolution. A value's first number is not kept, since whoever needs it can
+compute the value with each induction variable at its start.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from costmodel.ir.addresses import steps
+from costmodel.ir.constants import number_of, signed
+from costmodel.ir.layout import DataLayout
+from costmodel.ir.types import IntType, PointerType
+from costmodel.ir.values import Instruction, Value
+
+_LONGEST_CHAIN = 64
+
+
+class Stride(NamedTuple):
+    """`factor`, times `value` if there is one, sign-extended. A pointer's is in bytes."""
+
+    factor: int = 0
+    value: Value | None = None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return str(self.factor)
+        return {1: "", -1: "-"}.get(self.factor, f"{self.factor} * ") + self.value.name
+
+    def plus(self, other: Stride) -> Stride | None:
+        if not (self.factor and other.factor):
+            return self if self.factor else other
+        return Stride(self.factor + other.factor, self.value) if self.value is other.value else None
+
+    def times(self, factor: int) -> Stride:
+        return Stride(self.factor * factor, self.value if factor else None)
+
+
+class Unwrapped(NamedTuple):
+    """An assumption: the low `bits` of `value`, which grow by `step` each trip, never wrap."""
+
+    value: Value
+    bits: int
+    is_signed: bool
+    step: int
+
+
+class Evolution(NamedTuple):
+    stride: Stride
+    no_signed_wrap: bool = False
+    no_unsigned_wrap: bool = False
+    assumed: tuple[Unwrapped, ...] = ()
+    """What no flag promises, and has to be checked at run time."""
+
+
+_STEADY = Evolution(Stride(), True, True)
+
+
+def _flags(instruction: Instruction) -> tuple[bool, bool]:
+    """Whether it is poison after a signed, and after an unsigned, wrap. An object does not wrap around memory."""
+    flags = instruction.flags
+    return not flags.isdisjoint(("nsw", "disjoint")), not flags.isdisjoint(("nuw", "disjoint", "inbounds", "nusw"))
+
+
+def induction(phi: Value, update: Value, layout: DataLayout, is_invariant: Callable[[Value], bool]) -> Evolution | None:
+    """That of `phi`, if its next value `update` is itself plus something invariant."""
+    if not isinstance(phi.type, IntType | PointerType):
+        return None
+    stride: Stride | None = Stride()
+    no_signed_wrap = no_unsigned_wrap = True
+    for _ in range(_LONGEST_CHAIN):
+        if update is phi or stride is None or not isinstance(update, Instruction):
+            break
+        opcode, operands = update.opcode, update.operands
+        nsw, nuw = _flags(update)
+        if opcode == "getelementptr" and (found := steps(update, layout)):
+            update, terms = operands[0], found[0]
+            stride = stride.plus(Stride(found[1]))
+        elif opcode in ("add", "sub") or (opcode == "or" and nsw):
+            update, other = operands[::-1] if opcode != "sub" and is_invariant(operands[0]) else operands
+            terms = [(other, -1 if opcode == "sub" else 1)]
+            nuw = nuw and (number_of(other) or -1) > 0
+        else:
+            return None
+        for value, scale in terms:
+            if stride is None or not is_invariant(value):
+                return None
+            number = number_of(value)
+            stride = stride.plus(Stride(scale, value) if number is None else Stride(scale * number))
+        no_signed_wrap, no_unsigned_wrap = no_signed_wrap and nsw, no_unsigned_wrap and nuw
+    if update is not phi or stride is None or not stride.factor or phi.type.bits == 1:
+        return None
+    return Evolution(stride, no_signed_wrap, no_unsigned_wrap)
+
+
+class Evolutions:
+    """Of the values in one loop, given those of its induction variables."""
+
+    def __init__(
+        self, inductions: Mapping[Value, Evolution], layout: DataLayout, is_invariant: Callable[[Value], bool]
+    ) -> None:
+        self._known: dict[Value, Evolution | None] = dict(inductions)
+        self._layout, self._is_invariant = layout, is_invariant
+
+    def of(self, value: Value, depth: int = 0) -> Evolution | None:
+        """None unless it changes by the same stride on every trip."""
+        if value not in self._known:
+            found = None
+            if self._is_invariant(value):
+                found = _STEADY
+            elif isinstance(value, Instruction) and value.opcode in _RULES and depth < _LONGEST_CHAIN:
+                operands = [self.of(each, depth + 1) for each in value.operands]
+                known = [each for each in operands if each]
+                if len(known) == len(operands) and isinstance(value.type, IntType | PointerType):
+                    found = _RULES[value.opcode](value, known, self._layout)
+            self._known[value] = found
+        return self._known[value]
+
+
+def _combined(instruction: Instruction, stride: Stride | None, operands: list[Evolution]) -> Evolution | None:
+    nsw, nuw = _flags(instruction)
+    return stride and Evolution(
+        stride,
+        nsw and all(each.no_signed_wrap for each in operands),
+        nuw and all(each.no_unsigned_wrap for each in operands),
+        tuple(dict.fromkeys(assumption for each in operands for assumption in each.assumed)),
+    )
+
+
+def _add(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    if instruction.opcode == "or" and "disjoint" not in instruction.flags:
+        return None
+    first, second = (each.stride for each in operands)
+    return _combined(instruction, first.plus(second.times(-1) if instruction.opcode == "sub" else second), operands)
+
+
+def _multiply(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    at = int(instruction.opcode == "mul" and operands[0] is _STEADY)
+    stride, by = operands[at].stride, instruction.operands[1 - at]
+    number = number_of(by)
+    if operands[1 - at] is not _STEADY:
+        return None
+    if instruction.opcode == "shl":
+        number = 1 << number if number is not None and 0 <= number < by.type.bits else None
+        return _combined(instruction, stride.times(number), operands) if number else None
+    if number is None and stride.value:
+        return None
+    found = _combined(instruction, Stride(stride.factor, by) if number is None else stride.times(number), operands)
+    return found and found._replace(no_unsigned_wrap=found.no_unsigned_wrap and (number or -1) > 0)
+
+
+def _extended(value: Value, evolution: Evolution, bits: int, is_signed: bool) -> Evolution | None:
+    """The evolution of the low `bits` of `value`, extended."""
+    stride, assumed = evolution.stride, evolution.assumed
+    holds = evolution.no_signed_wrap if is_signed else evolution.no_unsigned_wrap and not stride.value
+    if stride.factor and not (holds and bits == value.type.bits):
+        if stride.value:
+            return None
+        stride = Stride(signed(stride.factor, bits))
+        assumed += (Unwrapped(value, bits, is_signed, stride.factor),) * bool(stride.factor)
+    return Evolution(stride, True, not is_signed, assumed)
+
+
+def _extend(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    source, [evolution] = instruction.operands[0], operands
+    if "nneg" in instruction.flags and evolution.no_signed_wrap:
+        return evolution._replace(no_unsigned_wrap=not evolution.stride.value)
+    return _extended(source, evolution, source.type.bits, instruction.opcode == "sext")
+
+
+def _truncate(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    return None if operands[0].stride.value else _combined(instruction, operands[0].stride, operands)
+
+
+def _mask(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    """InstCombine's spellings of a truncation and an extension, and of a negation."""
+    mask = number_of(instruction.operands[1]) or 0
+    if instruction.opcode == "xor":
+        return operands[0]._replace(stride=operands[0].stride.times(-1)) if mask == -1 else None
+    is_wide = mask >= 255 and not mask & mask + 1  # A narrower one is meant to wrap, as in a ring buffer.
+    return _extended(instruction.operands[0], operands[0], mask.bit_length(), False) if is_wide else None
+
+
+def _shift_right(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
+    value, by = instruction.operands[0], number_of(instruction.operands[1])
+    found = _extended(value, operands[0], value.type.bits, instruction.opcode == "ashr")
+    if found is None or by is None or not 0 < by < value.type.bits or found.stride.factor % (1 << by):
+        return None
+    return found._replace(stride=Stride(found.stride.factor >> by, found.stride.value))
+
+
+def _address(gep: Instruction, operands: list[Evolution], layout: DataLayout) -> Evolution | None:
+    if (found := steps(gep, layout)) is None:
+        return None
+    stride, parts = operands[0].stride, operands[:1]
+    for index, scale in found[0]:
+        own: Evolution | None = operands[gep.operands.index(index)]
+        if own and index.type.bits < layout.bits(gep.type):
+            own = _extended(index, own, index.type.bits, True)
+        if own is None or (added := stride.plus(own.stride.times(scale))) is None:
+            return None
+        stride = added
+        parts.append(own._replace(no_unsigned_wrap=True))
+    return _combined(gep, stride, parts)
+
+
+def _as_integer(instruction: Instruction, operands: list[Evolution], layout: DataLayout) -> Evolution | None:
+    return operands[0] if instruction.type.bits == layout.bits(instruction.operands[0].type) else None
+
+
+_RULES: dict[str, Callable[[Instruction, list[Evolution], DataLayout], Evolution | None]] = {
+    **dict.fromkeys(("add", "sub", "or"), _add),
+    **dict.fromkeys(("mul", "shl"), _multiply),
+    **dict.fromkeys(("sext", "zext"), _extend),
+    **dict.fromkeys(("and", "xor"), _mask),
+    **dict.fromkeys(("ashr", "lshr"), _shift_right),
+    "trunc": _truncate,
+    "getelementptr": _address,
+    "ptrtoint": _as_integer,
+}

@@ -1,0 +1,73 @@
+"""Exit tests that count: how many trips pass one, as a formula of values that are known before the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from costmodel.analysis.evolution import Evolutions, Unwrapped
+from costmodel.ir import constants
+from costmodel.ir.addresses import constant_offset
+from costmodel.ir.builder import Builder
+from costmodel.ir.layout import DataLayout
+from costmodel.ir.predicates import mirrored, opposite
+from costmodel.ir.types import PointerType, Type, int_type
+from costmodel.ir.values import Instruction, Value
+
+
+class CountedTest(NamedTuple):
+    """The loop goes on while `low PREDICATE high`, and each trip takes `step` off the gap between them."""
+
+    low: Value
+    predicate: str
+    """`ne`, or less-than in one of its four forms."""
+    high: Value
+    step: int
+    is_exact: bool
+    """Otherwise the counter may wrap or step over its limit, and the loop then runs for longer than `passes` says."""
+    assumed: tuple[Unwrapped, ...]
+
+    def passes(self, build: Builder, ty: Type, at_start: Callable[[Value], Value], layout: DataLayout) -> Value:
+        """How often the test lets the loop go on, as a `ty`. `at_start` gives a value in the first trip."""
+        low, high = at_start(self.low), at_start(self.high)
+        if isinstance(low.type, PointerType):
+            gap = _distance(build, low, high, int_type(layout.bits(low.type)), layout)
+        else:
+            gap = build.binary("sub", high, low)
+        count = build.resize(gap, ty)
+        if self.predicate == "ne":
+            return build.binary("udiv", count, self.step)
+        if self.predicate.endswith("le"):
+            count = build.binary("add", build.binary("udiv", count, self.step), 1)
+        elif self.step > 1:
+            count = build.binary("add", build.binary("udiv", build.binary("sub", count, 1), self.step), 1)
+        return build.select(build.compare(self.predicate, low, high), count, constants.zero(ty))
+
+
+def _distance(build: Builder, low: Value, high: Value, ty: Type, layout: DataLayout) -> Value:
+    (low_base, low_offset), (high_base, high_offset) = (constant_offset(each, layout) for each in (low, high))
+    if low_base is high_base or low_base.name == high_base.name:
+        return constants.integer(ty, high_offset - low_offset)
+    return build.binary("sub", build.cast("ptrtoint", high, ty), build.cast("ptrtoint", low, ty))
+
+
+def counted_test(test: Value, leaves_if: bool, evolutions: Evolutions) -> CountedTest | None:
+    """`test`, if it compares values that come nearer by a constant."""
+    if not isinstance(test, Instruction) or test.opcode != "icmp":
+        return None
+    (low, high), predicate = test.operands, opposite(test.predicate) if leaves_if else test.predicate
+    first, second = evolutions.of(low), evolutions.of(high)
+    if not first or not second or first.stride.value or second.stride.value or predicate == "eq":
+        return None
+    bits = low.type.bits or 64
+    step = constants.signed(first.stride.factor - second.stride.factor, bits)
+    if predicate[1] == "g" or (predicate == "ne" and step < 0):
+        low, high, predicate, step = high, low, mirrored(predicate), -step
+    if step <= 0:
+        return None
+    nsw, nuw = first.no_signed_wrap and second.no_signed_wrap, first.no_unsigned_wrap and second.no_unsigned_wrap
+    holds = {"s": nsw, "u": nuw, "n": nsw or nuw}[predicate[0]]
+    if first.stride.factor and second.stride.factor and predicate != "ne" and not holds:
+        return None
+    is_exact = holds or (step == 1 and not predicate.endswith("le"))
+    return CountedTest(low, predicate, high, step, is_exact, first.assumed + second.assumed)

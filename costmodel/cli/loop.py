@@ -1,0 +1,85 @@
+"""`costmodel loop`: each reduction loop's plans, their prices, and the choice."""
+
+from __future__ import annotations
+
+import argparse
+
+from costmodel import files
+from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.options import add_format
+from costmodel.cli.progress import progress_bar
+from costmodel.cli.survey import is_survey, run_on_files
+from costmodel.errors import InputError
+from costmodel.llvm.clang import Stage
+from costmodel.report.loops.page import loop_page
+from costmodel.report.loops.text import GAINS, check_failures, gain_entries, loop_report
+from costmodel.report.survey import Findings
+from costmodel.vectorize.loop.rewrite import rewrite_loops
+from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
+from costmodel.workflows.inputs import Unit
+from costmodel.workflows.loops import LoopReview, LoopSettings, review_loops
+
+_MOST_TRIPS = 2**31 - 1
+
+_EXAMPLES = """examples:
+  costmodel loop examples/count_quotes.c -t x86
+  costmodel loop kernel.c -t neoverse-n2 --trip-count 64 --suggest
+  costmodel loop search.c -t x86 --whole-arrays --emit fast.ll
+  costmodel loop src/ -t x86 --summary -- -ffast-math"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    add_input(parser, many=True)
+    parser.add_argument("--trip-count", type=_trips, metavar="N", help="choose the best plan for this many trips")
+    parser.add_argument("--force", metavar="PLAN", help="choose this plan, or accumulator, wherever it can be built")
+    parser.add_argument(
+        "--whole-arrays", action="store_true", help="promise that every array can be read for its loop's whole range"
+    )
+    parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen plans; - prints only that")
+    parser.add_argument("--suggest", action="store_true", help="show each chosen plan as a C function")
+    parser.add_argument("--verify", action="store_true", help="compile each plan, and let its measured cycles decide")
+    parser.add_argument("--explain", action="store_true", help="show every plan, and the blocks and IR of the choice")
+    parser.add_argument("--check", action="store_true", help="exit 1 if a loop has a better plan than LLVM's")
+    add_format(parser, "html")
+    parser.set_defaults(run=run)
+
+
+def _trips(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 1 <= int(text) <= _MOST_TRIPS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_MOST_TRIPS}")
+    return int(text)
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.emit and is_survey(options):
+        raise InputError("--emit writes one module, so it needs one file")
+    if options.emit is not None:
+        check_destination(options.emit)
+    LoopSettings(force=options.force)  # A mistake here would otherwise be reported for every file.
+    return run_on_files(_examine, GAINS, options)
+
+
+def _review(unit: Unit, settings: LoopSettings, *, shows_progress: bool) -> LoopReview:
+    if not shows_progress:
+        return review_loops(unit, settings)
+    with progress_bar(unit.target.name, "loops") as advance:
+        return review_loops(unit, settings, advance)
+
+
+def _examine(options: argparse.Namespace) -> Findings:
+    units = read_input(options, Stage.LOOPS)
+    if options.emit:
+        require_one_answer(units)
+    settings = LoopSettings(
+        options.trip_count, options.whole_arrays, options.force, options.verify, options.suggest, options.warn
+    )
+    reviews = [_review(unit, settings, shows_progress=not is_survey(options)) for unit in units]
+    if options.emit:
+        loops = [loop for review in reviews for loop in review.plans.loops]
+        emit_module(options.emit, rewrite_loops(units[0].module, loops), units)
+    is_streamed = options.emit and files.is_standard_output(options.emit)
+    report = None if is_streamed else loop_report(reviews, explain=options.explain, emitted=options.emit)
+    if report and options.format == "html":
+        report = loop_page(report, reviews, files.display_name(options.file))
+    return Findings(report, gain_entries(reviews), check_failures(reviews) if options.check else [])

@@ -1,0 +1,217 @@
+"""`costmodel loop` for people."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from costmodel.ir.locations import written_line
+from costmodel.ir.printer import print_function
+from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
+from costmodel.report.loops.data import review_data
+from costmodel.report.loops.reasons import left_alone_reason, promised_gain, why_it_wins
+from costmodel.report.survey import Entry, Ranking
+from costmodel.vectorize.loop.decide import LeftAlone, LoopDecision
+from costmodel.vectorize.loop.plans import LLVM, SCALAR
+from costmodel.vectorize.loop.pricing import PricedPlan
+from costmodel.vectorize.loop.site import Cause
+from costmodel.workflows.loops import LoopReview
+
+GAINS = Ranking("The largest gains", ("times as fast", "plan", "reduction", "function", "place"), "loops", False)
+
+_SHOWN = 3
+"""Of our plans, without --explain."""
+_UNREMARKABLE = {Cause.NO_REDUCTION: "that carry no reduction", Cause.OUTER: "that have a loop inside"}
+
+
+def place_of(loop: LoopDecision | LeftAlone) -> str:
+    if source := loop.source:
+        return f"{source.file}:{source.line}"
+    module = loop.function.module
+    line = written_line(module, loop.header.instructions[0].line)
+    return f"{module.path}:{line}" if line else loop.header.name
+
+
+def subject(loop: LoopDecision) -> str:
+    kinds = Counter(kind for _, kind in loop.reductions)
+    return ", ".join(kind if count == 1 else f"{count} x {kind}" for kind, count in kinds.items())
+
+
+def loop_report(reviews: Sequence[LoopReview], *, explain: bool = False, emitted: str | None = None) -> Report:
+    blocks: list[Block] = []
+    if reviews[1:] and not explain:
+        blocks += _across_targets(reviews)
+    for review in reviews if explain or not reviews[1:] else ():
+        blocks += [Heading(f"On {review.target.name}", 0)] * bool(reviews[1:])
+        for loop in review.plans.loops:
+            blocks += _loop(review, loop, explain)
+        blocks += _left_alone(review, explain)
+    loops = [loop for review in reviews for loop in review.plans.loops]
+    if not any(review.plans.left_alone for review in reviews) and not loops:
+        blocks.append(Text("No loops. `costmodel slp` looks for reductions in straight-line code."))
+    if emitted:
+        changed = sum(loop.is_rewritten for loop in loops)
+        blocks.append(Text(f"Wrote {emitted}, with {changed} of {len(loops)} reduction loops rewritten."))
+    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks)
+
+
+def _verdict(loop: LoopDecision) -> Text:
+    if loop.choice != loop.best:
+        return Text(f"{loop.choice} is forced; the best is {loop.best}. {why_it_wins(loop)}", "note")
+    if loop.choice == LLVM:
+        return Text(f"Left to LLVM. {why_it_wins(loop)}")
+    return Text(f"{loop.choice} is {loop.speedup:.1f} times as fast as LLVM's plan. {why_it_wins(loop)}", "good")
+
+
+def _cycles(cycles: float | None) -> str:
+    return (
+        "-"
+        if cycles is None
+        else "invalid"
+        if math.isinf(cycles)
+        else f"{cycles:,.0f}"
+        if cycles >= 10
+        else number(cycles)
+    )
+
+
+def _vector(plan: PricedPlan) -> str:
+    lanes = f"vscale x {plan.width}" if plan.layout.is_scalable else str(plan.width)
+    return f"{plan.interleave} x {lanes}" if plan.width > 1 else str(plan.interleave)
+
+
+def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
+    trips, measured = loop.trip_count, review.measured.get(loop)
+    others = [each for each, _ in loop.lengths if each != trips and (explain or each == 37)]
+    headers = ["plan", "elements\na trip", *(f"cycles\nfor {each:,}" for each in (*others, trips))]
+    headers += ["compiled"] * (measured is not None) + ["cycles an\nelement", "bound by"]
+    rows: list[list[Cell]] = []
+    for at, (name, plan) in enumerate(loop.plans.items()):
+        if explain or at < 2 + _SHOWN or name in (loop.choice, loop.best):
+            row: list[Cell] = [Marked(name, "good" if name == loop.choice else ""), _vector(plan)]
+            row += [_cycles(plan.cycles(each)) for each in (*others, trips)] + (
+                [_cycles(measured[name])] if measured else []
+            )
+            each = plan.cycles(trips) / trips
+            rows.append([*row, f"{each:.3f}" if math.isfinite(each) else "invalid", plan.bound(trips)])
+    blocks: list[Block] = [
+        Heading(f"{place_of(loop)}: {subject(loop)} in {loop.function.name}, on {review.target.name}"),
+        Table(headers, rows),
+        _verdict(loop),
+    ]
+    if loop.site.rolled > 1:
+        blocks.append(Text(f"The loop is unrolled {loop.site.rolled} times, and our plans roll it up again."))
+    if loop.pricer.is_divergent:
+        blocks.append(
+            Text("Lanes make different numbers of trips, so a wave runs each stage for as long as any lane does.")
+        )
+    if gain := promised_gain(review, loop):
+        blocks.append(Text(f"It loads on some trips only; {gain}.", "note"))
+    if loop.pragma:
+        gain_of_pragma = loop.plans[LLVM].cycles(trips) / loop.pragma.plan.cycles(trips)
+        blocks += [
+            Text(f"If only a pragma can be added, this one is {gain_of_pragma:.1f} times as fast:"),
+            Code(str(loop.pragma.request), "c"),
+        ]
+    return blocks + (_explanation(loop) if explain else [])
+
+
+def _explanation(loop: LoopDecision) -> list[Block]:
+    blocks: list[Block] = []
+    for name in dict.fromkeys((LLVM, loop.choice)):
+        plan = loop.plans[name]
+        counts, rest = plan.runs(loop.trip_count) or (Counter(), 0.0)
+        rows: list[list[Cell]] = [
+            [block.name, runs, plan.timed.blocks[block], trip.bound if (trip := plan.timed.loops.get(block)) else ""]
+            for block in plan.function.blocks
+            if (runs := counts[block]) and block in plan.timed.blocks
+        ]
+        rows += [["the source's loop", None, rest, ""]] if rest else []
+        blocks += [
+            Heading(f"Blocks of {name}, for {loop.trip_count:,} trips", 2),
+            Table(["block", "runs", "cycles each", "bound by"], rows),
+        ]
+    if loop.choice not in (LLVM, SCALAR):
+        blocks += [Heading(f"IR of {loop.choice}", 2), Code(print_function(loop.chosen.function), "llvm")]
+    return blocks
+
+
+def _left_alone(review: LoopReview, explain: bool) -> list[Block]:
+    """Loops of no interest are only counted, unless there are no others."""
+    left = review.plans.left_alone
+    is_brief = not explain and len(left) > 8
+    listed = [each for each in left if not (is_brief and each.cause in _UNREMARKABLE)]
+    rows = [[place_of(each), each.function.name, left_alone_reason(review, each)] for each in listed]
+    counted = Counter(each.cause for each in left if is_brief and each.cause in _UNREMARKABLE)
+    more = " and ".join(f"{count} {_UNREMARKABLE[cause]}" for cause, count in counted.items())
+    blocks: list[Block] = [Heading("Loops left alone")] * bool(left)
+    blocks += [Table(["place", "function", "reason"], rows)] * bool(rows)
+    return blocks + [Text(f"Not listed, but for --explain: {more}.")] * bool(more)
+
+
+def _across_targets(reviews: Sequence[LoopReview]) -> list[Block]:
+    """One table for each loop of the source, with a row for each target."""
+    groups: dict[tuple[object, ...], list[tuple[LoopReview, LoopDecision]]] = {}
+    for review in reviews:
+        seen = Counter[tuple[str, str]]()
+        for loop in review.plans.loops:
+            seen[key := (loop.function.name, place_of(loop))] += 1
+            groups.setdefault((*key, seen[key]), []).append((review, loop))
+    blocks: list[Block] = []
+    for (function, place, _), own in groups.items():
+        headers = ["target", "best plan", "LLVM's\ncycles", "its\ncycles", "times\nas fast"]
+        headers += ["LLVM's,\ncompiled", "its,\ncompiled"] * reviews[0].settings.verify
+        rows: list[list[Cell]] = []
+        for review, loop in own:
+            pair, measured = (LLVM, loop.choice), review.measured.get(loop)
+            row: list[Cell] = [
+                review.target.name,
+                loop.choice,
+                *(_cycles(loop.plans[name].cycles(loop.trip_count)) for name in pair),
+            ]
+            rows.append([*row, f"{loop.speedup:.1f}", *(_cycles(measured[name]) for name in pair if measured)])
+        first = max((loop for _, loop in own), key=lambda loop: loop.speedup)
+        title = f"{place}: {subject(first)} in {function}, for {first.trip_count:,} trips"
+        blocks += [
+            Heading(title),
+            Table(headers, rows),
+            Text(f"On {first.pricer.abilities.tti.target.name}: {why_it_wins(first)}"),
+        ]
+    left: dict[tuple[str, str, str], list[str]] = {}
+    for review in reviews:
+        for each in (each for each in review.plans.left_alone if each.cause not in _UNREMARKABLE or not groups):
+            left.setdefault((place_of(each), each.function.name, left_alone_reason(review, each)), []).append(
+                review.target.name
+            )
+    listed = [
+        [*key, "all" if len(set(names)) == len(reviews) else ", ".join(dict.fromkeys(names))]
+        for key, names in left.items()
+    ]
+    return blocks + (
+        [Heading("Loops left alone"), Table(["place", "function", "reason", "targets"], listed)] if listed else []
+    )
+
+
+def gain_entries(reviews: Sequence[LoopReview]) -> list[Entry]:
+    return [
+        Entry(
+            "cycles",
+            review.target.name,
+            round(loop.speedup, 2) * loop.is_rewritten,
+            (loop.choice, subject(loop), loop.function.name, place_of(loop)),
+        )
+        for review in reviews
+        for loop in review.plans.loops
+    ]
+
+
+def check_failures(reviews: Sequence[LoopReview]) -> list[str]:
+    return [
+        f"{place_of(loop)}: {subject(loop)} in {loop.function.name}: on {review.target.name}, {loop.best} takes "
+        f"{_cycles(loop.plans[loop.best].cycles(loop.trip_count))} cycles for {loop.trip_count:,} trips, "
+        f"and LLVM's plan {_cycles(loop.plans[LLVM].cycles(loop.trip_count))}"
+        for review in reviews
+        for loop in review.plans.loops
+        if loop.best != LLVM
+    ]

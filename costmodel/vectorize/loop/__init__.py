@@ -1,0 +1,1 @@
+"""Reduction loops: find each one, build its plans as IR, price them, and choose."""

@@ -1,0 +1,1 @@
+"""The accumulators that each part of a loop can have."""

@@ -1,0 +1,46 @@
+"""What every accumulator does. It keeps one part of a loop's result in some values, its *state*, from step to step."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from costmodel.ir.builder import Builder
+from costmodel.ir.values import BINARY_OPERATORS, Value
+from costmodel.vectorize.loop.build.lanes import Lanes, Step
+
+State = list[Value]
+Variables = dict[Value, Value]
+"""The scalar value of each of a site's variables."""
+
+
+class Accumulator(ABC):
+    kind = "wide"
+    capacity: int | None = None
+    """How many steps it can take before it must be finished and started again; None for any number."""
+    is_shared = False
+    """Whether interleaved steps all go into one state, in turn."""
+    takes_length = True
+    """Whether it is at home under an explicit vector length."""
+    lane_bits = 0
+    """Of its state, if that is a vector."""
+    method = ""
+    """For a report, as the subject of "... take 32 a step": `8-bit counters`."""
+
+    @abstractmethod
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State: ...
+
+    @abstractmethod
+    def add(self, step: Step, state: State) -> State: ...
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        raise NotImplementedError
+
+    @abstractmethod
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        """The variables that it changes."""
+
+
+def join(build: Builder, op: str, left: Value, right: Value, flags: frozenset[str] = frozenset()) -> Value:
+    if op in BINARY_OPERATORS:
+        return build.binary(op, left, right, flags)
+    return build.intrinsic(op, left.type, [left, right], flags=flags)

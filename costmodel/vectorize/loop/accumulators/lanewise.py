@@ -1,0 +1,255 @@
+"""Accumulators that join each lane to its own: minima and maxima, logic, products, floats, and conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import reduce
+
+from costmodel.ir import constants
+from costmodel.ir.builder import Builder
+from costmodel.ir.constants import number_of
+from costmodel.ir.predicates import mirrored
+from costmodel.ir.types import I1, FloatType, IntType, int_type
+from costmodel.ir.values import Value
+from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables, join
+from costmodel.vectorize.loop.build.lanes import Lanes, Step
+from costmodel.vectorize.loop.graph import is_false, is_true, op_of, operands_of, predicate_of
+from costmodel.vectorize.loop.plans import InfeasibleError
+from costmodel.vectorize.loop.site import Reduction, Selection, Site, Term
+from costmodel.vectorize.reduction.kinds import FLOAT_MIN_MAX, MIN_MAX, identity
+
+_IDEMPOTENT = (*MIN_MAX, *FLOAT_MIN_MAX, "and", "or")
+_MOST_IN_TURN = 16
+
+
+class Integers(Accumulator):
+    """Lanes of `bits` bits. Where those are fewer than the variable's, the result is extended at the end."""
+
+    def __init__(self, site: Site, reduction: Reduction, bits: int) -> None:
+        self._reduction, self.lane_bits, self._ty = reduction, bits, int_type(bits)
+        self._signed = site.narrower.is_signed(*(term.value for term in reduction.terms))
+        self._op = reduction.op
+        if bits < reduction.variable.type.bits:
+            self.kind = "narrow"
+            self._op = "u" + self._op[1:] if self._op in MIN_MAX and not self._signed else self._op
+        self.method = f"{bits}-bit lanes"
+
+    def is_sound(self, site: Site) -> bool:
+        """With no term at all, the result is the lanes' identity, extended. That must leave the start as it is."""
+        if is_false(site.stop) and any(is_true(term.guard) for term in self._reduction.terms):
+            return True
+        number = number_of(identity(self._op, self._ty)) or 0
+        number = number if self._signed else number % (1 << self.lane_bits)
+        op, start = self._reduction.op, site.graph.range(site.graph.starts[self._reduction.variable])
+        if number == number_of(identity(op, self._reduction.variable.type)):
+            return True
+        return start.low >= number if op == "smax" else start.high <= number and (op == "smin" or start.low >= 0)
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [identity(self._op, lanes.of(self._ty))]
+
+    def add(self, step: Step, state: State) -> State:
+        graph, narrower, terms = step.lanes.graph, step.lanes.site.narrower, []
+        for term in self._reduction.terms:
+            guard = narrower.same(step.guard(term.guard, may_repeat=self._op in _IDEMPOTENT, keeps=True))
+            value = narrower.low(term.value, self.lane_bits)
+            terms.append(step.vector(graph.build.select(guard, value, identity(self._op, self._ty))))
+        joined = reduce(lambda left, right: join(step.build, self._op, left, right), [*terms, state[0]])
+        return [step.keep(joined, state[0])]
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        return [join(build, self._op, first[0], second[0])]
+
+    def result(self, lanes: Lanes, state: State) -> Value:
+        return lanes.build.resize(lanes.reduce(self._op, state[0]), self._reduction.variable.type, signed=self._signed)
+
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        variable = self._reduction.variable
+        return {variable: join(lanes.build, self._reduction.op, before[variable], self.result(lanes, state))}
+
+
+class Floats(Accumulator):
+    """For sums and products that may be reordered, and for minima and maxima, whose lanes begin with the start."""
+
+    def __init__(self, site: Site, reduction: Reduction) -> None:
+        self._reduction, ty = reduction, reduction.variable.type
+        self._neutral = (
+            site.graph.starts[reduction.variable] if reduction.op in FLOAT_MIN_MAX else identity(reduction.op, ty)
+        )
+        self.lane_bits, self.method = ty.bits, f"{ty.bits}-bit lanes"
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [lanes.splat(lanes.scalars.invariant(self._neutral))]
+
+    def add(self, step: Step, state: State) -> State:
+        build, (total,), op, flags = step.build, state, self._reduction.op, self._reduction.flags
+        for term in self._reduction.terms:
+            guard = step.narrowed(step.guard(term.guard, may_repeat=op in _IDEMPOTENT, keeps=True))
+            value = step.narrowed(term.value)
+            if term.factor:
+                added = build.intrinsic("fmuladd", total.type, [value, step.narrowed(term.factor), total], flags=flags)
+                total = build.select(guard, added, total)
+            else:
+                total = join(build, op, total, build.select(guard, value, step.vector(self._neutral)), flags)
+        return [step.keep(total, state[0])]
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        return [join(build, self._reduction.op, first[0], second[0], self._reduction.flags)]
+
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        variable, op, flags = self._reduction.variable, self._reduction.op, self._reduction.flags
+        result = lanes.reduce(op, state[0], flags, before[variable])
+        return {variable: join(lanes.build, op, before[variable], result, flags) if op in FLOAT_MIN_MAX else result}
+
+
+class Ordered(Accumulator):
+    """A sum or product of floats in the source's order. Only its terms are computed in vectors."""
+
+    kind, is_shared, method = "in-loop", True, "ordered reductions"
+
+    def __init__(self, reduction: Reduction) -> None:
+        self._reduction = reduction
+        self._is_one_reduction = len(reduction.terms) == 1 and not reduction.terms[0].factor
+        self.takes_length = self._is_one_reduction
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [variables[self._reduction.variable]]
+
+    def add(self, step: Step, state: State) -> State:
+        build, (total,), op, flags = step.build, state, self._reduction.op, self._reduction.flags
+        shape, parts = step.lanes.shape, []
+        for value, guard, factor in self._reduction.terms:
+            mask, vector = step.narrowed(step.guard(guard, keeps=self.takes_length)), step.narrowed(value)
+            if not factor:
+                vector = build.select(mask, vector, identity(op, vector.type))
+            parts.append((vector, mask, factor and step.narrowed(factor)))
+        if self._is_one_reduction:
+            return [step.reduce(op, total, parts[0][0], flags)]
+        if shape.scalable or shape.lanes * len(parts) > _MOST_IN_TURN * 4:
+            raise InfeasibleError
+        for lane in range(shape.lanes):
+            for vector, mask, factors in parts:
+                if factors:  # Rounding the product by itself would change the result.
+                    arguments = [build.extract(vector, lane), build.extract(factors, lane), total]
+                    added: Value = build.intrinsic("fmuladd", total.type, arguments, flags=flags)
+                    total = added if number_of(mask) == 1 else build.select(build.extract(mask, lane), added, total)
+                else:
+                    total = build.binary(op, total, build.extract(vector, lane), flags)
+        return [total]
+
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        return {self._reduction.variable: state[0]}
+
+
+class Conditions(Accumulator):
+    """Any, all or the parity of conditions: in masks, or, with `bits`, in lanes as wide as the compares."""
+
+    def __init__(self, owner: Reduction | Selection, op: str, terms: list[Term], bits: int = 1) -> None:
+        self._owner, self._op, self._terms, self.lane_bits = owner, op, terms, bits
+        self.kind, self.method = ("packed", "masks") if bits == 1 else ("narrow", f"{bits}-bit flags")
+        self.takes_length = bits > 1 or op != "and"
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [identity(self._op, lanes.of(int_type(self.lane_bits)))]
+
+    def add(self, step: Step, state: State) -> State:
+        graph, (total,), keeps = step.lanes.graph, state, self.lane_bits > 1
+        for term in self._terms:
+            guard = step.guard(term.guard, may_repeat=self._op != "xor", keeps=keeps)
+            test = graph.either(graph.negate(guard), term.value) if self._op == "and" else graph.both(guard, term.value)
+            total = step.build.binary(self._op, total, step.build.cast("sext", step.narrowed(test), total.type))
+        return [step.keep(total, state[0]) if keeps else total]
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        return [build.binary(self._op, first[0], second[0])]
+
+    def result(self, lanes: Lanes, state: State) -> Value:
+        return lanes.reduce(self._op, lanes.build.compare("slt", state[0], 0) if self.lane_bits > 1 else state[0])
+
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        build, owner, result = lanes.build, self._owner, self.result(lanes, state)
+        if isinstance(owner, Reduction):
+            return {
+                owner.variable: build.binary(
+                    owner.op, before[owner.variable], build.resize(result, owner.variable.type)
+                )
+            }
+        return {
+            each: build.select(result, lanes.scalars.invariant(value), before[each])
+            for each, value in owner.values.items()
+        }
+
+
+class Extreme(Conditions):
+    """`all(x <= k)` as `max(x) <= k`, which needs no compare in the loop."""
+
+    def __init__(self, site: Site, owner: Reduction | Selection, op: str, test: tuple[str, Value, Value]) -> None:
+        self._order, value, self._bound = test
+        end = "max" if (self._order[1] == "g") == (op == "or") else "min"
+        self._inner = Integers(site, Reduction(value, self._order[0] + end, [Term(value)]), site.narrower.width(value))
+        super().__init__(owner, op, [], self._inner.lane_bits)
+        self.method = f"{self.lane_bits}-bit {end}ima"
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return self._inner.start(lanes, variables, index)
+
+    def add(self, step: Step, state: State) -> State:
+        return self._inner.add(step, state)
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        return self._inner.merge(build, first, second)
+
+    def result(self, lanes: Lanes, state: State) -> Value:
+        return lanes.build.compare(self._order, self._inner.result(lanes, state), lanes.scalars.invariant(self._bound))
+
+
+def _bounded(site: Site, op: str, terms: list[Term]) -> tuple[str, Value, Value] | None:
+    """The one term as an ordered compare of a value with an invariant."""
+    graph, test = site.graph, terms[0].value
+    is_frozen = op_of(test) == "freeze"
+    test = operands_of(test)[0] if is_frozen else test
+    if terms[1:] or not is_true(terms[0].guard) or not is_false(site.stop) or op == "xor" or op_of(test) != "icmp":
+        return None
+    order, (value, bound) = predicate_of(test), operands_of(test)
+    if graph.is_invariant(value):
+        order, value, bound = mirrored(order), bound, value
+    if order == ("ne" if op == "or" else "eq") and number_of(bound) == 0:
+        order = "ugt" if op == "or" else "ule"
+    if len(order) != 3 or not graph.is_invariant(bound) or not isinstance(value.type, IntType) or value.type == I1:
+        return None
+    if is_frozen and op_of(value) in ("zext", "sext"):
+        value = graph.build.cast(op_of(value), graph.build.unary("freeze", operands_of(value)[0]), value.type)
+    elif is_frozen:
+        value = graph.build.unary("freeze", value)
+    return order, value, graph.build.unary("freeze", bound) if is_frozen else bound
+
+
+def condition_options(site: Site, owner: Reduction | Selection, op: str, terms: list[Term]) -> Iterator[Accumulator]:
+    if test := _bounded(site, op, terms):
+        yield Extreme(site, owner, op, test)
+    yield Conditions(owner, op, terms, max(site.narrower.data_bits(node) for term in terms for node in term[:2]))
+    yield Conditions(owner, op, terms)
+
+
+def lanewise_options(site: Site, reduction: Reduction) -> Iterator[Accumulator]:
+    """For anything but a sum of integers."""
+    ty, terms, op = reduction.variable.type, reduction.terms, reduction.op
+    if isinstance(ty, FloatType):
+        yield Ordered(reduction) if reduction.is_ordered else Floats(site, reduction)
+        return
+    bits = [term._replace(value=_bit(term.value)) for term in terms if _bit(term.value).type == I1]
+    start = site.graph.range(site.graph.starts[reduction.variable])
+    is_certain = is_false(site.stop) and any(is_true(term.guard) for term in terms)
+    is_flag = ty == I1 or op in ("or", "xor") or (op == "and" and (is_certain or (start.low >= 0 and start.high <= 1)))
+    if is_flag and len(bits) == len(terms):
+        yield from condition_options(site, reduction, op, bits)
+        return
+    width = ty.bits if op == "mul" else site.narrower.width(*(term.value for term in terms))
+    narrow = Integers(site, reduction, width)
+    yield narrow if narrow.is_sound(site) else Integers(site, reduction, ty.bits)
+
+
+def _bit(value: Value) -> Value:
+    if number_of(value) == 1:
+        return constants.integer(I1, 1)
+    return operands_of(value)[0] if op_of(value) == "zext" else value

@@ -1,0 +1,23 @@
+"""A loop's results, in parts that each need an accumulator, with the accumulators that each can have."""
+
+from __future__ import annotations
+
+from costmodel.ir.types import I1, VectorType
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.accumulators.base import Accumulator
+from costmodel.vectorize.loop.accumulators.lanewise import lanewise_options
+from costmodel.vectorize.loop.accumulators.selections import selection_options
+from costmodel.vectorize.loop.accumulators.sums import alike_terms, sum_options
+from costmodel.vectorize.loop.site import Site
+
+
+def accumulator_options(site: Site, abilities: Abilities, shape: VectorType) -> list[list[Accumulator]]:
+    """A part has none if `shape` does not suit it."""
+    options: list[list[Accumulator]] = []
+    for reduction in site.reductions:
+        if reduction.op == "add" and reduction.variable.type != I1:
+            groups = alike_terms(site, reduction)
+            options += ([*sum_options(site, abilities, reduction.variable, terms, shape)] for terms in groups)
+        else:
+            options.append([*lanewise_options(site, reduction)])
+    return options + [[*selection_options(site, each, shape)] for each in site.selections]

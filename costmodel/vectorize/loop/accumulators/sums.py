@@ -1,0 +1,295 @@
+"""Accumulators for sums of integers, where most of a plan's gain comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+from costmodel.ir import constants
+from costmodel.ir.builder import Builder
+from costmodel.ir.constants import integer, number_of
+from costmodel.ir.types import I32, VectorType, int_type
+from costmodel.ir.values import Constant, Value
+from costmodel.tables.partial_sums import SIGNS
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
+from costmodel.vectorize.loop.accumulators.widening import (
+    Pairs,
+    Widening,
+    holds,
+    parts,
+    total_bits,
+    widen,
+    widenings,
+    with_constants,
+)
+from costmodel.vectorize.loop.build.lanes import Lanes, Step
+from costmodel.vectorize.loop.graph import FALSE, Graph, flags_of, is_true, op_of, operands_of
+from costmodel.vectorize.loop.site import Reduction, Site, Term
+from costmodel.vectorize.reduction.ranges import Range
+
+_LEAST_CAPACITY = 6
+
+
+class Sum(Accumulator):
+    """Of terms with one factor. A lane of its state grows by `growth` a step."""
+
+    def __init__(self, site: Site, variable: Value, terms: Sequence[Term]) -> None:
+        self.variable, self._terms, self._site = variable, terms, site
+        self.factor = terms[0].factor
+        self._bits = variable.type.bits
+        self.growth = _growth([site.graph.range(term.value) for term in terms])
+
+    def _limit(self, bits: int, *, signed: bool = False, saturates: bool = False) -> None:
+        """Lanes as wide as the variable may wrap, as it does."""
+        self.lane_bits = bits
+        if bits < self._bits or saturates:
+            low, high = self.growth
+            room = (1 << bits - (signed or low < 0)) - 1
+            self.capacity = room // max(high, -low, 1)
+
+    def merge(self, build: Builder, first: State, second: State) -> State:
+        return [build.binary("add", *pair) for pair in zip(first, second, strict=True)]
+
+    def _summed(self, lanes: Lanes, state: State) -> tuple[Value, Range]:
+        """The state as one value, and what its lanes can hold."""
+        steps = min(self.capacity or 1, lanes.most_steps or self.capacity or 1)
+        total = reduce(lambda left, right: lanes.build.binary("add", left, right), state)
+        return total, Range(self.growth.low * steps, self.growth.high * steps)
+
+    def folded(self, lanes: Lanes, state: State) -> Value:
+        """The state in lanes that are at least as wide as the variable."""
+        return widen(lanes, *self._summed(lanes, state), self._bits)
+
+    def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
+        build, (total, values) = lanes.build, self._summed(lanes, state)
+        total = lanes.reduce("add", widen(lanes, total, values, total_bits(values, total.type, self._bits)))
+        total = build.resize(total, self.variable.type, signed=values.low < 0)
+        if self.factor:
+            total = build.binary("mul", total, build.unary("freeze", lanes.scalars.invariant(self.factor)))
+        return {self.variable: build.binary("add", before[self.variable], total)}
+
+    def _term(self, step: Step, term: Term, bits: int) -> Value:
+        graph, guard = self._site.graph, step.guard(term.guard, keeps=True)
+        return step.vector(
+            self._site.narrower.exact(graph.build.select(guard, term.value, constants.zero(term.value.type)), bits)
+        )
+
+
+def _growth(ranges: Sequence[Range]) -> Range:
+    return Range(sum(min(each.low, 0) for each in ranges), sum(max(each.high, 0) for each in ranges))
+
+
+def is_count(term: Term) -> bool:
+    return number_of(term.value) == 1
+
+
+class LaneSums(Sum):
+    """Each lane adds its own terms. If it is narrower than the variable, it is flushed before it can overflow."""
+
+    def __init__(self, site: Site, variable: Value, terms: Sequence[Term], bits: int) -> None:
+        super().__init__(site, variable, terms)
+        self._limit(bits)
+        self.kind = "narrow" if bits < self._bits else "wide"
+        self.method = f"{bits}-bit {'counters' if is_count(terms[0]) else 'sums'}"
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [constants.zero(lanes.of(int_type(self.lane_bits)))]
+
+    def add(self, step: Step, state: State) -> State:
+        build, (total,) = step.build, state
+        for term in self._terms:
+            if is_count(term):  # A compare gives -1 in each lane that it holds for.
+                mask = step.narrowed(step.guard(term.guard, keeps=True))
+                total = build.binary("sub", total, build.cast("sext", mask, total.type))
+            else:
+                total = build.binary("add", total, self._term(step, term, self.lane_bits))
+        return [step.keep(total, state[0])]
+
+
+class InLoop(Sum):
+    """Each step is reduced at once, into a scalar."""
+
+    kind, method = "in-loop", "reductions in the loop"
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [constants.zero(self.variable.type)]
+
+    def add(self, step: Step, state: State) -> State:
+        build, (total,) = step.build, state
+        for term in self._terms:
+            values = _growth([self._site.graph.range(term.value)])
+            bits = max(min(32, self._bits), total_bits(values, step.lanes.shape, self._bits))
+            vector = self._vector(step, term, bits)
+            if bits == self._bits:
+                total = step.reduce("add", total, vector)
+            else:
+                part = step.reduce("add", constants.zero(int_type(bits)), vector)
+                total = build.binary("add", total, build.resize(part, total.type, signed=values.low < 0))
+        return [total]
+
+    def _vector(self, step: Step, term: Term, bits: int) -> Value:
+        return self._term(step, term, bits)
+
+
+class Packed(InLoop):
+    """A count, as the population count of each mask."""
+
+    kind, method = "packed", "population counts of masks"
+
+    def add(self, step: Step, state: State) -> State:
+        if step.lanes.shape.scalable:
+            return super().add(step, state)
+        build, (total,) = step.build, state
+        for term in self._terms:
+            bits = step.lanes.bits(step.narrowed(step.guard(term.guard)))
+            total = build.binary("add", total, build.resize(build.intrinsic("ctpop", bits.type, [bits]), total.type))
+        return [total]
+
+    def _vector(self, step: Step, term: Term, bits: int) -> Value:
+        return step.build.resize(step.narrowed(step.guard(term.guard, keeps=True)), int_type(bits))
+
+
+Inputs = tuple[Value, ...]
+
+
+class Partial(Sum):
+    """Neighbouring lanes are added into fewer, wider ones. Each register's worth of lanes has a state of its own."""
+
+    kind, takes_length = "partial", False
+
+    def __init__(
+        self,
+        site: Site,
+        variable: Value,
+        terms: Sequence[Term],
+        widening: Widening,
+        inputs: Sequence[Inputs],
+        shape: VectorType,
+    ) -> None:
+        super().__init__(site, variable, terms)
+        self.widening, self._inputs = widening, inputs
+        self._parts = shape.lanes // widening.source.lanes
+        low, high = _growth([_term_range(site.graph, widening, each) for each in inputs])
+        self.growth = Range(low * widening.group * self._parts, high * widening.group * self._parts)
+        bits, signed = widening.result.scalar.bits, widening.saturates and any(SIGNS[widening.of])
+        self._limit(bits, signed=signed, saturates=widening.saturates)
+        what = {"uabd": "differences", "zext": "lanes", "sext": "lanes"}.get(widening.of, "products")
+        self.method = (
+            f"sums of {widening.group} neighbouring {'lanes' if isinstance(inputs[0][-1], Constant) else what}"
+        )
+
+    def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
+        return [constants.zero(self.widening.result)] * self._parts
+
+    def add(self, step: Step, state: State) -> State:
+        build, graph, source = step.build, self._site.graph, self.widening.source
+        for term, inputs in zip(self._terms, self._inputs, strict=True):
+            guard, vectors = step.guard(term.guard), []
+            first = next((each for each in inputs if not isinstance(each, Constant)), inputs[0])
+            for each in inputs:
+                is_zeroed = each is first or self.widening.of == "uabd"
+                node = (
+                    graph.build.select(guard, each, constants.zero(each.type))
+                    if is_zeroed and number_of(each) != 0
+                    else each
+                )
+                vector = step.vector(self._site.narrower.exact(node, source.scalar.bits))
+                if not (is_zeroed or is_true(guard)):  # Zero times poison is poison.
+                    vector = build.unary("freeze", vector)
+                is_constant = (number := number_of(vector)) is not None
+                vectors.append(
+                    [integer(source, number or 0)] * self._parts if is_constant else parts(build, vector, source.lanes)
+                )
+            state = [self.widening.apply(build, total, own) for total, *own in zip(state, *vectors, strict=True)]
+        return state
+
+
+def _product_range(first: Range, second: Range) -> Range:
+    corners = [one * other for one in first for other in second]
+    return Range(min(corners), max(corners))
+
+
+def _term_range(graph: Graph, widening: Widening, inputs: Inputs) -> Range:
+    ranges = list(map(graph.range, inputs))
+    if widening.of == "uabd":
+        return Range(0, max(each.high for each in ranges))
+    found = _product_range(*ranges) if ranges[1:] else ranges[0]
+    return Range(0, found.high) if inputs[1:] and inputs[0] is inputs[1] else found
+
+
+def _factors(graph: Graph, value: Value) -> Iterator[tuple[Value, Value]]:
+    """Pairs of signed numbers whose product is `value`, in as many bits as that has."""
+    product = graph.unwrapped(value)
+    is_unsigned = op_of(product) == "zext"
+    product = operands_of(product)[0] if is_unsigned else product
+    if op_of(product) != "mul":
+        return
+    left, right = operands_of(product)
+    exact = _product_range(graph.range(left), graph.range(right))
+    exact = Range(0, exact.high) if left is right else exact
+    cannot_wrap = holds(exact, product.type.bits, not is_unsigned) or (not is_unsigned and "nsw" in flags_of(product))
+    if cannot_wrap or (product.type.bits >= value.type.bits and not is_unsigned):
+        yield from ((left, right), (right, left))
+        distance = graph.build.intrinsic("abs", left.type, [left, FALSE])
+        if left is right and graph.absolute_difference(distance):
+            yield distance, distance
+
+
+def _inputs(site: Site, widening: Widening, term: Term) -> Inputs | None:
+    """What `widening` must be given to add `term`."""
+    graph, value, bits = site.graph, term.value, widening.source.scalar.bits
+    pairs: list[Inputs] = []
+    if widening.of.endswith("mul"):
+        pairs += _factors(graph, value)
+    elif widening.of == "uabd":
+        inner = graph.unwrapped(value)
+        inner = operands_of(inner)[0] if op_of(inner) == "zext" else inner
+        pairs += (
+            filter(None, [graph.absolute_difference(inner)])
+            if inner.type.bits >= bits + (graph.range(value).low < 0) or inner is value
+            else []
+        )
+    for numbers in with_constants(widening, graph.range(value)):
+        pairs.append(tuple(value if each is None else integer(I32, each) for each in numbers))
+    for inputs in pairs:
+        signs = zip(inputs, SIGNS[widening.of], strict=True)
+        if all(
+            holds(graph.range(each), bits, signed) and site.narrower.data_bits(each) <= bits for each, signed in signs
+        ):
+            return inputs
+    return None
+
+
+def alike_terms(site: Site, reduction: Reduction) -> list[list[Term]]:
+    """The terms in groups that can share an accumulator."""
+    groups: dict[object, list[Term]] = {}
+    for term in reduction.terms:
+        factor = term.factor.typed if isinstance(term.factor, Constant) else term.factor
+        key = factor, op_of(site.graph.unwrapped(term.value)), site.graph.range(term.value)
+        groups.setdefault(key, []).append(term)
+    return list(groups.values())
+
+
+def sum_options(
+    site: Site, abilities: Abilities, variable: Value, terms: list[Term], shape: VectorType
+) -> Iterator[Sum]:
+    narrower, bits = site.narrower, variable.type.bits
+    counts = all(map(is_count, terms))
+    least = max(narrower.data_bits(term.guard) if counts else narrower.width(term.value) for term in terms)
+    sums = [LaneSums(site, variable, terms, each) for each in (8, 16, 32, 64) if least <= each < bits]
+    found = list[Sum](each for each in sums if (each.capacity or 0) >= _LEAST_CAPACITY)[:1]
+    if counts and not is_true(terms[0].guard) and (shape.scalable or shape.lanes <= 64):
+        found.append(Packed(site, variable, terms))
+    for widening in () if counts else widenings(abilities, shape):
+        inputs = [each for term in terms if (each := _inputs(site, widening, term))]
+        is_useful = widening.source.scalar.bits < bits and not (
+            isinstance(widening, Pairs) and widening.source.scalar.bits > least
+        )
+        if is_useful and len(inputs) == len(terms):
+            partial = Partial(site, variable, terms, widening, inputs, shape)
+            found += [partial] if partial.capacity is None or partial.capacity >= _LEAST_CAPACITY else []
+    yield from found
+    yield LaneSums(site, variable, terms, bits)
+    if not counts:
+        yield InLoop(site, variable, terms)

@@ -1,0 +1,70 @@
+"""The cycles of a whole loop at a trip count: how often each block runs, times what it takes."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.runs import Run, Runner
+from costmodel.ir.types import VectorType
+from costmodel.ir.values import Block, Function, Value
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.timing import LoopTiming, time_function
+
+
+class Exposure(NamedTuple):
+    """The share of a block's latency that nothing overlaps."""
+
+    vectors: float
+    """Where it has vector work. That is the end of the accumulators' chain."""
+    scalars: float
+
+
+ALONE = Exposure(1.0, 0.3)
+NESTED = Exposure(0.25, 0.1)
+"""The next trip of an outer loop starts while the last one's result is still being reduced."""
+
+
+class Timed:
+    def __init__(
+        self,
+        tti: TargetTransformInfo,
+        function: Function,
+        exposure: Exposure,
+        vscale: int,
+        watched: Iterable[Value] = (),
+    ) -> None:
+        timing, nest = time_function(tti, function), control_flow(function).nest
+        self.loops = {each.header: each for each in timing.loops}
+        self.runner, self._exposure = Runner(function, watched, vscale=vscale), exposure
+        self.blocks: dict[Block, float] = {header: each.cycles for header, each in self.loops.items()}
+        """What each run adds. A loop's header stands for all of its blocks."""
+        for block, each in timing.blocks.items():
+            if not ((cycle := nest.innermost(block)) and cycle.header in self.loops):
+                has_vectors = any(
+                    isinstance(value.type, VectorType) for one in block.instructions for value in one.operands
+                )
+                share = exposure.vectors if has_vectors else exposure.scalars
+                self.blocks[block] = each.cycles + share * max(0.0, each.latency - each.cycles)
+        self.is_valid = all(map(math.isfinite, self.blocks.values()))
+
+    def run(self, given: Mapping[Value, int]) -> Run | None:
+        return self.runner.run(given)
+
+    def cycles(self, counts: Counter[Block]) -> float:
+        """The loops' trips overlap each other, so only the longest chain of one is added."""
+        entered = (each for header, each in self.loops.items() if counts[header])
+        drain = max((each.chain.cycles - each.cycles for each in entered), default=0.0)
+        return sum(runs * self.blocks.get(block, 0.0) for block, runs in counts.items()) + self._exposure.vectors * max(
+            drain, 0.0
+        )
+
+    def busiest(self, counts: Counter[Block]) -> LoopTiming | None:
+        return max(
+            (each for each in self.loops.values() if counts[each.header]),
+            key=lambda each: counts[each.header] * each.cycles,
+            default=None,
+        )

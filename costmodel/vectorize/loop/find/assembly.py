@@ -1,0 +1,257 @@
+"""Put a loop's variables, exits and accesses together, and check that vector code can stand in for its trips."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.evolution import Evolutions, Stride
+from costmodel.ir.addresses import Addresses
+from costmodel.ir.constants import number_of
+from costmodel.ir.ops import STRIDES
+from costmodel.ir.types import FloatType
+from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.vectorize.loop.find.exits import Exits, never_wraps
+from costmodel.vectorize.loop.find.lifting import Lifter, entry_value
+from costmodel.vectorize.loop.find.memory import Access, Dependences, is_readable
+from costmodel.vectorize.loop.find.naming import roots_of
+from costmodel.vectorize.loop.find.recurrences import classify
+from costmodel.vectorize.loop.find.rolling import roll_up
+from costmodel.vectorize.loop.find.variables import Variables
+from costmodel.vectorize.loop.graph import TRUE, is_false, is_true, op_of, operands_of, walk
+from costmodel.vectorize.loop.narrowing import Narrower
+from costmodel.vectorize.loop.site import Cause, RefusalError, Site, Store, Window
+
+
+class Assembler:
+    def __init__(self, cycle: Cycle, whole_arrays: bool) -> None:
+        self._cycle, self._whole_arrays = cycle, whole_arrays
+        self._lifter = Lifter(cycle)
+        self._graph = graph = self._lifter.graph
+        self._names = {node: phi.name for phi, node in self._lifter.nodes.items() if node in graph.starts}
+        self._names |= {cell.variable: f"the value at {name}" for name, cell in self._lifter.cells.items()}
+        self._variables = Variables(self._lifter)
+        self._variables.peel()
+        self._evolutions = Evolutions(graph.counters, graph.layout, graph.is_invariant)
+        self._assumed = list(self._variables.assumed)
+
+    def _name(self, variable: Value) -> str:
+        return self._names[self._variables.origins.get(variable, variable)]
+
+    def site(self) -> Site:
+        lifter, graph, cycle = self._lifter, self._graph, self._cycle
+        last_stores = self._take_last_stores()
+        classify(graph, lifter.updates, self._name)  # A recurrence is the reason to give, whatever else is wrong.
+        exits = Exits(graph, lifter.exits, self._evolutions)
+        word = graph.layout.pointer_bits()
+        known = graph.range(exits.passes(lifter.loads, word))
+        self._drop_guards(exits, known.high + 1 if known.low >= 0 else None)
+        exits = Exits(graph, lifter.exits, self._evolutions)
+        reductions, selections = classify(graph, lifter.updates, self._name)
+        entering = {phi: graph.input(entry_value(phi, cycle)) for phi in phis(cycle.header)}
+        site = Site(
+            cycle,
+            graph,
+            Narrower(graph),
+            exits.passes(lifter.loads, word),
+            entering,
+            {phi: lifter.nodes[phi] for phi in entering},
+            reductions,
+            selections,
+            graph.either(*(test for _, test in exits.early)),
+            lifter.stores,
+            [],
+            self._variables.preconditions,
+            list(exits.invariant),
+            other_trips=self._variables.peeled,
+            may_trap=lifter.divides,
+        )
+        self._refuse_running_values(site)
+        site.roots = roots_of(site, lifter, exits)
+        if not site.roots:
+            raise RefusalError(Cause.NO_REDUCTION, "it carries no reduction")
+        self._leave_nans(site)
+        self._keep_cells(site)
+        if not (selections or site.stores or lifter.cells or exits.early):
+            coarse, site.rolled = frozenset(graph.counters), roll_up(graph, reductions)
+            site.coarse = coarse if site.rolled > 1 else frozenset()
+            self._evolutions = Evolutions(graph.counters, graph.layout, graph.is_invariant)
+        self._count(site, exits, last_stores, reads_on=self._find_strides(site))
+        self._require(site, last_stores)
+        return site
+
+    def _stride(self, address: Value) -> Stride | None:
+        found = self._evolutions.of(address)
+        self._assumed += found.assumed if found else ()
+        return found and found.stride
+
+    def _take_last_stores(self) -> list[Store]:
+        """Of the addresses that every trip overwrites and none reads."""
+        lifter, found = self._lifter, []
+        for key, (variable, store, is_always_stored, _) in list(lifter.cells.items()):
+            uses = (*lifter.updates.values(), *lifter.nodes.values())
+            is_read = any(variable in self._graph.needs(node) for node in uses if node is not variable)
+            was_loaded = any(node is variable and value.name for value, node in lifter.nodes.items())
+            if is_always_stored and not (is_read or was_loaded):
+                address = self._graph.input(store.operands[1])
+                found.append(Store(address, lifter.updates.pop(variable), TRUE, store.details.align))
+                del lifter.cells[key]
+        return found
+
+    def _drop_guards(self, exits: Exits, most_trips: int | None) -> None:
+        """Make a load on every trip if that is known to be safe. After an early exit, it has to be."""
+        graph, lifter = self._graph, self._lifter
+        first_exit = min((each.position for each, _ in exits.early), default=None)
+        certain = {(operands_of(load)[0], load.type) for load, _ in lifter.loads if is_true(operands_of(load)[1])}
+        changes: dict[Value, Value] = {}
+        for load, position in lifter.loads:
+            assert isinstance(load, Instruction)
+            (address, guard), size = load.operands, graph.layout.size(load.type)
+            stride = self._stride(address)
+            is_promised = self._whole_arrays and stride is not None
+            is_safe = is_readable(graph, address, size, stride, most_trips)
+            is_steady = stride is not None and not stride.factor
+            if first_exit is not None and not (is_promised or is_safe or (is_steady and position < first_exit)):
+                raise _reads_ahead(stride)
+            if is_safe or (first_exit is None and (address, load.type) in certain):
+                changes[load] = graph.load(load.type, graph.substitute(address, changes), TRUE, load.details.align)
+            elif is_promised and not is_steady:  # An array that the loop never reads, like a null `weights`, is none.
+                steady = [test for test in graph.conjuncts(guard) if graph.is_invariant(test)]
+                changes[load] = graph.load(load.type, address, graph.both(*steady), load.details.align)
+        if changes := {old: new for old, new in changes.items() if old is not new}:
+            self._variables.replace(changes)
+
+    def _refuse_running_values(self, site: Site) -> None:
+        graph = self._graph
+        for what, nodes in (
+            ("whether it goes on", [site.stop]),
+            ("what it stores", [node for store in site.stores for node in (store.address, store.value, store.guard)]),
+        ):
+            if carried := sorted(self._name(each) for node in nodes for each in graph.carried(node)):
+                raise RefusalError(Cause.RECURRENCE, f"{what} depends on the running value of {carried[0]}")
+
+    def _leave_nans(self, site: Site) -> None:
+        """The source's loop keeps the NaNs whose bits vector code would change, and those that restart a search."""
+        graph = self._graph
+        may_stay = [each.best for each in site.selections if each.best]
+        for each in site.selections:
+            if each.key and isinstance(each.key.type, FloatType) and each.order[0] == "u":  # `m = m < x ? m : x`
+                each.order = "o" + each.order[1:]
+                is_nan = graph.build.compare("uno", each.key, each.key, opcode="fcmp")
+                site.stop = graph.either(site.stop, graph.both(each.guard, is_nan))
+        for reduction in site.reductions:
+            is_certain = is_false(site.stop) and any(is_true(term.guard) for term in reduction.terms)
+            may_stay += [reduction.variable] * (not is_certain and "nnan" not in reduction.flags)
+        for start in (graph.starts[each] for each in may_stay if isinstance(each.type, FloatType)):
+            if not (isinstance(start, Constant) and start.value is not None and not math.isnan(start.value)):
+                site.requirements.append(graph.build.compare("ord", start, start, opcode="fcmp"))
+
+    def _keep_cells(self, site: Site) -> None:
+        graph = self._graph
+        for name, (variable, store, is_always_stored, is_always_used) in self._lifter.cells.items():
+            address, start = graph.input(store.operands[1]), graph.starts[variable]
+            can_load = is_always_used or is_readable(graph, address, graph.layout.size(start.type), Stride(), 1)
+            if not can_load or not (is_always_stored or not isinstance(start.type, FloatType)):
+                raise RefusalError(Cause.ALIASING, f"it updates the memory at {name} on some trips only")
+            changed = TRUE if is_always_stored else graph.build.compare("ne", variable, start)
+            site.kept.append(Store(address, variable, changed, store.details.align))
+
+    def _find_strides(self, site: Site) -> bool:
+        """Whether the records of the last trip reach past its last load."""
+        graph, addresses = self._graph, Addresses(self._graph.layout)
+        site.strides = {store.address: self._stride(store.address) for store in site.stores}
+        records: dict[Hashable, list[tuple[int, Value]]] = defaultdict(list)
+        for load in (node for node in walk(site.work) if op_of(node) == "load" and not graph.is_invariant(node)):
+            (address, guard), size = operands_of(load), graph.layout.size(load.type)
+            stride = site.strides[address] = self._stride(address)
+            site.has_guarded_loads |= not is_true(guard) and stride is not None and stride.factor != 0
+            if stride and not stride.value and is_true(guard) and abs(stride.factor) / size in STRIDES:
+                where = addresses.of(address)
+                records[where.stream, stride.factor, load.type, where.offset % size].append((where.offset, load))
+        reads_on = False
+        for loads in records.values():
+            size = graph.layout.size(loads[0][1].type)
+            step = (site.strides[operands_of(loads[0][1])[0]] or Stride()).factor
+            loads.sort(key=lambda pair: pair[0] * step)
+            while loads:
+                (first, leader), length = loads[0], abs(step)
+                own = [(offset, load) for offset, load in loads if abs(offset - first) < length]
+                start = 0 if step > 0 else size - length
+                for offset, load in own:
+                    site.windows[load] = Window(operands_of(leader)[0], start, (offset - first - start) // size)
+                reads_on |= abs(own[-1][0] - first) + size < length
+                loads = loads[len(own) :]
+        return reads_on
+
+    def _count(self, site: Site, exits: Exits, last_stores: list[Store], *, reads_on: bool) -> None:
+        build, latches = self._graph.build, self._cycle.latches
+        ends_trip = all([each.branch.block] == latches for each, _ in exits.counted)
+        for value, node in self._lifter.nodes.items():
+            if op_of(value) == "icmp" and not exits.counting.isdisjoint((node, self._graph.negate(node))):
+                site.exit_tests[value] = node in exits.counting
+        self._assumed += (assumed for _, test in exits.counted for assumed in test.assumed)
+        if exits.is_plain and ends_trip and len(self._lifter.exits) == 1 and not reads_on:
+            self._finish(site, last_stores)
+        if site.results is not None:
+            site.count = build.binary("add", site.count, 1)
+        elif reads_on and not ends_trip:
+            site.count = build.select(
+                build.compare("eq", site.count, 0), site.count, build.binary("sub", site.count, 1)
+            )
+        site.other_trips += int(site.results is None and (ends_trip or reads_on))
+        site.count = build.binary("mul", site.count, site.rolled)
+        passes = site.count if site.results is None else build.binary("sub", site.count, 1)
+        site.requirements += (never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed))
+
+    def _finish(self, site: Site, last_stores: list[Store]) -> None:
+        """Find what the code after the loop needs, if that follows from the variables' final values."""
+        graph, lifter, cycle = self._graph, self._lifter, self._cycle
+        finals = {update: graph.variable(graph.starts[variable]) for variable, update in lifter.updates.items()}
+        back = dict(zip(finals.values(), lifter.updates, strict=False))
+
+        def final(node: Value) -> Value | None:
+            node = graph.substitute(node, finals)
+            is_stale = site.stores and any(op_of(each) == "load" for each in walk([node]))
+            return None if is_stale or graph.carried(node) - back.keys() else graph.substitute(node, back)
+
+        used = (
+            each
+            for block in cycle.blocks
+            for each in block.instructions
+            if any(u.block not in cycle for u in each.users)
+        )
+        results = {each: final(lifter.nodes[each]) for each in used}
+        values = [final(store.value) for store in last_stores]
+        if len(finals) == len(lifter.updates) and all(results.values()) and all(values):
+            site.results = {each: node for each, node in results.items() if node}
+            site.last_stores = [
+                store._replace(value=value) for store, value in zip(last_stores, values, strict=True) if value
+            ]
+
+    def _require(self, site: Site, last_stores: list[Store]) -> None:
+        graph, size = self._graph, self._graph.layout.size
+        if site.stores or site.kept or last_stores:
+            accesses = [
+                Access(operands_of(load)[0], size(load.type), self._stride(operands_of(load)[0]), position, False)
+                for load, position in self._lifter.loads
+            ]
+            stores = (*site.stores, *site.kept, *last_stores)
+            accesses += (
+                Access(s.address, size(s.value.type), self._stride(s.address), s.position, True) for s in stores
+            )
+            found = Dependences(graph, accesses, site.count, rereads=bool(site.selections))
+            site.requirements += found.tests
+            site.distances, site.is_repeatable = found.distances, found.is_repeatable
+        site.preconditions = [each for each in site.preconditions if not is_true(each)]
+        site.requirements = [each for each in dict.fromkeys(site.requirements) if not is_true(each)]
+        if any(map(is_false, site.preconditions + site.requirements)) or number_of(site.count) == 0:
+            raise RefusalError(Cause.UNBOUNDED, "it has no trips that vector code could run")
+
+
+def _reads_ahead(stride: Stride | None) -> RefusalError:
+    if stride is None:
+        return RefusalError(Cause.OPERATION, "it leaves early, and past the exit its data would make wild addresses")
+    return RefusalError(Cause.READS_AHEAD, "it leaves early, and a vector would read past the exit")

@@ -1,0 +1,202 @@
+"""Turn a loop's blocks into one expression for each value. Branches become selects, as in LLVM's if-conversion.
+
+The expressions describe a trip that does not leave the loop. Each exit is noted with the condition that takes it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.ir.constants import number_of
+from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
+from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Instruction, Value
+from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
+from costmodel.vectorize.loop.site import Cause, RefusalError, Store
+from costmodel.vectorize.reduction.kinds import ELEMENTWISE_INTRINSICS
+
+_PURE = BINARY_OPERATORS | CASTS | {"icmp", "fcmp", "select", "fneg", "freeze", "getelementptr"}
+_INTRINSICS = ELEMENTWISE_INTRINSICS | {"copysign", "trunc", "scmp", "ucmp", "fptosi.sat", "fptoui.sat"}
+_HINTS = ("assume", "dbg.", "experimental.noalias.scope.decl", "prefetch", "pseudoprobe")
+_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+
+
+class Exit(NamedTuple):
+    branch: Instruction
+    guard: Value
+    """Whether the trip gets to the branch."""
+    taken: Value
+    position: int
+
+
+class Cell(NamedTuple):
+    """An address outside the loop that it stores to, as `*total += x` does. Its contents are a variable."""
+
+    variable: Value
+    store: Instruction
+    is_always_stored: bool
+    is_always_used: bool
+
+
+def entry_name(phi: Instruction) -> str:
+    """The name that a rewrite gives to the value with which a loop of several entries is entered."""
+    return f"%loop{phi.block.index}.start{phi.index}"
+
+
+def entry_value(phi: Instruction, cycle: Cycle) -> Value:
+    entering = [value for value, block in zip(phi.operands, phi.blocks, strict=True) if block not in cycle]
+    return entering[0] if len({value.name for value in entering}) == 1 else Value(phi.type, entry_name(phi))
+
+
+def is_hint(instruction: Instruction) -> bool:
+    return instruction.intrinsic.startswith(_HINTS)
+
+
+class Lifter:
+    def __init__(self, cycle: Cycle) -> None:
+        self.cycle = cycle
+        self.graph = graph = Graph(cycle.header.function)
+        self.nodes: dict[Value, Value] = {
+            phi: graph.variable(graph.input(entry_value(phi, cycle))) for phi in phis(cycle.header)
+        }
+        self.exits: list[Exit] = []
+        self.stores: list[Store] = []
+        self.loads: list[tuple[Value, int]] = []
+        """Each with its position among the trip's accesses and exits."""
+        self.divides = False
+        self.cells: dict[str, Cell] = {}
+        self._contents: dict[str, Value] = {}
+        self._edges: dict[Block, dict[Block, Value]] = defaultdict(dict)
+        self._position = 0
+        self._find_cells()
+        guards: dict[Block, Value] = {}
+        alike = _control_equivalents(cycle)
+        for block in cycle.blocks:
+            arrivals = self._edges[block].values()
+            guard = guards[block] = guards[alike[block]] if block in alike else graph.either(*arrivals or [TRUE])
+            for instruction in block.instructions[:-1]:
+                if instruction not in self.nodes and not is_hint(instruction):
+                    self._position += 1
+                    self._lift(instruction, guard)
+            self._branch(block.terminator, guard)
+        self.updates = {self.nodes[phi]: self._merged(phi) for phi in phis(cycle.header)}
+        self.updates |= {cell.variable: self._contents[key] for key, cell in self.cells.items()}
+
+    def node(self, value: Value) -> Value:
+        return self.nodes.get(value) or self.graph.input(value)
+
+    def _find_cells(self) -> None:
+        for block in self.cycle.blocks:
+            for store in block.instructions:
+                if store.opcode == "store" and store.operands[1].name not in self.cells:
+                    value, pointer = store.operands
+                    if not (isinstance(pointer, Instruction) and pointer.block in self.cycle):
+                        start = self.graph.load(value.type, self.graph.input(pointer), TRUE, store.details.align)
+                        variable = self._contents[pointer.name] = self.graph.variable(start)
+                        self.cells[pointer.name] = Cell(variable, store, False, False)
+
+    def _lift(self, instruction: Instruction, guard: Value) -> None:
+        opcode, graph = instruction.opcode, self.graph
+        if opcode in CALLS and instruction.intrinsic not in _INTRINSICS:
+            callee = instruction.details.callee
+            raise RefusalError(Cause.CALL, f"it calls {callee}" if callee else "it makes an indirect call")
+        if not instruction.is_simple:
+            raise RefusalError(Cause.OPERATION, "it has a volatile or atomic access")
+        for ty in (instruction.type, *(each.type for each in instruction.arguments)):
+            if isinstance(ty, VectorType):
+                raise RefusalError(Cause.VECTORIZED, "it is vectorized already")
+            is_number = isinstance(ty, IntType) or (isinstance(ty, FloatType) and ty.bits <= 64)
+            if not (is_number or isinstance(ty, PointerType) or ty.text == "void"):
+                raise RefusalError(Cause.OPERATION, f"it works on {ty}, which no vector holds")
+        if opcode == "phi":
+            self.nodes[instruction] = self._merged(instruction)
+        elif opcode in ("load", "store"):
+            self._access(instruction, guard)
+        elif opcode in _PURE or opcode == "call":
+            if opcode in _DIVISIONS and number_of(instruction.operands[1]) in (None, 0, -1):
+                if not is_true(guard) or self.exits:
+                    raise RefusalError(Cause.OPERATION, "it divides only on some trips, and another could trap")
+                self.divides = True
+            self.nodes[instruction] = graph.build.repeat(instruction, list(map(self.node, instruction.arguments)))
+        else:
+            raise RefusalError(Cause.OPERATION, f"it has the instruction {opcode}, which has no vector form")
+
+    def _access(self, access: Instruction, guard: Value) -> None:
+        pointer, graph, is_store = access.operands[-1], self.graph, access.opcode == "store"
+        ty = access.operands[0].type if is_store else access.type
+        if graph.layout.bits(ty) != 8 * graph.layout.size(ty):
+            raise RefusalError(Cause.OPERATION, f"it accesses {ty}, which lies otherwise in a vector than in an array")
+        if cell := self.cells.get(pointer.name):
+            if ty != cell.variable.type:
+                raise RefusalError(Cause.ALIASING, f"it accesses {pointer.name} as two types")
+            always = is_true(guard) and not self.exits
+            self.cells[pointer.name] = cell._replace(
+                is_always_stored=cell.is_always_stored or (always and is_store),
+                is_always_used=cell.is_always_used or always,
+            )
+            self.nodes[access] = old = self._contents[pointer.name]
+            if is_store:
+                self._contents[pointer.name] = graph.build.select(guard, self.node(access.operands[0]), old)
+        elif is_store:
+            value = self.node(access.operands[0])
+            self.stores.append(Store(self.node(pointer), value, guard, access.details.align, self._position))
+        else:
+            self.nodes[access] = graph.load(ty, self.node(pointer), guard, access.details.align)
+            self.loads.append((self.nodes[access], self._position))
+
+    def _branch(self, end: Instruction, guard: Value) -> None:
+        graph = self.graph
+        if end.opcode not in ("br", "switch"):
+            cause = Cause.CALL if end.opcode in CALLS else Cause.CONTROL
+            raise RefusalError(
+                cause, f"it calls {end.details.callee}" if end.details.callee else f"it has an {end.opcode}"
+            )
+        tests: dict[Block, Value] = dict.fromkeys(end.blocks, TRUE)
+        if end.opcode == "switch":
+            cases = [graph.build.compare("eq", self.node(end.operands[0]), case) for case in end.operands[1:]]
+            for target in tests:
+                own = [
+                    case
+                    for case, block in zip(cases, end.blocks[1:], strict=True)
+                    if (block is target) != (target is end.blocks[0])
+                ]
+                tests[target] = graph.either(*own) if target is not end.blocks[0] else graph.negate(graph.either(*own))
+        elif len(tests) == 2:
+            test = self.node(end.operands[0])
+            tests = {end.blocks[0]: test, end.blocks[1]: graph.negate(test)}
+        inside = [target for target in tests if target in self.cycle]
+        for target, test in tests.items():
+            if target in self.cycle:
+                self._edges[target][end.block] = guard if len(inside) == 1 else graph.both(guard, test)
+            elif target.instructions[0].opcode != "unreachable":
+                self._position += 1
+                self.exits.append(Exit(end, guard, test, self._position))
+
+    def _merged(self, phi: Instruction) -> Value:
+        """The value that comes by the most edges is the one left when no other is chosen."""
+        edges, arrivals = self._edges[phi.block], defaultdict[Value, list[Value]](list)
+        for value, block in zip(phi.operands, phi.blocks, strict=True):
+            if block in edges:
+                arrivals[self.node(value)].append(edges[block])
+        *others, result = sorted(arrivals, key=lambda node: (len(arrivals[node]), node in self.graph.starts))
+        for node in others:
+            result = self.graph.build.select(self.graph.either(FALSE, *arrivals[node]), node, result)
+        return result
+
+
+def _control_equivalents(cycle: Cycle) -> dict[Block, Block]:
+    """For a block, an earlier one that runs in just the same trips, of those that go round again."""
+    before: dict[Block, set[Block]] = {cycle.header: {cycle.header}}
+    for block in cycle.blocks[1:]:
+        before[block] = {block} | set.intersection(*(before[each] for each in block.predecessors if each in before))
+    after: dict[Block, set[Block]] = {}
+    for block in reversed(cycle.blocks):
+        later = [after[each] if each is not cycle.header else set() for each in block.successors if each in cycle]
+        after[block] = {block} | set.intersection(*later)
+    found = {}
+    for position, block in enumerate(cycle.blocks):
+        if earlier := [each for each in cycle.blocks[:position] if each in before[block] and block in after[each]]:
+            found[block] = earlier[0]
+    return found

@@ -1,0 +1,147 @@
+"""What vector code may read that the source might not, and what it must check before it reorders reads and writes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from costmodel.analysis.evolution import Stride
+from costmodel.errors import InputError
+from costmodel.ir.addresses import Addresses, constant_offset
+from costmodel.ir.builder import Builder
+from costmodel.ir.constants import integer, number_of
+from costmodel.ir.tokens import Tokens
+from costmodel.ir.types import Type, int_type
+from costmodel.ir.values import Argument, Global, Instruction, Value
+from costmodel.vectorize.loop.graph import Graph, op_of, operands_of
+from costmodel.vectorize.loop.site import Cause, RefusalError
+from costmodel.vectorize.reduction.aliasing import are_apart
+
+_MOST_CHECKS = 16
+_DEFINITION = re.compile(r"^\S+ = ((?:[\w()]+ )*?)(?:global|constant) (.*)")
+
+
+class Access(NamedTuple):
+    address: Value
+    size: int
+    stride: Stride | None
+    position: int
+    is_store: bool
+
+
+def stride_bytes(build: Builder, stride: Stride, ty: Type) -> Value:
+    factor = integer(ty, stride.factor)
+    value = stride.value
+    return build.binary("mul", build.resize(value, ty, signed=True), factor) if value else factor
+
+
+def _object_size(graph: Graph, base: Value) -> int:
+    """The bytes from `base` on that can always be read."""
+    if isinstance(base, Argument):
+        sizes = (re.fullmatch(r"dereferenceable\((\d+)\)", each) for each in base.attributes)
+        return max((int(each[1]) for each in sizes if each), default=0)
+    if isinstance(base, Instruction) and base.opcode == "alloca" and base.details.element_type and not base.operands:
+        return graph.layout.size(base.details.element_type)
+    module = graph.function.module
+    if isinstance(base, Global) and base.name in module.globals:
+        found = _DEFINITION.match(module.lines[module.globals[base.name]])
+        try:
+            return graph.layout.size(Tokens(found[2], module.types).type()) if found and "weak" not in found[1] else 0
+        except InputError:
+            return 0
+    return 0
+
+
+def is_readable(graph: Graph, address: Value, size: int, stride: Stride | None, most_trips: int | None) -> bool:
+    """Whether its object is known to reach over all the trips."""
+    if stride is None or stride.value or (stride.factor and most_trips is None):
+        return False
+    base, offset = constant_offset(graph.at_start(address), graph.layout)
+    base, more = constant_offset(graph.outside.get(base, base), graph.layout)
+    ends = (offset + more, offset + more + stride.factor * max((most_trips or 0) - 1, 0))
+    return min(ends) >= 0 and max(ends) + size <= _object_size(graph, base)
+
+
+def _object(graph: Graph, address: Value) -> Value | None:
+    while op_of(address) == "getelementptr" or address in graph.counters:
+        address = graph.starts.get(address) or operands_of(address)[0]
+    if op_of(address) or address in graph.starts:
+        return None
+    return Addresses(graph.layout).of(graph.outside.get(address, address)).base
+
+
+class Dependences:
+    """Vector code makes all of a step's loads, and then its stores, one after the other."""
+
+    def __init__(self, graph: Graph, accesses: Sequence[Access], count: Value, *, rereads: bool) -> None:
+        """With `rereads`, something is loaded again after the loop, so no store may touch what is loaded."""
+        self._graph, self._count, self._rereads = graph, count, rereads
+        self.tests: dict[Value, None] = {}
+        self.distances: list[tuple[Value, int]] = []
+        self.is_repeatable = True
+        addresses = Addresses(graph.layout)
+        for first, second in combinations(sorted(accesses, key=lambda each: each.position), 2):
+            if (first.is_store or second.is_store) and not self._are_apart(first, second):
+                one, other = addresses.of(first.address), addresses.of(second.address)
+                self._order(first, second, other.offset - one.offset if one.stream == other.stream else None)
+        if len(self.tests) + len(self.distances) > _MOST_CHECKS:
+            raise RefusalError(Cause.ALIASING, "it needs too many run-time checks that its arrays do not overlap")
+
+    def _are_apart(self, first: Access, second: Access) -> bool:
+        one, other = _object(self._graph, first.address), _object(self._graph, second.address)
+        return bool(one and other and are_apart(self._graph.function.module, one, other))
+
+    def _order(self, first: Access, second: Access, gap: int | None) -> None:
+        """`gap` is the bytes from the first to the second, if those are known."""
+        if first.stride is None or second.stride is None:
+            raise RefusalError(Cause.ALIASING, "it stores, and computes an address from data, so they may collide")
+        step = first.stride.factor if first.stride == second.stride and not first.stride.value else None
+        if gap is not None and step is not None:
+            apart = gap % abs(step) if step else gap
+            is_between = first.size <= apart <= abs(step) - second.size
+            if is_between if step else (gap >= first.size or gap <= -second.size):
+                return
+        in_step = step and first.size == second.size <= abs(step) and not self._rereads
+        if not step or not in_step:
+            if gap is not None:
+                raise RefusalError(Cause.ALIASING, "it reads what it stores")
+            self.tests[self._disjoint(first, second)] = None
+            return
+        self.is_repeatable = False
+        build = self._graph.build
+        ahead = build.binary("mul", self._difference(first, second, gap), 1 if step > 0 else -1)
+        if first.is_store and not second.is_store:  # The load is moved before the store, so it must not come after.
+            self.distances.append((build.binary("sub", integer(ahead.type, first.size - 1), ahead), abs(step)))
+        else:  # A later trip's first access is moved before this trip's second.
+            self.distances.append((build.binary("sub", ahead, 1), abs(step)))
+        if 0 <= (number_of(self.distances[-1][0]) or 0) < 3 * abs(step) and gap is not None:
+            raise RefusalError(Cause.RECURRENCE, "it reads what it has just stored")
+
+    def _difference(self, first: Access, second: Access, gap: int | None) -> Value:
+        one, other = self._first_byte(first), self._first_byte(second)
+        return integer(one.type, gap) if gap is not None else self._graph.build.binary("sub", other, one)
+
+    def _first_byte(self, access: Access) -> Value:
+        graph = self._graph
+        return graph.build.cast(
+            "ptrtoint", graph.at_start(access.address), int_type(graph.layout.bits(access.address.type))
+        )
+
+    def _disjoint(self, first: Access, second: Access) -> Value:
+        if first.address.type != second.address.type:
+            raise RefusalError(Cause.ALIASING, "its arrays lie in two address spaces, and may overlap")
+        build, (start, end), (other_start, other_end) = self._graph.build, self._span(first), self._span(second)
+        return build.binary("or", build.compare("ule", end, other_start), build.compare("ule", other_end, start))
+
+    def _span(self, access: Access) -> tuple[Value, Value]:
+        assert access.stride
+        build, first = self._graph.build, self._first_byte(access)
+        trips = build.resize(build.binary("sub", self._count, 1), first.type)
+        last = build.binary("add", first, build.binary("mul", trips, stride_bytes(build, access.stride, first.type)))
+        if access.stride.value:
+            first, last = (build.intrinsic(end, first.type, [first, last]) for end in ("umin", "umax"))
+        elif access.stride.factor < 0:
+            first, last = last, first
+        return first, build.binary("add", last, access.size)

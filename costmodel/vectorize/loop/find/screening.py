@@ -1,0 +1,92 @@
+"""The reasons to leave a loop alone that show without reading its body as a graph."""
+
+from __future__ import annotations
+
+import re
+
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.evolution import induction
+from costmodel.ir.layout import layout_of
+from costmodel.ir.locations import attachment
+from costmodel.ir.types import VectorType
+from costmodel.ir.values import Instruction, Value
+from costmodel.vectorize.loop.site import Cause, RefusalError
+
+PLANNED = "costmodel.loop.planned"
+"""The property that a rewrite gives to its loops, and to what is left of the source's."""
+
+_MOST_INSTRUCTIONS = 600
+_MOST_BLOCKS = 48
+
+
+def loop_properties(cycle: Cycle) -> dict[str, str]:
+    """Its `!llvm.loop` metadata: `llvm.loop.vectorize.width` may map to `i32 4`."""
+    metadata = cycle.header.function.module.metadata
+    nodes = (metadata.get(attachment(latch.terminator, "llvm.loop") or "", "") for latch in cycle.latches)
+    listed = (metadata.get(name, "") for node in nodes for name in re.findall(r"!\d+", node))
+    return {found[1]: found[2] or "" for each in listed if (found := re.match(r'!\{!"([^"]*)"(?:, (.*))?\}', each))}
+
+
+def screen(cycle: Cycle) -> None:
+    """Raises `RefusalError`."""
+    function, properties = cycle.header.function, loop_properties(cycle)
+    if PLANNED in properties:
+        raise RefusalError(Cause.PLANNED, "it is part of a plan that was applied before")
+    if cycle.children:
+        raise RefusalError(Cause.OUTER, "it has a loop inside, which is planned in its place")
+    if not cycle.reducible:
+        raise RefusalError(Cause.CONTROL, "control can enter it at several places")
+    body = [each for block in cycle.blocks for each in block.instructions]
+    if any(isinstance(each.type, VectorType) for each in body):
+        raise RefusalError(Cause.VECTORIZED, "it is vectorized already")
+    if "llvm.loop.isvectorized" in properties:
+        raise RefusalError(Cause.VECTORIZED, "it is the remainder of a loop that is vectorized already")
+    if "optnone" in function.attributes or (any(_is_on_stack(each) for each in body) and not any(phis(cycle.header))):
+        raise RefusalError(Cause.OPERATION, "its variables are on the stack; add -O2")
+    if not may_reduce(cycle, body):
+        raise RefusalError(Cause.NO_REDUCTION, "it carries no reduction")
+    if (
+        properties.get("llvm.loop.vectorize.enable") == "i1 false"
+        or properties.get("llvm.loop.vectorize.width") == "i32 1"
+    ):
+        raise RefusalError(Cause.MARKED, "a pragma turns its vectorization off")
+    for attribute in ("noimplicitfloat", "optsize", "minsize", "strictfp"):
+        if attribute in function.attributes:
+            raise RefusalError(Cause.MARKED, f"its function is marked {attribute}")
+    if any(name.startswith("sanitize_") for name in function.attributes):
+        raise RefusalError(Cause.MARKED, "its function is built for a sanitizer, which checks each access")
+    if any(block.terminator.opcode in ("indirectbr", "callbr") for block in cycle.header.predecessors):
+        raise RefusalError(Cause.CONTROL, "it is entered by a computed jump")
+    if len(body) > _MOST_INSTRUCTIONS or len(cycle.blocks) > _MOST_BLOCKS:
+        raise RefusalError(
+            Cause.CONTROL, f"it is too large, with {len(body)} instructions in {len(cycle.blocks)} blocks"
+        )
+
+
+def _is_on_stack(instruction: Instruction) -> bool:
+    pointer = instruction.operands[-1] if instruction.opcode == "store" else None
+    return isinstance(pointer, Instruction) and pointer.opcode == "alloca"
+
+
+def may_reduce(cycle: Cycle, body: list[Instruction]) -> bool:
+    """Whether it carries more than counters, updates memory in place, or may leave because of what it loads."""
+    layout = layout_of(cycle.header.function.module)
+
+    def is_outside(value: Value) -> bool:
+        return not (isinstance(value, Instruction) and value.block in cycle)
+
+    for phi in phis(cycle.header):
+        updates = (value for value, block in zip(phi.operands, phi.blocks, strict=True) if block in cycle)
+        if not all(induction(phi, update, layout, is_outside) for update in updates):
+            return True
+    loaded = {each.operands[0].name for each in body if each.opcode == "load"}
+    if any(each.opcode == "store" and each.operands[1].name in loaded for each in body):
+        return True
+    from_data: set[Value] = set()
+    for each in body:
+        if (each.opcode == "load" and not is_outside(each.operands[0])) or not from_data.isdisjoint(each.operands):
+            from_data.add(each)
+    return any(block.terminator in from_data for block in cycle.own_exiting) or (
+        len(cycle.own_exiting) > 1 and bool(from_data)
+    )

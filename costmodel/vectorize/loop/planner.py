@@ -1,0 +1,149 @@
+"""Plan all the loops of some functions. LLVM optimizes its copies of them meanwhile, in its own process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.divergence import analyze_divergence
+from costmodel.errors import InputError
+from costmodel.ir.values import Function, Module, Value
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.decide import LeftAlone, LoopPlans, best_pragma, decide, force_plan, lengths_for
+from costmodel.vectorize.loop.find import find_site
+from costmodel.vectorize.loop.plans import LLVM
+from costmodel.vectorize.loop.pragmas import Pragma, Request, requests_for
+from costmodel.vectorize.loop.pricing import Pricer
+from costmodel.vectorize.loop.rival import optimize_copies
+from costmodel.vectorize.loop.search import Search
+from costmodel.vectorize.loop.site import Cause, RefusalError
+
+_BATCH = 8
+
+
+class _Job(NamedTuple):
+    pricer: Pricer
+    requests: list[Request]
+    is_promised: bool
+    """Whether it only shows what `whole_arrays` would gain."""
+
+
+def plan_loops(
+    tti: TargetTransformInfo,
+    code: Module | Function | Iterable[Function],
+    *,
+    trip_count: int | None = None,
+    whole_arrays: bool = False,
+    force: str | None = None,
+    advice: bool = False,
+    progress: Callable[[int, int], object] | None = None,
+) -> LoopPlans:
+    """Every loop of some functions of one module, in the order of the text.
+
+    Without `trip_count` or a constant one, a plan has to be good for short loops and long ones. `whole_arrays` promises
+    that every array can be read for its loop's whole range. `force` names a plan, or an accumulator, to choose wherever
+    it can be built. With `advice`, it also finds the best pragma, and what `whole_arrays` would gain.
+    """
+    if trip_count is not None and trip_count < 1:
+        raise InputError(f"a trip count is at least 1, and {trip_count} is not")
+    functions = code.functions if isinstance(code, Module) else [code] if isinstance(code, Function) else list(code)
+    planner = _Planner(tti, trip_count, whole_arrays, force, advice)
+    jobs = [job for function in functions for job in planner.jobs(function)]
+    batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
+    pool = ThreadPoolExecutor(1)
+    try:
+        for number, optimized in enumerate([pool.submit(planner.rivals, batch) for batch in batches]):
+            planner.settle(batches[number], optimized)
+            if progress:
+                progress(min(len(jobs), (number + 1) * _BATCH), len(jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return planner.found
+
+
+class _Planner:
+    def __init__(
+        self, tti: TargetTransformInfo, trip_count: int | None, whole_arrays: bool, force: str | None, advice: bool
+    ) -> None:
+        self._tti, self._trip_count, self._whole_arrays = tti, trip_count, whole_arrays
+        self._force, self._advice = force, advice
+        self.found = LoopPlans()
+
+    @contextmanager
+    def _leaving_alone(self, cycle: Cycle, *, quietly: bool = False) -> Iterator[None]:
+        """A refusal, or a bug of ours, costs only the loop that meets it."""
+        try:
+            yield
+        except RefusalError as refusal:
+            self.found.left_alone += [] if quietly else [LeftAlone(cycle, refusal.cause, refusal.reason)]
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            reason = f"a bug in costmodel stopped its planning ({type(error).__name__}: {error})"
+            self.found.left_alone += [] if quietly else [LeftAlone(cycle, Cause.FAILURE, reason, error)]
+
+    def jobs(self, function: Function) -> list[_Job]:
+        jobs: list[_Job] = []
+        if not (cycles := control_flow(function).nest.cycles):
+            return jobs
+        target, abilities = self._tti.target, Abilities(self._tti, function)
+        divergent = analyze_divergence(function, target).is_divergent if target.spec.divergence else None
+
+        def is_uniform(value: Value) -> bool:
+            return divergent is not None and not divergent(value)
+
+        def add(cycle: Cycle, whole_arrays: bool) -> None:
+            site = find_site(cycle, whole_arrays=whole_arrays)
+            if not (target.spec.llvm and target.spec.types.vector_bits):
+                raise RefusalError(Cause.TARGET, f"{target.name} has no vectors for a loop to use")
+            pricer, is_promised = Pricer(site, abilities, is_uniform), whole_arrays != self._whole_arrays
+            jobs.append(_Job(pricer, requests_for(pricer) if self._advice and not is_promised else [], is_promised))
+
+        for cycle in sorted(cycles, key=lambda cycle: cycle.header.index):
+            planned = len(jobs)
+            with self._leaving_alone(cycle):
+                add(cycle, self._whole_arrays)
+            is_held_back = (
+                jobs[-1].pricer.site.has_guarded_loads
+                if jobs[planned:]
+                else self.found.left_alone[-1].cause is Cause.READS_AHEAD
+            )
+            if self._advice and is_held_back and not self._whole_arrays:
+                with self._leaving_alone(cycle, quietly=True):
+                    add(cycle, True)
+        return jobs
+
+    def rivals(self, batch: Sequence[_Job]) -> list[Function | None]:
+        """For each job, LLVM's own plan, and then its plan under each pragma."""
+        copies = [
+            copy
+            for pricer, requests, _ in batch
+            for copy in (pricer.copy, *(each.applied_to(pricer.copy) for each in requests))
+        ]
+        return optimize_copies(copies, batch[0].pricer.site, self._tti.target)
+
+    def settle(self, batch: Sequence[_Job], optimized: Future[list[Function | None]]) -> None:
+        at = 0
+        for pricer, requests, is_promised in batch:
+            with self._leaving_alone(pricer.site.cycle, quietly=is_promised):
+                search = Search(pricer, lengths_for(pricer.site, self._trip_count)[1])
+                ours = search.plans()
+                llvm, *asked = optimized.result()[at : at + 1 + len(requests)]
+                decision = decide(pricer, ours, pricer.of_llvm(llvm), self._trip_count)
+                pragmas = [
+                    Pragma(each, pricer.of_function(LLVM, made))
+                    for each, made in zip(requests, asked, strict=True)
+                    if made
+                ]
+                decision.pragma = best_pragma(decision, [each for each in pragmas if each.plan.width > 1])
+                if is_promised:
+                    self.found.promised[decision.header] = decision
+                else:
+                    self.found.loops.append(decision)
+                    force_plan(decision, search, self._force or decision.best)
+            at += 1 + len(requests)

@@ -1,0 +1,143 @@
+"""Plans with their cycles at any trip count: the source's loop, LLVM's, and ours."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from costmodel.ir.constants import number_of
+from costmodel.ir.values import Block, Function, Value
+from costmodel.tti.timing import LoopTiming
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.build.function import Built, PlanWriter
+from costmodel.vectorize.loop.cycles import ALONE, NESTED, Timed
+from costmodel.vectorize.loop.graph import walk
+from costmodel.vectorize.loop.plans import LLVM, SCALAR, InfeasibleError, Plan
+from costmodel.vectorize.loop.rival import Copy, Layout, copy_loop, read_layout
+from costmodel.vectorize.loop.site import Site
+
+USUAL_TRIPS = 1000
+_MANY = 1 << 20
+
+
+@dataclass(eq=False)
+class PricedPlan:
+    name: str
+    layout: Layout
+    function: Function
+    """The IR that was priced."""
+    timed: Timed
+    runs: Callable[[int], tuple[Counter[Block], float] | None]
+    """For a trip count, how often each block runs, and the cycles that are left to the source's loop."""
+    plan: Plan | None = None
+    built: Built | None = None
+    _cycles: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        """Its lanes; of scalable vectors, the least."""
+        return self.layout.width
+
+    @property
+    def interleave(self) -> int:
+        return self.layout.interleave
+
+    @property
+    def accumulator(self) -> str:
+        return self.layout.accumulator
+
+    @property
+    def tail(self) -> str:
+        return self.layout.tail
+
+    def cycles(self, trips: int) -> float:
+        """Of the whole loop, with its set-up, final reduction and tail. Infinite if the target cannot run it."""
+        if trips not in self._cycles:
+            found = self.runs(trips) if self.timed.is_valid else None
+            self._cycles[trips] = self.timed.cycles(found[0]) + found[1] if found else math.inf
+        return self._cycles[trips]
+
+    def main_loop(self, trips: int) -> LoopTiming | None:
+        found = self.runs(trips)
+        return self.timed.busiest(found[0]) if found else None
+
+    def bound(self, trips: int) -> str:
+        """What limits its busiest loop: a port, `recurrence` or `issue`. Without a loop, `latency`."""
+        return loop.bound if (loop := self.main_loop(trips)) else "latency"
+
+
+class Pricer:
+    """For one site. On a GPU, `is_uniform` tells the values that all lanes of a wave share."""
+
+    def __init__(self, site: Site, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
+        self.site, self.abilities, self._is_uniform = site, abilities, is_uniform
+        self.exposure = NESTED if site.cycle.parent else ALONE
+        is_gpu = bool(abilities.tti.target.spec.divergence)
+        inputs = filter(None, map(site.graph.outside.get, walk([site.count])))
+        self.is_divergent = is_gpu and not all(map(is_uniform, inputs))
+        """Whether lanes make different numbers of trips. A wave then runs each stage for as long as any lane does."""
+        self.copy: Copy = copy_loop(site, abilities.tti.target, is_uniform, is_gpu and not self.is_divergent)
+        self.scalar = self.of_function(SCALAR, self.copy.function)
+        self._trip = max((each.cycles for each in self.scalar.timed.loops.values()), default=0.0)
+
+    def writer(self) -> PlanWriter:
+        return PlanWriter(self.site, self.abilities, self._is_uniform)
+
+    def _timed(self, function: Function, watched: tuple[Value, ...] = ()) -> Timed:
+        return Timed(self.abilities.tti, function, self.exposure, self.abilities.vscale, watched)
+
+    def _for_a_wave(
+        self, runs: Callable[[int], tuple[Counter[Block], float] | None], step: int
+    ) -> Callable[[int], tuple[Counter[Block], float] | None]:
+        def worst(trips: int) -> tuple[Counter[Block], float] | None:
+            longest, uneven = runs(trips), runs(max(1, trips // step * step - 1))
+            return longest and uneven and (longest[0] | uneven[0], max(longest[1], uneven[1]))
+
+        return worst if self.is_divergent and step > 1 else runs
+
+    def of_function(self, name: str, function: Function) -> PricedPlan:
+        """Of a copy of the loop, as it is or after LLVM's passes."""
+        timed = self._timed(function)
+
+        def runs(trips: int) -> tuple[Counter[Block], float] | None:
+            run = timed.run({function.arguments[0]: trips})
+            return run and (run.counts, 0.0)
+
+        trips = self.site.constant_trips or _MANY
+        counts = (runs(trips) or (Counter[Block](), 0.0))[0]
+        main = timed.busiest(counts)
+        elements = trips / counts[main.header] if main else 1.0
+        layout = read_layout(function, main.header if main else None, elements, self.abilities.vscale)
+        return PricedPlan(name, layout, function, timed, self._for_a_wave(runs, round(elements)))
+
+    def of_llvm(self, optimized: Function | None) -> PricedPlan:
+        """Where LLVM fails, or makes what cannot be followed, the source's loop stands in."""
+        found = optimized and self.of_function(LLVM, optimized)
+        if found and math.isfinite(found.cycles(self.site.constant_trips or USUAL_TRIPS)):
+            return found
+        return self.of_function(LLVM, self.copy.function)
+
+    def of_plan(self, plan: Plan) -> PricedPlan | None:
+        try:
+            built = self.writer().write(plan)
+        except InfeasibleError:
+            return None
+        site, left_at = self.site, built.resumed_at
+        timed = self._timed(built.function, (left_at,) if left_at else ())
+
+        def runs(trips: int) -> tuple[Counter[Block], float] | None:
+            count = {} if number_of(built.count) is not None else {built.count: site.count_for(trips)}
+            if (run := timed.run(built.expected | count)) is None:
+                return None
+            if not (left_at and built.resume and run.counts[built.resume.block]):
+                return run.counts, 0.0
+            done = (number_of(left_at) or run.numbers.get(left_at) or 0) // site.rolled
+            return run.counts, self._trip * max(1, trips - done) if done else self.scalar.cycles(trips)
+
+        shape, accumulators = plan.width
+        bits = max((each.lane_bits for each in accumulators), default=0)
+        layout = Layout(shape.lanes, shape.scalable, plan.interleave, plan.accumulator, str(plan.tail), bits)
+        runs_ = self._for_a_wave(runs, shape.lanes * plan.interleave)
+        return PricedPlan(plan.name, layout, built.function, timed, runs_, plan, built) if timed.is_valid else None

@@ -1,0 +1,194 @@
+"""What `clang -O3` makes of a loop. The loop is copied into a function of its own, and LLVM optimizes that."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow, phis
+from costmodel.ir import constants
+from costmodel.ir.builder import Builder
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.printer import print_function
+from costmodel.ir.types import PTR, VectorType, is_scalable
+from costmodel.ir.values import Block, Constant, ConstantExpression, Function, Global, Instruction, Value
+from costmodel.llvm.child import LlvmError, LlvmLimitError
+from costmodel.llvm.machine import architecture
+from costmodel.llvm.passes import Pipeline, optimize
+from costmodel.tables.target import Target
+from costmodel.vectorize.loop.find.lifting import entry_value, is_hint
+from costmodel.vectorize.loop.find.screening import loop_properties
+from costmodel.vectorize.loop.site import Site
+
+_O3 = Pipeline(3, ("loop-vectorize", "slp-vectorizer"))
+_CPU = ("target-cpu", "target-features", "tune-cpu")
+_POINTER = re.compile(r"\bptr\b(?: addrspace\(\d+\))?")
+_HINTS = ("llvm.loop.vectorize.", "llvm.loop.interleave.", "llvm.loop.unroll.")
+
+
+class Copy(NamedTuple):
+    """A loop as a function whose first argument is its trip count."""
+
+    function: Function
+    latches: list[Instruction]
+    properties: Mapping[str, str]
+
+
+def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], count_is_uniform: bool) -> Copy:
+    cycle, function, index_type = site.cycle, site.function, site.count.type
+    build, flow = Builder("loop", like=function, prefix="copy"), control_flow(function)
+    llvm, triple = target.llvm, function.module.triple
+    if (
+        architecture(triple or llvm.triple) != architecture(llvm.triple)
+        or function.attributes.get("target-cpu", llvm.cpu) != llvm.cpu
+    ):
+        build.function.attributes = {key: value for key, value in function.attributes.items() if key not in _CPU}
+    count: Value = build.argument(index_type, "%count", ("inreg",) * count_is_uniform)
+    if site.constant_trips is not None:
+        count = constants.integer(index_type, site.constant_trips)
+    out, entry = build.argument(PTR, "%out", ("noalias",)), build.block
+    blocks = {block: build.new_block("body") for block in cycle.blocks}
+    values: dict[object, Value] = {}
+
+    def copied(value: Value) -> Value:
+        if isinstance(value, Constant) and not isinstance(value, Global | ConstantExpression):
+            return value
+        key = value if isinstance(value, Instruction) else value.name
+        if key not in values and isinstance(value, Instruction) and value.opcode in ("zext", "sext"):
+            current, build.block = build.block, entry
+            values[key] = build.cast(value.opcode, copied(value.operands[0]), value.type)
+            build.block = current
+        elif key not in values:
+            kept = [each for each in getattr(value, "attributes", ()) if each.startswith(("noalias", "deref", "align"))]
+            values[key] = build.argument(value.type, f"%in{len(values)}", (*kept, *["inreg"] * is_uniform(value)))
+        return values[key]
+
+    def exit_from(block: Block) -> Block:
+        current, made = build.block, build.new_block("exit")
+        build.block = made
+        for number, value in enumerate(each for each in results if flow.dominates(each.block, block)):
+            build.store(values[value], build.offset(out, 16 * number), 8)
+        build.ret()
+        build.block = current
+        return made
+
+    results = [
+        each for block in cycle.blocks for each in block.instructions if any(u.block not in cycle for u in each.users)
+    ]
+    build.jump(blocks[cycle.header])
+    build.block = blocks[cycle.header]
+    index = build.phi(index_type, (constants.zero(index_type), entry))
+    following = build.binary("add", index, 1, frozenset(["nuw", "nsw"]))
+    for block, own in blocks.items():
+        build.block = own
+        for each in block.instructions:
+            if each.opcode == "phi":
+                values[each] = build.phi(each.type)
+            elif each in site.exit_tests:
+                values[each] = build.compare("ne" if site.exit_tests[each] else "eq", following, count)
+            elif not is_hint(each):
+                operands = [*map(copied, each.arguments), *each.operands[len(each.arguments) :]]
+                targets = tuple(blocks.get(target) or exit_from(block) for target in each.blocks)
+                details = replace(each.details, argument_attributes=((),) * each.details.argument_count)
+                values[each] = build.add(details, operands, targets)
+    for block in blocks:
+        for phi in phis(block):
+            made = values[phi]
+            assert isinstance(made, Instruction)
+            if block is cycle.header:
+                build.connect(made, copied(entry_value(phi, cycle)), entry)
+            for value, source in zip(phi.operands, phi.blocks, strict=True):
+                if source in blocks:
+                    build.connect(made, copied(value), blocks[source])
+    for latch in cycle.latches:
+        for _ in range(latch.terminator.blocks.count(cycle.header)):
+            build.connect(index, following, blocks[latch])
+    properties = {
+        name: value for name, value in loop_properties(cycle).items() if name.startswith(_HINTS) and "!" not in value
+    }
+    return Copy(build.finish(), [blocks[latch].terminator for latch in cycle.latches], properties)
+
+
+def _text(copy: Copy, number: int) -> str:
+    listed = "".join(f', !{{!"{name}"{value and ", " + value}}}' for name, value in copy.properties.items())
+    text = print_function(copy.function, lambda each: [f"!llvm.loop !{number}"] * (each in copy.latches))
+    text = text.replace("@loop(", f"@loop{number}(", 1)
+    if vscale := copy.function.attributes.get("vscale_range"):
+        text = text.replace(" {\n", f" vscale_range({vscale}) {{\n", 1)
+    return f"{text}!{number} = distinct !{{!{number}{listed}}}"
+
+
+def module_text(copies: Sequence[Copy], site: Site, target: Target, *, are_apart: bool = False) -> str:
+    """The functions `loop0`, `loop1`, ... `site` is any of their module's. With `are_apart`, no two arrays overlap."""
+    module = site.function.module
+    texts = [_text(copy, number) for number, copy in enumerate(copies)]
+    if are_apart:
+        texts = [
+            re.sub(r"(?m)^define .*", lambda head: _POINTER.sub(r"\g<0> noalias", head[0]), each) for each in texts
+        ]
+    is_native = architecture(module.triple) == architecture(target.llvm.triple)
+    kept = ("%", "target ") if is_native else ("%",)
+    head = takewhile(lambda line: not line.startswith(("define ", "@")), module.lines)
+    return "\n".join([*(line for line in head if line.startswith(kept)), *texts])
+
+
+def optimize_copies(copies: Sequence[Copy], site: Site, target: Target) -> list[Function | None]:
+    """After -O3, or None where LLVM fails."""
+    try:
+        optimized = parse_normalised(optimize(module_text(copies, site, target), _O3, target.llvm.machine))
+    except LlvmError as error:
+        if len(copies) == 1 or isinstance(error, LlvmLimitError):
+            return [None] * len(copies)
+        return [each for copy in copies for each in optimize_copies([copy], site, target)]
+    return [optimized.symbols[f"loop{number}"] for number in range(len(copies))]
+
+
+class Layout(NamedTuple):
+    """A plan, as far as it can be read from IR."""
+
+    width: int = 1
+    is_scalable: bool = False
+    interleave: int = 1
+    accumulator: str = "scalar"
+    tail: str = "none"
+    lane_bits: int = 0
+
+
+def read_layout(function: Function, main: Block | None, elements: float, vscale: int) -> Layout:
+    """`main` is the header of the loop that does most of the work, `elements` at a time."""
+    nest = control_flow(function).nest
+    cycle = nest.innermost(main) if main else None
+    body = [each for block in (cycle.blocks if cycle else function.blocks) for each in block.instructions]
+    vectors = [each for each in body if isinstance(each.type, VectorType)]
+    if not vectors:
+        return Layout(interleave=max(1, round(elements)) if cycle else 1)
+    working = [
+        each
+        for each in vectors
+        if each.opcode not in ("phi", "load", "shufflevector") and "partial" not in each.intrinsic
+    ]
+    shape = Counter((each.type.lanes, is_scalable(each.type)) for each in working or vectors).most_common(1)[0][0]
+    calls = " ".join(each.intrinsic for each in body)
+    accumulator = (
+        "partial" if "partial" in calls else "in-loop" if re.search(r"(vector|vp)\.reduce", calls) and cycle else "wide"
+    )
+    loops = [each for each in nest.cycles if any(isinstance(one.type, VectorType) for one in each.header.instructions)]
+    tail = (
+        "length"
+        if "vector.length" in calls
+        else "masked"
+        if "lane.mask" in calls
+        else "narrower"
+        if loops[1:]
+        else "scalar"
+    )
+    bits = max(
+        (each.type.scalar.bits for each in vectors if each.opcode == "phi"),
+        default=max(each.type.scalar.bits for each in vectors),
+    )
+    interleave = max(1, round(elements / shape[0] / (vscale if shape[1] else 1))) if cycle else 1
+    return Layout(*shape, interleave, accumulator, tail if cycle else "none", bits)

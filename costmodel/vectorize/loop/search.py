@@ -1,0 +1,215 @@
+"""Find a loop's best plans without building them all.
+
+Each accumulator of each width is first priced in a bare loop of single steps. Whole plans are built for the most
+promising, and their interleave count and tail are then varied one at a time.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from costmodel.ir.types import I1, VectorType, int_type
+from costmodel.tti.timing import time_function
+from costmodel.vectorize.loop.accumulators.base import Accumulator
+from costmodel.vectorize.loop.accumulators.options import accumulator_options
+from costmodel.vectorize.loop.plans import ACCUMULATORS, InfeasibleError, Plan, Tail, Width
+from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
+
+Lengths = Sequence[tuple[int, float]]
+"""Trip counts, each with its weight."""
+
+PLAN_NAME = re.compile(rf"((?:{'|'.join(ACCUMULATORS)}|none|\+)+)(?:-(nx)?(\d{{1,3}})x(\d{{1,2}})-({'|'.join(Tail)}))?")
+
+_RIVALS = 3
+_WORTH_BUILDING = 1.3
+_PER_INSTRUCTION = 0.0002
+"""Of two plans that are as fast, the smaller wins."""
+
+
+def mean_cycles(cycles: Callable[[int], float], lengths: Lengths) -> float:
+    """The weighted geometric mean."""
+    return math.exp(sum(weight * math.log(max(cycles(trips), 0.01)) for trips, weight in lengths))
+
+
+class _Sample(NamedTuple):
+    width: Width
+    busy: float
+    """The cycles of a step, if enough are interleaved."""
+    recurrence: float
+    end: float
+
+
+class Search:
+    def __init__(self, pricer: Pricer, lengths: Lengths) -> None:
+        self._pricer, self._site, self._abilities, self._lengths = pricer, pricer.site, pricer.abilities, lengths
+        self._longest = max(self._site.count_for(trips) for trips, _ in lengths)
+        self._samples: dict[VectorType, list[_Sample]] = {}
+        self._tried: dict[Plan, PricedPlan | None] = {}
+
+    def _elements(self, shape: VectorType) -> int:
+        return shape.lanes * (self._abilities.vscale if shape.scalable else 1)
+
+    def _sample(self, width: Width) -> _Sample | None:
+        try:
+            function = self._pricer.writer().write_sample(width, Tail.SCALAR)
+        except InfeasibleError:
+            return None
+        timing = time_function(self._abilities.tti, function)
+        [loop], end = timing.loops, timing.blocks[function.blocks[-1]]
+        busy = max(loop.ports.values()) + 0.02 * sum(loop.ports.values())
+        if any(each.is_shared for each in width.accumulators):
+            busy = max(busy, loop.recurrence.cycles)
+        ending = end.cycles + self._pricer.exposure.vectors * max(0.0, end.latency - end.cycles)
+        return _Sample(width, busy, loop.recurrence.cycles, ending) if math.isfinite(loop.cycles + ending) else None
+
+    def _promise(self, sample: _Sample) -> float:
+        """Roughly the cycles of the best plan with this width."""
+        elements, step = self._elements(sample.width.shape), max(sample.busy, sample.recurrence / 4)
+        return mean_cycles(
+            lambda trips: 6 + sample.end + step * math.ceil(self._site.count_for(trips) / elements), self._lengths
+        )
+
+    def _ranked(self, shape: VectorType) -> list[_Sample]:
+        """With several parts, each one's accumulator is chosen in turn."""
+        if shape not in self._samples:
+            options = accumulator_options(self._site, self._abilities, shape)
+            found: dict[tuple[Accumulator, ...], _Sample | None] = {}
+            best = tuple(each[0] for each in options if each)
+            for part, own in enumerate(options or [[]]) if all(options) else ():
+                for chosen in [(*best[:part], each, *best[part + 1 :]) for each in own] or [best]:
+                    if chosen not in found:
+                        found[chosen] = self._sample(Width(shape, chosen))
+                if valid := [each for each in found.values() if each]:
+                    best = min(valid, key=self._promise).width.accumulators
+            self._samples[shape] = sorted(filter(None, found.values()), key=self._promise)
+        return self._samples[shape]
+
+    def _tails(self, shape: VectorType) -> list[Tail]:
+        """The likeliest first."""
+        data, site = shape.with_scalar(int_type(min(self._site.element_bits))), self._site
+        if (
+            site.constant_trips is not None
+            and not shape.scalable
+            and site.count_for(site.constant_trips) % shape.lanes == 0
+        ):
+            return [Tail.SCALAR]
+        tails = [Tail.LENGTH] if self._abilities.has_lengths else []
+        tails += [Tail.OVERLAP] * (not shape.scalable and self._longest >= shape.lanes)
+        tails += [Tail.MASKED] * (not self._abilities.has_lengths and self._abilities.is_cheap("masked.load", data))
+        return [*tails, Tail.NARROWER, Tail.SCALAR] if self._elements(shape) >= 8 else [*tails, Tail.SCALAR]
+
+    def _short(self, width: Width, tail: Tail) -> Width | None:
+        """A width for the trips that are too few for `width`."""
+        elements, site = self._elements(width.shape), self._site
+        is_needed = tail is Tail.NARROWER or (tail is Tail.OVERLAP and elements >= 16 and site.constant_trips is None)
+        if not is_needed or (
+            tail is Tail.OVERLAP and min(site.count_for(trips) for trips, _ in self._lengths) >= elements
+        ):
+            return None
+        ranked = self._ranked(VectorType(I1, max(4, min(16, elements // 4 if elements > 16 else elements // 2))))
+        return min(ranked, key=lambda each: 2 * each.busy + each.end).width if ranked else None
+
+    def _price(self, width: Width, interleave: int, tail: Tail) -> PricedPlan | None:
+        plan = Plan(width, interleave, tail, self._short(width, tail))
+        if plan not in self._tried:
+            self._tried[plan] = None if tail is Tail.NARROWER and not plan.short else self._pricer.of_plan(plan)
+        return self._tried[plan]
+
+    def score(self, plan: PricedPlan | None) -> float:
+        if plan is None:
+            return math.inf
+        size = sum(len(block.instructions) for block in plan.function.blocks)
+        return mean_cycles(plan.cycles, self._lengths) * (1 + _PER_INSTRUCTION * size)
+
+    def _interleaves(self, sample: _Sample) -> list[int]:
+        """The likeliest first. Beyond four, only a slow recurrence or a short, known count can gain."""
+        steps = self._longest // self._elements(sample.width.shape)
+        most = 8 if sample.recurrence > 4 * sample.busy or (steps == 8 and self._site.constant_trips) else 4
+        counts = [each for each in (8, 4, 2) if each <= min(most, steps)] + [1]
+        if sample.busy >= 3 and sample.busy >= sample.recurrence and steps > 8:
+            counts.sort(key=lambda each: abs(each - 2.1))
+        return counts
+
+    def _first(self, sample: _Sample, interleaves: Iterable[int], tails: Iterable[Tail]) -> PricedPlan | None:
+        tails = list(tails)
+        plans = (self._price(sample.width, interleave, tail) for interleave in interleaves for tail in tails)
+        return next(filter(None, plans), None)
+
+    def _refine(self, sample: _Sample, best: PricedPlan) -> PricedPlan:
+        assert best.plan
+        tail, counts = best.plan.tail, sorted(self._interleaves(sample))
+        for direction in (-1, 1):
+            at = counts.index(best.interleave) + direction
+            while (
+                0 <= at < len(counts)
+                and (other := self._price(sample.width, counts[at], tail))
+                and self.score(other) < self.score(best)
+            ):
+                best, at = other, at + direction
+        tails = self._tails(sample.width.shape)
+        others = [each for each in tails if each is not tail][: 1 if len(self._lengths) > 1 else None]
+        plans = [best, *filter(None, (self._price(sample.width, best.interleave, each) for each in others))]
+        return min(plans, key=self.score)
+
+    def _candidates(self) -> list[_Sample]:
+        bits, abilities = self._site.element_bits, self._abilities
+        shapes = abilities.shapes(min(bits), max(bits))
+        if self._site.constant_trips is not None or self._longest < 64:
+            least = min(shapes, key=self._elements, default=None)
+            shapes += [
+                VectorType(I1, each)
+                for each in (8, 4, 2)
+                if least and each < self._elements(least) and 2 * each > self._longest
+            ]
+        found: list[_Sample] = []
+        for scalable in (True, False):
+            if found and abilities.has_lengths and self._site.constant_trips is None:
+                break  # Fixed vectors would be the same instructions, and would waste wider registers.
+            best = math.inf
+            for shape in (each for each in shapes if each.scalable == scalable):
+                if self._elements(shape) >= 2 * self._longest > 2 or not (ranked := self._ranked(shape)):
+                    continue
+                found += ranked
+                if self._promise(ranked[0]) > 1.15 * best and self._elements(shape) <= self._longest:
+                    break
+                best = min(best, self._promise(ranked[0]))
+        return sorted(found, key=self._promise)
+
+    def plans(self) -> list[PricedPlan]:
+        """The best first."""
+        candidates, built = self._candidates(), list[tuple[_Sample, PricedPlan]]()
+        for sample in candidates:
+            if len(built) == _RIVALS or (
+                built and self._promise(sample) > _WORTH_BUILDING * self._promise(built[0][0])
+            ):
+                break
+            if plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
+                built.append((sample, plan))
+        if built:
+            self._refine(*min(built, key=lambda pair: self.score(pair[1])))
+        named: dict[str, PricedPlan] = {}
+        for plan in sorted(filter(None, self._tried.values()), key=self.score):
+            named.setdefault(plan.name, plan)
+        return list(named.values())
+
+    def forced(self, name: str) -> PricedPlan | None:
+        """The best plan with this name, or with these accumulators."""
+        if not (found := PLAN_NAME.fullmatch(name)):
+            return None
+        kinds, scalable, lanes, interleave, tail = found.groups()
+        if lanes and (int(lanes) not in (2, 4, 8, 16, 32, 64, 128) or int(interleave) not in (1, 2, 4, 8, 16)):
+            return None
+        if scalable and not any(each.scalable for each in self._abilities.shapes(8, 8)):
+            return None
+        samples = self._ranked(VectorType(I1, int(lanes), bool(scalable))) if lanes else self._candidates()
+        for sample in (each for each in samples if Plan(each.width, 1, Tail.SCALAR).accumulator == kinds):
+            if lanes:
+                plan = self._price(sample.width, int(interleave), Tail(tail))
+            elif plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
+                plan = self._refine(sample, plan)
+            if plan:
+                return plan
+        return None

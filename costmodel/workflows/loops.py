@@ -1,0 +1,89 @@
+"""`costmodel loop`: the plans of a module's loops, with what a report needs besides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.values import Block, Function
+from costmodel.tables.target import Target
+from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.timing import LoopTiming, time_function
+from costmodel.vectorize.loop.decide import LoopDecision, LoopPlans
+from costmodel.vectorize.loop.planner import plan_loops
+from costmodel.vectorize.loop.plans import ACCUMULATORS, LLVM, SCALAR
+from costmodel.vectorize.loop.search import PLAN_NAME
+from costmodel.vectorize.loop.site import Cause
+from costmodel.workflows.inputs import Unit
+
+
+@dataclass(frozen=True)
+class LoopSettings:
+    trip_count: int | None = None
+    whole_arrays: bool = False
+    force: str | None = None
+    verify: bool = False
+    suggest: bool = False
+    warn: Callable[[str], None] = lambda _: None
+
+    def __post_init__(self) -> None:
+        known = (SCALAR, LLVM, *ACCUMULATORS)
+        if self.force is not None and self.force not in known and not PLAN_NAME.fullmatch(self.force):
+            hint = did_you_mean(self.force, known) or f"; use {', '.join(known)}, or a name such as narrow-32x4-overlap"
+            raise InputError(f"unknown plan {excerpt(self.force)}{hint}")
+
+
+@dataclass
+class LoopReview:
+    target: Target
+    settings: LoopSettings
+    plans: LoopPlans
+    vectorized: dict[Block, LoopTiming] = field(default_factory=dict)
+    """The trips of the loops that are vectorized already."""
+    measured: dict[LoopDecision, dict[str, float | None]] = field(default_factory=dict)
+    """The cycles of each plan's compiled code; None if it does not compile."""
+
+
+def review_loops(
+    unit: Unit, settings: LoopSettings, progress: Callable[[int, int], object] | None = None
+) -> LoopReview:
+    tti = TargetTransformInfo(unit.target)
+    plans = plan_loops(
+        tti,
+        unit.functions,
+        trip_count=settings.trip_count,
+        whole_arrays=settings.whole_arrays,
+        force=settings.force,
+        advice=True,
+        progress=progress,
+    )
+    review = LoopReview(unit.target, settings, plans)
+    done: dict[Function, set[Block]] = {}
+    for each in plans.left_alone:
+        if each.cause is Cause.FAILURE:
+            settings.warn(
+                f"in {each.function.name}, the loop at {each.source or each.header.name} is left alone: {each.reason}"
+            )
+        elif each.cause in (Cause.VECTORIZED, Cause.PLANNED):
+            done.setdefault(each.function, set()).add(each.header)
+    for function, headers in done.items():
+        review.vectorized |= {
+            each.header: each for each in time_function(tti, function).loops if each.header in headers
+        }
+    if settings.force:
+        _warn_of_unforced(review, settings.force)
+    if settings.verify:
+        from costmodel.workflows.loop_measurement import measure_plans
+
+        review.measured = {each: measure_plans(each, is_forced=bool(settings.force)) for each in plans.loops}
+    return review
+
+
+def _warn_of_unforced(review: LoopReview, name: str) -> None:
+    for each in review.plans.loops:
+        if name not in (each.choice, each.chosen.accumulator):
+            place = each.source or each.header.name
+            review.settings.warn(
+                f"in {each.function.name}, the loop at {place} has no plan {name}; it keeps {each.choice}"
+            )
