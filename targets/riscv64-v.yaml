@@ -1,29 +1,10 @@
 format: 1
-extends: families/common.yaml
+extends: families/riscv64.yaml
 description: RISC-V rv64gcv
 aliases: [riscv64+v, riscv]
 similar-cpus: ["*"]
 llvm:
-  triple: riscv64-unknown-linux-gnu
   cpu: generic-rv64
   features: +m,+a,+f,+d,+c,+v
-  abi: lp64d
-  signed-words: true
   cycles-cpu: sifive-p670
-  not-work: [ret, nop]
-registers:
-  general: {count: 28, bits: 64, holds: int, arguments: 8, saved: 12}
-  float: {count: 32, bits: 64, holds: fp, arguments: 8, saved: 12}
-  vector: {count: 32, bits: 128, holds: vector}
-types:
-  scalars: [i64, float, double]
-  # One instruction works on a group of up to eight registers.
-  vector-bits: [16, 32, 64, 128, 256, 512, 1024]
-  vector-elements: [i8, i16, i32, i64, float, double]
-  strided-loads: true
-  vector-lengths: true
-  scalable-bits: [8, 16, 32, 64, 128, 256, 512]
-  scalable-needs: [v, zve64x]
-intrinsics:
-  "i64 ()": [readcyclecounter, vscale]
 measured: measured/riscv64-v.json

@@ -2,7 +2,7 @@ format: 1
 extends: families/x86.yaml
 description: x86-64 with AVX2
 aliases: [x86]
-similar-cpus: [haswell, broadwell, skylake, alderlake, raptorlake, znver1, znver2, znver3, "*"]
+similar-cpus: [haswell, broadwell, skylake, alderlake, raptorlake, "*"]
 similar-features: [avx2]
 llvm: {cpu: x86-64-v3, cycles-cpu: x86-64-v3}
 registers:

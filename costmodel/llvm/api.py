@@ -17,6 +17,12 @@ def llvm_version() -> str:
     return str(run("core_jobs:version"))
 
 
+@cache
+def host() -> Machine:
+    """The processor that this runs on."""
+    return Machine(*run("core_jobs:host"))
+
+
 def normalise(source: str | bytes) -> str:
     """Parse and verify text or bitcode, and return the module as LLVM prints it.
 

@@ -18,11 +18,24 @@ llvm.initialize_native_asmparser()
 llvm.set_option("", "-disable-auto-upgrade-debug-info")
 
 _NATURAL_ALIGNMENT = "e-i64:64-i128:128"
+_PARAMETERS = re.compile(
+    r'(?m)^define [^@\n]*@(?:"[^"]*"|[^(]*)\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)'
+    r"(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?"
+)
 _CPU_ATTRIBUTE = re.compile(r'"(target-cpu|target-features|tune-cpu)"="([^"]*)"')
 
 
 def version() -> str:
     return ".".join(map(str, llvm.llvm_version_info))
+
+
+def host() -> tuple[str, str, str]:
+    """Its triple, CPU and features."""
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot ask every system.
+        features = ""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
 
 
 @cache
@@ -97,6 +110,9 @@ def retarget(text: str, machine: Machine, own_cpus: bool = False) -> Any:
         return line[0]
 
     text = re.sub(r"(?m)^attributes #.*", attribute_group, text)
+    if width := machine.vector_width:  # A later attribute replaces an earlier, and those of a group replace these.
+        attributes = f'"min-legal-vector-width"="{width}" "prefer-vector-width"="{width}"'
+        text = _PARAMETERS.sub(lambda head: f"{head[0]} {attributes}", text)
     text = re.sub(r"(?m)^target (triple|datalayout) = .*", "", text)
     text = re.sub(r'!"target-abi", !"(\w+)"', r'!"was-target-abi", !"\1"', text)
     layout = target_machine(machine).target_data

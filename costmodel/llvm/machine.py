@@ -12,6 +12,7 @@ class Machine(NamedTuple):
     features: str = ""
     abi: str = ""
     code_model: str = "default"
+    vector_width: int = 0
 
 
 def architecture(triple: str) -> str:

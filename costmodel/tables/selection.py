@@ -11,7 +11,7 @@ from functools import cached_property
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
-from costmodel.llvm.machine import architecture, cpu_in_triple
+from costmodel.llvm.machine import Machine, architecture, cpu_in_triple, full_triple
 from costmodel.tables.loading import all_targets, is_shipped, load_target, survey_targets, target_files
 from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
@@ -21,6 +21,27 @@ def _features(text: str) -> dict[str, str]:
     """Each feature with its sign; the last mention wins."""
     listed = [feature.strip() for feature in text.split(",") if feature.strip()]
     return {feature.lstrip("+-"): "-" if feature[0] == "-" else "+" for feature in listed}
+
+
+def _host() -> Machine:
+    from costmodel.llvm.api import host  # Most requests never load LLVM.
+
+    return host()
+
+
+def _vendor(triple: str) -> str:
+    return full_triple(triple).partition("-")[2].partition("-")[0]
+
+
+def _allowed_bits(function: Function, target: Target) -> int:
+    """As in X86Subtarget: vectors wider than the preferred are split, unless the function needs them whole."""
+    attributes, types = function.attributes, target.spec.types
+    needed, preferred = attributes.get("min-legal-vector-width", ""), attributes.get("prefer-vector-width", "")
+    if not (types.preferred_bits and needed.isdecimal()):
+        return max(types.vector_bits, default=0)
+    wanted = max(int(needed), int(preferred) if preferred.isdecimal() else types.preferred_bits)
+    widths = sorted(types.vector_bits)
+    return widths[-2] if len(widths) > 1 and wanted <= widths[-2] else max(widths, default=0)
 
 
 def _shipped_names() -> set[str]:
@@ -33,7 +54,7 @@ def _vector_widths(target: Target) -> tuple[int, int]:
 
 @dataclass
 class TargetRequest:
-    """`names` is a name, a path, a comma list or `all`. Substitutions are told to `warn`, each once."""
+    """`names` is a name, a path, a comma list, `all` or `native`. Substitutions are told to `warn`, each once."""
 
     names: str = ""
     triple: str = ""
@@ -43,6 +64,9 @@ class TargetRequest:
 
     def __post_init__(self) -> None:
         self._chosen: dict[tuple[str, str, str], Target] = {}
+        self._narrowed: dict[tuple[str, int], Target] = {}
+        if self.cpu == "native":
+            self.triple, self.cpu = self.triple or _host().triple, _host().cpu
 
     @cached_property
     def _known(self) -> list[Target]:
@@ -72,7 +96,7 @@ class TargetRequest:
             return [self._nearest(self.triple, self.cpu, "")]
         found: dict[str, Target] = {}
         for name in [self.names] if os.path.isfile(self.names) else self.names.split(","):
-            for target in all_targets() if name.strip().lower() == "all" else [load_target(name.strip())]:
+            for target in self._named(name.strip()):
                 found.setdefault(target.path, self._with_features(target, ""))
         for target in found.values():
             if target.spec.llvm and not (target.spec.costs or any(layer.measured_path for layer in target.layers)):
@@ -81,13 +105,19 @@ class TargetRequest:
                 )
         return list(found.values())
 
+    def _named(self, name: str) -> list[Target]:
+        if name.lower() == "native" and "native" not in dict(target_files()):
+            host = _host()
+            return [self._for_cpu(host.triple, host.cpu, _features(host.features))]
+        return all_targets() if name.lower() == "all" else [load_target(name)]
+
     def assign(
         self, module: Module, functions: Iterable[Function] | None = None
     ) -> list[tuple[Target, list[Function]]]:
         """Each target with the functions to price on it: all of them, unless their own `target-cpu` decides."""
         wanted = list(module.functions if functions is None else functions)
         if self.names:
-            return [(target, wanted) for target in self.targets()]
+            return [group for target in self.targets() for group in self._by_width(target, wanted)]
         owners = [target.llvm.triple for target in self._known if target.spec.llvm and target.llvm.cpu == self.cpu]
         foreign = self.cpu not in ("", "generic") and architecture(module.triple) not in map(architecture, owners)
         triple = self.triple or (owners[0] if owners and foreign else module.triple)
@@ -99,9 +129,31 @@ class TargetRequest:
                 cpu = self.cpu or own.get("target-cpu", "")
                 features = own.get("target-features", "") if cpu == own.get("target-cpu", cpu) else ""
                 groups.setdefault(self._nearest(triple, cpu, features), []).append(function)
-            return list(groups.items()) or [(self._nearest(triple, self.cpu, ""), [])]
+            split = [group for target, members in groups.items() for group in self._by_width(target, members)]
+            return split or [(self._nearest(triple, self.cpu, ""), [])]
         except InputError as error:
             raise InputError(error.message, error.path or module.path, error.line) from None
+
+    def _by_width(self, target: Target, functions: list[Function]) -> list[tuple[Target, list[Function]]]:
+        groups: dict[Target, list[Function]] = {}
+        for function in functions if target.spec.types.preferred_bits and not target.llvm.vector_width else ():
+            groups.setdefault(self._within(target, _allowed_bits(function, target)), []).append(function)
+        return list(groups.items()) or [(target, functions)]
+
+    def _within(self, target: Target, bits: int) -> Target:
+        """The variant that was measured at that width; without one, the same prices with narrower registers."""
+        spec = target.spec
+        if bits == max(spec.types.vector_bits):
+            return target
+        if (target.path, bits) not in self._narrowed:
+            is_known = any(os.path.samefile(each.path, target.path) for each in self._known)
+            variants = (each for each in self._known if is_known and each.spec.variant_of == target.name)
+            variant = next((each for each in variants if each.llvm.vector_width == bits), None)
+            types = replace(spec.types, vector_bits=tuple(each for each in spec.types.vector_bits if each <= bits))
+            registers = {name: replace(each, bits=min(each.bits, bits)) for name, each in spec.registers.items()}
+            own = replace(target, spec=replace(spec, types=types, registers=registers))
+            self._narrowed[target.path, bits] = self._with_features(variant, "") if variant else own
+        return self._narrowed[target.path, bits]
 
     def _nearest(self, triple: str, cpu: str, own_features: str) -> Target:
         key = triple, cpu, own_features
@@ -125,6 +177,9 @@ class TargetRequest:
         shipped = _shipped_names()
         family.sort(key=lambda target: target.name.lower() not in shipped)
         exact = [target for target in family if target.llvm.cpu == (cpu.lower() or "generic")]
+        if not cpu and (vendor := _vendor(triple)):  # Where one table alone is a vendor's, its triples mean that CPU.
+            own = [each for each in family if _vendor(each.llvm.triple) == vendor]
+            exact = own if len(own) == 1 < len(family) else exact
         featured = [
             target
             for target in family

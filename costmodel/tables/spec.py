@@ -40,6 +40,7 @@ class LlvmSection:
         "the code model; llvmlite's default is small", "default"
     )
     cycles_cpu: str = described("the CPU whose scheduling model llvm-mca uses, if not cpu", "")
+    vector_width: int = described("compile functions that say nothing else with this prefer-vector-width", 0)
     address_space: int = described("the address space that probes and generated kernels load from", 0)
     uniform_address_space: int = described("the same for uniform values", 0)
     stack_address_space: int = described("the address space of stack slots", 0)
@@ -57,7 +58,7 @@ class LlvmSection:
 
     @property
     def machine(self) -> Machine:
-        return Machine(self.triple, self.cpu, self.features, self.abi, self.code_model)
+        return Machine(self.triple, self.cpu, self.features, self.abi, self.code_model, self.vector_width)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ class TypesSection:
     scalars: tuple[TypePattern, ...] = described("the scalar types that need no legalization", ())
     widest_scalar: int = described("the bits of the widest scalar that it can work on at all; 0 for any", 0)
     vector_bits: tuple[int, ...] = described("the widths of legal vectors; none if the target has no vectors", ())
+    preferred_bits: int = described(
+        "where a function's prefer-vector-width can turn the widest vectors off, the CPU's own preference", 0
+    )
     vector_elements: tuple[TypePattern, ...] = described("the element types of legal vectors", ())
     narrow_vectors: Literal["promote", "widen"] = described(
         "whether a vector too narrow for a register gets wider elements or more of them", "widen"

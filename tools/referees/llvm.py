@@ -45,7 +45,9 @@ def clang_flags(target: Target) -> list[str]:
     flags = [f"--target={llvm.triple}", f"-{'march' if family == 'x86_64' else 'mcpu'}={llvm.cpu}"]
     for feature in filter(None, llvm.features.split(",")):
         flags += ["-Xclang", "-target-feature", "-Xclang", feature]
-    extra = {"amdgcn": ["-nogpulib"], "riscv64": ["-march=rv64gcv"]}.get(family, [])
+    extra = {"amdgcn": ["-nogpulib"], "riscv64": ["-march=rv64gcv"] * bool(llvm.features)}.get(family, [])
+    if target.spec.types.preferred_bits:
+        extra.append(f"-mprefer-vector-width={max(target.spec.types.vector_bits)}")
     space = f"__attribute__((address_space({llvm.address_space})))" if llvm.address_space else ""
     return [*flags, *extra, f"-DSPACE={space}"]
 

@@ -93,6 +93,7 @@ def _a64_registers(operand: str) -> list[str]:
 
 def _aarch64(line: str) -> Flow:
     mnemonic, operands, registers = _split(line, _a64_registers)
+    mnemonic = re.sub(r"\.\d*[bhsd]$", "", mnemonic)  # Apple's syntax puts the arrangement here.
     if mnemonic in ("bl", "blr"):
         return Flow([], [], [], is_call=True)
     results = 0 if _a64_no_result(mnemonic) else 2 if mnemonic.startswith(("ldp", "ldnp")) else 1

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES, ORDINARY_FLOAT_PREDICATES
-from costmodel.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, Type
+from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, FloatType, Type
 
 Rows = Iterator[tuple[str, tuple[Type, ...]]]
 
 INTEGERS = (I8, I16, I32, I64)
 FLOATS = (FLOAT, DOUBLE)
+BFLOAT = FloatType("bfloat")
+SHORT_FLOATS = (HALF, BFLOAT)
 WIDENINGS = ((I8, I16), (I8, I32), (I16, I32), (I8, I64), (I16, I64), (I32, I64))
 EXTENSIONS = ("zext", "sext")
 

@@ -6,8 +6,17 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import product
 
-from costmodel.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, Type, VectorType, int_type
-from costmodel.measure.catalogue.common import EXTENSIONS, FLOATS, INTEGERS, WIDENINGS, Rows, conversions, each
+from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type, VectorType, int_type
+from costmodel.measure.catalogue.common import (
+    EXTENSIONS,
+    FLOATS,
+    INTEGERS,
+    SHORT_FLOATS,
+    WIDENINGS,
+    Rows,
+    conversions,
+    each,
+)
 from costmodel.measure.probes.partial_sums import known_partial_sums
 from costmodel.tables.spec import TargetSpec
 
@@ -89,6 +98,9 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
         if name[0] in "zst" or source.bits >= 32 <= result.bits:
             yield from each([name], mixed([(source, result)]))
     yield from each(("fadd.contract(fpext)", "fadd.contract(fpext(load))"), mixed([(FLOAT, DOUBLE)]))
+    widened = mixed((ty, FLOAT) for ty in SHORT_FLOATS[: 1 if scalable else 2])
+    yield from each(("fadd.contract(fpext(load))", "fadd.contract(fmul(fpext(load),fpext(load)))"), widened)
+    yield from each(("fadd", "fmuladd", "fadd.contract(fmul)", "minnum.nnan", "maxnum.nnan"), same([HALF]))
     doubled = [(ty, int_type(2 * ty.bits)) for ty in (I8, I16, I32)]
     twice = mixed([(I8, I16, I32), (I16, I32, I64)])
     for name in EXTENSIONS:

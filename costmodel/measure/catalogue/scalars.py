@@ -5,11 +5,13 @@ from __future__ import annotations
 from costmodel.ir.ops import FLOAT_INTRINSICS, FLOAT_LINKS, INTEGER_INTRINSICS, INTEGER_REDUCTIONS
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I32, I64, int_type
 from costmodel.measure.catalogue.common import (
+    BFLOAT,
     EXTENSIONS,
     FLOAT_OPERATORS,
     FLOATS,
     INTEGER_OPERATORS,
     INTEGERS,
+    SHORT_FLOATS,
     WIDENINGS,
     Rows,
     compares,
@@ -28,6 +30,7 @@ def scalar_rows() -> Rows:
     yield from _operand_idioms()
     yield from _arithmetic_chains()
     yield from _compare_chains()
+    yield from _short_floats()
 
 
 def _operations() -> Rows:
@@ -45,6 +48,19 @@ def _operations() -> Rows:
     yield from each(["trunc"], [(ty, I1) for ty in INTEGERS], [(_I128, I64)])
     yield from (("fpext", (HALF, FLOAT)), ("fptrunc", (FLOAT, HALF)))
     yield from each(["bitcast"], [(I32, FLOAT), (FLOAT, I32), (I64, DOUBLE), (DOUBLE, I64)])
+
+
+def _short_floats() -> Rows:
+    """Where they are computed in float, each link of a chain also rounds."""
+    tests = without_nans(compares("_", "_", floats=True))
+    yield from each([*FLOAT_LINKS, "fsub", "fneg", "fabs", "fmuladd", "load", "store", "select", *tests], [BFLOAT])
+    yield from (("fpext", (BFLOAT, FLOAT)), ("fptrunc", (FLOAT, BFLOAT)))
+    yield from each((f"chain.{link}({term})" for link in FLOAT_LINKS for term in ("_", *_LOADS)), SHORT_FLOATS)
+    for load in _LOADS:
+        yield from each([f"chain.fadd.contract(fmul({load},{load}))"], SHORT_FLOATS)
+        terms = (f"fpext({load})", f"fmul(fpext({load}),fpext({load}))")
+        widened = (terms[0], f"chain.fadd({terms[0]})", f"chain.fadd.contract({terms[1]})")
+        yield from each(widened, [(ty, FLOAT) for ty in SHORT_FLOATS])
 
 
 def _extended_feeds(load: str) -> list[str]:

@@ -16,11 +16,13 @@ from costmodel.ir.ops import (
 )
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I1, I8, I16, I32, I64, Type, VectorType, int_type
 from costmodel.measure.catalogue.common import (
+    BFLOAT,
     EXTENSIONS,
     FLOAT_OPERATORS,
     FLOATS,
     INTEGER_OPERATORS,
     INTEGERS,
+    SHORT_FLOATS,
     WIDENINGS,
     Rows,
     compares,
@@ -67,6 +69,7 @@ def vector_rows(section: TypesSection) -> Rows:
     yield from _operand_idioms(min(2048, 8 * register))
     yield from _reductions()
     yield from _mask_reductions()
+    yield from _short_floats(register)
     if section.strided_loads:
         yield from each(["load.strided"], _vectors(_NUMBERS, _POWERS[:-1]))
     if section.scalable_bits:
@@ -95,7 +98,10 @@ def _casts(most_bits: int) -> Rows:
     for vector in _vectors(INTEGERS[:3], _POWERS, 64):
         yield from each(["bitcast"], [(vector, int_type(vector.bits)), (int_type(vector.bits), vector)])
         yield "bitcast(load)", (vector, int_type(vector.bits))
-    tests = compares("_", "_")
+    for vector in _vectors(INTEGERS, _USUAL):
+        bits = vector.with_scalar(I1), int_type(vector.lanes)
+        yield from each(("bitcast(trunc)", "bitcast(trunc(load))"), [(vector, *bits)])
+    tests = [*compares("_", "_"), "icmp.slt(_,const.zero)", "icmp.slt(load,const.zero)"]
     yield from each(
         (f"bitcast({test})" for test in tests), [(ty, int_type(ty.lanes)) for ty in _vectors(INTEGERS, _USUAL)]
     )
@@ -181,6 +187,20 @@ def _reductions() -> Rows:
             pairs = (f"{name}(load),{name}(load)", f"{name},{name}")
             yield from each((f"reduce.add({outer}({term.format(pair)}))" for pair in pairs), twice)
     yield from each((f"reduce.fadd(fmul({feeds}))" for feeds in (*_FEEDS[:3], "_,_")), _vectors(FLOATS, _POWERS[:-1]))
+
+
+def _short_floats(register: int) -> Rows:
+    lanes = _POWERS[:-1]
+    joins = ("fadd", "fsub", "fmul", "minnum.nnan", "maxnum.nnan", "fcmp.olt", "load", "store", "splat")
+    yield from each((*joins, "extractelement", "insertelement"), _vectors([BFLOAT], lanes, register))
+    yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS), _vectors([BFLOAT], lanes))
+    kinds = "fadd fmul fadd.ordered fmin.nnan fmax.nnan".split()
+    yield from each((f"reduce.{kind}(load)" for kind in kinds), _vectors(SHORT_FLOATS, (*lanes, 3, 6, 12, 24)))
+    yield from each(("reduce.fadd(fmul(load,load))", "fmul(load,load)"), _vectors(SHORT_FLOATS, lanes))
+    terms = ("fpext", "fpext(load)", "fmul(fpext(load),fpext(load))")
+    widened = _widened([(ty, FLOAT) for ty in SHORT_FLOATS], lanes)
+    yield from each((*terms, *(f"reduce.fadd({term})" for term in terms)), widened)
+    yield from each(["fptrunc"], [types[::-1] for types in widened])
 
 
 def _mask_reductions() -> Rows:

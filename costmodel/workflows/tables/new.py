@@ -39,6 +39,8 @@ def new_target(
     users_file(path)
     if os.path.lexists(path) and not force:
         raise InputError("the file exists; choose another name, or pass --force to replace it", path)
+    if cpu == "native":
+        triple, cpu = triple or api.host().triple, api.host().cpu
     if extends:
         parent = load_target(extends)
         given = {key: value for key, value in (("triple", triple), ("cpu", cpu), ("features", features)) if value}
@@ -100,7 +102,8 @@ def _describe(triple: str, cpu: str, features: str) -> tuple[Target, TargetSpec]
             widest = max(nearest.spec.types.vector_bits, default=0)
             registers[name] = replace(register, bits=max(types.vector_bits)) if register.bits == widest else register
     families = (layer.path for layer in nearest.layers if os.path.dirname(layer.path) == os.path.dirname(_COMMON))
-    return load_target(next(families, _COMMON)), replace(machine.spec, types=types, registers=registers)
+    family = load_target(next(families, _COMMON))
+    return family, replace(machine.spec, types=types, registers=registers, core=family.spec.core)
 
 
 def _reference(parent: Target, path: str) -> str:
