@@ -10,12 +10,14 @@ from costmodel.llvm.passes import PASSES, Pipeline
 from costmodel.workflows.inputs import Unit, load_units
 
 
-def add_input(parser: argparse.ArgumentParser, *, many: bool = False) -> None:
+def add_input(parser: argparse.ArgumentParser, *, many: bool = False, optional: bool = False) -> None:
     """With `many`, the command runs through `survey.run_on_files`."""
     kinds = "LLVM IR (.ll, .bc, or - for standard input), or C, C++ or OpenCL, with flags for clang after --"
     parser.set_defaults(clang_flags=[])
     if many:
-        parser.add_argument("files", nargs="+", metavar="FILE", help=f"{kinds}; or several, or a folder")
+        parser.add_argument(
+            "files", nargs="*" if optional else "+", metavar="FILE", help=f"{kinds}; or several, or a folder"
+        )
         parser.add_argument("--summary", action="store_true", help="show only the ranking across files")
         parser.add_argument("--top", type=_count, default=20, metavar="N", help="its length; 0 is all (default: 20)")
     else:
@@ -32,9 +34,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def read_input(options: argparse.Namespace, stage: Stage = Stage.SCALAR) -> list[Unit]:
+def read_input(options: argparse.Namespace, stage: Stage = Stage.SCALAR, *, bodies: bool = True) -> list[Unit]:
     request, flags, passes = target_request(options), options.clang_flags, pipeline(options)
-    return load_units(options.file, request, function=options.function, pipeline=passes, clang_flags=flags, stage=stage)
+    return load_units(
+        options.file, request, function=options.function, pipeline=passes, clang_flags=flags, stage=stage, bodies=bodies
+    )
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from costmodel.cli.inputs import add_input, pipeline, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
-from costmodel.cli.survey import run_on_files
+from costmodel.cli.survey import is_survey, run_on_files
+from costmodel.errors import InputError
 from costmodel.report.price import price_report
 from costmodel.report.survey import PRICES, Findings, price_entries
-from costmodel.workflows.prices import price_functions
+from costmodel.tables.kinds import CostKind
+from costmodel.tti.info import info_of
+from costmodel.workflows.prices import Detail, price_functions
+
+_PRINTER = ("print<cost-model>", "function(print<cost-model>)")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,15 +23,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
   costmodel price kernel.ll -t gfx1201 --cost-kind code-size
   costmodel price kernel.ll -mtriple=aarch64 -mcpu=neoverse-n2 --explain
   costmodel price src/ -t x86 --summary -- -Iinclude"""
-    add_input(parser, many=True)
+    add_input(parser, many=True, optional=True)
     add_cost_kind(parser)
     parser.add_argument("--explain", action="store_true", help="show where each price comes from, and the totals")
     parser.add_argument("--diff", action="store_true", help="compare each function before and after -O or --passes")
+    pasted = parser.add_argument_group("accepted so that a RUN line of LLVM's tests can be pasted, and ignored")
+    pasted.add_argument("-disable-output", "--disable-output", "-S", action="store_true", dest="as_opt")
+    strategies = ("instruction-cost", "intrinsic-cost", "type-based-intrinsic-cost")
+    pasted.add_argument("-intrinsic-cost-strategy", "--intrinsic-cost-strategy", choices=strategies)
     add_format(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
+    named = [name.strip() for listed in options.passes or () for name in listed.split(",")]
+    options.passes = [name for name in named if name not in _PRINTER]
+    options.as_opt |= len(options.passes) < len(named)
+    if not options.files and (not options.as_opt or sys.stdin.isatty()):
+        raise InputError("name a FILE, or - for standard input; see `costmodel price --help`")
+    options.files = options.files or ["-"]
     return run_on_files(_examine, PRICES, options)
 
 
@@ -37,7 +53,15 @@ def _examine(options: argparse.Namespace) -> Findings:
 
         diffs = [diff for unit in read_input(options) for diff in diff_prices(unit, kinds)]
         return Findings(diff_report(diffs, str(pipeline(options)), explain=options.explain))
-    prices = [price for unit in read_input(options) for price in price_functions(unit.target, unit.functions, kinds)]
+    is_json, is_ranked = options.format == "json", is_survey(options)
+    # Text shows cycles beside throughput only, so that the other kinds print just what `opt` does.
+    timed = kinds if is_json else [] if options.as_opt else [CostKind.THROUGHPUT]
+    detail = Detail(options.explain, is_json or is_ranked or options.explain, tuple(timed))
+    prices = [
+        price
+        for unit in read_input(options, bodies=False)
+        for price in price_functions(info_of(unit.target), unit.functions, kinds, detail, fork=not is_ranked)
+    ]
     for name in dict.fromkeys(name for price in prices for name in price.unknown_intrinsics):
         options.warn(f"no price for the intrinsic {name}; it is priced as a call")
     for remark in dict.fromkeys(remark for price in prices for remark in price.remarks):

@@ -7,6 +7,8 @@ the `%` names taken out), and the result is reused.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from costmodel.errors import InputError, excerpt
@@ -45,9 +47,16 @@ class _Shape(NamedTuple):
     type_slots: tuple[int, ...]
 
 
-def parse_normalised(text: str, path: str = "<generated>") -> Module:
+def parse_normalised(text: str, path: str = "<generated>", *, bodies: bool = True) -> Module:
     """Read IR that LLVM printed, or that we wrote in the same layout. It is not verified."""
-    return _ModuleParser(Module(path, text.split("\n"))).parse()
+    parser = _ModuleParser(Module(path, text.split("\n")))
+    parser.guarded(parser.headers)
+    if bodies:
+        for function in parser.module.functions:
+            parser.guarded(parser.body, function)
+    else:
+        parser.module.read_body = partial(parser.guarded, parser.body)
+    return parser.module
 
 
 def _without_result(text: str) -> tuple[str, str]:
@@ -73,21 +82,22 @@ class _ModuleParser:
         self.shapes: dict[object, _Shape] = {}
         self.line = 0
 
-    def parse(self) -> Module:
-        module = self.module
+    def guarded(self, step: Callable[..., None], *arguments: Function) -> None:
         try:
-            headers = self._top_level()
-            for self.line in headers:
-                function = self._header()
-                module.symbols[function.name] = function
-                if module.lines[function.line].startswith("define"):
-                    module.functions.append(function)
-                    self._body(function)
+            step(*arguments)
         except InputError as error:
-            raise LineError(error.message, module, self.line) from None
+            raise LineError(error.message, self.module, self.line) from None
         except (ValueError, IndexError):  # The short cuts take LLVM's layout for granted.
-            raise LineError(f"cannot read {excerpt(module.lines[self.line])}", module, self.line) from None
-        return module
+            raise LineError(f"cannot read {excerpt(self.module.lines[self.line])}", self.module, self.line) from None
+
+    def headers(self) -> None:
+        module = self.module
+        for line in self._top_level():
+            self.line = line
+            function = self._header()
+            module.symbols[function.name] = function
+            if module.lines[function.line].startswith("define"):
+                module.functions.append(function)
 
     def _top_level(self) -> list[int]:
         """Read all but the functions, and return where those start."""
@@ -146,7 +156,7 @@ class _ModuleParser:
         inherited = self.module.attribute_groups.get(group, {})
         return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
 
-    def _body(self, function: Function) -> None:
+    def body(self, function: Function) -> None:
         lines, shapes = self.module.lines, self.shapes
         values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
         unresolved: list[tuple[Instruction, _Shape, list[str]]] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from costmodel import files, limits
 from costmodel.errors import InputError
@@ -10,7 +11,7 @@ from costmodel.ir import diagnosis
 from costmodel.ir.locations import written_line
 from costmodel.ir.parser import LineError, parse_normalised
 from costmodel.ir.types import ArrayType, StructType, Type
-from costmodel.ir.values import Module
+from costmodel.ir.values import Function, Module
 from costmodel.llvm.api import normalise
 from costmodel.llvm.child import LlvmError
 
@@ -24,6 +25,22 @@ def read_module(path: files.PathLike) -> Module:
 
 def parse_module(source: str | bytes, name: str = "<string>") -> Module:
     """Textual IR or bitcode. `name` stands for it in messages."""
+    return parse_source(source, name, bodies=True)
+
+
+def read_bodies(functions: Iterable[Function]) -> Iterator[Function]:
+    """Each function, with its blocks."""
+    for function in functions:
+        if not function.blocks and function.module.read_body:
+            try:
+                function.module.read_body(function)
+            except LineError as error:
+                raise InputError(error.message, error.path, written_line(error.module, error.index)) from None
+        yield function
+
+
+def parse_source(source: str | bytes, name: str, *, bodies: bool) -> Module:
+    """Without `bodies`, each is left for `read_bodies`."""
     data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
     text = "" if data.startswith(_BITCODE_MAGIC) else _escaped_text(data, name)
     try:
@@ -31,7 +48,7 @@ def parse_module(source: str | bytes, name: str = "<string>") -> Module:
     except LlvmError as error:
         raise diagnosis.explain(str(error), text, name) from None
     try:
-        module = parse_normalised(printed, name)
+        module = parse_normalised(printed, name, bodies=bodies)
     except LineError as error:
         error.module.source = text
         raise InputError(error.message, name, written_line(error.module, error.index)) from None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 FLOAT_BITS = {
     "half": 16,
@@ -158,6 +158,7 @@ _SHORT_FLOATS |= {"x86_fp80": "f80", "fp128": "f128", "ppc_fp128": "ppcf128"}
 FLOAT_BY_SHORT_NAME = {short: FloatType(name) for name, short in _SHORT_FLOATS.items()}
 
 
+@lru_cache(maxsize=4096)
 def short_name(ty: Type) -> str:
     """The spelling in intrinsics' names: `v8i1`, `nxv4f32`, `p1`."""
     if isinstance(ty, VectorType):

@@ -7,7 +7,7 @@ The objects are read-only by convention: a module is changed by editing its `lin
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from costmodel.ir.types import VOID, StructType, Type
@@ -273,6 +273,8 @@ class Module:
     """The definitions."""
     symbols: dict[str, Function] = field(default_factory=dict)
     """Definitions and declarations, by plain name."""
+    read_body: Callable[[Function], None] | None = None
+    """Set while the functions' blocks are still to be read."""
 
     @property
     def text(self) -> str:

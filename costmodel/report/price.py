@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from costmodel.report.document import Block, Code, Heading, Report, Table, json_number, number, one_or_list
 from costmodel.tables.kinds import CostKind
-from costmodel.tti.pricing import FunctionPrice
-from costmodel.tti.timing import LoopTiming
-from costmodel.workflows.prices import ModulePrice
+from costmodel.workflows.prices import ModulePrice, PricedFunction, PricedLoop
 
 _OPT_NAMES = {
     CostKind.THROUGHPUT: "RThru",
@@ -39,16 +36,16 @@ def price_report(prices: Sequence[ModulePrice], output_format: str, *, explain: 
 
 
 def price_data(price: ModulePrice, *, explain: bool = False) -> dict[str, object]:
-    def function(priced: FunctionPrice) -> dict[str, object]:
+    def function(priced: PricedFunction) -> dict[str, object]:
         return {
             "name": priced.name,
-            "total": json_number(priced.total.value),
+            "total": json_number(priced.total),
             "estimate": json_number(priced.estimate),
             "loops": [_loop_data(loop, explain) for loop in priced.loops],
             "instructions": [
-                {"text": instruction.text, "cost": json_number(cost.value), "operation": operation}
-                | ({"derivation": cost.explain()} if explain else {})
-                for instruction, cost, operation in priced.instructions
+                {"text": text, "cost": json_number(cost), "operation": operation}
+                | ({"derivation": derivation} if explain else {})
+                for text, cost, operation, derivation in priced.instructions
             ],
         }
 
@@ -60,41 +57,30 @@ def price_data(price: ModulePrice, *, explain: bool = False) -> dict[str, object
     }
 
 
-def _finite(cycles: float) -> float | None:
-    return cycles if math.isfinite(cycles) else None
-
-
-def _loop_data(loop: LoopTiming, explain: bool) -> dict[str, object]:
-    data: dict[str, object] = {
-        "header": loop.header.name,
-        "cycles": json_number(_finite(loop.cycles)),
-        "bound": loop.bound,
-    }
-    if not explain:
-        return data
-    chains = {"recurrence": loop.recurrence, "chain": loop.chain}
-    return {
-        **data,
-        "ports": {name: json_number(_finite(busy)) for name, busy in loop.ports.items()},
-        "stalls": json_number(_finite(loop.stalls)),
-        **{
-            name: [{"value": link.name or link.opcode, "cycles": json_number(cycles)} for link, cycles in chain.links]
-            for name, chain in chains.items()
-        },
-    }
-
-
-def _loop_lines(loop: LoopTiming, explain: bool) -> list[str]:
-    if not math.isfinite(loop.cycles):
-        return [f"Loop {loop.header.name}: invalid"]
-    lines = [f"Loop {loop.header.name}: {number(loop.cycles)} cycles a trip, bound by {loop.bound}"]
+def _loop_data(loop: PricedLoop, explain: bool) -> dict[str, object]:
+    data: dict[str, object] = {"header": loop.header, "cycles": json_number(loop.cycles), "bound": loop.bound}
     if explain:
-        lines.append("    ports: " + ", ".join(f"{name} {number(busy)}" for name, busy in loop.ports.items()))
-        for name, chain in (("recurrence", loop.recurrence), ("longest chain", loop.chain)):
-            links = " -> ".join(f"{link.name or link.opcode} ({number(cycles)})" for link, cycles in chain.links)
-            lines += [f"    {name}: {number(chain.cycles)}, by {links}"] if links else []
-        lines += [f"    stalls: {number(loop.stalls)}"] if loop.stalls > 0.005 else []
-    return lines
+        data |= {
+            "ports": {name: json_number(busy) for name, busy in loop.ports.items()},
+            "stalls": json_number(loop.stalls),
+        }
+        for name, (_, links) in loop.chains.items():
+            data[name] = [{"value": value, "cycles": json_number(cycles)} for value, cycles in links]
+    return data
+
+
+def _loop_lines(functions: Sequence[PricedFunction], explain: bool) -> Iterator[str]:
+    for loop in (loop for function in functions for loop in function.loops):
+        if loop.cycles is None:
+            yield f"Loop {loop.header}: invalid"
+            continue
+        yield f"Loop {loop.header}: {number(loop.cycles)} cycles a trip, bound by {loop.bound}"
+        if explain:
+            yield "    ports: " + ", ".join(f"{name} {number(busy)}" for name, busy in loop.ports.items())
+            for name, (cycles, links) in loop.chains.items():
+                path = " -> ".join(f"{value} ({number(own)})" for value, own in links)
+                yield from [f"    {name}: {number(cycles)}, by {path}"] if links else []
+            yield from [f"    stalls: {number(loop.stalls)}"] if loop.stalls > 0.005 else []
 
 
 @lru_cache(maxsize=1024)
@@ -115,34 +101,23 @@ def _opt_lines(group: Sequence[ModulePrice], explain: bool) -> Code:
     lines = []
     for functions in zip(*(price.functions for price in group), strict=True):
         lines.append(f"Printing analysis 'Cost Model Analysis' for function '{functions[0].name}':")
-        for priced in zip(*(function.instructions for function in functions), strict=True):
-            if len(priced) == 1:
-                lines.append(_one_cost(priced[0].cost.value) + priced[0].instruction.text)
-            else:
-                values = {kind: each.cost.value for kind, each in zip(kinds, priced, strict=True)}
-                lines.append(_all_costs(values) + priced[0].instruction.text)
-            if explain:
+        if len(functions) == 1 and not explain:
+            lines += [_one_cost(cost) + text for text, cost, _, _ in functions[0].instructions]
+        else:
+            for priced in zip(*(function.instructions for function in functions), strict=True):
+                values = {kind: each[1] for kind, each in zip(kinds, priced, strict=True)}
+                lines.append((_all_costs(values) if kinds[1:] else _one_cost(priced[0][1])) + priced[0][0])
                 for kind, each in zip(kinds, priced, strict=True):
-                    label = f"{kind}: " if len(kinds) > 1 else ""
-                    lines += [f"    {label}{line}" for line in each.cost.explain()]
-        lines += (line for loop in _loops(group, functions) for line in _loop_lines(loop, explain))
+                    lines += [f"    {f'{kind}: ' if kinds[1:] else ''}{line}" for line in each[3]]
+        lines += _loop_lines(functions, explain)
         if explain:
             lines += [_total(kind, function) for kind, function in zip(kinds, functions, strict=True)]
     return Code("\n".join(lines))
 
 
-def _loops(group: Sequence[ModulePrice], functions: Sequence[FunctionPrice]) -> list[LoopTiming]:
-    """Cycles are shown beside throughput only, so that the other kinds print just what `opt` does."""
-    return next((each.loops for p, each in zip(group, functions, strict=True) if p.kind is CostKind.THROUGHPUT), [])
-
-
-def _total(kind: CostKind, function: FunctionPrice) -> str:
-    total, estimate = number(function.total.value), number(function.estimate)
-    how = (
-        "as its blocks run"
-        if len({each.instruction.block for each in function.instructions}) > 1
-        else "by its busiest resource"
-    )
+def _total(kind: CostKind, function: PricedFunction) -> str:
+    total, estimate = number(function.total), number(function.estimate)
+    how = "as its blocks run" if function.has_branches else "by its busiest resource"
     return f"Total {kind}: {total}" + (f"; {estimate} {how}" if estimate != total else "")
 
 
@@ -152,14 +127,14 @@ def _tables(group: Sequence[ModulePrice], explain: bool) -> list[Block]:
     for functions in zip(*(price.functions for price in group), strict=True):
         rows = [
             [
-                *(number(each.cost.value) for each in priced),
-                priced[0].instruction.text,
-                *(["; ".join(line.strip() for line in priced[0].cost.explain())] if explain else []),
+                *(number(each[1]) for each in priced),
+                priced[0][0],
+                *(["; ".join(line.strip() for line in priced[0][3])] if explain else []),
             ]
             for priced in zip(*(function.instructions for function in functions), strict=True)
         ]
-        rows.append([*(number(function.total.value) for function in functions), "total", *([""] if explain else [])])
+        rows.append([*(number(function.total) for function in functions), "total", *([""] if explain else [])])
         blocks += [Heading(functions[0].name, 2), Table(headers, rows)]
-        if lines := [line for loop in _loops(group, functions) for line in _loop_lines(loop, explain)]:
+        if lines := list(_loop_lines(functions, explain)):
             blocks.append(Code("\n".join(lines)))
     return blocks

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,7 +13,6 @@ from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.machine import Machine, architecture, cpu_in_triple, full_triple
 from costmodel.tables.loading import all_targets, is_shipped, load_target, survey_targets, target_files
-from costmodel.tables.operations import parse_operation
 from costmodel.tables.target import Target
 
 
@@ -78,13 +77,13 @@ class TargetRequest:
             self.warn(f"left out a file with a problem: {problem}")
         return targets
 
-    def preload(self) -> None:
-        """Read the files that `assign` will need. It is left to `assign` to report a bad one."""
-        with suppress(InputError):
-            for target in map(load_target, self.names.split(",")) if self.names else self._known:
-                for rows in target.measured if self.names else ():
-                    for name in rows.operations[0]:
-                        parse_operation(name)  # It keeps its answers.
+    def likely_targets(self, source: bytes) -> list[Target]:
+        """A guess from the unparsed IR, which warns of nothing."""
+        if self.names:
+            return list(map(load_target, self.names.split(",")[:2]))
+        found = re.search(rb'"target-cpu"="([-\w.]+)"', source[-(2**20) :])
+        cpu = self.cpu or (found[1].decode() if found else "")
+        return [each for each in self._known if cpu and each.spec.llvm and each.llvm.cpu == cpu][:1]
 
     def targets(self) -> list[Target]:
         """For a command that has no IR to ask."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from costmodel.errors import InputError
 from costmodel.ir.ops import OPS
@@ -203,3 +204,7 @@ class TargetTransformInfo:
         """False for an intrinsic that would be priced as a call for want of an entry or row."""
         name = parse_operation(operation).name
         return name in OPS or name in FAMILIES or name in self.operations()
+
+
+info_of = lru_cache(maxsize=64)(TargetTransformInfo)
+"""One for each target, so that what it has worked out serves every file."""

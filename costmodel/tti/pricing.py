@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from costmodel.ir.values import Function
 from costmodel.tables.kinds import CostKind
@@ -26,12 +27,12 @@ class FunctionPrice:
     """Wasteful uses of the target's opaque register types."""
     selection: Selection | None = field(default=None, repr=False, compare=False)
 
-    @property
+    @cached_property
     def estimate(self) -> float | None:
         """What decisions go by. For throughput, each block's busiest resource, as often as the block runs."""
-        return estimate(self.selection, self.total) if self.selection else self.total.bottleneck
+        return estimate(self.selection, self.total, lambda: self.loops) if self.selection else self.total.bottleneck
 
-    @property
+    @cached_property
     def loops(self) -> list[LoopTiming]:
         """A steady trip of each innermost loop. It is in cycles, whatever the cost kind."""
         return time_loops(self.selection) if self.selection else []

@@ -8,7 +8,7 @@ its window reaches. Both sides of a branch are taken to run.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -139,7 +139,7 @@ _RETIRING = 2
 """An instruction is in the window for a cycle before it executes, and for one after."""
 
 
-def estimate(selection: Selection, whole: Cost) -> float | None:
+def estimate(selection: Selection, whole: Cost, timed_loops: Callable[[], list[LoopTiming]]) -> float | None:
     """`whole`, the sum of the function's costs, with each block counted as often as it runs. Code is as big anyhow.
 
     For throughput, a block counts for its busiest resource, and an innermost loop for its cycles a trip.
@@ -152,8 +152,7 @@ def estimate(selection: Selection, whole: Cost) -> float | None:
     if selection.kind is not CostKind.THROUGHPUT:
         prices = selection.prices
         return sum(runs * (prices[each].cost.value or 0.0) for b, runs in weights.items() for each in b.instructions)
-    loops = time_loops(selection)
-    cycles = sum(weights[loop.header] * loop.cycles for loop in loops)
+    cycles = sum(weights[loop.header] * loop.cycles for loop in timed_loops())
     for block, work in _work_by_block(selection).items():
         if block not in selection.loop_of:
             cycles += weights.get(block, 0) * (total((each.cost, 1) for each in work).bottleneck or 0.0)

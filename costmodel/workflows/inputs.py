@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Thread
 
@@ -10,7 +11,7 @@ from costmodel import files
 from costmodel.analysis.variables import find_variables
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.reader import read_module
+from costmodel.ir.reader import parse_source
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.api import llvm_version
 from costmodel.llvm.child import LlvmError
@@ -18,8 +19,10 @@ from costmodel.llvm.clang import Stage, language
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.llvm.tools import MAJOR_VERSION
+from costmodel.tables.operations import parse_operation
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
+from costmodel.tti.info import info_of
 from costmodel.workflows.sources import module_for, source_modules, source_targets
 
 AS_WRITTEN = Pipeline()
@@ -78,14 +81,19 @@ def load_units(
     pipeline: Pipeline = AS_WRITTEN,
     clang_flags: Sequence[str] = (),
     stage: Stage = Stage.SCALAR,
+    bodies: bool = True,
 ) -> list[Unit]:
-    """IR is one module for all targets. A source file is compiled for each, with `clang_flags`, as far as `stage`."""
+    """IR is one module for all targets. A source file is compiled for each, with `clang_flags`, as far as `stage`.
+
+    Without `bodies`, functions may have no blocks until `read_bodies` is called.
+    """
     if not language(path):
         if clang_flags:
             request.warn("the flags after -- are for clang, and do not apply to IR")
-        meanwhile = Thread(target=request.preload, daemon=True)  # While the child parses.
+        data, name = files.read_bytes(path), files.display_name(path)
+        meanwhile = Thread(target=_warm_up, args=(request, data), daemon=True)  # While the child parses.
         meanwhile.start()
-        module = read_module(path)
+        module = parse_source(data, name, bodies=bodies)
         meanwhile.join()
         units = assign_units(module, request, function)
         if not module.functions:
@@ -102,6 +110,14 @@ def load_units(
         advice = "reinstall costmodel to get the llvmlite that it asks for"
         request.warn(f"llvmlite has LLVM {version}, but the tables describe LLVM {MAJOR_VERSION}; {advice}")
     return optimize_units(units, pipeline, request.warn)
+
+
+def _warm_up(request: TargetRequest, data: bytes) -> None:
+    """Read the table that the module will probably need. It is left to `assign_units` to report a bad one."""
+    with suppress(InputError):
+        for target in request.likely_targets(data):
+            for name in info_of(target).operations(in_loop=True):
+                parse_operation(name)  # It keeps its answers.
 
 
 def assign_units(module: Module, request: TargetRequest, function: str | None = None) -> list[Unit]:

@@ -7,10 +7,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from costmodel.ir.values import Block as IrBlock
-from costmodel.ir.values import Function, Instruction, Value
+from costmodel.ir.values import Instruction, Value
 from costmodel.report.document import Block, Heading, Report, Text, one_or_list
-from costmodel.tables.target import Target
-from costmodel.workflows.analyze import Subject
+from costmodel.workflows.analyze import Facts, Subject
 
 MOST_LISTED = 300_000
 """Some listings grow with the square of a function's size. With more members than this in all, they are cut short."""
@@ -21,15 +20,15 @@ class FunctionReport(NamedTuple):
     blocks: Sequence[Block]
 
 
-Section = Callable[[Function, Target | None], FunctionReport]
+Section = Callable[[Facts], FunctionReport]
 
 
 def analysis_report(subjects: Sequence[Subject], section: Section) -> Report:
     data, blocks = [], list[Block]()
     for subject in subjects:
         target, functions = subject.target, []
-        for function in subject.functions:
-            report = section(function, target)
+        for facts in subject.facts():
+            function, report = facts.function, section(facts)
             functions.append({"name": function.name, **report.data})
             blocks += (Heading(function.symbol + (f" on {target.name}" if target else "")), *report.blocks)
         data.append({"target": target.name if target else None, "functions": functions})

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from itertools import islice
 
-from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
-from costmodel.analysis.divergence import Cause, Divergence, analyze_divergence
-from costmodel.analysis.loops import Loop, analyze_loops
-from costmodel.ir.values import Function, Instruction, Local
+from costmodel.analysis.divergence import Cause, Divergence
+from costmodel.analysis.loops import Loop
+from costmodel.ir.values import Instruction, Local
 from costmodel.report.analysis.common import FunctionReport, name_of, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Code, Table, Text
-from costmodel.tables.target import Target
+from costmodel.workflows.analyze import Facts
 
 LONGEST_CHAIN = 12
 """Steps shown for one value. Every step has a chain of its own, which goes on from there."""
@@ -62,9 +61,10 @@ def _key(value: Local) -> str:
     return value.block.name if isinstance(value, Instruction) and not value.name else value.name
 
 
-def divergence_section(function: Function, target: Target | None, *, explain: bool = False) -> FunctionReport:
+def divergence_section(facts: Facts, *, explain: bool = False) -> FunctionReport:
+    function, target = facts.function, facts.target
     assert target is not None
-    divergence, flow = analyze_divergence(function, target), control_flow(function)
+    divergence, flow = facts.divergence, facts.flow
     values, branches = divergence.values, divergence.branches
     meetings = {block.name: name_of(flow.immediate_post_dominator(block)) for block in branches}
     cycles = names(cycle.header for cycle in sorted(divergence.divergent_cycles, key=lambda cycle: cycle.start))
@@ -91,9 +91,10 @@ def divergence_section(function: Function, target: Target | None, *, explain: bo
     return FunctionReport(data, blocks)
 
 
-def cfg_section(function: Function, target: Target | None) -> FunctionReport:
-    flow = control_flow(function)
-    divergent = set(analyze_divergence(function, target).branches if target else ())
+def cfg_section(facts: Facts) -> FunctionReport:
+    function = facts.function
+    flow = facts.flow
+    divergent = set(facts.divergence.branches)
     data, rows = [], list[list[Cell]]()
     for block in function.blocks:
         above, below = name_of(flow.immediate_dominator(block)), name_of(flow.immediate_post_dominator(block))
@@ -146,8 +147,8 @@ def _exits(cycle: Cycle, *, cut: bool) -> list[str]:
     return names({target: None for block in cycle.own_exiting for target in block.successors if target not in cycle})
 
 
-def loops_section(function: Function, target: Target | None, *, whole: bool = False) -> FunctionReport:
-    loops = analyze_loops(function)
+def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
+    loops = facts.loops
     cut = not whole and too_many(loop.cycle.exits for loop in reversed(loops))  # Inner exits are reused.
     exits = {loop.cycle: _exits(loop.cycle, cut=cut) for loop in loops}
     data = [

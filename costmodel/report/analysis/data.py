@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 
 from costmodel.analysis.dataflow import BitSet
-from costmodel.analysis.liveness import analyze_liveness
-from costmodel.analysis.pressure import Pressure, register_pressure
-from costmodel.analysis.reaching import analyze_reaching
-from costmodel.analysis.ssa import place_phis
-from costmodel.analysis.variables import StackVariables, find_variables
-from costmodel.ir.values import Function, Local
+from costmodel.analysis.pressure import Pressure
+from costmodel.analysis.variables import StackVariables
+from costmodel.ir.values import Local
 from costmodel.report.analysis.common import MOST_LISTED, FunctionReport, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Marked, Table, Text
-from costmodel.tables.target import Target
+from costmodel.workflows.analyze import Facts
 
 CUT_TO = 16
 
@@ -52,9 +49,10 @@ def _pressure_row(pressure: Pressure) -> list[Cell]:
     return [pressure.register_class, pressure.peak, pressure.available, verdict, place]
 
 
-def liveness_section(function: Function, target: Target | None, *, whole: bool = False) -> FunctionReport:
-    stack = find_variables(function)
-    liveness = analyze_liveness(function, stack)
+def liveness_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
+    function = facts.function
+    stack = facts.stack
+    liveness = facts.liveness
     found: dict[str, tuple[_Set, ...]] = {
         b.name: (liveness.defs(b), liveness.uses(b), liveness.live_in(b), liveness.live_out(b)) for b in function.blocks
     }
@@ -63,7 +61,7 @@ def liveness_section(function: Function, target: Target | None, *, whole: bool =
     sets, table = _sets(
         "block", ["def", "use", "in", "out"], {name: [*map(listed, row)] for name, row in found.items()}
     )
-    pressures = register_pressure(function, target) if target else {}
+    pressures = facts.pressure
     blocks = [table, *_cut_note(cut), *_untracked(stack)]
     if pressures:
         headers = ["registers", "peak", "available", "verdict", "peak is before"]
@@ -81,12 +79,11 @@ def liveness_section(function: Function, target: Target | None, *, whole: bool =
     return FunctionReport(data, blocks)
 
 
-def reaching_section(
-    function: Function, target: Target | None, *, live: bool = False, whole: bool = False
-) -> FunctionReport:
+def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -> FunctionReport:
+    function = facts.function
     size = len(function.blocks) * sum(len(block.instructions) for block in function.blocks)
     live_only = live or (not whole and size > MOST_LISTED)
-    reaching = analyze_reaching(function, live_only=live_only)
+    reaching = facts.reaching(live_only=live_only)
     cut = not whole and too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
     stores = [instruction for instruction in function.instructions() if instruction in stack.stores]
@@ -124,12 +121,12 @@ def reaching_section(
     return FunctionReport(data, [*blocks, *_untracked(stack)])
 
 
-def phis_section(function: Function, target: Target | None) -> FunctionReport:
-    stack = find_variables(function)
+def phis_section(facts: Facts) -> FunctionReport:
+    stack = facts.stack
     variables, table = _sets(
         "variable",
         ["stored in", "phis", "live phis"],
-        {p.variable.name: [*map(names, (p.stored_in, p.minimal, p.pruned))] for p in place_phis(function, stack)},
+        {p.variable.name: [*map(names, (p.stored_in, p.minimal, p.pruned))] for p in facts.phis},
     )
     shown = table if variables else Text("No stack variables: the function is in SSA form already.")
     return FunctionReport({"variables": variables, "untracked": names(stack.in_memory)}, [shown, *_untracked(stack)])

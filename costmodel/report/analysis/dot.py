@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.divergence import Divergence, analyze_divergence
-from costmodel.ir.values import Block, Function
+from costmodel.analysis.divergence import Divergence
+from costmodel.ir.values import Block
 from costmodel.report.analysis.common import one_line
 from costmodel.report.render import printable
 from costmodel.workflows.analyze import Subject
@@ -27,12 +26,11 @@ def dot_graph(subjects: Sequence[Subject]) -> str:
     lines = ["digraph cfg {", '  node [shape=box, style=filled, fontname="monospace", fontsize=10];']
     if any(subject.target and subject.target.spec.divergence for subject in subjects):
         lines.append(f'  label="{_LEGEND}";')
-    listed = [(subject.target, function) for subject in subjects for function in subject.functions]
-    for number, (target, function) in enumerate(listed):
+    for number, facts in enumerate(each for subject in subjects for each in subject.facts()):
+        target, function = facts.target, facts.function
         title = _escaped(function.symbol + (f" on {target.name}" if target else ""))
-        divergence = analyze_divergence(function, target) if target else Divergence(function)
         lines += (f"  subgraph cluster_{number} {{", f'    label="{title}";')
-        lines += (f"    {line};" for line in _statements(function, divergence, f"f{number}_"))
+        lines += (f"    {line};" for line in _statements(facts, f"f{number}_"))
         lines.append("  }")
     return "\n".join([*lines, "}", ""])
 
@@ -44,8 +42,9 @@ def _label(block: Block, divergence: Divergence) -> str:
     return "".join(_escaped(line) + "\\l" for line in (f"{block.name}:", *lines))
 
 
-def _statements(function: Function, divergence: Divergence, prefix: str) -> Iterator[str]:
-    flow, branches = control_flow(function), set(divergence.branches)
+def _statements(facts: Facts, prefix: str) -> Iterator[str]:
+    function, divergence = facts.function, facts.divergence
+    flow, branches = facts.flow, set(divergence.branches)
     for block in function.blocks:
         node = f"{prefix}{block.index}"
         if not flow.nest.is_reachable(block):
