@@ -56,6 +56,7 @@ def assembly(
     only: range | None = None,
     seconds: float | None = None,
     verbose: bool = False,
+    risky: bool = False,
 ) -> str:
     """What `llc -O3` makes of a module for `machine`, whatever target the module was written for.
 
@@ -63,7 +64,7 @@ def assembly(
     by their position. `verbose` adds LLVM's comments, in which the nth block of a function is called `%bN.`
     """
     try:
-        return str(run("core_jobs:assembly", text, machine, own_cpus, only, verbose, seconds=seconds))
+        return str(run("core_jobs:assembly", text, machine, own_cpus, only, verbose, seconds=seconds, risky=risky))
     except LlvmError as error:
         if "have an asm parser" not in str(error):
             raise

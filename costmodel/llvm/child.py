@@ -44,21 +44,20 @@ class _Child:
             process_group=0,  # Ctrl-C reaches only the parent, which decides what it means.
         )
 
-    def ask(self, job: str, arguments: tuple[object, ...], seconds: float) -> tuple[bool, Any]:
+    def ask(self, job: str, arguments: tuple[object, ...], seconds: float, risky: bool) -> tuple[bool, Any]:
         assert self.process.stdin and self.process.stdout
         self.jobs += 1
         self.log.seek(0)
         self.log.truncate()
         try:
-            pickle.dump((job, arguments, seconds), self.process.stdin)
+            pickle.dump((job, arguments, seconds, risky), self.process.stdin)
             self.process.stdin.flush()
-            answer: tuple[bool, Any] = pickle.load(self.process.stdout)
+            succeeded, result = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise self._cause_of_death(seconds) from None
-        return answer
+            raise self._cause_of_death(self.process.wait(), seconds) from None
+        return (False, self._cause_of_death(result, seconds)) if succeeded is None else (succeeded, result)
 
-    def _cause_of_death(self, seconds: float) -> LlvmError:
-        status = self.process.wait()
+    def _cause_of_death(self, status: int, seconds: float) -> LlvmError:
         if status == -signal.SIGPROF:
             remedy = f"set {limits.BACKEND_SECONDS_VARIABLE} to allow more"
             return LlvmLimitError(f"LLVM did not finish within the time limit of {seconds:g} s; {remedy}")
@@ -104,8 +103,11 @@ def start_early() -> None:
         _idle.append(_Child())
 
 
-def run(job: str, *arguments: object, seconds: float | None = None) -> Any:
-    """The job's result; `LlvmError` if it raised or died. Threads that call this each get their own child."""
+def run(job: str, *arguments: object, seconds: float | None = None, risky: bool = False) -> Any:
+    """The job's result; `LlvmError` if it raised or died. Threads that call this each get their own child.
+
+    A `risky` job, which is likely to kill LLVM, runs in a copy of the child.
+    """
     seconds = _time_allowed(arguments, seconds)
     try:
         child = _idle.pop()
@@ -113,7 +115,7 @@ def run(job: str, *arguments: object, seconds: float | None = None) -> Any:
         child = _Child()
     _busy.add(child)
     try:
-        succeeded, result = child.ask(job, arguments, seconds)
+        succeeded, result = child.ask(job, arguments, seconds, risky)
     except BaseException:
         child.stop()
         raise
@@ -124,7 +126,7 @@ def run(job: str, *arguments: object, seconds: float | None = None) -> Any:
     else:
         child.stop()
     if not succeeded:
-        raise LlvmError(result)
+        raise result if isinstance(result, LlvmError) else LlvmError(result)
     return result
 
 

@@ -11,6 +11,7 @@ import select
 import signal
 import sys
 import threading
+from typing import BinaryIO
 
 from costmodel import limits
 
@@ -42,16 +43,27 @@ def serve() -> None:
         importlib.import_module("costmodel.llvm.core_jobs")
     while True:
         try:
-            job, arguments, seconds = pickle.load(sys.stdin.buffer)
+            job, arguments, seconds, is_risky = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             return
-        module, function = job.split(":")
-        signal.setitimer(signal.ITIMER_PROF, seconds)  # The default action kills, even inside native code.
-        try:
-            result = getattr(importlib.import_module(f"costmodel.llvm.{module}"), function)(*arguments)
-            answer = True, result
-        except Exception as error:
-            answer = False, str(error) or type(error).__name__
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        pickle.dump(answer, answers)
-        answers.flush()
+        if not is_risky:
+            _answer(job, arguments, seconds, answers)
+        elif (copy := os.fork()) == 0:  # A copy of this process is far cheaper to lose than this one.
+            _end_with_parent()
+            _answer(job, arguments, seconds, answers)
+            os._exit(0)
+        elif status := os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1]):
+            pickle.dump((None, status), answers)
+            answers.flush()
+
+
+def _answer(job: str, arguments: tuple[object, ...], seconds: float, answers: BinaryIO) -> None:
+    module, function = job.split(":")
+    signal.setitimer(signal.ITIMER_PROF, seconds)  # The default action kills, even inside native code.
+    try:
+        answer = True, getattr(importlib.import_module(f"costmodel.llvm.{module}"), function)(*arguments)
+    except Exception as error:
+        answer = False, str(error) or type(error).__name__
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    pickle.dump(answer, answers)
+    answers.flush()

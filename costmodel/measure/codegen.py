@@ -69,15 +69,17 @@ def compile_each(
     return [results[text] for text in texts]
 
 
-def _compile_batch(texts: Sequence[str], target: Target, seconds: int | None) -> list[Compiled | Failure]:
+def _compile_batch(
+    texts: Sequence[str], target: Target, seconds: int | None, risky: bool = False
+) -> list[Compiled | Failure]:
     declarations = dict.fromkeys(line.strip() for text in texts for line in _DECLARATION.findall(text))
     bodies = [_DEFINE.sub(rf"\1@f{number}", _DECLARATION.sub("", text), 1) for number, text in enumerate(texts)]
     try:
-        return backend_for(target).compile_batch("\n".join([*declarations, *bodies]), len(texts), seconds)
+        return backend_for(target).compile_batch("\n".join([*declarations, *bodies]), len(texts), seconds, risky)
     except child.LlvmError as error:
         if len(texts) == 1:
             return [Failure(str(error))]
         # Halving would wait for the same hang again at every level.
         size = 1 if isinstance(error, child.LlvmLimitError) else -(-len(texts) // 2)
         parts = (texts[start : start + size] for start in range(0, len(texts), size))
-        return [result for part in parts for result in _compile_batch(part, target, seconds)]
+        return [result for part in parts for result in _compile_batch(part, target, seconds, risky=True)]

@@ -3,7 +3,7 @@
 The best known form is the cheapest of scalar, LLVM's choice, LLVM's forced form and our choice, by llc's
 instruction count or, for throughput, llvm-mca's Block RThroughput. "Right" is within 10% or one instruction (or
 cycle) of it, and "worse than scalar" is beyond that margin of the scalar form. A price is close within 15% or one.
-Seeds below 1000 are for tuning; report only on others.
+Seeds 1 to 10 are for tuning; any other leaves out the kernels that it shares with them.
 
   python -m tools.bench.decisions --seed 1 --count 170 --cache out/referees.db --oracle --misses
   python -m tools.bench.decisions -t pwr10 --show k1_28
@@ -24,7 +24,7 @@ from tabulate import tabulate
 from costmodel.errors import InputError
 from costmodel.report.document import number
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.loading import load_target
+from costmodel.tables.loading import all_targets, load_target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pricing import price_function
 from tools.referees import kernels
@@ -159,7 +159,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, default=REPORTING_SEED)
     parser.add_argument("--count", type=int, default=510, help="kernels a target (default: 510)")
-    parser.add_argument("-t", "--targets", default=TARGETS, help="a comma list")
+    parser.add_argument("-t", "--targets", default=TARGETS, help="a comma list, or all")
     parser.add_argument("--kinds", type=listed(kernels.KINDS), default=kernels.KINDS)
     parser.add_argument("--shapes", type=listed(kernels.SHAPES), default=kernels.SHAPES)
     parser.add_argument(
@@ -172,7 +172,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--misses", nargs="?", const="decisions", choices=["decisions", "prices", "all"])
     parser.add_argument("--show", metavar="NAME", help="print one kernel's forms; its name holds its seed")
     options = parser.parse_args(arguments)
-    targets = options.targets.split(",")
+    every = [each.name for each in all_targets(variants=True) if each.spec.llvm]
+    targets = every if options.targets == "all" else options.targets.split(",")
     if options.show:
         if not (found := re.match(r"k(\d+)_(\d+)", options.show)):
             parser.error("a kernel's name starts like k1_28")

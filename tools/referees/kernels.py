@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -13,6 +14,10 @@ BITWISE_AND_ARITHMETIC = {"add": "+", "mul": "*", "and": "&", "or": "|", "xor": 
 OF_COMPARES = {"count": "+", "any": "|", "all": "&", "parity": "^"}
 KINDS = (*BITWISE_AND_ARITHMETIC, "min", "max", "fmin", "fmax", *OF_COMPARES, "dot", "absdiff")
 SHAPES = ("arrays", "scalar", "constants", "strided", "arguments")
+
+TUNING_SEEDS = range(1, 11)
+_TUNED_ON = 510
+"""Kernels of each."""
 
 _LANES = {4: 25, 8: 30, 16: 20, 32: 10, 5: 1, 6: 3, 7: 1, 10: 2, 12: 4, 20: 1, 24: 3}
 _MOST_ARGUMENTS = 16
@@ -55,17 +60,32 @@ class Kernel:
     text: str
     """One C function. Its pointers are qualified by the macro `SPACE`."""
 
+    @property
+    def identity(self) -> tuple[str, bool]:
+        return self.text.replace(self.name, ""), self.fast_math
+
 
 def generate(seed: int, count: int, kinds: Sequence[str] = KINDS, shapes: Sequence[str] = SHAPES) -> list[Kernel]:
-    """The first `count` of the seed's kernels that are of these kinds and shapes."""
+    """The first `count` of the seed's kernels that are of these kinds and shapes.
+
+    A seed that is not for tuning passes over its own repeats, and over every kernel that tuning has seen.
+    """
+    is_for_tuning = seed in TUNING_SEEDS
+    seen = set() if is_for_tuning else set(_tuning_kernels())
     kernels: list[Kernel] = []
-    number = 0
-    while len(kernels) < count:
+    for number in range(1000 * count):
         kernel = numbered(seed, number)
-        if kernel.kind in kinds and kernel.shape in shapes:
+        if kernel.kind in kinds and kernel.shape in shapes and (is_for_tuning or kernel.identity not in seen):
             kernels.append(kernel)
-        number += 1
+            seen.add(kernel.identity)
+        if len(kernels) == count:
+            break
     return kernels
+
+
+@cache
+def _tuning_kernels() -> frozenset[tuple[str, bool]]:
+    return frozenset(numbered(seed, number).identity for seed in TUNING_SEEDS for number in range(_TUNED_ON))
 
 
 def numbered(seed: int, number: int) -> Kernel:

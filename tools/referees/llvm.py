@@ -107,8 +107,9 @@ class Referees:
 
         def attempt(batch: Sequence[str]) -> list[object] | None:
             done = referee("llc").run("-O3", *machine_flags(llvm.machine), "-asm-verbose=0", stdin=joined(batch))
-            found = split_functions(done.stdout, llvm.not_work)
-            return None if done.returncode else [astuple(found[f"f{number}"]) for number in range(len(batch))]
+            names = [f"{'_' * ('apple' in llvm.triple)}f{number}" for number in range(len(batch))]
+            found = split_functions(done.stdout, llvm.not_work, names)
+            return None if done.returncode else [astuple(found[name]) for name in names]
 
         answers = self._cached("llc", functions, lambda batch: in_halves(batch, attempt))
         return [each and Compiled("f", each[1], tuple(each[2]), each[3]) for each in answers]

@@ -44,10 +44,12 @@ class LlvmBackend:
     ) -> list[Compiled]:
         return _compile_module(module, self.target, functions, own_cpus, blocks)
 
-    def compile_batch(self, text: str, count: int, seconds: int | None) -> list[Compiled | Failure]:
+    def compile_batch(self, text: str, count: int, seconds: int | None, risky: bool) -> list[Compiled | Failure]:
         llvm = self.target.llvm
         names = [("_" if "apple" in llvm.triple else "") + f"f{number}" for number in range(count)]
-        emitted = split_functions(api.assembly(text, llvm.machine, seconds=seconds), llvm.not_work, set(names))
+        emitted = split_functions(
+            api.assembly(text, llvm.machine, seconds=seconds, risky=risky), llvm.not_work, set(names)
+        )
         return [emitted.get(name) or Failure("no code was emitted") for name in names]
 
     def _mca(self) -> SchedulingModel:

@@ -49,7 +49,7 @@ class Backend(Protocol):
         self, module: Module, functions: Sequence[Function], *, own_cpus: bool, blocks: bool
     ) -> list[Compiled]: ...
 
-    def compile_batch(self, text: str, count: int, seconds: int | None) -> list[Compiled | Failure]:
+    def compile_batch(self, text: str, count: int, seconds: int | None, risky: bool) -> list[Compiled | Failure]:
         """A module of the functions `f0`, `f1`, ... Raises `LlvmError` if one of them kills LLVM."""
 
     def cycles(self, codes: Sequence[Compiled]) -> list[Cycles | Failure]: ...

@@ -60,7 +60,7 @@ class SfpuBackend:
     ) -> list[Compiled]:
         return [_compile(function, self.target) for function in functions]
 
-    def compile_batch(self, text: str, count: int, seconds: int | None) -> list[Compiled | Failure]:
+    def compile_batch(self, text: str, count: int, seconds: int | None, risky: bool) -> list[Compiled | Failure]:
         results: list[Compiled | Failure] = []
         for function in parse_normalised(api.normalise(text)).functions:
             try:

@@ -8,7 +8,7 @@ from costmodel.analysis.divergence import Divergence
 from costmodel.ir.values import Block
 from costmodel.report.analysis.common import one_line
 from costmodel.report.render import printable
-from costmodel.workflows.analyze import Subject
+from costmodel.workflows.analyze import Facts, Subject
 
 _BRANCH, _VALUES, _UNIFORM, _UNREACHABLE = "#f4b6b6", "#fde9b8", "#ffffff", "#dddddd"
 _DIVERGENT_EDGE, _RECONVERGENCE = "#c0392b", "#2060c0"
