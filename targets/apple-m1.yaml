@@ -2,6 +2,7 @@ format: 1
 extends: families/aarch64.yaml
 description: Apple M1, with NEON and dot products
 similar-cpus: ["apple-m*", "apple-a1[3-9]"]
+gives-way: true
 # LLVM 22 times every Apple core by its model of Cyclone.
 llvm: {triple: arm64-apple-macosx, cpu: apple-m1, cycles-cpu: apple-m1}
 registers:

@@ -2,6 +2,7 @@ format: 1
 extends: families/aarch64.yaml
 description: Arm Neoverse V2 (Graviton4, Grace), with SVE2 and dot products
 similar-cpus: ["neoverse-v[3-9]*", "cortex-x[3-9]*", grace]
+gives-way: true
 llvm: {cpu: neoverse-v2, cycles-cpu: neoverse-v2}
 types:
   scalars: [i32, i64, half, float, double]

@@ -2,6 +2,7 @@ format: 1
 extends: families/x86.yaml
 description: Intel Sapphire Rapids, with AVX-512 and half-precision arithmetic
 similar-cpus: ["*rapids*"]
+gives-way: true
 llvm: {cpu: sapphirerapids, cycles-cpu: sapphirerapids}
 registers:
   vector: {count: 32, bits: 512}

@@ -1,6 +1,7 @@
 format: 1
 extends: families/riscv64.yaml
 description: SpacemiT X60 (K1), an in-order RISC-V core with 256-bit vectors
+gives-way: true
 llvm: {cpu: spacemit-x60, cycles-cpu: spacemit-x60}
 core: {in-order: true}
 registers:

@@ -179,6 +179,7 @@ class TargetRequest:
         if not cpu and (vendor := _vendor(triple)):  # Where one table alone is a vendor's, its triples mean that CPU.
             own = [each for each in family if _vendor(each.llvm.triple) == vendor]
             exact = own if len(own) == 1 < len(family) else exact
+        exact.sort(key=lambda target: target.spec.gives_way)
         featured = [
             target
             for target in family

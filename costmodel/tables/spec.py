@@ -23,6 +23,7 @@ NOT_INHERITED = (
     "description",
     "aliases",
     "variant-of",
+    "gives-way",
     "similar-cpus",
     "similar-features",
     "measured",
@@ -125,6 +126,7 @@ class TargetSpec:
     description: str = described("one line for `targets list`", "")
     aliases: tuple[str, ...] = described("other names for -t", ())
     variant_of: str = described("the target that becomes this one under -mattr; `-t all` leaves variants out", "")
+    gives_way: bool = described("whether a user's table for the same CPU is chosen before this one", False)
     similar_cpus: tuple[str, ...] = described("CPUs without a table for which this is the nearest; * is any text", ())
     similar_features: tuple[str, ...] = described("features that make this the nearest for a CPU without a table", ())
     llvm: LlvmSection | None = described("how LLVM generates code for it", None)

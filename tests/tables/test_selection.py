@@ -26,7 +26,7 @@ def only_shipped(monkeypatch):
         ({"cpu": "gfx942"}, "gfx942", None),
         ({"triple": AMD, "cpu": "GFX1100"}, "gfx1100", None),
         ({"triple": "amdgpu12.01-amd-amdhsa"}, "gfx1201", None),
-        ({"triple": "arm64-apple-macosx"}, "aarch64", None),
+        ({"triple": "arm64-apple-macosx"}, "apple-m1", None),
         ({"cpu": "gfx1200"}, "gfx1201", "no table for the CPU gfx1200; using gfx1201"),
         ({"cpu": "gfx90a"}, "gfx942", "gfx90a"),
         ({"triple": X86, "cpu": "skylake-avx512"}, "x86-64-v4", "skylake-avx512"),

@@ -174,11 +174,13 @@ class SchedulingModel:
                         cycles[larger] -= cycles[name]
                 if name not in _NEVER_BUSIEST:
                     usage.append((resource.short_name, cycles[name]))
-        return Timing(tuple(usage), int(latency), int(latency) - int(bypass_latency))
+        # The bypass latency is printed unsigned, even where an operand may arrive later than the result leaves.
+        return Timing(tuple(usage), int(latency), (int(latency) - int(bypass_latency)) % 2**32)
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
     """Without the processor's name: `HWPort015` is `p015`, and `CortexA510UnitVALU` is `VALU`."""
     prefix = os.path.commonprefix(list(names))  # noqa: RUF071 - these are not paths
     short = [name.removeprefix(prefix).replace("Port", "p") for name in names]
+    short = ["p" + name if name[:1].isdigit() else name for name in short]
     return short if all(short) and len({*short, DISPATCH}) > len(names) else list(names)
