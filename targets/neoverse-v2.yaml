@@ -8,6 +8,7 @@ types:
   scalars: [i32, i64, half, float, double]
   vector-elements: [i8, i16, i32, i64, half, float, double]
   scalable-bits: 128
+  scalable-needs: sve
 intrinsics:
   "i64 ()": [readcyclecounter, vscale]
 measured: measured/neoverse-v2.json
