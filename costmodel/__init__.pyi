@@ -9,7 +9,6 @@ from costmodel.analysis.reaching import analyze_reaching as analyze_reaching
 from costmodel.analysis.ssa import place_phis as place_phis
 from costmodel.errors import InputError as InputError
 from costmodel.ir.reader import parse_module as parse_module
-from costmodel.ir.reader import read_module as read_module
 from costmodel.ir.spelling import parse_type as parse_type
 from costmodel.ir.values import Block as Block
 from costmodel.ir.values import Function as Function
@@ -34,5 +33,8 @@ from costmodel.vectorize.slp.decide import decide_function as decide_function
 from costmodel.vectorize.slp.rewrite import rewrite_module as rewrite_module
 from costmodel.workflows.listings import count_listing as count_listing
 from costmodel.workflows.listings import run_listing as run_listing
+from costmodel.workflows.optimize.files import optimize_module as optimize_module
+from costmodel.workflows.optimize.run import Optimization as Optimization
+from costmodel.workflows.sources import read_module as read_module
 
 __version__: str

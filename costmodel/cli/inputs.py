@@ -16,7 +16,10 @@ def add_input(parser: argparse.ArgumentParser, *, many: bool = False, optional: 
     parser.set_defaults(clang_flags=[])
     if many:
         parser.add_argument(
-            "files", nargs="*" if optional else "+", metavar="FILE", help=f"{kinds}; or several, or a folder"
+            "files",
+            nargs="*" if optional else "+",
+            metavar="FILE",
+            help=f"{kinds}; or several, a folder, or a compile_commands.json",
         )
         parser.add_argument("--summary", action="store_true", help="show only the ranking across files")
         parser.add_argument("--top", type=_count, default=20, metavar="N", help="its length; 0 is all (default: 20)")
@@ -31,6 +34,12 @@ def add_input(parser: argparse.ArgumentParser, *, many: bool = False, optional: 
 def _count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def positive(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and 0 < int(text) < 2**31):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {2**31 - 1}")
     return int(text)
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 
 from costmodel import files
-from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.inputs import add_input, positive, read_input
 from costmodel.cli.options import add_format
 from costmodel.cli.progress import progress_bar
-from costmodel.cli.survey import is_survey, run_on_files
+from costmodel.cli.survey import add_check, is_survey, run_on_files
 from costmodel.errors import InputError
 from costmodel.llvm.clang import Stage
 from costmodel.report.loops.page import loop_page
@@ -18,8 +18,6 @@ from costmodel.vectorize.loop.rewrite import rewrite_loops
 from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.loops import LoopReview, LoopSettings, review_loops
-
-_MOST_TRIPS = 2**31 - 1
 
 _EXAMPLES = """examples:
   costmodel loop examples/count_quotes.c -t x86
@@ -31,7 +29,7 @@ _EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
     add_input(parser, many=True)
-    parser.add_argument("--trip-count", type=_trips, metavar="N", help="choose the best plan for this many trips")
+    parser.add_argument("--trip-count", type=positive, metavar="N", help="choose the best plan for this many trips")
     parser.add_argument("--force", metavar="PLAN", help="choose this plan, or accumulator, wherever it can be built")
     parser.add_argument(
         "--whole-arrays", action="store_true", help="promise that every array can be read for its loop's whole range"
@@ -40,15 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--suggest", action="store_true", help="show each chosen plan as a C function")
     parser.add_argument("--verify", action="store_true", help="compile each plan, and let its measured cycles decide")
     parser.add_argument("--explain", action="store_true", help="show every plan, and the blocks and IR of the choice")
-    parser.add_argument("--check", action="store_true", help="exit 1 if a loop has a better plan than LLVM's")
+    add_check(parser, "exit 1 if a loop has a better plan than LLVM's")
     add_format(parser, "html")
     parser.set_defaults(run=run)
-
-
-def _trips(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and 1 <= int(text) <= _MOST_TRIPS):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_MOST_TRIPS}")
-    return int(text)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -22,6 +22,8 @@ COMMANDS = {
     "query": "price one operation",
     "slp": "find reductions, price their forms and choose the best",
     "loop": "find reduction loops, price their plans and choose the fastest",
+    "optimize": "compile at -O3, with our version of each function in which that is faster",
+    "cc": "launch a compiler, and compile C and C++ through optimize",
     "compare": "price the forms of one reduction across targets and widths",
     "measure": "count the instructions that a module really compiles to",
     "audit": "rank mispricings, ours and LLVM's, against real code",
@@ -30,7 +32,7 @@ COMMANDS = {
     "sfpu": "count, run and compile Tenstorrent SFPU kernels",
 }
 
-_READ_IR = ("price", "slp", "loop", "measure", "analyze")
+_READ_IR = ("price", "slp", "loop", "optimize", "measure", "analyze")
 
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
@@ -70,6 +72,8 @@ def _run(arguments: Sequence[str]) -> int:
     name = arguments[0] if arguments else ""
     if name and not name.startswith("-") and name not in COMMANDS:
         raise InputError(f"unknown command {excerpt(name)}{did_you_mean(name, COMMANDS) or '; see `costmodel --help`'}")
+    if name == "cc" and arguments[1:] and not arguments[1].startswith("-"):
+        return int(importlib.import_module("costmodel.workflows.optimize.launcher").launch(arguments[1:]))
     if name in _READ_IR:
         importlib.import_module("costmodel.llvm.child").start_early()
     parser = Parser("costmodel", description="A cost model that is checked against the compiler.", epilog=_EXAMPLES)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from costmodel import files
 from costmodel.cli.inputs import add_input, read_input
 from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
-from costmodel.cli.survey import is_survey, run_on_files
+from costmodel.cli.survey import add_check, is_survey, run_on_files
 from costmodel.errors import InputError
 from costmodel.llvm.clang import Stage
 from costmodel.report.slp.text import check_failures, slp_report
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen forms; - prints only that")
     parser.add_argument("--verify", action="store_true", help="compile each form, and run LLVM's own SLP")
     parser.add_argument("--explain", action="store_true", help="itemize each form and the margin")
-    parser.add_argument("--check", action="store_true", help="exit 1 if a reduction is in a worse form than the best")
+    add_check(parser, "exit 1 if a reduction is in a worse form than the best")
     parser.add_argument(
         "--no-cleanup", action="store_true", help="the IR goes straight to llc: allow forms that InstCombine undoes"
     )
@@ -57,8 +57,7 @@ def _examine(options: argparse.Namespace) -> Findings:
         options.warn("code from clang -O0 keeps its reductions in loops and on the stack; add -O2 to find them")
     is_page = options.format == "html"
     settings = Settings(kinds[0], not options.no_cleanup, options.force, options.verify or is_page, warn=options.warn)
-    if len(units) == len({unit.module for unit in units}):
-        units = list(map(with_fixed_loops_unrolled, units))
+    units = with_fixed_loops_unrolled(units)
     reviews = [review_reductions(unit, replace(settings, kind=kind)) for unit in units for kind in kinds]
     if options.emit:
         decided = [(review.target, [site.decision for site in review.sites]) for review in reviews]

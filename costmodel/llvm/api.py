@@ -48,6 +48,10 @@ def _without_debug_info(text: str) -> str:
     return re.sub(r'"[^"\n]*"|,? !(?:dbg|DIAssignID|heapallocsite) !\d+', lambda m: m[0] * (m[0][0] == '"'), text)
 
 
+def bitcode(text: str) -> bytes:
+    return bytes(run("core_jobs:bitcode", text))
+
+
 def assembly(
     text: str,
     machine: Machine,

@@ -19,11 +19,15 @@ from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
 
 LANGUAGES = {".c": "c", ".i": "c", ".cl": "cl"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".ii"), "c++")
 
+WORKING_FOLDER = "-working-directory="
+"""It starts the flag that makes the others relative to a build's folder."""
+
 _INCLUDE = os.path.join(os.path.dirname(__file__), "include")
 _USUAL = ("-O2", "-gline-tables-only", "-fno-discard-value-names", "-fno-color-diagnostics", "-fno-crash-diagnostics")
 _VECTORIZERS = {"-fno-vectorize": r"-f(tree-)?vectorize", "-fno-slp-vectorize": r"-f(tree-)?slp-vectorize"}
 _OWN_HEADERS = re.compile(r"--sysroot|-isysroot|-nostd(lib)?inc|--gcc-toolchain")
 _ERROR = re.compile(r"(?m)^(?:(.+?):(\d+):\d+: |[^\s:]+: )?(?:fatal )?error: (.*)")
+_UNKNOWN_FLAG = re.compile(r"error: (?:unknown argument|unsupported option):? '([^']*)'")
 _MISSING_DECLARATION = re.compile(r"file not found|undeclared|unknown type name|no (member|type|template) named")
 
 
@@ -143,6 +147,8 @@ def _compile(clang: Tool, stage: Stage, path: files.PathLike, code: bytes | None
     level = [] if stage in (Stage.SCALAR, Stage.STRAIGHT) else ["-O3"]
     name = os.fspath(path)
     source = os.path.join(os.curdir, name) if name.startswith(("-", "@")) else name
+    is_built = any(flag.startswith(WORKING_FOLDER) for flag in flags)
+    source = os.path.abspath(name) if is_built else source
     command = ["-x", language(path), *_USUAL, *level, *flags, *stage_flags(clang, stage, flags)]
     command += ["-S", "-emit-llvm", "-o", "-"]
     if code is None:
@@ -155,6 +161,9 @@ def _compile(clang: Tool, stage: Stage, path: files.PathLike, code: bytes | None
     if done.returncode == 0:
         raise InputError(f"clang wrote no IR; check the flags after --: {shlex.join(flags[-8:])}", path)
     errors = _ERROR.findall(done.stderr)
+    unknown = set(_UNKNOWN_FLAG.findall(done.stderr)).intersection(flags)
+    if is_built and unknown:  # The project is built with GCC, which has flags of its own.
+        return _compile(clang, stage, path, code, [flag for flag in flags if flag not in unknown])
     if not errors:
         raise InputError(f"{clang} failed: {done.stderr.strip()[:200] or f'status {done.returncode}'}", path)
     place, line, message = errors[0]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from costmodel.ir.demangling import demangled
 from costmodel.ir.locations import source_location, written_line
 from costmodel.report.document import Block, Cell, Heading, Marked, Report, Table, Text, number
 
 if TYPE_CHECKING:
+    from costmodel.workflows.baseline import Finding
     from costmodel.workflows.prices import ModulePrice
     from costmodel.workflows.reductions import Review
 
@@ -34,7 +36,7 @@ class Findings(NamedTuple):
 
     report: Report | None
     entries: Sequence[Entry] = ()
-    failures: Sequence[str] = ()
+    failures: Sequence[Finding] = ()
     """Of a check that was asked for."""
 
 
@@ -44,7 +46,7 @@ SAVINGS = Ranking("The largest savings", ("saving", "change", "reduction", "func
 
 def price_entries(prices: Sequence[ModulePrice], path: str) -> list[Entry]:
     return [
-        Entry(price.kind, price.target.name, function.estimate, (function.name, path))
+        Entry(price.kind, price.target.name, function.estimate, (demangled(function.name), path))
         for price in prices
         for function in price.functions
     ]
@@ -63,7 +65,7 @@ def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
             source, line = source_location(site.root), written_line(function.module, site.root.line)
             place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
             change = Marked(f"{present.form} to {best.form}", "bad" if decision.is_harmful else "")
-            cells = change, f"{site.kind} of {site.lanes}", function.name, place
+            cells = change, f"{site.kind} of {site.lanes}", demangled(function.name), place
             entries.append(Entry(review.kind, review.target.name, saving, cells))
     return entries
 

@@ -116,7 +116,7 @@ class TargetRequest:
         """Each target with the functions to price on it: all of them, unless their own `target-cpu` decides."""
         wanted = list(module.functions if functions is None else functions)
         if self.names:
-            return [group for target in self.targets() for group in self._by_width(target, wanted)]
+            return [group for target in self.targets() for group in self.by_width(target, wanted)]
         owners = [target.llvm.triple for target in self._known if target.spec.llvm and target.llvm.cpu == self.cpu]
         foreign = self.cpu not in ("", "generic") and architecture(module.triple) not in map(architecture, owners)
         triple = self.triple or (owners[0] if owners and foreign else module.triple)
@@ -128,12 +128,13 @@ class TargetRequest:
                 cpu = self.cpu or own.get("target-cpu", "")
                 features = own.get("target-features", "") if cpu == own.get("target-cpu", cpu) else ""
                 groups.setdefault(self._nearest(triple, cpu, features), []).append(function)
-            split = [group for target, members in groups.items() for group in self._by_width(target, members)]
+            split = [group for target, members in groups.items() for group in self.by_width(target, members)]
             return split or [(self._nearest(triple, self.cpu, ""), [])]
         except InputError as error:
             raise InputError(error.message, error.path or module.path, error.line) from None
 
-    def _by_width(self, target: Target, functions: list[Function]) -> list[tuple[Target, list[Function]]]:
+    def by_width(self, target: Target, functions: list[Function]) -> list[tuple[Target, list[Function]]]:
+        """Each function with the variant of `target` that has the vectors which its attributes allow."""
         groups: dict[Target, list[Function]] = {}
         for function in functions if target.spec.types.preferred_bits and not target.llvm.vector_width else ():
             groups.setdefault(self._within(target, _allowed_bits(function, target)), []).append(function)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from costmodel import files
 from costmodel.errors import InputError
@@ -60,11 +60,11 @@ def _refusal(out: str, what: str, name: str) -> InputError:
     return InputError(f"--emit writes IR, and will not replace {what}{which}; give a name that ends in .ll or .bc", out)
 
 
-def require_one_answer(units: Sequence[Unit], kinds: Iterable[object] = ()) -> None:
+def require_one_answer(units: Sequence[Unit], kinds: Sequence[object] = (), needs: str = "--emit") -> None:
     """A module can be rewritten only if each function is decided once."""
     functions = [function for unit in units for function in unit.functions]
     if len(set(kinds)) > 1 or len(set(functions)) < len(functions) or len({unit.module for unit in units}) > 1:
-        raise InputError("--emit writes one module, so it needs one target and one cost kind")
+        raise InputError(f"{needs} writes one module, so it needs one target{' and one cost kind' * bool(kinds)}")
 
 
 def emit_module(out: str, text: str, units: Sequence[Unit]) -> None:

@@ -10,6 +10,7 @@ from threading import Thread
 from costmodel import files
 from costmodel.analysis.variables import find_variables
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.demangling import spellings
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import parse_source
 from costmodel.ir.values import Function, Module
@@ -23,7 +24,7 @@ from costmodel.tables.operations import parse_operation
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
-from costmodel.workflows.sources import module_for, source_modules, source_targets
+from costmodel.workflows.sources import read_module, source_modules, source_targets
 
 AS_WRITTEN = Pipeline()
 
@@ -47,13 +48,23 @@ class Unit:
         return source_modules(self.module.path, [target], [*own, *flags], lambda _: None, stage)[0]
 
 
+class NoSuchFunctionError(InputError):
+    """Among many files, it is enough that one has the function."""
+
+
 def select_functions(module: Module, name: str | None) -> list[Function]:
+    """A C++ or Rust name may be mangled or not. Without its parameters, it stands for every overload."""
     if name is None:
         return module.functions
     defined = {function.name: function for function in module.functions}
     if found := defined.get(name) or defined.get(name.removeprefix("@")):
         return [found]
-    raise InputError(f"no function {excerpt(name)} is defined here{did_you_mean(name, defined)}", module.path)
+    known = {function: spellings(function.name) for function in module.functions}
+    wanted = name.replace(" ", "")
+    if matches := [function for function, own in known.items() if any(each.replace(" ", "") == wanted for each in own)]:
+        return matches
+    hint = did_you_mean(name, (each for own in known.values() for each in own))
+    raise NoSuchFunctionError(f"no function {excerpt(name)} is defined here{hint}", module.path)
 
 
 def only_function(
@@ -64,7 +75,7 @@ def only_function(
     pipeline: Pipeline = AS_WRITTEN,
 ) -> Function:
     """The one that is named, or the only one that is left after `pipeline`. Source is compiled for `target`."""
-    module = optimize_module(module_for(path, target, clang_flags), pipeline, target)
+    module = optimize_module(read_module(path, target, clang_flags), pipeline, target)
     functions = select_functions(module, name)
     if len(functions) != 1:
         listed = ", ".join(function.name for function in functions[:8]) + ", ..." * (len(functions) > 8)
@@ -101,7 +112,9 @@ def load_units(
     elif targets := source_targets(path, request, clang_flags):
         modules = zip(targets, source_modules(path, targets, clang_flags, request.warn, stage), strict=True)
         units = [
-            Unit(target, module, select_functions(module, function), None, clang_flags) for target, module in modules
+            Unit(variant, module, functions, None, clang_flags)
+            for target, module in modules
+            for variant, functions in request.by_width(target, select_functions(module, function))
         ]
     else:
         units = assign_units(source_modules(path, [None], clang_flags, request.warn, stage)[0], request, function)

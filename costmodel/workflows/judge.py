@@ -19,7 +19,7 @@ from costmodel.measure.codegen import Failure, compile_module
 from costmodel.measure.counting import Compiled, MachineBlock
 from costmodel.measure.cycles import measure_cycles, trip_cycles
 from costmodel.tables.target import Target
-from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.info import info_of
 from costmodel.tti.timing import time_function
 
 SIZES = (24, 100, 1024)
@@ -115,7 +115,7 @@ def _is_call(line: str) -> bool:
 
 class _Priced:
     def __init__(self, target: Target) -> None:
-        self._tti = TargetTransformInfo(target)
+        self._tti = info_of(target)
 
     def cycles(self, function: Function, code: Compiled, run: TypicalRun) -> float:
         timing, nest = time_function(self._tti, function), control_flow(function).nest

@@ -12,7 +12,7 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Module
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
-from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.info import TargetTransformInfo, info_of
 from costmodel.tti.pricing import FunctionPrice, price_function
 from costmodel.vectorize.slp.decide import Decision, decide_sites
 from costmodel.vectorize.slp.find import find_sites
@@ -112,20 +112,36 @@ class Settings:
     """Under `verify`, whether a rewrite must also leave its function no worse."""
     pieces: bool = False
     """Whether one trip's share of a loop counts as a site."""
+    scalar_only: bool = False
+    """Whether to pass over the sites that are vectorized already."""
     warn: Callable[[str], None] = lambda _: None
 
 
-def with_fixed_loops_unrolled(unit: Unit) -> Unit:
+def with_fixed_loops_unrolled(units: Sequence[Unit]) -> list[Unit]:
     """In a source file, a reduction over a fixed length is one site, however long clang lets its loop be."""
-    if unit.clang_flags is None or unit.target.spec.llvm is None or not is_native(unit.module, unit.target):
-        return unit
-    module, names = straightened(unit.module, unit.target, unit.functions), {each.name for each in unit.functions}
-    return replace(unit, module=module, functions=[each for each in module.functions if each.name in names])
+    modules: dict[Module, Module] = {}
+    for unit in units:
+        old = unit.module
+        if (
+            old not in modules
+            and unit.clang_flags is not None
+            and unit.target.spec.llvm
+            and is_native(old, unit.target)
+        ):
+            modules[old] = straightened(
+                old, unit.target, [f for each in units if each.module is old for f in each.functions]
+            )
+    results = []
+    for unit in units:
+        module = modules.get(unit.module, unit.module)
+        functions = [module.symbols[each.name] for each in unit.functions if each.name in module.symbols]
+        results.append(replace(unit, module=module, functions=functions))
+    return results
 
 
 def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Refusal], dict[str, Measurement]]:
     """A site that meets a bug of ours is left alone, with a warning."""
-    target, tti, warn = unit.target, TargetTransformInfo(unit.target), settings.warn
+    target, tti, warn = unit.target, info_of(unit.target), settings.warn
     decisions: list[Decision] = []
     refusals: list[Refusal] = []
 
@@ -136,6 +152,7 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
     for function in unit.functions:
         try:
             sites, refused = find_sites(function, tti.is_opaque, pieces=settings.pieces)
+            sites = [site for site in sites if site.form == "scalar" or not settings.scalar_only]
             found = decide_sites(
                 tti, sites, settings.kind, cleanup=settings.cleanup, force=settings.force, failed=failed
             )
@@ -165,7 +182,7 @@ def _name(decision: Decision) -> str:
 def _without_losses(unit: Unit, decisions: list[Decision], settings: Settings) -> list[Decision]:
     if not (names := {_name(each) for each in decisions if each.is_rewritten}):
         return decisions
-    text = _valid_rewrite(unit.module, decisions, settings.warn)
+    text = valid_rewrite(unit.module, decisions, settings.warn)
     try:
         worse = losses(unit.module, text, names, unit.target, settings.kind, settings.cleanup)
     except InputError as error:
@@ -184,7 +201,7 @@ def review_reductions(unit: Unit, settings: Settings) -> Review:
             f"{lacking} of {len(decisions)} reductions have no {force} form on {target.name}, and get their best"
         )
     llvm = run_llvm_slp(unit, settings.warn) if measured and target.spec.llvm else {}
-    tti, reviews = TargetTransformInfo(target), []
+    tti, reviews = info_of(target), []
     for decision in sorted(decisions, key=lambda each: each.excess("scalar"), reverse=True):
         done = {
             variant: FormReview(variant, tti, settings.kind, measured[variant.text] if measured else None)
@@ -195,7 +212,7 @@ def review_reductions(unit: Unit, settings: Settings) -> Review:
     return Review(target, settings.kind, reviews, refusals)
 
 
-def _valid_rewrite(module: Module, decisions: Sequence[Decision], warn: Callable[[str], None]) -> str:
+def valid_rewrite(module: Module, decisions: Sequence[Decision], warn: Callable[[str], None]) -> str:
     """Without any function whose rewrite LLVM rejects."""
     try:
         return rewrite_module(module, decisions)
@@ -217,7 +234,7 @@ def rewritten(module: Module, decided: Sequence[tuple[Target, Sequence[Decision]
     A new form can show a cheaper one still, as when a sum has been narrowed. So what changed is decided again.
     """
     for _ in range(_MOST_REWRITES):
-        text = _valid_rewrite(module, [each for _, decisions in decided for each in decisions], settings.warn)
+        text = valid_rewrite(module, [each for _, decisions in decided for each in decisions], settings.warn)
         changed = [(target, {_name(each) for each in decisions if each.is_rewritten}) for target, decisions in decided]
         if settings.force or not any(names for _, names in changed):
             break

@@ -10,7 +10,8 @@ from functools import cache
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.ir.reader import parse_module, read_module
+from costmodel.ir import reader
+from costmodel.ir.reader import parse_module
 from costmodel.ir.values import Module
 from costmodel.llvm import child, clang
 from costmodel.llvm.machine import Machine
@@ -23,9 +24,16 @@ _ONE_LANE = Machine("riscv32-unknown-elf", "generic-rv32", "+m,+f", "ilp32f")
 _OPENCL_TARGET = "gfx1201"
 
 
-def module_for(path: files.PathLike, target: Target, flags: Sequence[str] = ()) -> Module:
-    """IR as it stands, or a source file compiled for `target`."""
-    return source_modules(path, [target], flags, lambda _: None)[0] if clang.language(path) else read_module(path)
+def read_module(
+    path: files.PathLike, target: Target | None = None, flags: Sequence[str] = (), *, loops: bool = False
+) -> Module:
+    """IR as it stands, or a source file that clang compiles with `flags`, for `target` or else for this machine.
+
+    With `loops`, none of the source's loops is unrolled.
+    """
+    if not clang.language(path):
+        return reader.read_module(path)
+    return source_modules(path, [target], flags, lambda _: None, clang.Stage.LOOPS if loops else clang.Stage.SCALAR)[0]
 
 
 def source_targets(path: files.PathLike, request: TargetRequest, flags: Sequence[str]) -> list[Target]:

@@ -15,10 +15,11 @@ from typing import Generic, TypeVar
 
 from costmodel.errors import InputError
 from costmodel.llvm import child, clang
+from costmodel.workflows.project import Input, is_project, read_project
 
 Result = TypeVar("Result")
-Work = Callable[[str, Callable[[str], None]], Result]
-"""Takes a path, and a function to warn with."""
+Work = Callable[[str, Sequence[str], Callable[[str], None]], Result]
+"""Takes a path, its own flags for clang, and a function to warn with."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,21 @@ class Outcome(Generic[Result]):
     warnings: tuple[str, ...] = ()
 
 
-def find_inputs(paths: Sequence[str]) -> list[str]:
-    """Each file once. A folder stands for the IR and source files below it, sorted, but for hidden ones."""
-    found: dict[str, str] = {}
+def find_inputs(paths: Sequence[str], *, own_machines: bool = True) -> list[Input]:
+    """Each file once. A folder stands for the IR and source files below it, sorted, but for hidden ones.
+
+    A compilation database stands for its files, each with the flags of its first entry.
+    """
+    found: dict[str, Input] = {}
     for path in paths:
         if path == "-":
             raise InputError("standard input cannot be one of several files; save it, or give it alone")
-        for each in _below(path) if os.path.isdir(path) else [path]:
-            found.setdefault(os.path.realpath(each), each)
+        if os.path.isdir(path):
+            inputs = list(map(Input, _below(path)))
+        else:
+            inputs = read_project(path, own_machines=own_machines) if is_project(path) else [Input(path)]
+        for each in inputs:
+            found.setdefault(os.path.realpath(each.path), each)
     if not found:
         raise InputError("this folder holds no .ll, .bc, .c, .cpp or .cl file", paths[0])
     return list(found.values())
@@ -52,7 +60,7 @@ def _below(folder: str) -> list[str]:
     return sorted([*paths, *(str(error.filename) for error in unreadable)])
 
 
-def survey(work: Work[Result], paths: Sequence[str]) -> Generator[Outcome[Result], None, None]:
+def survey(work: Work[Result], paths: Sequence[Input]) -> Generator[Outcome[Result], None, None]:
     """In the order of `paths`. `work` runs in other processes, so it and its result must pickle.
 
     A process that dies takes its pool with it. The first unfinished file is then tried alone, and the rest go on.
@@ -69,7 +77,9 @@ def survey(work: Work[Result], paths: Sequence[str]) -> Generator[Outcome[Result
             alone = False
         except BrokenProcessPool:
             if alone:
-                yield Outcome(batch[0], InputError("the work on this file was killed; is memory short?", batch[0]))
+                yield Outcome(
+                    batch[0].path, InputError("the work on this file was killed; is memory short?", batch[0].path)
+                )
                 done += 1
             alone = not alone
 
@@ -100,11 +110,12 @@ def _start_worker() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def _attempt(work: Work[Result], path: str) -> Outcome[Result]:
+def _attempt(work: Work[Result], given: Input) -> Outcome[Result]:
+    path = given.path
     warnings: list[str] = []
     result: Result | InputError
     try:
-        result = work(path, warnings.append)
+        result = work(path, given.flags, warnings.append)
     except InputError as error:
         result = error if error.path else InputError(error.message, path)
     except Exception as error:  # Even a bug of ours must not lose the other files.

@@ -17,17 +17,21 @@
 #include <unistd.h>
 
 enum { ARGUMENTS = 14, BYTES = 1 << 17, TRIALS = 4, ROUNDS = 41, FIRST_FAILED = 3 };
-#define PARAMETERS double, double, double, double, long, long, long, long, long, long, long, long, long, long, long, long, long, long
-#define CALL(type) \
-  ((type(*)(PARAMETERS))function)(2, 1, 2, 1, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13])
+#define SIX long, long, long, long, long, long
+#define FEW(type) ((type(*)(double, double, double, double, SIX))function)(2, 1, 2, 1, a[0], a[1], a[2], a[3], a[4], a[5])
+#define MANY(type)                                                                                                \
+  ((type(*)(double, double, double, double, SIX, SIX, long, long))function)(2, 1, 2, 1, a[0], a[1], a[2], a[3], a[4], \
+                                                                            a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12], a[13])
+#define CALL(type) (arguments <= 6 ? FEW(type) : MANY(type))
 
+static int arguments;
 static unsigned char *memory;
 static long a[ARGUMENTS];
 static size_t used;
 
 static void prepare(const char *kinds, long length, char fill, int trial) {
   uint64_t state = 88172645463325252ull + trial;
-  used = 0;
+  used = 0, arguments = strlen(kinds) - 1;
   for (int at = 0; kinds[at + 1]; at++) {
     a[at] = kinds[at + 1] == 'p' ? (long)(memory + used + BYTES / 4 + 320 * at) : length;
     used += kinds[at + 1] == 'p' ? BYTES : 0;
@@ -65,10 +69,10 @@ static uint64_t outcome(void *function, const char *kinds, long length, char fil
   return hash;
 }
 
-static double nanoseconds(void *function, char result, long calls) {
+static double nanoseconds(void *function, long calls) {
   struct timespec start, end;
   clock_gettime(CLOCK_MONOTONIC, &start);
-  for (long done = 0; done < calls; done++) call(function, result);
+  for (long done = 0; done < calls; done++) CALL(void);
   clock_gettime(CLOCK_MONOTONIC, &end);
   return ((end.tv_sec - start.tv_sec) * 1e9 + end.tv_nsec - start.tv_nsec) / calls;
 }
@@ -77,9 +81,9 @@ static double nanoseconds(void *function, char result, long calls) {
 static void time_both(void **functions, const char *kinds, long length, char fill) {
   double best[2] = {1e18, 1e18};
   prepare(kinds, length, fill, 0);
-  long calls = 1 + 1e5 / nanoseconds(functions[0], kinds[0], 20);
+  long calls = 1 + 1e5 / nanoseconds(functions[0], 20);
   for (int round = 0; round < 2 * ROUNDS; round++) {
-    double took = nanoseconds(functions[round % 2], kinds[0], calls);
+    double took = nanoseconds(functions[round % 2], calls);
     if (took < best[round % 2]) best[round % 2] = took;
   }
   printf(" %.2f %.2f", best[0], best[1]);

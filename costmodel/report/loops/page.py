@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from costmodel.ir.demangling import demangled
 from costmodel.report.document import Block, Heading, Report, Text
 from costmodel.report.loops.text import place_of, subject
 from costmodel.report.web.pictures import Chart, Charts, Point, Series
@@ -31,5 +32,5 @@ def _chart(review: LoopReview, loop: LoopDecision) -> Chart:
         curve = ((trips, cycles) for trips, cycles in loop.curve(name) if math.isfinite(cycles))
         points = [Point(trips, cycles, f"{name}: {cycles:,.0f} cycles for {trips:,}") for trips, cycles in curve]
         series += [Series(name, colour, points, "line")] if points else []
-    title = f"{subject(loop)} in {loop.function.name}, {place_of(loop)}, on {review.target.name}"
+    title = f"{subject(loop)} in {demangled(loop.function.name)}, {place_of(loop)}, on {review.target.name}"
     return Chart(title, "trips", "cycles", series, is_logarithmic=True)

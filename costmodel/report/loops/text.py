@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from costmodel.ir.demangling import demangled
 from costmodel.ir.locations import written_line
 from costmodel.ir.printer import print_function
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
@@ -16,6 +17,7 @@ from costmodel.vectorize.loop.decide import LeftAlone, LoopDecision
 from costmodel.vectorize.loop.plans import LLVM, SCALAR
 from costmodel.vectorize.loop.pricing import PricedPlan
 from costmodel.vectorize.loop.site import Cause
+from costmodel.workflows.baseline import Finding
 from costmodel.workflows.loops import LoopReview
 
 GAINS = Ranking("The largest gains", ("times as fast", "plan", "reduction", "function", "place"), "loops", False)
@@ -96,7 +98,7 @@ def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
             each = plan.cycles(trips) / trips
             rows.append([*row, f"{each:.3f}" if math.isfinite(each) else "invalid", plan.bound(trips)])
     blocks: list[Block] = [
-        Heading(f"{place_of(loop)}: {subject(loop)} in {loop.function.name}, on {review.target.name}"),
+        Heading(f"{place_of(loop)}: {subject(loop)} in {demangled(loop.function.name)}, on {review.target.name}"),
         Table(headers, rows),
         _verdict(loop),
     ]
@@ -142,7 +144,7 @@ def _left_alone(review: LoopReview, explain: bool) -> list[Block]:
     left = review.plans.left_alone
     is_brief = not explain and len(left) > 8
     listed = [each for each in left if not (is_brief and each.cause in _UNREMARKABLE)]
-    rows = [[place_of(each), each.function.name, left_alone_reason(review, each)] for each in listed]
+    rows = [[place_of(each), demangled(each.function.name), left_alone_reason(review, each)] for each in listed]
     counted = Counter(each.cause for each in left if is_brief and each.cause in _UNREMARKABLE)
     more = " and ".join(f"{count} {_UNREMARKABLE[cause]}" for cause, count in counted.items())
     blocks: list[Block] = [Heading("Loops left alone")] * bool(left)
@@ -181,9 +183,9 @@ def _across_targets(reviews: Sequence[LoopReview]) -> list[Block]:
     left: dict[tuple[str, str, str], list[str]] = {}
     for review in reviews:
         for each in (each for each in review.plans.left_alone if each.cause not in _UNREMARKABLE or not groups):
-            left.setdefault((place_of(each), each.function.name, left_alone_reason(review, each)), []).append(
-                review.target.name
-            )
+            left.setdefault(
+                (place_of(each), demangled(each.function.name), left_alone_reason(review, each)), []
+            ).append(review.target.name)
     listed = [
         [*key, "all" if len(set(names)) == len(reviews) else ", ".join(dict.fromkeys(names))]
         for key, names in left.items()
@@ -199,19 +201,24 @@ def gain_entries(reviews: Sequence[LoopReview]) -> list[Entry]:
             "cycles",
             review.target.name,
             round(loop.speedup, 2) * loop.is_rewritten,
-            (loop.choice, subject(loop), loop.function.name, place_of(loop)),
+            (loop.choice, subject(loop), demangled(loop.function.name), place_of(loop)),
         )
         for review in reviews
         for loop in review.plans.loops
     ]
 
 
-def check_failures(reviews: Sequence[LoopReview]) -> list[str]:
-    return [
-        f"{place_of(loop)}: {subject(loop)} in {loop.function.name}: on {review.target.name}, {loop.best} takes "
-        f"{_cycles(loop.plans[loop.best].cycles(loop.trip_count))} cycles for {loop.trip_count:,} trips, "
-        f"and LLVM's plan {_cycles(loop.plans[LLVM].cycles(loop.trip_count))}"
-        for review in reviews
-        for loop in review.plans.loops
-        if loop.best != LLVM
-    ]
+def check_failures(reviews: Sequence[LoopReview]) -> list[Finding]:
+    findings = []
+    for review in reviews:
+        for loop in (each for each in review.plans.loops if each.best != LLVM):
+            ours, theirs = (_cycles(loop.plans[name].cycles(loop.trip_count)) for name in (loop.best, LLVM))
+            message = (
+                f"{subject(loop)} in {demangled(loop.function.name)}: on {review.target.name}, {loop.best} takes "
+                f"{ours} cycles for {loop.trip_count:,} trips, and LLVM's plan {theirs}"
+            )
+            what = f"loop of {subject(loop)} on {review.target.name}"
+            finding = Finding.at(loop.header.instructions[0], "improvable-loop", message, what)
+            source = loop.source
+            findings.append(finding._replace(file=source.file, line=source.line, column=None) if source else finding)
+    return findings

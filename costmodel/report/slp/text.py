@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.demangling import demangled
+from costmodel.ir.locations import source_location
 from costmodel.ir.printer import print_instruction
 from costmodel.ir.values import Instruction
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
@@ -14,6 +15,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.vectorize.slp.forms import FORMS
 from costmodel.vectorize.slp.siblings import Siblings
 from costmodel.vectorize.slp.sites import Refusal, Site
+from costmodel.workflows.baseline import Finding
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
 
 _UNITS = {CostKind.CODE_SIZE: "instructions", CostKind.THROUGHPUT: "cycles", CostKind.LATENCY: "cycles of latency"}
@@ -85,7 +87,9 @@ def _condensed(sites: Sequence[SiteReview], kind: CostKind) -> Iterator[Block]:
     for (name, form), group in sorted(alike.items(), key=lambda pair: -len(pair[1])):
         longest, least = max(group, key=lambda site: site.lanes), min(site.lanes for site in group)
         lanes = str(least) if least == longest.lanes else f"{least} to {longest.lanes}"
-        rows.append([str(len(group)), name, lanes, form, f"{longest.root.block.function.name}, {longest.root.name}"])
+        rows.append(
+            [str(len(group)), name, lanes, form, f"{demangled(longest.root.block.function.name)}, {longest.root.name}"]
+        )
     yield Heading(f"Best as written, by {kind}")
     yield Table(["sites", "kind", "lanes", "form", "the longest"], rows)
     yield Text("--explain and --format json give each of these in full.")
@@ -116,25 +120,27 @@ def same_sites(reviews: Sequence[Review]) -> list[list[tuple[Review, SiteReview]
     return sorted(groups.values(), key=lambda rows: not any(site.decision.is_harmful for _, site in rows))
 
 
-def check_failures(reviews: Sequence[Review]) -> list[str]:
-    """A line in the manner of a compiler's for each site that is in a worse form than the best."""
-    lines = []
+def check_failures(reviews: Sequence[Review]) -> list[Finding]:
+    """One for each site that is in a worse form than the best."""
+    findings = []
     for review in reviews:
         for decision in (site.decision for site in review.improvable):
-            root, present, best = decision.site.root, decision.present, decision.forms[decision.best]
-            module, (was, now) = root.block.function.module, (number(decision.cost(e)) for e in (present, best))
-            line = written_line(module, root.line)
-            place = source_location(root) or (f"{module.path}:{line}" if line else module.path)
-            lines.append(
-                f"{place}: {decision.site.kind} {root.name} in {root.block.function.name} costs {was} "
+            site, present, best = decision.site, decision.present, decision.forms[decision.best]
+            was, now = (number(decision.cost(each)) for each in (present, best))
+            message = (
+                f"{site.kind} {site.root.name} in {demangled(site.root.block.function.name)} costs {was} "
                 f"as {present.form} on {review.target.name}, but {now} as {best.form} ({review.kind})"
             )
-    return lines
+            rule = "harmful-reduction" if decision.is_harmful else "improvable-reduction"
+            findings.append(
+                Finding.at(site.root, rule, message, f"{site.kind} on {review.target.name} by {review.kind}")
+            )
+    return findings
 
 
 def _place(root: Instruction) -> str:
     source = source_location(root)
-    return f"{root.block.function.name}, {root.name}" + (f" ({source})" if source else "")
+    return f"{demangled(root.block.function.name)}, {root.name}" + (f" ({source})" if source else "")
 
 
 def _title(review: SiteReview) -> str:

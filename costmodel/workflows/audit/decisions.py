@@ -107,7 +107,9 @@ def _optimized(functions: Sequence[str], target: Target) -> list[str | None]:
 
     def attempt(batch: Sequence[str]) -> list[str] | None:
         try:
-            found = standalone_functions(child.run("slp_jobs:optimized", joined(batch), target.llvm.machine, True))
+            found = standalone_functions(
+                child.run("pipeline_jobs:optimized", joined(batch), target.llvm.machine, True, True, False)
+            )
         except child.LlvmError:
             return None
         return [found[f"f{number}"] for number in range(len(batch))]

@@ -22,7 +22,7 @@ from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import generalisations
 from costmodel.vectorize.slp.decide import Decision, decide_sites
 from costmodel.vectorize.slp.find import find_sites
-from costmodel.workflows.sources import module_for
+from costmodel.workflows.sources import read_module
 from costmodel.workflows.tables.samples import numbers_near, operation_of, sample_types
 
 _LANES = (2, 4, 8, 16, 32, 64)
@@ -72,7 +72,7 @@ def diff_targets(
     Prices that merely follow from those, such as that of an idiom with an edited part, are not listed.
     """
     old, new = TargetTransformInfo(before), TargetTransformInfo(after)
-    modules = [module_for(path, after) for path in paths]
+    modules = [read_module(path, after) for path in paths]
     edited = dict.fromkeys(key for entry in _unshared_entries(before, after) for key in _sample_keys(entry))
     keys = [key for key in edited | dict.fromkeys(_unshared_rows(before, after)) if key_matches(key, only)]
     changes = [change for key in keys if (change := _price_change(old, new, key, kinds)).prices]

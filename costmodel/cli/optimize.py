@@ -1,0 +1,52 @@
+"""`costmodel optimize`: -O3, with our version of each function in which that is faster."""
+
+from __future__ import annotations
+
+import argparse
+from functools import cache
+
+from costmodel import files
+from costmodel.cli.inputs import add_input, positive, read_input
+from costmodel.cli.options import add_format, show, warn
+from costmodel.llvm.clang import Stage
+from costmodel.llvm.tools import find_tool
+from costmodel.report.optimize import optimize_report
+from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
+from costmodel.workflows.optimize.files import optimize_units
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = """examples:
+  costmodel optimize pixel.c -t x86 --emit pixel.ll -- -Iinclude
+  costmodel optimize dot.c -t neoverse-n2 --trip-count 64 --explain"""
+    add_input(parser)
+    parser.add_argument("--emit", metavar="OUT", help="write the module, ready for llc; - prints only that")
+    parser.add_argument(
+        "--trip-count", type=positive, metavar="N", help="the usual length of a loop that has no fixed one"
+    )
+    parser.add_argument("--explain", action="store_true", help="also list the functions that stay clang's, and why")
+    add_format(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    options.warn = cache(warn)
+    if options.emit is not None:
+        check_destination(options.emit)
+    units = read_input(options, Stage.LOOPS)
+    require_one_answer(units, needs="optimize")
+    if options.emit:
+        check_destination(options.emit, units)
+    if any("optnone" in function.attributes for unit in units for function in unit.functions):
+        options.warn("functions from clang -O0 are marked optnone, and stay as they are; add -O1 to lift that")
+    if not find_tool("llvm-mca"):
+        options.warn("llvm-mca is not installed, so the two versions of a function are compared by the tables")
+    result = optimize_units(units, options.trip_count, options.warn)
+    if options.emit:
+        emit_module(options.emit, result.text, units)
+    if not (options.emit and files.is_standard_output(options.emit)):
+        targets = [unit.target for unit in units]
+        show(
+            optimize_report(result, targets, options.trip_count, explain=options.explain, emitted=options.emit), options
+        )
+    return 0

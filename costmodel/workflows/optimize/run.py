@@ -1,0 +1,187 @@
+"""Compile each function that has a reduction both ways, and put ours into clang's module where it is faster.
+
+All else in that module stays clang's own, so a function that we cannot improve is never made worse.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from costmodel.errors import InputError
+from costmodel.ir import grafting
+from costmodel.ir.locations import source_location
+from costmodel.ir.values import Function, Module
+from costmodel.llvm import api, child
+from costmodel.tables.target import Target
+from costmodel.workflows.judge import SIZES, Speed, speeds
+from costmodel.workflows.optimize.candidates import Candidate, Change, candidates
+from costmodel.workflows.optimize.screening import may_gain
+
+_LEAST_GAIN = 1.1
+"""Below this, the error of llvm-mca's model could hide a loss."""
+
+_MOST_LOSS, _SLACK = 1.05, 1.0
+"""At no size may ours take more than this multiple of clang's cycles, and this many cycles more."""
+
+
+@dataclass(frozen=True)
+class FunctionOutcome:
+    name: str
+    target: Target
+    source: str | None
+    before: float | None = None
+    """The cycles of a call of clang's version; None where they were not measured."""
+    ours: float | None = None
+    """The same for our best version, if there is one."""
+    sites: list[Change] = field(default_factory=list)
+    reason: str = ""
+    """Why clang's version stays; empty if ours is kept."""
+
+    @property
+    def kept(self) -> str:
+        return "clang" if self.reason else "ours"
+
+    @property
+    def after(self) -> float | None:
+        return self.before if self.reason else self.ours
+
+    @property
+    def gain(self) -> float:
+        return self.before / self.after if self.before and self.after else 1.0
+
+
+@dataclass(frozen=True)
+class Optimization:
+    functions: list[FunctionOutcome]
+    """The largest gain first."""
+    text: str
+    """The finished module."""
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The compiler that we must beat, and that finishes our versions."""
+
+    compile: Callable[[], Module]
+    finish: Callable[[str], Module]
+
+
+NO_REDUCTION = "it has no reduction"
+
+
+def optimize_functions(
+    base: Module,
+    assigned: Sequence[tuple[Target, Sequence[Function]]],
+    rival: Rival,
+    *,
+    trip_count: int | None = None,
+    measure_all: bool = False,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Optimization:
+    """`base` has its loops as the user wrote them. Without `measure_all`, only what we change is measured."""
+    outcomes: list[FunctionOutcome] = []
+    donors: list[Function] = []
+    pool = ThreadPoolExecutor(child.core_count())
+    try:
+        theirs = pool.submit(rival.compile)
+        for target, functions in assigned:
+            contest = _Contest(base, target, rival, theirs, (trip_count,) if trip_count else SIZES, warn)
+            names = [each.name for each in functions if may_gain(each) and not _lacks_features(each, target)]
+            entries = []
+            try:
+                for candidate in candidates(base, names, target, trip_count, warn) if names else ():
+                    entries.append((candidate, pool.submit(contest.measured, candidate)))
+            except InputError as error:
+                warn(f"some of our versions are left out: {error.message}")
+            changed = {name for candidate, _ in entries for name in candidate.changes}
+            wanted = [each.name for each in functions if measure_all or each.name in changed]
+            before = speeds(theirs.result(), wanted, target, contest.sizes)
+            for function in functions:
+                if function.name in theirs.result().symbols and theirs.result().symbols[function.name].blocks:
+                    outcome, donor = contest.decide(
+                        function, before.get(function.name), entries, function.name in names
+                    )
+                    outcomes.append(outcome)
+                    donors += [donor] if donor else []
+        host = theirs.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    text = host.text
+    try:
+        text = api.normalise(grafting.grafted(host, base, donors)) if donors else text
+    except child.LlvmError as error:
+        warn(f"keeping all of clang's code: a bug in costmodel, LLVM rejects the merged module ({error})")
+        outcomes = [replace(each, reason=each.reason or "costmodel failed on it") for each in outcomes]
+    outcomes.sort(key=lambda each: -each.gain)
+    return Optimization(outcomes, text.partition("\n")[2] if text.startswith("; ModuleID") else text)
+
+
+def _lacks_features(function: Function, target: Target) -> bool:
+    """The nearest table may be of a machine with instructions that the function must not use."""
+    own = function.attributes.get("target-features")
+    needed = [feature for feature in target.llvm.features.split(",") if feature.startswith("+")]
+    return own is not None and not set(needed) <= set(own.split(","))
+
+
+def _declared_at(function: Function) -> str | None:
+    place = next(filter(None, map(source_location, function.instructions())), None)
+    return f"{place.file}:{place.line}" if place else None
+
+
+Measured = tuple[Module, Mapping[str, Speed]]
+
+
+@dataclass(frozen=True)
+class _Contest:
+    base: Module
+    target: Target
+    rival: Rival
+    theirs: Future[Module]
+    sizes: Sequence[int]
+    warn: Callable[[str], None]
+
+    def measured(self, candidate: Candidate) -> Measured | None:
+        try:
+            module = self.rival.finish(candidate.text)
+            return module, speeds(module, candidate.changes, self.target, self.sizes)
+        except InputError as error:
+            self.warn(f"some of our versions are left out: {error.message}")
+            return None
+
+    def decide(
+        self,
+        function: Function,
+        before: Speed | None,
+        entries: Sequence[tuple[Candidate, Future[Measured | None]]],
+        was_tried: bool,
+    ) -> tuple[FunctionOutcome, Function | None]:
+        name = function.name
+        outcome = FunctionOutcome(
+            name, self.target, _declared_at(function), before.typical if before and before.cycles else None
+        )
+        versions = []
+        for candidate, future in entries:
+            if before and (found := future.result()) and (speed := found[1].get(name)) and speed.cycles:
+                module = found[0]
+                reason = _shortfall(before, speed) or grafting.obstacle(name, module, self.base, self.theirs.result())
+                version = replace(outcome, ours=speed.typical, sites=candidate.changes[name], reason=reason)
+                versions.append((version, None if reason else module.symbols[name]))
+        if versions:
+            return min(versions, key=lambda pair: (bool(pair[0].reason), pair[0].ours))
+        if any(name in candidate.changes for candidate, _ in entries):
+            return replace(outcome, reason="the two versions could not be measured"), None
+        if may_gain(function) and not was_tried:
+            return replace(outcome, reason=f"it may not use all the features of {self.target.name}"), None
+        return replace(outcome, reason="no other plan or form is cheaper" if was_tried else NO_REDUCTION), None
+
+
+def _shortfall(before: Speed, after: Speed) -> str:
+    if not after.is_comparable(before):
+        return "the two versions differ in their calls or in loops of unknown length"
+    if before.typical < after.typical * _LEAST_GAIN:
+        return "ours is not clearly faster"
+    if any(now > was * _MOST_LOSS + _SLACK for was, now in zip(before.cycles, after.cycles, strict=True)):
+        return "ours is slower at some lengths"
+    return ""

@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from costmodel.llvm.driver import UnsuitableError, job_of
+
+FLAGS = ["-O3", "-march=x86-64-v3"]
+
+
+@pytest.fixture
+def cc(tmp_path):
+    (tmp_path / "log").touch()
+
+    def run(*command, **options):
+        environment = os.environ | {"COSTMODEL_CC_LOG": str(tmp_path / "log")} | options.pop("env", {})
+        launcher = [sys.executable, "-m", "costmodel", "cc"]
+        done = subprocess.run(
+            [*launcher, *command], cwd=tmp_path, env=environment, capture_output=True, text=True, **options
+        )
+        done.log = (tmp_path / "log").read_text()
+        return done
+
+    return run
+
+
+def test_the_object_is_faster_and_the_other_flags_are_honoured(cc, kernels, runs_right, llvm_tool, tmp_path):
+    (tmp_path / "flags").write_text('-g -fPIC -ffunction-sections -MD -MF "the deps.d" -Wmissing-prototypes')
+    done = cc(llvm_tool("clang"), *FLAGS, "@flags", "-c", "kernels.c")
+    assert (done.returncode, done.stderr.count("warning: no previous prototype")) == (0, 4)
+    assert "improved 2 of 2" in done.log
+    assert (tmp_path / "the deps.d").read_text().startswith("kernels.o: kernels.c")
+    code = tmp_path / "kernels.o"
+    listing = subprocess.run([llvm_tool("llvm-objdump"), "-dl", code], capture_output=True, text=True).stdout
+    assert all(word in listing for word in ("section .text.quotes", "kernels.c:7", "vmovmskps"))
+    assert subprocess.run([llvm_tool("llvm-dwarfdump"), "--verify", "--quiet", code]).returncode == 0
+    assert runs_right(code)
+
+
+def test_cxx_with_exceptions_and_templates(cc, llvm_tool, runs_right, tmp_path):
+    (tmp_path / "a.cpp").write_text("""
+        struct Guard { int *p; ~Guard() { ++*p; } };
+        void check(long n);
+        template <class T> __attribute__((noinline)) long count(const T *a, long n, int *left) {
+          Guard guard{left}; check(n); long s = 0;
+          for (long i = 0; i < n; i++) s += a[i] == 1;
+          return s;
+        }
+        __attribute__((noinline)) void check(long n) { if (n < 0) throw 1; }
+        int main(int argc, char **) {
+          static char a[999]; int left = 0;
+          for (int i = 0; i < 999; i++) a[i] = i % 3;
+          try { count(a, -argc, &left); } catch (int) { return count(a, 998 + argc, &left) != 333 || left != 2; }
+          return 1;
+        }""")
+    done = cc(llvm_tool("clang++"), *FLAGS, "-g", "-c", "a.cpp", "-o", "a.o")
+    assert "improved 1 of" in done.log
+    assert cc(llvm_tool("clang++"), "a.o", "-o", "a").returncode == 0
+    assert subprocess.run([tmp_path / "a"]).returncode == 0
+
+
+@pytest.mark.parametrize("failure", [{}, {"COSTMODEL_BACKEND_SECONDS": "never"}])
+def test_without_a_gain_the_object_is_clangs_own(cc, kernels, llvm_tool, tmp_path, failure):
+    if not failure:
+        kernels.write_text("void scale(int *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }")
+    command = [llvm_tool("clang"), *FLAGS, "-c", "kernels.c", "-o"]
+    done = cc(*command, "ours.o", env=failure)
+    subprocess.run([*command, "own.o"], cwd=tmp_path, check=True)
+    assert (done.returncode, done.stderr, "no reductions" in done.log) == (0, "", not failure)
+    assert (tmp_path / "ours.o").read_bytes() == (tmp_path / "own.o").read_bytes()
+
+
+def test_errors_and_streams_are_the_compilers(cc, kernels, llvm_tool, tmp_path):
+    kernels.write_text("int f(void) { return missing; }")
+    done = cc(llvm_tool("clang"), "-O3", "-c", "kernels.c")
+    assert (done.returncode, done.stderr.count("error: use of undeclared"), (tmp_path / "kernels.o").exists()) == (
+        1,
+        1,
+        False,
+    )
+    assert cc(llvm_tool("clang"), "-E", "-P", "-DA=7", "-", input="A").stdout.strip() == "7"
+    assert cc("sh", "-c", "exit 5").returncode == 5
+    assert cc("no-such-compiler", "-c", "a.c").returncode == 127
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("-O3", "does not stop at an object"),
+        ("-c", "not at -O2"),
+        ("-c -O3 -Os", "not at -O2"),
+        ("-c -O3 -flto=thin", "-flto"),
+        ("-c -O3 -fsanitize=undefined", "-fsanitize"),
+        ("-c -O3 --coverage", "coverage"),
+        ("-c -O3 -fno-vectorize", "vectorizer off"),
+        ("-c -O3 -emit-llvm", "machine code"),
+        ("-c -O3 -save-temps", "one source file"),
+        ("-S -O3 -o -", "stream"),
+    ],
+)
+def test_what_is_left_to_the_compiler(kernels, llvm_tool, flags, reason):
+    with pytest.raises(UnsuitableError, match=reason):
+        job_of([llvm_tool("clang"), *flags.split(), str(kernels)])
+
+
+def test_a_clang_of_another_version_is_left_alone(tmp_path):
+    (tmp_path / "clang").write_text("#!/bin/sh\necho 'clang version 17.0.6' >&2\n")
+    (tmp_path / "clang").chmod(0o755)
+    with pytest.raises(UnsuitableError, match="not clang 22"):
+        job_of([str(tmp_path / "clang"), "-O3", "-c", "a.c"])

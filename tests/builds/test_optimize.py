@@ -1,0 +1,108 @@
+import re
+import subprocess
+
+import pytest
+
+import costmodel
+from costmodel.analysis.typical import typical_run
+from costmodel.ir import grafting
+from costmodel.ir.reader import parse_module
+from costmodel.llvm.api import normalise
+from slp.writing import chain
+
+X86 = ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]
+
+
+def body(text, name):
+    return re.sub(r",? ![\w.]+ !\d+|#\d+", "", re.search(rf"(?ms)^define [^\n]*@{name}\(.*?^}}", text)[0])
+
+
+def test_each_function_keeps_the_faster_version(cli, kernels, runs_right, llvm_tool):
+    out = kernels.with_name("out.ll")
+    data = cli("optimize", kernels, "-t", "x86", "--emit", out, "--format", "json").json
+    found = {each["name"]: each for each in data["functions"]}
+    assert {name: each["kept"] for name, each in found.items()} == {
+        "quotes": "ours",
+        "over": "ours",
+        "scale": "clang",
+        "called": "clang",
+    }
+    gains = [each["before"] / each["after"] for each in data["functions"]]
+    assert gains == sorted(gains, reverse=True)
+    assert [(site["loop"], "kernels.c:7:" in site["source"]) for site in found["quotes"]["sites"]] == [(True, True)]
+    flags = ["-O3", "-gline-tables-only", "-fno-discard-value-names", "-S", "-emit-llvm", "-o-"]
+    own = subprocess.run([llvm_tool("clang"), *X86, *flags, kernels], capture_output=True, text=True).stdout
+    assert body(out.read_text(), "scale") == body(own, "scale")
+    subprocess.run([llvm_tool("llc"), "-O3", "-relocation-model=pic", out], check=True)
+    assert runs_right(out.with_suffix(".s"))
+
+
+def test_the_api_takes_c(kernels):
+    target = costmodel.load_target("neoverse-n2")
+    result = costmodel.optimize_module(costmodel.read_module(kernels, target, loops=True), target, trip_count=1000)
+    assert {each.name: each.kept for each in result.functions}["quotes"] == "ours"
+    assert costmodel.compile_module(costmodel.parse_module(result.text), target)
+
+
+def test_ir_that_names_no_machine_gets_the_targets(cli, tmp_path):
+    (tmp_path / "in.ll").write_text("; a comment\n" + chain("%new = add i32 %old, %x"))
+    text = cli("optimize", tmp_path / "in.ll", "-t", "x86", "--emit", "-").out
+    assert text.startswith("; a comment\n")
+    assert all(word in text for word in ('triple = "x86_64', '"target-cpu"="x86-64-v3"', "<8 x i32>"))
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("riscv", "the IR is for x86_64"), ("wormhole", "LLVM back end"), ("all", "one target")]
+)
+def test_refusals(cli, tmp_path, target, cause):
+    (tmp_path / "in.ll").write_text('target triple = "x86_64-linux-gnu"\ndefine void @f() {\nret void\n}')
+    outcome = cli("optimize", tmp_path / "in.ll", "-t", target)
+    assert (outcome.status, cause in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize("size", [3, 24, 100, 1027])
+def test_a_typical_run_gives_each_of_clangs_loops_its_share(kernels, llvm_tool, size):
+    flags = ["-O3", "-fno-discard-value-names", "-S", "-emit-llvm", "-o-"]
+    text = subprocess.run([llvm_tool("clang"), *X86, *flags, kernels], capture_output=True, text=True).stdout
+    function = parse_module(text).symbols["scale"]
+    run = typical_run(function, size)
+    stores = (each for each in function.instructions() if each.opcode == "store")
+    assert (sum(run.runs[each.block] * each.operands[0].type.lanes for each in stores), run.guessed) == (size, 0)
+
+
+MODULE = """@state = internal global i32 0
+@text = private unnamed_addr constant [2 x i8] c"a\\00"
+declare void @show(ptr)
+define internal i32 @helper(i32 noundef %x) noinline {
+  ret i32 %x
+}
+define i32 @f(i32 %x) {
+  %old = load i32, ptr @state, !range !0
+  call void @show(ptr @text)
+  %r = call i32 @helper(i32 %old)
+  ret i32 %r
+}
+!0 = !{i32 0, i32 9}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "obstacle"),
+    [
+        ("internal global i32 0", "internal global i1 false", "state"),
+        ("(i32 noundef %x) noinline", "(i32 %x) noinline", "helper"),
+        ("@f(i32 %x)", "@f(i32 %x.val)", "other arguments"),
+        ('c"a\\00"', 'c"b\\00"', ""),
+        ("i32 9}", "i32 7}", ""),
+    ],
+)
+def test_a_function_is_grafted_only_where_its_surroundings_are_the_same(old, new, obstacle):
+    base, host = parse_module(MODULE), parse_module(MODULE.replace(old, new))
+    donor = parse_module(grafting.isolated(base, ["f"]))
+    found = grafting.obstacle("f", donor, base, host)
+    assert obstacle in found if obstacle else not found
+    if not found:
+        merged = normalise(grafting.grafted(host, base, [donor.symbols["f"]]))
+        shown = re.search(r"call void @show\(ptr (\S+)\)", merged)[1]
+        assert f'{shown} = private unnamed_addr constant [2 x i8] c"a\\00"' in merged
+        assert ("i32 9}" in merged, "weak" in merged) == (True, False)

@@ -1,0 +1,169 @@
+"""What `costmodel cc` does for real builds on this machine, which must be x86-64 with AVX2.
+
+kernels   reduction kernels of libraries, built by clang -O3 and through `cc`, then run and timed
+projects  a make project and a CMake project, built through `cc`, pass their own tests
+time      how much longer a compilation takes
+
+python -m tools.bench.builds kernels --libraries held-out
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import geometric_mean
+
+from costmodel.ir.parser import parse_normalised
+from costmodel.tables.loading import load_target
+from costmodel.workflows.optimize.launcher import LOG_VARIABLE
+from tools.referees.libraries import Source, named, run, sources, unpack
+from tools.referees.llvm import referee
+from tools.referees.running import Outcome, compared, shared_library
+
+LAUNCHER = [sys.executable, "-m", "costmodel", "cc"]
+FLAGS = ["-O3", "-march=x86-64-v3"]
+NOISE = 1.05
+
+KERNELS = {
+    "x264": r"pixel_(sad|ssd|satd|sa8d|var|asd|vsad|ads|hadamard)|intra_sad|ssim_4x4|decimate_score|coeff_last",
+    "opus": r"xcorr|inner_prod|energy|sum_sqr|autocorr|celt_fir|LPC_analysis|gemm",
+    "libwebp": r"SSE|Mean16|Disto|SSIMGet|ExtraCost|VectorMismatch|ShannonEntropy",
+    "libgsm": r"Gsm_L",
+    "libvpx": r"vpx_(sad\d+x\d+_c|variance|mse|get.*(var|ss)|satd|sum_squares|int_pro|vector_var|avg_\dx|minmax)",
+    "ggml": r"vec_dot",
+    "speex": r"inner_prod|pitch_xcorr|autocorr|compute_rms|vq_nbest$",
+    "flac": r"autocorrelation|compute_best_predictor|compute_residual_from_qlp_coefficients(_wide)?$",
+    "openh264": r"SampleSad\d|VAACalc",
+    "libyuv": r"HammingDistance|SumSquareError",
+    "gsl": r"dot|asum|amax|stats_(\w+_)?(min|max|minmax|min_index|max_index)$",
+}
+"""Each library's pixel metrics, dot products and DSP sums, whether or not we change them."""
+
+
+def length(name: str) -> int:
+    """The value of every integer argument. It is a stride for a block of pixels, and a count for a vector."""
+    if re.search("vec_dot|Hamming|SumSquareError|AccumulateSSE|stats_|satd_c", name):
+        return 1024 if "stats_" not in name else 64
+    return 32 if re.search("FLAC|VAACalc", name) else 64
+
+
+def timed_kernels(source: Source, folder: Path) -> dict[str, tuple[Outcome, bool]]:
+    """Each with whether we changed it. Static ones are made global in the assembler, so that they can be called."""
+    module = parse_normalised(source.ir(load_target("x86-64-v3")))
+    kernels = [each for each in module.functions if re.search(KERNELS[source.library.name], each.name)]
+    if not kernels:
+        return {}
+    log, exported = folder / "log", folder / f"exported{source.path.suffix}"
+    log.write_text("")
+    local = [each.name for each in kernels if "internal" in each.keywords]
+    kernels = [each for each in kernels if "fastcc" not in each.keywords]
+    aliases = [f'__asm__(".globl {each.name}");' for each in kernels if each.name in local]
+    exported.write_text("\n".join([f'#include "{source.path}"', *aliases, ""]))
+    command = [
+        referee("clang").path,
+        *FLAGS,
+        "-fPIC",
+        "-fno-semantic-interposition",
+        "-w",
+        *source.flags,
+        "-c",
+        exported,
+    ]
+    run(*command, "-o", "before.o", folder=folder)
+    run("env", f"{LOG_VARIABLE}={log}", *LAUNCHER, *command, "-o", "after.o", folder=folder)
+    changed = set(re.findall(r"(\S+): [\d.]+ to ", log.read_text()))
+    libraries = [shared_library(folder / name) for name in ("before.o", "after.o")]
+    return {name: (each, name in changed) for name, each in compared(*libraries, kernels, length, timed=True).items()}
+
+
+def kernels(options: argparse.Namespace) -> None:
+    gains: dict[str, list[float]] = {}
+    changed, slower, different, unknown = [], 0, 0, 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for source in sources(named(options.libraries)):
+            for name, (outcome, is_changed) in timed_kernels(source, Path(scratch)).items():
+                different += outcome.verdict == "differs"
+                unknown += outcome.verdict != "differs" and not outcome.after
+                gain = outcome.before / outcome.after if outcome.after else 0
+                is_slower = is_changed and 0 < gain < 1 / NOISE
+                if options.show or is_slower or outcome.verdict == "differs":
+                    times = f"{outcome.before:.1f} to {outcome.after:.1f} ns, {gain:.2f}"
+                    print(f"  {source.name} {name}: {outcome.verdict}, {times}{', changed' * is_changed}", flush=True)
+                if gain:
+                    gains.setdefault(source.library.name, []).append(gain)
+                    changed += [gain] * is_changed
+                    slower += is_slower
+    for name, own in gains.items():
+        print(f"{name}: {len(own)} kernels, {geometric_mean(own):.2f} times as fast")
+    every = [gain for own in gains.values() for gain in own]
+    print(
+        f"all: {len(every)} kernels, {geometric_mean(every):.2f} times as fast; the {len(changed)} that changed, "
+        f"{geometric_mean(changed or [1]):.2f}; {slower} of those slower by over 5%; {different} with another result; "
+        f"{unknown} more could not be run"
+    )
+
+
+def projects(_: argparse.Namespace) -> None:
+    clang, jobs = referee("clang").path, f"-j{os.cpu_count()}"
+    configure = ["./configure", "--disable-shared", "--enable-fixed-point", "--disable-intrinsics", "--disable-doc"]
+    steps = {
+        "opus": [
+            [*configure, f"CC={' '.join(LAUNCHER)} {clang}", f"CFLAGS=-g {' '.join(FLAGS)}"],
+            ["make", jobs],
+            ["make", jobs, "check"],
+        ],
+        "libdeflate": [
+            [
+                *["cmake", "-B", "build", "-DLIBDEFLATE_BUILD_TESTS=ON", "-DCMAKE_BUILD_TYPE=Release"],
+                *[f"-DCMAKE_C_COMPILER={clang}", f"-DCMAKE_C_FLAGS={' '.join(FLAGS)}"],
+                f"-DCMAKE_C_COMPILER_LAUNCHER={';'.join(LAUNCHER)}",
+            ],
+            ["cmake", "--build", "build", jobs],
+            ["ctest", "--test-dir", "build", "--no-tests=error"],
+        ],
+    }
+    for package, commands in steps.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, log = unpack(package, Path(scratch)), Path(scratch, "log")
+            said = [run("env", f"{LOG_VARIABLE}={log}", *command, folder=folder) for command in commands][-1]
+            improved = sum(map(int, re.findall(r"improved (\d+)", log.read_text())))
+            failures = re.findall(r".*(?:kept clang's object|a bug in|left out).*", log.read_text())
+            summary = "; ".join(re.findall(r"(?m)^(?:# (?:PASS|FAIL):.*|\d+% tests passed.*)", said))
+            print(f"{package}: {improved} functions improved, {len(failures)} failures of ours; {summary}", flush=True)
+            print(*failures, sep="\n", end="\n" * bool(failures))
+
+
+def seconds(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True)
+    return time.perf_counter() - start
+
+
+def compile_time(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        log = os.environ[LOG_VARIABLE] = os.path.join(scratch, "log")
+        for source in sources(named(options.libraries)):
+            command = [referee("clang").path, *FLAGS, "-w", *source.flags, "-c", str(source.path), "-o", f"{log}.o"]
+            alone, ours = (min(seconds([*first, *command]) for _ in range(2)) for first in ([], LAUNCHER))
+            last = Path(log).read_text().splitlines()[-1].rpartition(": ")[2]
+            print(
+                f"{source.name}: {alone:.2f} s, then {ours:.2f} s, {ours / alone:.1f} times as long; {last}", flush=True
+            )
+
+
+def main() -> None:
+    parts = {"kernels": kernels, "projects": projects, "time": compile_time}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--libraries", default="tuning", help="tuning, held-out, or a comma list")
+    parser.add_argument("--show", action="store_true", help="list every kernel")
+    options = parser.parse_args()
+    parts[options.part](options)
+
+
+if __name__ == "__main__":
+    main()
