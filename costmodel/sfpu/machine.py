@@ -18,6 +18,7 @@ from costmodel.sfpu.program import (
     GENERAL_REGISTERS,
     LANES,
     ONE,
+    STILL_ADDRESS_MODES,
     TWICE_LANE_ID,
     WIDE_DATA,
     ZERO,
@@ -32,8 +33,6 @@ SCRATCH = BONUS + 1
 """No register of the chip: where the simulator works out a scheduled instruction."""
 
 _CONSTANTS = {8: 0x3F56594B, ZERO: 0, ONE: float_bits(1), **PRESETS}
-# Address modes that kernels use to leave the row counter alone.
-_STILL_ADDRESS_MODES = (0, 3, 7)
 # Above an address mode's step of ten bits: step the saved counter and go there; clear both; step and save.
 _FROM_SAVED, _CLEAR, _SAVE = 1 << 10, 1 << 11, 1 << 12
 # Dst keeps a 16-bit float's mantissa above its exponent. This is the mantissa's width.
@@ -90,6 +89,10 @@ class Dst:
         self._vectors[vector] = value
 
     @property
+    def written(self) -> list[int]:
+        return sorted(self._vectors)
+
+    @property
     def is_wide(self) -> bool:
         return self._kind == WIDE_DATA
 
@@ -101,7 +104,7 @@ class Dst:
         for number in (mode, *upper):
             if number in self._given_steps:
                 return self._given_steps[number]
-        if mode not in _STILL_ADDRESS_MODES:
+        if mode not in STILL_ADDRESS_MODES:
             raise NotModelled(
                 f"uses address mode {mode}, whose step is configured outside the listing; "
                 f"give it with --address-mode {mode}=ROWS"

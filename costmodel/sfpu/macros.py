@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from costmodel.sfpu import isa
-from costmodel.sfpu.isa.encoding import decode, from_arguments
+from costmodel.sfpu.isa.encoding import decode_instruction
 from costmodel.sfpu.isa.floating import INDIRECT_VD
 from costmodel.sfpu.isa.moves import LANE_CONFIGURATION, NO_BACKDOOR
 from costmodel.sfpu.program import BONUS, FIRST_TEMPLATE, Instruction, Node, executions
@@ -132,13 +132,8 @@ def _with(values: tuple[_T, ...], position: int, value: _T) -> tuple[_T, ...]:
 
 
 def _decoded(word: int | None, architecture: str) -> Instruction | None:
-    name, arguments = (word is not None and decode(word, architecture)) or ("", [])
-    if name not in isa.OPERATIONS:
-        return None
-    operation = isa.OPERATIONS[name]
-    mode = arguments[operation.macro.index("mode")] if "mode" in operation.macro else 0
-    instruction = from_arguments(name, operation.fields(operation.macro, mode), arguments)
-    return None if isa.problem_with(instruction, architecture) else instruction
+    instruction = None if word is None else decode_instruction(word, architecture)
+    return None if not instruction or isa.problem_with(instruction, architecture) else instruction
 
 
 def _overridden(template: Instruction, unit: str, bits: int, load: Instruction, misc: int) -> tuple[Instruction, int]:

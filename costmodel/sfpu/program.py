@@ -9,9 +9,12 @@ from costmodel.sfpu.formula import Formula
 LANES = 32
 ROW_LANES = 8
 TILE_ELEMENTS = 1024
+TILE_ROWS = 64
 DST_ROWS = 1024  # Half as many of WIDE_DATA.
 DST_ELEMENTS = 16 * DST_ROWS
 WIDE_DATA = "32-bit"
+STILL_ADDRESS_MODES = (0, 3, 7)
+"""Those that kernels use to leave the row counter alone."""
 STACK_ENTRIES = 8
 GENERAL_REGISTERS = range(8)
 ALL_REGISTERS = range(16)
@@ -29,6 +32,9 @@ FIRST_TEMPLATE = 12
 """An instruction with this VD, or a higher one, is normally stored for SFPLOADMACRO and not run."""
 BONUS = 16
 """The register that only instructions scheduled by SFPLOADMACRO can reach."""
+
+COUNTED = "ended by its counter"
+"""In the comment on a loop's first line, this says that lanes are meant to be active at its end."""
 
 Role = Literal["", "template", "timed", "backdoor", "settled"]
 """What an instruction's place in its program makes of it. `roles` works these out.

@@ -14,10 +14,7 @@ import numpy as np
 from costmodel.errors import InputError
 from costmodel.sfpu import isa
 from costmodel.sfpu.machine import Machine, Mask
-from costmodel.sfpu.program import Node, Note, Program, Repeat, executions
-
-COUNTED = "ended by its counter"
-"""In the comment on a loop's first line, this says that lanes are meant to be active at its end."""
+from costmodel.sfpu.program import COUNTED, Node, Note, Program, Repeat, executions
 
 _MORE_TRIPS = 64
 _RESULTS = re.compile(r"\bOut: L(\d)(?: to L(\d))?")
@@ -32,7 +29,8 @@ def drops_lanes(loop: Repeat, program: Program) -> bool:
             drops = False
         elif isa.sets_flags(each) and depth <= 0 and each.name != "SFPPOPC":
             drops = True
-    return drops and not loop.unrolled and COUNTED not in "".join(program.text.split("\n")[loop.line - 1 : loop.line])
+    remarks = [loop.comment, *program.text.split("\n")[loop.line - 1 : loop.line]]
+    return drops and not loop.unrolled and COUNTED not in "".join(remarks)
 
 
 def unfinished(program: Program, loop: Repeat, finished: Machine, run: Callable[[Program], Machine]) -> Note | None:

@@ -13,7 +13,7 @@ divergence:
   lanes: 32
   source-opcodes: [load, call]  # Each lane loads its own element of Dst.
 costs:
-  # The only memory is Dst. The compiler refuses pointers, so these are not measured.
+  # The only memory is Dst. An element of an array is a vector of it.
   - {op: load, cost: lanes, source: an SFPLOAD from Dst for each element}
   - {op: store, cost: lanes, source: an SFPSTORE to Dst for each element}
   - {op: address.offset, cost: 0, source: the immediate of SFPLOAD or SFPSTORE}
@@ -36,9 +36,4 @@ costs:
   - {op: fence, cost: invalid, source: no memory but Dst}
   - {op: alloca, cost: invalid, source: no stack}
   - {op: call, cost: invalid, source: no calls}
-  - {op: udiv, uniform: false, cost: invalid, source: no divider}
-  - {op: sdiv, uniform: false, cost: invalid, source: no divider}
-  - {op: urem, uniform: false, cost: invalid, source: no divider}
-  - {op: srem, uniform: false, cost: invalid, source: no divider}
-  - {op: fdiv, uniform: false, cost: invalid, source: no divider}
-  - {op: frem, cost: invalid, source: no divider}
+  - {op: frem, cost: invalid, source: the compiler has no expansion for it}

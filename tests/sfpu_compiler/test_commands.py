@@ -73,28 +73,29 @@ def test_the_input_is_not_overwritten(cli, ir):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("%r = load i32, ptr %p", "load (%r): the SFPU has no memory"),
+        ("%q = getelementptr i32, ptr %p, i32 %x\n%r = load i32, ptr %q", "all lanes share one address"),
         ("%r = call i32 @g(i32 %x)", "call to @g (%r): the SFPU has no calls"),
-        ("%w = sext i32 %x to i64\n%r = trunc i64 %w to i32", "sext (%w): the SFPU has no 64-bit values"),
         ("%w = sitofp i32 %x to double\n%r = fptosi double %w to i32", "sitofp (%w): the SFPU has no 64-bit values"),
-        ("%r = sdiv i32 %x, 3", "sdiv (%r): the SFPU has no division"),
-        ("%w = fdiv float %y, 3.0\n%r = bitcast float %w to i32", "fdiv (%w): the SFPU has no division"),
+        ("%w = frem float %y, 3.0\n%r = bitcast float %w to i32", "frem (%w): the SFPU has no"),
         (
-            "%w = call float @llvm.sqrt(float %y)\n%r = bitcast float %w to i32",
-            "@llvm.sqrt.f32 (%w): the SFPU has no such",
+            "%w = call float @llvm.sin(float %y)\n%r = bitcast float %w to i32",
+            "@llvm.sin.f32 (%w): the SFPU has no such",
         ),
     ],
 )
 def test_refusals_name_the_operation_and_its_line(cli, ir, line, message):
     path = ir(f"declare i32 @g(i32)\n\ndefine i32 @f(i32 %x, float %y, ptr %p) {{\n{line}\nret i32 %r\n}}\n")
     outcome = cli("sfpu", "compile", path)
-    assert outcome.status == 2 and outcome.err.startswith(f"{path}:4: error: cannot compile") and message in outcome.err
+    assert outcome.status == 2 and message in outcome.err
+    assert outcome.err.startswith(f"{path}:{4 + line.count('getelementptr')}: error: cannot compile")
 
 
 def test_a_refusal_in_c_names_the_line_of_the_source(cli, llvm_tool, tmp_path):
     llvm_tool("clang")
-    (path := tmp_path / "k.c").write_text("int f(int a, int b) {\n  a ^= 5;\n  return a / b;\n}\n")
-    assert cli("sfpu", "compile", path).err.startswith(f"{path}:3: error: cannot compile sdiv")
+    (path := tmp_path / "k.c").write_text(
+        "float f(float a, float b) {\n  a += 5;\n  return __builtin_fmodf(a, b);\n}\n"
+    )
+    assert cli("sfpu", "compile", path).err.startswith(f"{path}:3: error: cannot compile frem")
 
 
 def test_every_pass_can_be_printed(cli):
@@ -118,10 +119,10 @@ def test_the_shipped_rows_are_what_the_compiler_gives(target):
         ("add i32", 1, 1, 1),
         ("fmuladd float", 1, 1, 2),
         ("load v8i32", 8, 8, 8),
-        ("udiv i32", None, None, None),
+        ("frem float", None, None, None),
         ("add i64", None, None, None),
         ("fadd v2f64", None, None, None),
-        ("sqrt float", None, None, None),
+        ("sin float", None, None, None),
     ],
 )
 def test_prices_agree_with_the_instruction_set(cli, target, query, size, throughput, latency):
@@ -130,12 +131,12 @@ def test_prices_agree_with_the_instruction_set(cli, target, query, size, through
     assert (costs["code-size"], costs["throughput"], costs["latency"]) == (size, throughput, latency)
 
 
-def test_verify_shows_a_refusal_and_goes_on(cli):
+def test_verify_compiles_functions_that_load(cli):
     arguments = ["slp", EXAMPLES / "count_pairs.ll", "-t", "wormhole,blackhole", "--verify"]
     for report in cli(*arguments, "--format", "json").json:
         (reduction,) = report["reductions"]
-        assert reduction["choice"] == "scalar" and reduction["forms"]["scalar"]["measured"] is None
-    assert "no memory" in " ".join(cli(*arguments).out.split())
+        scalar = reduction["forms"]["scalar"]
+        assert reduction["choice"] == "scalar" and scalar["measured"]
 
 
 def test_compare_counts_real_code(cli, target):
@@ -145,7 +146,8 @@ def test_compare_counts_real_code(cli, target):
     assert forms["scalar"]["cost"] == pytest.approx(forms["scalar"]["measured"], rel=0.1)
 
 
-def test_measure_lists_a_refusal_among_other_targets(cli):
-    x86, sfpu = cli("measure", EXAMPLES / "count_pairs.ll", "-t", "x86,sfpu", "--format", "json").json
-    assert x86["functions"][0]["instructions"] and "no memory" in sfpu["functions"][0]["failure"]
-    assert cli("measure", EXAMPLES / "count_pairs.ll", "-t", "sfpu").status == 2
+def test_measure_lists_a_refusal_among_other_targets(cli, ir):
+    path = ir("define double @f(double %x) {\n%r = fadd double %x, %x\nret double %r\n}\n")
+    x86, sfpu = cli("measure", path, "-t", "x86,sfpu", "--format", "json").json
+    assert x86["functions"][0]["instructions"] and "no 64-bit" in sfpu["functions"][0]["failure"]
+    assert cli("measure", path, "-t", "sfpu").status == 2

@@ -141,7 +141,7 @@ def test_a_counter_picks_constants_from_an_array_for_nothing(from_c, target, fla
 
 def test_a_long_array_is_memory(from_c, target):
     module = from_c(f"int f(int x) {{ static const int c[] = {{{str(list(range(1025)))[1:-1]}}}; return c[x]; }}")
-    with pytest.raises(InputError, match="no memory"):
+    with pytest.raises(InputError, match="all lanes share one address"):
         compile_function(module.functions[0], target)
 
 

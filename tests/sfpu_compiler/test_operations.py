@@ -119,7 +119,7 @@ def fast_compares():
 
 def float_arithmetic():
     for op in ("fadd", "fsub", "fmul"):
-        for operands in ("%a, %b", "%a, 2.5", "0x3FB99999A0000000, %a"):
+        for operands in ("%a, %b", "%a, 2.5", "%a, 0.0", "1.0, %a", "0x3FB99999A0000000, %a"):
             yield function("float", f"%r = {op} T {operands}")
     for name in "floor ceil trunc round rint".split():
         yield function("float", call(name, "T %a"))

@@ -7,6 +7,7 @@ The two examples are read from their checked-in IR. The other kernels and the ra
 
 import argparse
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
 from costmodel.workflows.compare.kernels import make_kernel
 from costmodel.workflows.compare.run import compare_forms
+from costmodel.workflows.listings import count_listing
+from costmodel.workflows.sfpu_kernels import Request, compile_to_kernel, find_lane_function
 from tools.referees.random_lane_functions import MAX_TRIPS, PRELUDE, random_function
 from tools.referees.sfpu import on_host, on_simulator, random_words
 
@@ -73,12 +76,29 @@ def figures():
     kernels = [
         (f"{name}.c", trips, read_module(EXAMPLES / f"{name}.ll")) for name, trips in (("gcd", 31), ("mandelbrot", 64))
     ]
-    kernels += [(name, trips, from_c(source)) for name, (trips, source) in OTHERS.items()]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (trips, source) in OTHERS.items():
+            (path := Path(folder, "other.c")).write_text(source)
+            kernels.append((name, trips, find_lane_function(Request(str(path)), Chip(TARGETS[0])).module))
     rows = [
         [name, *(cycles_an_iteration(module.functions[0], target, trips) for target in TARGETS)]
         for name, trips, module in kernels
     ]
-    print(tabulate(rows, ["cycles an iteration", *(target.name for target in TARGETS)], "pipe"))
+    in_sfpi = (count_listing(EXAMPLES / "mandelbrot-sfpi.h", target) for target in TARGETS)
+    rows.append(["mandelbrot-sfpi.h", *(counted.loops[1].cycles for counted in in_sfpi)])
+    print(tabulate(rows, ["cycles an iteration", *(target.name for target in TARGETS)], "pipe"), end="\n\n")
+
+
+def whole_kernels():
+    def cycles(target, name, dst_format, scalars):
+        request = Request(str(EXAMPLES / "activations.c"), name)
+        counted = compile_to_kernel(request, Chip(target), Options(), name, dst_format, scalars).count
+        assert not counted.hazards
+        return counted.loops[0].cycles
+
+    kernels = [("leaky_relu", "fp32", ["slope"]), ("exp_bf16", "bf16", []), ("softsign", "fp32", [])]
+    rows = [[f"{each[0]}, {each[1]}", *(cycles(target, *each) for target in TARGETS)] for each in kernels]
+    print(tabulate(rows, ["cycles a row", *(target.name for target in TARGETS)], "pipe"), end="\n\n")
 
 
 def prices():
@@ -126,6 +146,7 @@ def main():
     parser.add_argument("--first-seed", type=int, default=100_000, metavar="S")
     options = parser.parse_args()
     figures()
+    whole_kernels()
     prices()
     return bool(options.random and agreement(range(options.first_seed, options.first_seed + options.random)))
 

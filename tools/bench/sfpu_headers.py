@@ -27,6 +27,7 @@ from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED
 from costmodel.sfpu.program import executions
 from costmodel.sfpu.run import run
 from costmodel.tables.loading import load_target
+from costmodel.workflows.listings import read_program
 from tools.referees import ttnn
 
 RATE = re.compile(r"(\d+) cycles? per input row")
@@ -51,12 +52,12 @@ def guess(kernel, name):
     return 8 if "iterations" in name.lower() else 0
 
 
-def read(kernel, chip, given=None, search=()):
+def read(kernel, chip, given=None):
     definitions, waiting, first = dict(given or {}), initializers(kernel), []
     while True:
         try:
             program = read_listing(
-                kernel.path, chip.architecture, definitions, [*first, f"{kernel.name}:{kernel.line}"], (), search
+                kernel.path, chip.architecture, definitions, [*first, f"{kernel.name}:{kernel.line}"]
             )
             if not (waiting and any("nothing here sets" in note.message for note in program.warnings)):
                 return program
@@ -71,16 +72,11 @@ def read(kernel, chip, given=None, search=()):
 
 
 def coverage(chip, verbose):
-    outcomes, search = Counter(), ttnn.search_path(chip.name)[:4]
+    outcomes = Counter()
     for path in ttnn.headers(chip.name):
         for kernel in ttnn.functions(path) if re.search("TTI?_SFP", path.read_text()) else ():
             try:
-                try:
-                    program = read(kernel, chip)
-                except InputError as error:
-                    if SFPI_IS_NEEDED in error.message:
-                        raise
-                    program = read(kernel, chip, search=search)
+                program = read(kernel, chip)
                 notes = count(program, chip).hazards
                 outcome = "with a hazard" if notes else "counted"
                 details = [f"line {note.line}: {note.message}" for note in (*notes[:1], *program.warnings[:1])]
@@ -182,7 +178,7 @@ def values(kernel, chip, given):
     for extra in ({}, {"DISABLE_SFPLOADMACRO": 1}):
         names, definitions = [*initializers(kernel)[:1], kernel.name], given | extra | {"APPROXIMATION_MODE": 0}
         try:
-            program = read_listing(kernel.path, chip.architecture, definitions, names)
+            program = read_program(kernel.path, chip, definitions, names)
             results.append(run(program, chip, inputs, address_steps={6: 2}, dst_format=form).dst[start : start + 256])
         except InputError as error:
             results.append("not run: " + error.message.removeprefix("cannot run this: ")[:50])

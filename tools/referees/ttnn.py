@@ -44,13 +44,6 @@ def folders(chip):
     return [root() / f"hw/ckernels/{name}/metal/llk_api/llk_sfpu", root() / f"tt-llk/tt_llk_{name}/common/inc/sfpu"]
 
 
-def search_path(chip):
-    """What a kernel author would give with -I."""
-    metal, llk = folders(chip)
-    others = [llk.parent, llk.parents[2] / "llk_lib", root() / "tt-llk/common", root() / "hw/inc"]
-    return [str(each) for each in (metal, llk, *others, root() / "hw/inc/internal/tt-1xx" / chip)]
-
-
 def header(chip, name):
     return next(path for folder in folders(chip) if (path := folder / f"ckernel_sfpu_{name}.h").exists())
 

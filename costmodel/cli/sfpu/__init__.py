@@ -7,9 +7,10 @@ import importlib
 
 # Each name with its summary. The `configure` of the module of that name sets it up.
 SUBCOMMANDS = {
-    "compile": "compile one lane's function from LLVM IR to a listing",
+    "compile": "compile one lane's function to a listing, or to a whole kernel",
     "count": "count a listing's instructions and cycles, and find its hazards",
     "run": "simulate a listing",
+    "accuracy": "measure the error of a kernel of one float, in ULPs",
     "project": "project a listing's time on a chip",
     "render": "draw the Mandelbrot set by simulating a kernel",
 }

@@ -13,33 +13,31 @@ from costmodel.cli.sfpu import options as shared
 from costmodel.errors import InputError, did_you_mean, excerpt
 
 
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.rpartition("=")
-    if not (name and equals and value):
-        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {excerpt(text)}")
-    return name, value
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = """examples:
   costmodel sfpu compile examples/sfpu/mandelbrot.ll -o mandelbrot.sfpu
   costmodel sfpu compile examples/sfpu/gcd.ll --max-trips 31 -t all
+  costmodel sfpu compile examples/sfpu/activations.c --function leaky_relu --kernel --scalar slope -o relu.h
   costmodel sfpu compile kernel.ll --function step --arg n=8 --print-after lower,allocate"""
-    parser.add_argument("file", metavar="FILE", help="LLVM IR (.ll, .bc or -), or C with flags for clang after --")
+    parser.add_argument(
+        "file", metavar="FILE", help="LLVM IR (.ll, .bc or -), a header in SFPI C++, or C with flags for clang after --"
+    )
     parser.add_argument("--function", metavar="NAME", help="which to compile, if the file defines several")
     shared.add_chips(parser)
+    shared.add_definitions(parser)
     add_pipeline(parser)
     parser.add_argument("-o", "--output", metavar="LISTING", help="write the listing here; - prints it alone")
+    shared.add_compiler_inputs(parser)
     parser.add_argument(
-        "--max-trips", type=shared.positive, metavar="N", help="how often to run each loop that no counter ends"
+        "--kernel",
+        action="store_true",
+        help="write a header for tt-metal: an init function, and the loop over Dst's rows",
     )
     parser.add_argument(
-        "--arg",
-        action="append",
-        type=_assignment,
-        default=[],
-        metavar="NAME=VALUE",
-        help="the value of an argument that all lanes share, by name or position; it then takes no register",
+        "--dst-format", choices=("fp32", "bf16", "int32"), help="what a kernel finds in Dst (default: fp32 or int32)"
+    )
+    parser.add_argument(
+        "--scalar", action="append", default=[], metavar="NAME", help="an argument that a kernel is given at run time"
     )
     parser.add_argument("--no-spill", action="store_true", help="fail, rather than use Dst, if registers run out")
     parser.add_argument("--macros", action="store_true", help="write TTI_ macros, not assembly")
@@ -54,20 +52,33 @@ def run(options: argparse.Namespace) -> int:
     from costmodel.report.render import printable
     from costmodel.report.sfpu.compile import compile_section
     from costmodel.sfpu.compiler import PASSES, Options
-    from costmodel.sfpu.compiler.listings import compile_listing
-    from costmodel.workflows.inputs import only_function
+    from costmodel.workflows.sfpu_kernels import Request, compile_to_kernel, compile_to_listing
 
+    if (options.dst_format or options.scalar) and not options.kernel:
+        raise InputError("--dst-format and --scalar describe a whole kernel; add --kernel")
     passes = [name.strip() for listed in options.print_after for name in listed.split(",")]
     for name in set(passes) - {"all", *PASSES}:
         hint = did_you_mean(name, PASSES) or f"; the passes are {', '.join(PASSES)}"
         raise InputError(f"there is no pass {excerpt(name)}{hint}")
     chips = [shared.only_chip(options, "-o")] if options.output else shared.chips(options)
-    function = only_function(options.file, options.function, chips[0].target, options.clang_flags, pipeline(options))
+    request = Request(
+        options.file,
+        options.function,
+        dict(options.definitions),
+        options.search,
+        options.clang_flags,
+        pipeline(options),
+    )
     settings = Options(
         dict(options.arg), options.max_trips, not options.no_spill, print_after=PASSES if "all" in passes else passes
     )
     path = "<listing>" if options.output in (None, "-") else options.output
-    listings = [compile_listing(function, chip.target, settings, path, macros=options.macros) for chip in chips]
+    listings = [
+        compile_to_kernel(request, chip, settings, path, options.dst_format, options.scalar)
+        if options.kernel
+        else compile_to_listing(request, chip, settings, path, macros=options.macros)
+        for chip in chips
+    ]
     for listing in listings:
         for name, text in listing.compilation.dumps.items():
             print(f"; after {name}", *map(printable, text.splitlines()), sep="\n", file=sys.stderr)

@@ -61,6 +61,8 @@ def run(options: argparse.Namespace) -> int:
 def _fix(options: argparse.Namespace, output: str) -> int:
     chip = shared.only_chip(options, "--fix")
     original = shared.parse(shared.listing_text(options), chip, options)
+    if original.estimated:
+        raise InputError("--fix is for macros and assembly; in SFPI C++ the compiler places the SFPNOPs", original.path)
     shared.show_warnings(original)
     fix = fix_listing(original, chip, lambda text: shared.parse(text, chip, options))
     if not fix.edited:

@@ -16,9 +16,10 @@ from costmodel.report.render import printable
 from costmodel.report.sfpu.listings import Section
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import Count
-from costmodel.sfpu.listing import LISTING_BYTES, Definitions, parse_listing
+from costmodel.sfpu.listing import LISTING_BYTES, Definitions
 from costmodel.sfpu.program import RUN_LIMIT, Note, Program
 from costmodel.tables.selection import TargetRequest
+from costmodel.workflows.listings import parse_program
 
 
 def positive(text: str) -> int:
@@ -44,16 +45,7 @@ def _folder(text: str) -> str:
     return text
 
 
-def add_search(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-I", dest="search", action="append", type=_folder, default=[], metavar="DIR", help="where #include looks"
-    )
-
-
-def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
-    """The listing, which is returned, and the options for reading it."""
-    listing = parser.add_argument("listing", metavar="LISTING", help="assembly or TTI_ macros; - for standard input")
-    add_chips(parser)
+def add_definitions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-D",
         dest="definitions",
@@ -64,17 +56,74 @@ def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
         help="give a value to a name, or to a parameter of the kernel",
     )
     parser.add_argument(
+        "-I", dest="search", action="append", type=_folder, default=[], metavar="DIR", help="where #include looks"
+    )
+
+
+def add_listing(parser: argparse.ArgumentParser) -> argparse.Action:
+    """The listing, which is returned, and the options for reading it."""
+    listing = parser.add_argument(
+        "listing", metavar="LISTING", help="assembly, TTI_ macros or SFPI C++; - for standard input"
+    )
+    add_chips(parser)
+    add_definitions(parser)
+    parser.add_argument(
         "--function",
         action="append",
         default=[],
         metavar="NAME",
         help="the kernel in a header; repeat it to run several",
     )
-    add_search(parser)
     parser.add_argument("--include", action="append", default=[], metavar="HEADER", help="read its definitions first")
     parser.add_argument("--check", action="store_true", help="exit with 1 if there is a hazard")
     add_format(parser)
     return listing
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.rpartition("=")
+    if not (name and equals and value):
+        raise argparse.ArgumentTypeError(f"write NAME=VALUE, not {excerpt(text)}")
+    return name, value
+
+
+def add_compiler_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--max-trips", type=positive, metavar="N", help="how often to run each loop that no counter ends"
+    )
+    parser.add_argument(
+        "--arg",
+        action="append",
+        type=_assignment,
+        default=[],
+        metavar="NAME=VALUE",
+        help="the value of an argument that all lanes share, by name or position; it then takes no register",
+    )
+
+
+def _address_step(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([0-7])=(-?\d{1,4})", text)):
+        raise argparse.ArgumentTypeError(f"write MODE=ROWS, as in 6=2, not {excerpt(text)}")
+    return int(match[1]), int(match[2])
+
+
+def add_address_modes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--address-mode",
+        action="append",
+        type=_address_step,
+        default=[],
+        metavar="MODE=ROWS",
+        help="how far loads and stores with this address mode move Dst's row counter",
+    )
+
+
+def check_picture_path(path: str) -> None:
+    """Before a simulation, which may be long."""
+    if path == "-":
+        raise InputError("the report goes to standard output; name a file for the picture")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise InputError("cannot write the picture: its folder does not exist", path)
 
 
 def add_run_limit(parser: argparse.ArgumentParser) -> None:
@@ -111,7 +160,7 @@ def listing_text(options: argparse.Namespace) -> str:
 def parse(text: str, chip: Chip, options: argparse.Namespace, extra: Definitions | None = None) -> Program:
     definitions = {**dict(options.definitions), **(extra or {})}
     name = files.display_name(options.listing)
-    return parse_listing(text, chip.architecture, definitions, options.function, name, options.include, options.search)
+    return parse_program(text, chip, definitions, options.function, name, options.include, options.search)
 
 
 def show_warnings(program: Program, notes: Sequence[Note] | None = None) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 
 from costmodel import files
 from costmodel.cli.progress import simulation_bar
@@ -49,10 +48,7 @@ def run(options: argparse.Namespace) -> int:
 
     (width, height), (left, right, bottom, top) = options.size, options.region
     view = View(width, height, options.iterations, left, right, bottom, top, options.coordinates == "lane-id")
-    if options.output == "-":
-        raise InputError("the report goes to standard output; name a file for the picture")
-    if not os.path.isdir(os.path.dirname(options.output) or "."):
-        raise InputError("cannot write the picture: its folder does not exist", options.output)
+    shared.check_picture_path(options.output)
     if view.definitions.keys() & dict(options.definitions):
         raise InputError(f"set {' and '.join(view.definitions)} with --iterations and --coordinates, not with -D")
     chip = shared.only_chip(options, "render")

@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import re
 
 from costmodel.cli.options import warn
 from costmodel.cli.progress import simulation_bar
 from costmodel.cli.sfpu import options as shared
-from costmodel.errors import InputError, excerpt
+from costmodel.errors import InputError
 from costmodel.report.sfpu.listings import NUMBER_STYLES, count_section, joined, outputs_section
 from costmodel.sfpu.count import count
 from costmodel.sfpu.inputs import Inputs, read_inputs
 from costmodel.sfpu.isa.dst import DST_FORMATS
-
-
-def _address_step(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([0-7])=(-?\d{1,4})", text)):
-        raise argparse.ArgumentTypeError(f"write MODE=ROWS, as in 6=2, not {excerpt(text)}")
-    return int(match[1]), int(match[2])
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,14 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--registers", metavar="IN.json", help='the start, as {"L0": [32 words], ..., "Dst": [words]} (default: zeros)'
     )
     parser.add_argument("--show", choices=NUMBER_STYLES, default="int", help="how text shows a word (default: int)")
-    parser.add_argument(
-        "--address-mode",
-        action="append",
-        type=_address_step,
-        default=[],
-        metavar="MODE=ROWS",
-        help="how far loads and stores with this address mode move Dst's row counter",
-    )
+    shared.add_address_modes(parser)
     parser.add_argument(
         "--dst-format",
         choices=DST_FORMATS,

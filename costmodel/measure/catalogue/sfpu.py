@@ -9,7 +9,7 @@ from costmodel.measure.catalogue.common import Rows
 from costmodel.measure.probes.sfpu import has_probe
 from costmodel.tables.operations import Operation, parse_operation
 
-_REFUSED = "udiv sdiv urem srem fdiv frem sqrt sin cos exp exp2 log log2 log10 pow".split()
+_REFUSED = "frem sin cos exp exp2 log log2 log10 pow".split()
 _ACROSS = ("reduce.", "packed.", "bitcast", "zext(", "sext(")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.report.document import Block, Code, Text
+from costmodel.report.document import Block, Code, Text, json_number, number
 from costmodel.report.sfpu.listings import Section, count_section, joined
 from costmodel.sfpu.compiler.listings import Listing, describe
 
@@ -19,7 +19,18 @@ def compile_section(listing: Listing, *, shown: bool) -> Section:
         "spill_vectors": compilation.spill_vectors,
         "listing": listing.program.text,
     }
-    blocks: list[Block] = [
-        Code(listing.program.text.rstrip(), "asm") if shown else Text(" ".join(describe(compilation)))
-    ]
+    summary = " ".join(describe(compilation))
+    if kernel := listing.kernel:
+        cycles = listing.count.loops[0].cycles
+        data |= {
+            "result": [],
+            "arguments": {},
+            "functions": list(kernel.functions),
+            "cycles_a_row": json_number(cycles),
+        }
+        summary = (
+            f"{number(cycles)} cycles a row. Call {kernel.functions[0]}, then {kernel.functions[1]} for each face."
+        )
+    code = [Code(listing.program.text.rstrip(), "cpp" if kernel else "asm")] * shown
+    blocks: list[Block] = [*[Text(summary)] * bool(kernel or not shown), *code]
     return joined(count_section(listing.count, listing.program, lines=False), Section(data, blocks))

@@ -37,9 +37,11 @@ def schedule_section(slots: Sequence[Slot], counted: Count) -> Section:
     columns = [*UNITS, *["other"] * any("other" in row for row in cells)]
     rows: list[list[Cell]] = [
         [slot.cycle, line or "", *(row.get(column, "") for column in columns)]
-        + [Marked("hazard", "bad") if slot.has_hazard else ""] * any(each.has_hazard for each in slots)
         for slot, line, row in zip(slots, lines, cells, strict=True)
     ]
+    if any(slot.has_hazard for slot in slots):
+        for slot, row in zip(slots, rows, strict=True):
+            row.append(Marked("hazard", "bad") if slot.has_hazard else "")
     notes = ["[...] was scheduled by SFPLOADMACRO."] * any(work.is_scheduled for slot in slots for work in slot.work)
     if len(slots) < counted.cycles:
         notes.append(f"These are the first {len(slots):,} cycles; --cycles draws more.")

@@ -117,6 +117,8 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "fadd": _on_floats(operator.add),
     "fmul": _on_floats(operator.mul),
     "fdiv": _on_floats(_float_quotient),
+    "fdiff": _on_floats(operator.sub),
+    "sqrt": _on_floats(lambda a: math.sqrt(a) if a >= 0 else math.nan),
     "fmuladd": _on_floats(lambda a, b, c: a * b + c),
     "copysign": lambda a, b: a & MAX | b & MIN,
     "flt": lambda a, b: as_float(a) < as_float(b),
@@ -181,6 +183,10 @@ def _with_constant(make: Make, op: str, a: Node, number: int, detail: int) -> No
         return number
     if op == "differ":
         return make("not", a)
+    if op == "fdiff" and not number:
+        return a
+    if op == "shl" and a.op == "lshr" and a.operands[1].value == number and number in range(32):
+        return make("and", a.operands[0], -1 << number)
     if op == "sub":
         return make("add", a, -number, detail=detail & NO_SIGNED_WRAP if number != MIN else 0)
     if op == "and" and number > 0 and not number & (number + 1) and a.low >= 0 and a.high <= number:

@@ -2,7 +2,8 @@
 
 Copies are coalesced, the most often run first: all that can be, or if that cannot be coloured, those that are safe.
 If neither works, values are spilled. A constant or an argument in Dst is loaded again where it is needed; anything
-else is stored to Dst, from its last vector downwards.
+else is stored to Dst, from the last vector that we may use downwards. Its address counts from the row counter, so a
+value that lives while that moves stays in a register.
 """
 
 from __future__ import annotations
@@ -12,8 +13,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from costmodel.sfpu.compiler.code import CONST, END, FIRST_VIRTUAL, REPEAT, Code, Step, is_variable, liveness, weights
-from costmodel.sfpu.compiler.convention import DST_VECTORS, REGISTERS
-from costmodel.sfpu.compiler.emit import RAW
+from costmodel.sfpu.compiler.convention import REGISTERS
+from costmodel.sfpu.compiler.memory import DST_VECTORS
+from costmodel.sfpu.isa.dst import RAW
 
 _FIRST_SLOT = 2 * DST_VECTORS
 """Until they are packed, spilled values have addresses beyond Dst."""
@@ -45,8 +47,11 @@ class _Interference:
         self.copies: Counter[tuple[int, int]] = Counter()
         self.costs: Counter[int] = Counter()
         self.nearby = _nearby(steps)
+        self.across_rows: set[int] = set()
         for (step, times), live in zip(weights(steps), liveness(steps).after, strict=True):
             writes = step.writes
+            if step.moves_counter:
+                self.across_rows |= live
             for register in (*step.reads, *writes):
                 self.costs[register] += times
             if step.is_copy and is_variable(step.vc):
@@ -146,8 +151,9 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
     while True:
         interference = _Interference(steps)
         sources = _reloadable(steps, first_reload)
+        stuck = interference.across_rows.difference(sources).union(range(first_reload, len(code.names)))
         costs = {
-            register: 1e30 if register >= first_reload else cost / 4 if register in sources else float(cost)
+            register: 1e30 if register in stuck else cost / 4 if register in sources else float(cost)
             for register, cost in interference.costs.items()
         }
         for cautious in (False, True):
@@ -159,7 +165,7 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
                 if vectors > free_vectors:
                     raise _crowded(code, code.steps)
                 return replace(code, steps=steps, spilled=tuple(dict.fromkeys(spilled)), spill_vectors=vectors)
-        groups = _victims(colouring, interference, first_reload)
+        groups = _victims(colouring, interference, stuck)
         again = [register for group in groups for register in group if register in sources]
         stored = [group for group in groups if not any(register in sources for register in group)]
         if not groups or (stored and not may_spill and not (again := again or list(sources))):
@@ -169,20 +175,24 @@ def allocate(code: Code, *, may_spill: bool, free_vectors: int) -> Code:
         steps = _spilled(code, steps, {register: sources[register] for register in again}, slots)
 
 
+def _is_ours(step: Step, *names: str) -> bool:
+    return step.name in names and not step.is_effect
+
+
 def _reloadable(steps: list[Step], first_reload: int) -> dict[int, Step]:
     """Registers that only ever hold one constant or argument. A spilled value will not do: it may be stored anew."""
     written = Counter(register for step in steps for register in step.writes)
-    fixed = (step for step in steps if step.name == CONST or (step.name == "SFPLOAD" and step.imm < _FIRST_SLOT))
+    fixed = (step for step in steps if step.name == CONST or (_is_ours(step, "SFPLOAD") and step.imm < _FIRST_SLOT))
     return {step.vd: step for step in fixed if written[step.vd] == 1 and FIRST_VIRTUAL <= step.vd < first_reload}
 
 
-def _victims(colouring: _Colouring, interference: _Interference, first_reload: int) -> list[list[int]]:
-    """Spilling a reloaded value gains nothing, so its longest-lived neighbour goes instead."""
-    groups = [[each for each in group if each < first_reload] for group in colouring.members(colouring.uncoloured)]
+def _victims(colouring: _Colouring, interference: _Interference, stuck: set[int]) -> list[list[int]]:
+    """For a value that is `stuck` in a register, its longest-lived neighbour goes instead."""
+    groups = [[each for each in group if each not in stuck] for group in colouring.members(colouring.uncoloured)]
     if any(groups):
         return [group for group in groups if group]
     around = colouring.members(colouring.neighbours[colouring.uncoloured[0]])
-    candidates = [each for group in around for each in group if FIRST_VIRTUAL <= each < first_reload]
+    candidates = [each for group in around for each in group if each >= FIRST_VIRTUAL and each not in stuck]
     return [[max(candidates, key=lambda each: len(interference.neighbours[each]))]] if candidates else []
 
 
@@ -234,7 +244,7 @@ def _packed(steps: list[Step]) -> tuple[list[Step], int]:
     for step in steps:
         depth += (step.name == REPEAT) - (step.name == END)
         time += not depth
-        if step.name in ("SFPLOAD", "SFPSTORE") and step.imm >= _FIRST_SLOT:
+        if _is_ours(step, "SFPLOAD", "SFPSTORE") and step.imm >= _FIRST_SLOT:
             spans[step.imm] = spans.get(step.imm, (time,))[0], time
     busy_until: list[int] = []
     addresses = {}
@@ -242,6 +252,5 @@ def _packed(steps: list[Step]) -> tuple[list[Step], int]:
         vector = next((number for number, until in enumerate(busy_until) if until < start), len(busy_until))
         busy_until[vector : vector + 1] = [end]
         addresses[slot] = 2 * (DST_VECTORS - 1 - vector)
-    is_spill = ("SFPLOAD", "SFPSTORE").__contains__
-    moved = [s._replace(imm=addresses.get(s.imm, s.imm)) if is_spill(s.name) else s for s in steps]
+    moved = [s._replace(imm=addresses.get(s.imm, s.imm)) if _is_ours(s, "SFPLOAD", "SFPSTORE") else s for s in steps]
     return moved, len(busy_until)

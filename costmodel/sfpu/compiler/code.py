@@ -12,12 +12,17 @@ from functools import cache
 from typing import NamedTuple
 
 from costmodel.sfpu import isa
-from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, Instruction
+from costmodel.sfpu.isa.definition import REGISTER_FIELDS
+from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, STILL_ADDRESS_MODES, Instruction
 
 FIRST_VIRTUAL = len(ALL_REGISTERS)
 
 # Steps that are no instructions. CONST is one or two SFPLOADIs; KEEP only reads; REPEAT's `imm` is its trips.
 LABEL, JUMP, BRANCH, REPEAT, END, CONST, KEEP = "label", "jump", "branch", "rept", "endr", "const", "keep"
+VERBATIM = "verbatim"
+"""An instruction that the source spells out, registers and all."""
+SCALAR = 1 << 32
+"""A CONST of this or more stands for the run-time scalar whose position among the arguments is the rest."""
 _PLACES = {CONST: ("", "vd"), KEEP: ("vc", "")}
 
 
@@ -29,7 +34,9 @@ def _places(name: str, mode: int) -> tuple[Sequence[str], Sequence[str]]:
     if name == "SFPCONFIG":
         return [] if mode else ["vc"], []
     example = Instruction(name, mode=mode)
-    return isa.read_places(example), isa.written_places(example)
+    if name == "SFPLUTFP32":  # Where L7 names its destination, that is VD too.
+        return [], ["vd"]
+    return [place for place in isa.read_places(example) if place in REGISTER_FIELDS], isa.written_places(example)
 
 
 class Step(NamedTuple):
@@ -45,15 +52,32 @@ class Step(NamedTuple):
     exits: tuple[int, ...] = ()
     holds: tuple[int, ...] = ()
     comment: str = ""
+    option: int = 0
+    is_effect: bool = False
+    """Of a load or a store: it is the program's own, and no spill."""
+    fixed_reads: tuple[int, ...] = ()
+    """Registers that it reads without naming them."""
+    verbatim: Instruction | None = None
 
     @property
     def reads(self) -> list[int]:
         """Without the constant registers."""
-        return [r for place in _places(self.name, self.mode)[0] if is_variable(r := getattr(self, place))]
+        named = [r for place in _places(self.name, self.mode)[0] if is_variable(r := getattr(self, place))]
+        return [*named, *self.fixed_reads] if self.fixed_reads else named
 
     @property
     def writes(self) -> list[int]:
-        return [getattr(self, place) for place in _places(self.name, self.mode)[1]]
+        if self.verbatim:
+            return [register for register in isa.writes(self.verbatim) if is_variable(register)]
+        return [r for place in _places(self.name, self.mode)[1] if is_variable(r := getattr(self, place))]
+
+    @property
+    def moves_counter(self) -> bool:
+        """Whether Dst's row counter may be elsewhere afterwards."""
+        name, option = (self.verbatim.name, self.verbatim.option) if self.verbatim else (self.name, self.option)
+        return name in ("INCRWC", "SETRWC", "SETC16") or (
+            name.startswith(("SFPLOAD", "SFPSTORE")) and option not in STILL_ADDRESS_MODES
+        )
 
     @property
     def is_copy(self) -> bool:
@@ -66,8 +90,12 @@ class Step(NamedTuple):
         return self._replace(holds=held, **changes) if changes or held else self  # type: ignore[arg-type]
 
     def instruction(self) -> Instruction:
+        if self.verbatim:
+            return self.verbatim
         vc = 0 if self.name == "SFPCONFIG" else self.vc
-        return Instruction(self.name, self.vd, self.va, self.vb, vc, self.imm, self.mode, comment=self.comment)
+        return Instruction(
+            self.name, self.vd, self.va, self.vb, vc, self.imm, self.mode, self.option, comment=self.comment
+        )
 
 
 def is_variable(register: int) -> bool:

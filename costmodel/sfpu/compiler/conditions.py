@@ -88,6 +88,10 @@ class Conditions:
             return self._logic(node.op, *map(self.reduce, node.operands))
         if node.op in ("eq", "slt", "ult", "flt", "fle", "feq"):
             return self.reduce(getattr(self, "_" + node.op)(*node.operands, node.detail))
+        if node.op == "negative" and node.operands[0].op == "fdiff":
+            a, b = node.operands[0].operands
+            if a.low >= 0 and _FAR_FROM_DENORMAL <= (b.value or 0) < INFINITY:
+                return self.reduce(self.make("slt", a, b))
         test = Test(NEGATIVE if node.op == "negative" else NONZERO, node)
         if node.op in ("negative", "nonzero"):
             test = Test(test.mode, node.operands[0])
@@ -210,6 +214,11 @@ class Conditions:
         needs_nan_test = not flags & NO_NANS and (a.low < 0 or (above and limit > 0))
         if self.is_blackhole and needs_nan_test and _FAR_FROM_DENORMAL <= size < INFINITY - 1:
             return self._by_difference(a, limit, above=above, or_equal=or_equal)
+        if not (size or or_equal or flags & NO_NANS) and a.low < 0:
+            # Less one, the numbers on one side of zero keep their sign, and a second sum leaves out the NaNs.
+            less = make("addi", a, detail=-1)
+            on_side = make("not", make("negative", less)) if above else make("negative", less)
+            return make("both", on_side, make("negative", make("add", less, -INFINITY if above else MIN - INFINITY)))
         if limit < 0 if size else above == or_equal:
             if a.low >= 0:
                 return make("both", int(above), self._is_number(a, flags))

@@ -2,7 +2,7 @@
 
 Arguments take L0, L1, ... in order, an element of a vector each. Those that have been given a value belong to the
 driving core and take none. Results take L0, L1, ... too. Words beyond L7 are in Dst, from its first vector on:
-the arguments, then the results.
+the arguments, then the results. If there are pointer arguments, their arrays come before those.
 """
 
 from __future__ import annotations
@@ -13,15 +13,31 @@ from dataclasses import dataclass
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.locations import error_at
-from costmodel.ir.types import FLOAT, I1, IntType
+from costmodel.ir.types import FLOAT, I1, IntType, Type
 from costmodel.ir.values import Argument, Function, plain_name
 from costmodel.sfpu.compiler.algebra import as_word, signed
 from costmodel.sfpu.compiler.instructions import leaves, type_problem
-from costmodel.sfpu.program import DST_ROWS, GENERAL_REGISTERS
+from costmodel.sfpu.compiler.memory import ARRAY_VECTORS, DST_VECTORS, address_of, arrays, is_pointer
+from costmodel.sfpu.program import GENERAL_REGISTERS
 
 REGISTERS = len(GENERAL_REGISTERS)
-DST_VECTORS = DST_ROWS // 4
-"""Of 32-bit data. Vector n is at address 2n."""
+WORD_PAIR = "i64"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A kernel's loop over the rows of Dst. Each trip loads `operands`, and stores the function's result."""
+
+    operands: tuple[int, ...]
+    """Positions among the arguments. Operand n is at address `TILE_ROWS * n`, and the result follows the last."""
+    scalars: tuple[int, ...]
+    """Of the arguments whose value the driving core has only at run time."""
+    float_format: int
+    trips: int = 8
+
+
+def word_count(ty: Type) -> int:
+    return 2 if ty.text == WORD_PAIR else len(leaves(ty))
 
 
 @dataclass(frozen=True)
@@ -33,8 +49,11 @@ class Convention:
     argument_words: int
     result_words: int
 
+    def argument_vector(self, position: int) -> int:
+        return ARRAY_VECTORS * bool(arrays(self.function)) + position - REGISTERS
+
     def result_vector(self, position: int) -> int:
-        return max(self.argument_words - REGISTERS, 0) + position - REGISTERS
+        return self.argument_vector(max(self.argument_words - REGISTERS, 0) + position)
 
     @property
     def dst_vectors(self) -> int:
@@ -46,38 +65,45 @@ class Convention:
         places: dict[str, list[str]] = {}
         for argument in self.function.arguments:
             start = self.positions.get(argument, 0)
-            words = range(start, start + len(leaves(argument.type))) if argument in self.positions else ()
-            places[argument.name] = [f"L{n}" if n < REGISTERS else f"Dst[{n - REGISTERS}]" for n in words]
+            words = range(start, start + word_count(argument.type)) if argument in self.positions else ()
+            places[argument.name] = [f"L{n}" if n < REGISTERS else f"Dst[{self.argument_vector(n)}]" for n in words]
+        places |= {argument.name: [f"Dst[{n}]" for n in vectors] for argument, vectors in arrays(self.function).items()}
         results = range(self.result_words)
         places["result"] = [f"L{n}" if n < REGISTERS else f"Dst[{self.result_vector(n)}]" for n in results]
         return {name: words for name, words in places.items() if words}
 
 
-def convention_for(function: Function, given: Mapping[str, str | int | float]) -> Convention:
+def given_words(function: Function, given: Mapping[str, str | int | float]) -> dict[Argument, int]:
     """`given` has values by an argument's name, or by its position from 0."""
-    constants = {}
+    words: dict[Argument, int] = {}
     for name, value in given.items():
-        argument = _named(function, name)
-        if argument in constants:
+        argument = argument_named(function, name)
+        if argument in words:
             raise error_at(function, f"--arg gives {argument.name} twice")
-        constants[argument] = _word(argument, str(value), function)
+        words[argument] = _word(argument, str(value), function)
+    return words
+
+
+def convention_for(function: Function, given: Mapping[str, str | int | float]) -> Convention:
+    constants = {argument: address_of(argument) for argument in arrays(function)} | given_words(function, given)
     positions, words = {}, 0
     for argument in function.arguments:
-        if argument.users and (problem := type_problem(argument.type)):
+        if argument.users and argument.type.text != WORD_PAIR and (problem := type_problem(argument.type)):
             raise error_at(function, f"cannot compile the argument {argument.name} of @{function.name}: {problem}")
-        if argument not in constants:
+        if argument not in constants and not is_pointer(argument):
             positions[argument] = words
-            words += len(leaves(argument.type))
-    if problem := type_problem(function.return_type):
+            words += word_count(argument.type)
+    problem = "a pointer means nothing outside it" if "ptr" in function.return_type.text else None
+    if function.return_type.text != WORD_PAIR and (problem := problem or type_problem(function.return_type)):
         raise error_at(function, f"cannot compile the result of @{function.name}: {problem}")
-    convention = Convention(function, constants, positions, words, len(leaves(function.return_type)))
+    convention = Convention(function, constants, positions, words, word_count(function.return_type))
     if convention.dst_vectors > DST_VECTORS:
         cause = f"its arguments and results need {convention.dst_vectors} vectors of Dst, which has {DST_VECTORS}"
         raise error_at(function, f"cannot compile @{function.name}: {cause}")
     return convention
 
 
-def _named(function: Function, name: str) -> Argument:
+def argument_named(function: Function, name: str) -> Argument:
     by_name = {str(argument.index): argument for argument in function.arguments}
     by_name |= {plain_name(argument.name): argument for argument in function.arguments}
     if found := by_name.get(name.strip().removeprefix("%")):

@@ -1,9 +1,9 @@
 """What the driving core knows of a loop: which way its uniform conditions go in each trip, and when it ends.
 
 A *counter* is a header phi that starts at a constant and is updated from counters and constants alone. A *decider*
-is a condition, a switch's operand, a quotient, a table's entry or the result of wide arithmetic that is computed from
-those. Stepping through them finds the trip after which no lane can come back to the header, even where the counter's
-test is merged with a divergent one.
+is a condition, a switch's operand, an address in Dst, a quotient, a table's entry or the result of wide arithmetic that
+is computed from those. Stepping through them finds the trip after which no lane can come back to the header, even where
+the counter's test is merged with a divergent one.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from costmodel.ir.values import Block, Constant, Instruction, Value
 from costmodel.sfpu.compiler.algebra import WORD, Node, signed
 from costmodel.sfpu.compiler.graph import Graph, postorder
 from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves
+from costmodel.sfpu.compiler.memory import must_be_known
 from costmodel.sfpu.compiler.scalars import DIVISIONS
 from costmodel.sfpu.compiler.tables import table_of
 from costmodel.sfpu.compiler.wide import keeps_low_word
@@ -99,7 +100,7 @@ class Counters:
             is_wide = each.type.bits > 32 and each.opcode != "phi" and not keeps_low_word(each)
             if each.opcode in (*DIVISIONS, "load") or is_wide or not beyond_lanes.isdisjoint(each.operands):
                 beyond_lanes.add(each)
-            is_tested = each.type == I1 or any(user.opcode == "switch" for user in each.users)
+            is_tested = each.type == I1 or any(u.opcode == "switch" or must_be_known(each, u) for u in each.users)
             if (is_tested or each in beyond_lanes) and not static.issuperset(each.users):
                 deciders.append(each)
         return deciders

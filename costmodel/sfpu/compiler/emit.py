@@ -6,20 +6,39 @@ block. Coalescing removes all that it can. The copies for an edge on which lanes
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
+from costmodel.sfpu import isa
 from costmodel.sfpu.compiler.algebra import MAX, MIN, ONE, Node
-from costmodel.sfpu.compiler.code import CONST, END, FIRST_VIRTUAL, JUMP, KEEP, LABEL, REPEAT, Code, Step, copy
+from costmodel.sfpu.compiler.chip_operations import chip_instruction
+from costmodel.sfpu.compiler.code import (
+    CONST,
+    END,
+    FIRST_VIRTUAL,
+    JUMP,
+    KEEP,
+    LABEL,
+    REPEAT,
+    SCALAR,
+    VERBATIM,
+    Code,
+    Step,
+    copy,
+)
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
-from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Test
+from costmodel.sfpu.compiler.graph import EFFECTS, Block, Edge, Graph, Test
 from costmodel.sfpu.compiler.idioms import ARITHMETIC, TEST_BITS, UNSIGNED_ORDER
+from costmodel.sfpu.compiler.memory import Unsupported
 from costmodel.sfpu.compiler.structure import Guard, Item, Repeated, Scope
-from costmodel.sfpu.program import ZERO
+from costmodel.sfpu.isa.dst import RAW
+from costmodel.sfpu.isa.encoding import decode_instruction
+from costmodel.sfpu.isa.floating import INDIRECT_VD
+from costmodel.sfpu.program import GENERAL_REGISTERS, PROGRAMMABLE_REGISTERS, ZERO, Instruction
 
-RAW = 4
-"""The format of loads and stores that leaves every bit alone."""
 KEEP_FLAGS = 4
 """A mode bit of SFPIADD."""
 
@@ -34,7 +53,9 @@ _WITH_CONSTANT = {
     ("and", MAX): ("SFPSETSGN", 1, 0),
     ("or", MIN): ("SFPSETSGN", 1, 1),
 }
-_NOT_INSIDE_TESTS = ("phi", "argument", "where", "sort", "low", "high")
+_NOT_INSIDE_TESTS = ("phi", "argument", "where", "sort", "low", "high", *EFFECTS)
+MAXIMUM_IN_VD = 9
+"""A mode of SFPSWAP."""
 
 
 def where_tests(node: Node) -> list[Test]:
@@ -55,7 +76,9 @@ def emit(
     """A node in `flipped` overwrites the other of its operands than it would."""
     emitter = _Emitter(graph, layout, convention, blackhole, flipped)
     emitter.items(layout)
-    emitter.steps += [Step(KEEP, vc=register) for register in range(min(convention.result_words, REGISTERS))]
+    effects = [node for block in graph.blocks if not block.loop for node in block.effects]
+    kept = {node.detail for node in effects if node.op in ("result", "set") and node.detail < REGISTERS}
+    emitter.steps += [Step(KEEP, vc=register) for register in sorted(kept)]
     return emitter.code
 
 
@@ -88,6 +111,15 @@ class _Emitter:
         self.carried.update(node for node in self.homes if node.op == "argument" and not node.detail)
         """Phis, the argument in the result's register, and the nodes that overwrite them."""
         self.block = graph.blocks[0]
+        self.architecture = isa.BLACKHOLE if blackhole else isa.WORMHOLE
+        self.is_narrowed = False
+        """Whether a verbatim instruction has disabled lanes."""
+        effects = [(node, block) for block in graph.blocks for node in block.effects if node.op in ("get", "set")]
+        last_sets = {
+            node.detail: math.inf if block.loop else n for n, (node, block) in enumerate(effects) if node.op == "set"
+        }
+        self.settled = {node for n, (node, _) in enumerate(effects) if last_sets.get(node.detail, -1) < n}
+        """The reads of a register that is not written afterwards."""
         self.alike: dict[tuple[Test, ...], list[Node]] = {}
         """The block's selects, by their tests."""
 
@@ -220,8 +252,8 @@ class _Emitter:
 
     def _node(self, node: Node) -> None:
         op, operands = node.op, node.operands
-        if op == "const":
-            self.steps.append(Step(CONST, self._define(node), imm=node.detail))
+        if op in ("const", "scalar"):
+            self.steps.append(Step(CONST, self._define(node), imm=node.detail + SCALAR * (op == "scalar")))
         elif op in _UNARY:
             self._plain(node, *_UNARY[op], imm=node.detail * (op == "addi"), vc=operands[0])
         elif op in _EITHER_WAY:
@@ -270,11 +302,12 @@ class _Emitter:
 
     def _mad(self, node: Node, a: Node, b: Node, c: Node) -> None:
         """A constant that is a BF16 can be an immediate, if the other operand may be overwritten."""
-        is_sum, is_product = a.value == ONE, c.value == 0
+        is_sum = a.value == ONE
+        is_product = c.value == 0 and not is_sum
         constant, other = (a, b) if is_product else (b, c)
         if is_sum and c.is_const:
             constant, other = c, b
-        is_immediate = constant.is_const and not constant.detail & 0xFFFF and self._dies(other)
+        is_immediate = constant.is_const and not constant.detail & 0xFFFF and self._dies(other) and other.op != "get"
         if is_immediate and not node.detail and (is_sum or is_product):
             self._over(node, other, "SFPMULI" if is_product else "SFPADDI", 0, imm=constant.detail >> 16 & 0xFFFF)
         else:
@@ -287,6 +320,16 @@ class _Emitter:
         is_crossed = any(end and start in self.feeds.get(end, ()) for end, start in zip(ends, (b, a), strict=True))
         if (is_crossed or (b in self.carried and not ends[1])) != (node in self.flipped):
             a, b = b, a
+        if not (node.detail or all(ends)) and (limits := [each for each in (b, a) if each.op in ("const", "get")]):
+            # The other end goes to a copy of the limit, which `constants` drops if the limit is in a constant register.
+            value, end, limit = self._read(a if limits[0] is b else b), ends[0] or ends[1], self._read(limits[0])
+            assert end
+            self.registers[node], spare = self._define(end), self.code.fresh(node.name)
+            self.steps += [copy(self.registers[end], value, node.name), copy(spare, limit, node.name)]
+            self.steps.append(
+                Step("SFPSWAP", self.registers[end], vc=spare, mode=1 if ends[0] else MAXIMUM_IN_VD, comment=node.name)
+            )
+            return
         low, high = (self._define(end) if end else self.code.fresh(node.name) for end in ends)
         self.registers[node] = low
         self.steps += [copy(low, self._read(a), node.name), copy(high, self._read(b), node.name)]
@@ -330,8 +373,66 @@ class _Emitter:
         if node.detail < REGISTERS:
             self.steps.append(copy(self._define(node), node.detail, node.name))
         else:
-            address = 2 * (node.detail - REGISTERS)
+            address = 2 * self.convention.argument_vector(node.detail)
             self.steps.append(Step("SFPLOAD", self._define(node), imm=address, mode=RAW, comment=node.name))
+
+    def _checked(self, instruction: Instruction | None) -> Instruction:
+        if instruction is None:
+            raise Unsupported("amid SFPI C++ we follow no replay, and no instruction of another unit")
+        if problem := isa.problem_with(instruction, self.architecture):
+            raise Unsupported(problem)
+        return instruction
+
+    def _chip(self, node: Node, *operands: Node) -> None:
+        meant = self._checked(chip_instruction(node.detail))
+        sources = dict(zip(isa.read_places(meant), map(self._read, operands), strict=True))
+        result, fixed = self._define(node), {int(place[1]): r for place, r in sources.items() if place[0] == "L"}
+        step = Step(meant.name, result, imm=meant.unsigned(16), mode=meant.mode, option=meant.option, comment=node.name)
+        step = step._replace(**{place: r for place, r in sources.items() if place in ("va", "vb", "vc")})  # type: ignore[arg-type]
+        self.steps += [copy(result, sources["vd"], node.name)] if "vd" in sources else []
+        self.steps += [copy(register, source, node.name) for register, source in fixed.items()]
+        if meant.name == "SFPLUTFP32" and meant.mode & INDIRECT_VD:  # Its source says 3 in L7.
+            self.steps += [step._replace(vd=3, fixed_reads=tuple(fixed)), copy(result, 3, node.name)]
+        else:
+            self.steps.append(step._replace(fixed_reads=tuple(fixed)))
+
+    def _access(self, node: Node, register: int) -> None:
+        meant = self._checked(decode_instruction(node.detail, self.architecture))
+        step = Step(meant.name, register, imm=meant.unsigned(14), mode=meant.mode, option=meant.option, is_effect=True)
+        self.steps.append(step._replace(comment=node.name))
+
+    def _load(self, node: Node) -> None:
+        self._access(node, self._define(node))
+
+    def _store(self, node: Node, value: Node) -> None:
+        """Through a copy, since a store of L12 or above would be taken for a template."""
+        register = self._read(value)
+        if value.value not in (0, ONE):
+            self.steps.append(copy(self._define(node), register, node.name))
+        self._access(node, self.registers.setdefault(node, register))
+
+    def _push(self, node: Node) -> None:
+        meant = replace(self._checked(decode_instruction(node.detail, self.architecture)), comment=node.name)
+        if meant.name == "INCRWC":
+            self.steps.append(Step(meant.name, imm=meant.unsigned(4), mode=meant.mode, comment=node.name))
+            return
+        if meant.name == "SFPLOADMACRO":
+            raise Unsupported("what SFPLOADMACRO schedules would meet instructions that a compiler chooses")
+        # A write that skips some lanes keeps the old value alive.
+        reads = isa.reads(meant) | (isa.writes(meant) if self.is_narrowed else frozenset())
+        self.is_narrowed = meant.name != "SFPENCC" and (self.is_narrowed or isa.sets_flags(meant))
+        self.steps.append(Step(VERBATIM, verbatim=meant, fixed_reads=tuple(reads.intersection(GENERAL_REGISTERS))))
+
+    def _get(self, node: Node) -> None:
+        if node.detail not in GENERAL_REGISTERS and node in self.settled:
+            self.registers[node] = node.detail
+        else:
+            self.steps.append(copy(self._define(node), node.detail, node.name))
+
+    def _set(self, node: Node, value: Node) -> None:
+        is_constant = node.detail in PROGRAMMABLE_REGISTERS
+        self.steps.append(copy(0 if is_constant else node.detail, self._read(value), node.name))
+        self.steps += [Step("SFPCONFIG", node.detail, vc=0, comment=node.name)] * is_constant
 
     def _keep(self, node: Node, value: Node) -> None:
         self.steps.append(Step(KEEP, vc=self._read(value)))

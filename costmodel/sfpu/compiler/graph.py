@@ -1,7 +1,7 @@
 """The compiler's first form: pure operations on one lane's 32-bit words, and the blocks that choose between them.
 
-Nodes belong to no block until `place` puts them in one, and equal nodes are one object. An edge carries the values
-for its target's phis. Blocks are numbered so that only a latch's back edge goes to a lower number.
+But for effects, nodes belong to no block until `place` puts them in one, and equal nodes are one object. An edge
+carries the values for its target's phis. Blocks are numbered so that only a latch's back edge goes to a lower number.
 """
 
 from __future__ import annotations
@@ -14,6 +14,12 @@ from typing import NamedTuple
 from costmodel.errors import InputError
 from costmodel.sfpu.compiler.algebra import COMMUTATIVE, Node, signed, simplified
 from costmodel.sfpu.compiler.ranges import FULL, range_of
+
+EFFECTS = frozenset(("load", "store", "push", "get", "set", "keep", "result"))
+"""Operations that stay in their block, in order. The first three have an instruction word as their detail: a load from
+Dst, a store to it, and any instruction as it stands. `get` and `set` read and write the register of that number."""
+READS = frozenset(("load", "get"))
+"""These may change places with one another."""
 
 
 class Test(NamedTuple):
@@ -55,7 +61,7 @@ class Block:
     phis: list[Node] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     effects: list[Node] = field(default_factory=list)
-    """Nodes that must be computed here although nothing uses them."""
+    """Nodes that must be computed here, in this order, whether or not anything uses them."""
     condition: Node | None = None
     tests: list[Test] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
@@ -78,6 +84,8 @@ class Graph:
         """The block of each phi."""
         self.refusals: dict[Node, InputError] = {}
         """For the nodes that lanes cannot compute. It matters only if something needs them in the end."""
+        self.halves: dict[Node, tuple[Node, Node]] = {}
+        """The low and high words, for a node that stands for a 64-bit integer."""
         self.origin = ""
         """The name that new nodes get: that of the IR value they help to compute."""
         self._nodes: dict[tuple[str, tuple[Node, ...], int], Node] = {}
@@ -103,7 +111,7 @@ class Graph:
         """The same operation on other operands, as it stands."""
         if operands == node.operands:
             return node
-        if node.op in ("keep", "result"):
+        if node.op in EFFECTS:
             return self.unique(node.op, *operands, detail=node.detail)
         return self._shared(node.op, operands, node.detail)
 

@@ -8,12 +8,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 
 from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, MUST_FUSE, ONE, WORD, Node, as_word
+from costmodel.sfpu.compiler.chip_operations import on_chip
 from costmodel.sfpu.compiler.conditions import Conditions
-from costmodel.sfpu.compiler.graph import Block, Graph, Test, postorder
+from costmodel.sfpu.compiler.division import EXPANSIONS, expanded
+from costmodel.sfpu.compiler.graph import EFFECTS, Block, Graph, Test, postorder
 from costmodel.sfpu.compiler.ranges import CONDITIONS, is_gap
+from costmodel.sfpu.words import EXPONENT, MANTISSA
 
 # The details of `sort`: which word, if it is negative, shows that SFPSWAP has the pair backwards.
 SIGNED_ORDER, UNSIGNED_ORDER = 1, 2
@@ -59,6 +62,10 @@ class _Selection:
             **dict.fromkeys(("smin", "smax", "umin", "umax"), self._extreme),
             **{op: getattr(self, "_" + op) for op in "add sub mul shl lshr ashr cttz ctpop select".split()},
             **{op: getattr(self, "_" + op) for op in "sitofp uitofp fptosi fptoui".split()},
+            **{op: partial(expanded, graph.make) for op in EXPANSIONS},
+            "and": lambda _, a, b: self.make("mantissa", a) if b.value == MANTISSA else None,
+            "or": self._or,
+            "fdiff": lambda _, a, b: self.make("fadd", a, self.make("xor", b, MIN)),
             "freeze": lambda _, a: a,
             "fadd": lambda _, a, b: self._multiply_add(graph.const(ONE), a, b),
             "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN)),
@@ -98,7 +105,7 @@ class _Selection:
             return ()
         self.graph.origin = node.name
         simpler = node
-        if node.operands and node.op not in ("keep", "result"):  # Ranges have narrowed since it was made.
+        if node.operands and node.op not in EFFECTS:  # Ranges have narrowed since it was made.
             simpler = self.make(node.op, *node.operands, detail=node.detail)
         rule = self.rules.get(node.op)
         self.rewritten[node] = found = simpler if simpler is not node else rule and rule(node, *node.operands)
@@ -126,6 +133,16 @@ class _Selection:
             if term.op == "sub" and term.operands[0].value == 0 and not total.is_const:
                 return self.make("sub", total, term.operands[1])
         return self.make("addi", a, detail=b.detail) if b.is_const and _small(b.detail) else None
+
+    def _or(self, node: Node, a: Node, b: Node) -> Node | None:
+        """One word's exponent or mantissa, and the other's remaining bits."""
+        for field, rest in ((a, b), (b, a)):
+            if field.op == rest.op == "and" and rest.operands[1].is_const:
+                mask, kept = field.operands[1].value, rest.operands[1].detail
+                if mask in (EXPONENT, MANTISSA) and ~kept == mask:
+                    name, mode = ("SFPSETEXP", 2) if mask == EXPONENT else ("SFPSETMAN", 0)
+                    return on_chip(self.make, name, mode, rest.operands[0], field.operands[0])
+        return None
 
     def _sub(self, node: Node, a: Node, b: Node) -> Node | None:
         """SFPIADD overwrites what it subtracts, and the smaller of a pair is usually the one that lives on."""
@@ -269,9 +286,13 @@ class _Selection:
         return make("mad", as_word(65536.0), make("cast", make("lshr", a, 16)), make("cast", make("and", a, 0xFFFF)))
 
     def _fptoui(self, node: Node, a: Node) -> Node:
-        make, exponent = self.make, self.make("exponent", a)
-        shifted = make("shift", make("significand", a), make("add", exponent, -_PRODUCT_BITS))
-        return make("select", make("negative", exponent), 0, shifted)
+        """A factor that is a power of two only changes the shift."""
+        make, scale = self.make, 0
+        if a.op == "fmul" and (factor := a.operands[1].value or 0) in range(ONE, ONE + (32 << 23), 1 << 23):
+            a, scale = a.operands[0], factor - ONE >> 23
+        exponent = make("exponent", a)
+        shifted = make("shift", make("significand", a), make("add", exponent, scale - _PRODUCT_BITS))
+        return make("select", make("negative", make("add", exponent, scale)), 0, shifted)
 
     def _fptosi(self, node: Node, a: Node) -> Node:
         size = self._fptoui(node, a.operands[0] if a.op == "and" and a.operands[1].value == MAX else a)

@@ -6,20 +6,22 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from costmodel.errors import InputError
+from costmodel.ir.addresses import steps
+from costmodel.ir.layout import layout_of
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
-from costmodel.ir.values import CALLS, CASTS, Constant, Function, Instruction, Value
-from costmodel.sfpu.compiler.algebra import MIN, Node, as_word, signed
+from costmodel.ir.values import CALLS, CASTS, Argument, Constant, Function, Instruction, Value
+from costmodel.sfpu.compiler.algebra import INFINITY, MIN, Node, as_word, signed
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.scalars import DIVISIONS, Scalars
+from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
+from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.tables import look_up, read_number, table_of
-from costmodel.sfpu.compiler.wide import fold_wide, halved_factors, keeps_low_word
+from costmodel.sfpu.compiler.wide import Halves, compare_halves, fold_wide, halved_factors, keeps_low_word, on_halves
 
 Words = tuple[Node, ...]
 
-_NO_DIVISION = "the SFPU has no division; only constants, counters and --arg values can be divided"
-
-_MEMORY = frozenset("load store alloca getelementptr atomicrmw cmpxchg fence va_arg".split())
+_MEMORY = frozenset("alloca atomicrmw cmpxchg fence va_arg".split())
+_MOVE_BITS = ("select", "freeze", "bitcast", "extractelement", "insertelement", "shufflevector")
 _HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
 _UNCHANGED = ("expect", "expect.with.probability", "arithmetic.fence", "ssa.copy")
 _LINKS = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
@@ -36,15 +38,19 @@ def _members(ty: Type) -> Sequence[Type]:
     return ty.fields if isinstance(ty, StructType) else [ty.element] * ty.length if isinstance(ty, ArrayType) else ()
 
 
+def _is_bfloat(ty: Type) -> bool:
+    """Such a value is its 16 bits, as an i16 is."""
+    return ty.scalar.text == "bfloat"
+
+
 def type_problem(ty: Type) -> str | None:
     if is_scalable(ty):
         return f"the SFPU has no scalable vectors such as {ty}"
     for leaf in leaves(ty):
         if isinstance(leaf, IntType | FloatType) and leaf.bits > 32:
             return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
-        if not isinstance(leaf, IntType) and leaf != FLOAT:
-            kind = "memory, so no pointers; pass the values" if leaf.text.startswith("ptr") else f"{leaf} values"
-            return f"the SFPU has no {kind}"
+        if not isinstance(leaf, IntType) and leaf != FLOAT and not _is_bfloat(leaf) and not leaf.text.startswith("ptr"):
+            return f"the SFPU has no {leaf} values"
     return None
 
 
@@ -63,12 +69,12 @@ def is_ignored(instruction: Instruction) -> bool:
 
 
 def check_function(function: Function) -> None:
-    """Refuse memory and calls before anything else, since pointers and wide indices only follow from them."""
+    """Refuse the stack and calls before anything else, since pointers and wide indices often follow from them."""
     for instruction in function.instructions():
-        if instruction.opcode in _MEMORY - {"getelementptr"} and not table_of(instruction):
+        if instruction.opcode in _MEMORY:
             advice = "compile with -O2" if instruction.opcode == "alloca" else "pass the values as arguments"
-            raise refusal(instruction, f"the SFPU has no memory; {advice}")
-        if instruction.opcode in CALLS and not instruction.intrinsic:
+            raise refusal(instruction, f"the SFPU has no memory but Dst; {advice}")
+        if instruction.opcode in CALLS and not (instruction.intrinsic or builtin(instruction)):
             raise refusal(instruction, "the SFPU has no calls; inline the function")
 
 
@@ -77,9 +83,12 @@ class Translator:
 
     def __init__(self, graph: Graph, operand: Callable[[Value], Words]) -> None:
         self.graph, self.make, self._operand = graph, graph.make, operand
+        self.memory = Memory(graph)
 
     def words(self, value: Value, user: Instruction) -> Words:
         """An undefined value is zero."""
+        if is_pointer(value) and not isinstance(value, Argument | Instruction):
+            return (self._refused(refusal(user, "the SFPU has no memory but Dst; pass the values as arguments")),)
         if not isinstance(value, Constant):
             return self._operand(value)
         if value.elements:
@@ -92,6 +101,7 @@ class Translator:
             members = zip(value.type.fields, texts, strict=False)
             return tuple(self.words(Constant(ty, text, read_number(text, ty)), user)[0] for ty, text in members)
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
+        number >>= 16 * _is_bfloat(value.type)
         word = self._integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)
         return (word,) * len(leaves(value.type))
 
@@ -113,12 +123,86 @@ class Translator:
         is_known = all(each.op in ("const", "wide") for each in operands)
         if is_known and (number := fold_wide(instruction, [each.detail for each in operands])) is not None:
             return (self._integer(number, instruction),)
+        halves = self._in_halves(instruction, operands)
+        if halves and instruction.type.bits <= 32:
+            return (halves[0],)
         if earlier := [self.graph.refusals[each] for each in operands if each.op == "refused"]:
-            return (self._refused(earlier[0]),)
-        if (word := self._low_word(instruction, operands)) is None:
-            return (self._refused(refusal(instruction, problem)),)
-        # A wide constant stands for its whole value, so a mere low word must not fold to one.
-        return (self.graph.unique("freeze", word) if instruction.type.bits > 32 else word,)
+            node = self._refused(earlier[0])
+        elif (word := self._low_word(instruction, operands)) is None:
+            node = self._refused(refusal(instruction, f"{problem}, or keep them out of loops and branches"))
+        else:  # A wide constant stands for its whole value, so a mere low word must not fold to one.
+            node = self.graph.unique("freeze", word) if instruction.type.bits > 32 else word
+        if halves:
+            self.graph.halves[node] = halves
+        return (node,)
+
+    def halves(self, node: Node) -> Halves | None:
+        """Of a node that stands for an i64."""
+        if node.op in ("const", "wide"):
+            return self.graph.const(node.detail), self.graph.const(node.detail >> 32)
+        return self.graph.halves.get(node)
+
+    def _in_halves(self, instruction: Instruction, operands: Sequence[Node]) -> Halves | None:
+        name, widths = instruction.intrinsic or instruction.opcode, [each.type.bits for each in instruction.arguments]
+        if any(32 < bits != 64 for bits in (*widths, instruction.type.bits)):
+            return None
+        if name in ("zext", "sext"):
+            low = Scalars(self.graph, widths[0]).extended(operands[0], name == "sext")
+            return low, self.make("ashr", low, 31) if name == "sext" else self.graph.const(0)
+        found = [self.halves(word) if bits == 64 else (word, word) for word, bits in zip(operands, widths, strict=True)]
+        if len(pairs := [pair for pair in found if pair]) < len(found):
+            return None
+        if name == "icmp":
+            return (compare_halves(self.graph, instruction.predicate, *pairs),) * 2
+        if name == "trunc":
+            return (Scalars(self.graph, instruction.type.bits).truncated(pairs[0][0]),) * 2
+        return on_halves(self.graph, name, pairs)
+
+    def _address(self, gep: Instruction) -> Node:
+        if (found := steps(gep, layout_of(gep.block.function.module))) is None:
+            raise refusal(gep, "all lanes share one address in Dst")
+        address = self.make("add", self.words(gep.operands[0], gep)[0], found[1])
+        for index, scale in found[0]:
+            word = Scalars(self.graph, min(index.type.bits, 32)).sign_extended(self.words(index, gep)[0])
+            address = self.make("add", address, self.make("mul", word, scale))
+        return address
+
+    def _access(self, instruction: Instruction) -> Words:
+        *stored, (address,) = (self.words(each, instruction) for each in instruction.operands)
+        ty = instruction.operands[0].type if stored else instruction.type
+        if address in self.graph.refusals:
+            raise self.graph.refusals[address]
+        if problem := type_problem(ty) or (ty.scalar.bits not in (8, 16, 32) and f"Dst holds no {ty} values"):
+            raise Unsupported(problem)
+        function, size = instruction.block.function, ty.scalar.bits // 8
+        words = self.memory.access(function, address, size, ty.lanes, stored[0] if stored else ())
+        return () if stored else tuple(words)
+
+    def _on_bfloats(self, name: str, instruction: Instruction, operands: list[Words]) -> Words:
+        """As floats, with the result rounded to nearest even."""
+        make, scalars = self.make, Scalars(self.graph, 32, instruction.flags)
+        if name in ("fma", "fmuladd", "sitofp", "uitofp") or name.startswith("vector."):
+            raise refusal(instruction, "a bfloat would be rounded twice; compute in float and convert the result")
+        widened = [
+            tuple(make("shl", word, 16) for word in words) if _is_bfloat(each.type) else words
+            for words, each in zip(operands, instruction.arguments, strict=True)
+        ]
+        lanes = zip(*widened, strict=True)
+        results = [
+            lane[0] if name in ("fpext", "fptrunc") else self._element(name, instruction, scalars, lane)
+            for lane in lanes
+        ]
+        if not _is_bfloat(instruction.type):
+            return tuple(results)
+
+        def rounded(word: Node) -> Node:
+            number = make("add", make("add", word, make("and", make("lshr", word, 16), 1)), 0x7FFF)
+            is_number = scalars.compare_floats("oeq", word, word)
+            return make("lshr", make("select", is_number, number, INFINITY | 1 << 22), 16)
+
+        return tuple(
+            make("lshr", word, 16) if name in ("fneg", "fabs", "copysign") else rounded(word) for word in results
+        )
 
     def _low_word(self, instruction: Instruction, operands: Sequence[Node]) -> Node | None:
         """Lanes widen nothing but a table's index and the factors of a closed form. The rest comes from counters."""
@@ -139,13 +223,24 @@ class Translator:
 
     def translate(self, instruction: Instruction) -> Words:
         """Any but a phi or a terminator."""
-        self.graph.origin = instruction.name
+        self.graph.origin = instruction.name or f"{instruction.block.name}:{instruction.index}"
         if table := table_of(instruction):
             index = self.words(table.position, instruction)[0]
             index = Scalars(self.graph, min(table.position.type.bits, 32)).sign_extended(index)
             index = self.make("add", index, table.offset)
             words = [table.words[index.detail % len(table.words)]] if index.is_const else table.words
             return (look_up(self.graph, index, [self.graph.const(each) for each in words]),)
+        try:
+            if builtin(instruction):
+                return self.memory.call(
+                    instruction, [self.words(each, instruction)[0] for each in instruction.arguments]
+                )
+            if instruction.opcode in ("load", "store"):
+                return self._access(instruction)
+        except Unsupported as reason:
+            raise refusal(instruction, str(reason)) from None
+        if instruction.opcode == "getelementptr":
+            return (self._address(instruction),)
         # A constant index into a vector is often an i64.
         variables = [each for each in instruction.arguments if not isinstance(each, Constant)]
         typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments
@@ -161,6 +256,8 @@ class Translator:
             return tuple(self.make("freeze" if ty.bits > 1 else "nonzero", word) for word, ty in pairs)
         if (moved := self._move(name, instruction, operands)) is not None:
             return moved
+        if name not in _MOVE_BITS and any(_is_bfloat(each.type) for each in (instruction, *instruction.arguments)):
+            return self._on_bfloats(name, instruction, operands)
         typed = instruction.arguments[-1 if name == "select" else 0].type if operands else VOID
         scalars = Scalars(self.graph, typed.scalar.bits or 32, instruction.flags)
         if name.startswith("vector.reduce."):
@@ -177,12 +274,18 @@ class Translator:
         result = Scalars(self.graph, instruction.type.scalar.bits or 32)
         if name == "select":
             return scalars.select(*operands)
+        if name == "icmp" and is_pointer(instruction.operands[0]) and not all(each.is_const for each in operands):
+            return self._refused(refusal(instruction, "all lanes share one address in Dst"))
         if name in ("icmp", "fcmp"):
             return (scalars.compare if name == "icmp" else scalars.compare_floats)(instruction.predicate, *operands)
         if name in ("scmp", "ucmp"):
             return self.make("sub", *(scalars.compare(name[0] + order, *operands) for order in ("gt", "lt")))
         if name == "is.fpclass":
             return scalars.float_class(operands[0], operands[1].detail)
+        if name in ("ptrtoint", "inttoptr", "ptrtoaddr") or (
+            name == "ldexp" and instruction.arguments[1].type.bits != 32
+        ):
+            raise refusal(instruction, "the SFPU has no such operation")
         if name in CASTS:
             word = operands[0]
             word = word if name in ("trunc", "fptosi", "fptoui") else scalars.extended(word, name[0] == "s")
@@ -191,11 +294,7 @@ class Translator:
             return result.truncated(self.make(name, word) if "fp" in name else word)
         node = scalars.apply(name, operands)
         if node is None:
-            raise refusal(instruction, _NO_DIVISION if name == "frem" else "the SFPU has no such operation")
-        # A funnel shift's count is taken modulo the width.
-        needs_remainder = name in ("fshl", "fshr") and scalars.bits.bit_count() > 1 and not operands[2].is_const
-        if needs_remainder or (name in DIVISIONS and not node.is_const):
-            return self._refused(refusal(instruction, _NO_DIVISION))
+            raise refusal(instruction, "the SFPU has no such operation")
         return node if scalars.bits > 1 or node.op in ("both", "either", "differ", "not") else result.truncated(node)
 
     def _contract(self, name: str, instruction: Instruction, operands: list[Words]) -> list[Words] | None:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from costmodel.ir.locations import error_at
 from costmodel.ir.values import Function, plain_name
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.compiler.convention import DST_VECTORS, convention_for
+from costmodel.sfpu.compiler.convention import convention_for
 from costmodel.sfpu.compiler.instructions import check_function
+from costmodel.sfpu.compiler.kernels import Kernel
+from costmodel.sfpu.compiler.memory import DST_VECTORS
 from costmodel.sfpu.compiler.passes import Compilation, Options, compile_function
 from costmodel.sfpu.count import Count, count
 from costmodel.sfpu.listing import format_listing, parse_listing
@@ -23,6 +25,12 @@ class Listing:
     program: Program
     """As read back from its `text`, so that counts name the text's lines."""
     count: Count
+    kernel: Kernel | None = None
+
+
+def kernel_listing(kernel: Kernel, chip: Chip, path: str) -> Listing:
+    program = parse_listing(kernel.text, chip.architecture, kernel.definitions, kernel.functions, path)
+    return Listing(kernel.compilation, program, count(program, chip), kernel)
 
 
 def compile_listing(
@@ -41,7 +49,7 @@ def compile_listing(
     text = heading + format_listing(compilation.program, macros=macros)
     chip = Chip(target)
     program = parse_listing(text, chip.architecture, path=path) if compilation.program.body else Program((), path, text)
-    return Listing(compilation, program, count(program, chip))
+    return Listing(compilation, program, count(replace(program, estimated=options.is_guest), chip))
 
 
 def describe(compilation: Compilation) -> list[str]:

@@ -18,15 +18,17 @@ from costmodel.analysis.liveness import analyze_liveness
 from costmodel.errors import InputError
 from costmodel.ir import values as ir
 from costmodel.ir.locations import error_at
-from costmodel.ir.types import I1, IntType, Type
+from costmodel.ir.types import I1, I32, IntType, Type
 from costmodel.sfpu.compiler.algebra import MAX, Node
-from costmodel.sfpu.compiler.convention import Convention
+from costmodel.sfpu.compiler.convention import WORD_PAIR, Convention
 from costmodel.sfpu.compiler.counters import Known, decided_successors
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal, type_problem
 from costmodel.sfpu.compiler.ranges import narrow_ranges
+from costmodel.sfpu.compiler.rows import RowLoop
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
+from costmodel.sfpu.program import COUNTED
 
 INSTRUCTION_LIMIT = 50_000
 """IR instructions that are lowered, with loops written out and vectors taken apart."""
@@ -41,8 +43,8 @@ class _Arrival(NamedTuple):
     values: Values
 
 
-def lower(convention: Convention, divergence: Divergence, max_trips: int | None) -> Graph:
-    graph = _Lowering(convention, divergence, max_trips).run()
+def lower(convention: Convention, divergence: Divergence, max_trips: int | None, rows: RowLoop | None = None) -> Graph:
+    graph = _Lowering(convention, divergence, max_trips).run(rows)
     nodes = graph.prune()
     for node in nodes:
         if node in graph.refusals:
@@ -69,17 +71,29 @@ class _Lowering:
         self.lowered = 0
         self.result = ir.Value(self.function.return_type, "the result")
 
-    def run(self) -> Graph:
+    def run(self, rows: RowLoop | None) -> Graph:
         graph = self.graph
-        entry = graph.block("entry", None)
-        arguments: Values = {argument: self._argument(argument) for argument in self.function.arguments}
+        entry, given = graph.block("entry", None), dict[ir.Value, Words]()
+        if rows:
+            entry, given = rows.open(graph, entry, self.function)
+            self.loop = entry.loop
+        arguments: Values = {each: given.get(each) or self._argument(each) for each in self.function.arguments}
         self._depart(entry, self.function.blocks[0], arguments)
         self._walk(self.nest.order, None)
         last = self._join(self.arrivals.pop(None), "return")
-        for position, (word, ty) in enumerate(zip(self.values[self.result], leaves(self.result.type), strict=True)):
-            graph.origin = "the result"
+        graph.origin, words, types = "the result", self.values[self.result], leaves(self.result.type)
+        if self.result.type.text == WORD_PAIR:
+            if (halves := self.translator.halves(words[0])) is None:
+                raise error_at(
+                    self.function, f"cannot compile @{self.function.name}: no phi can carry its 64-bit result"
+                )
+            words, types = halves, [I32, I32]
+        for position, (word, ty) in enumerate(zip(words, types, strict=True)):
             extended = Scalars(graph, ty.bits).extended(word, "signext" in self.function.keywords and ty != I1)
-            last.effects.append(graph.unique("result", extended, detail=position))
+            if rows:
+                rows.close(graph, entry, last, extended, ty)
+            else:
+                last.effects.append(graph.unique("result", extended, detail=position))
         return graph
 
     def _argument(self, argument: ir.Argument) -> Words:
@@ -87,11 +101,16 @@ class _Lowering:
         graph.origin = argument.name
         if argument in self.convention.constants:
             return (graph.const(self.convention.constants[argument]),)
+        if argument.type.text == WORD_PAIR:
+            first, whole = self.convention.positions[argument], graph.unique("refused")
+            graph.refusals[whole] = error_at(self.function, f"no phi can carry {argument.name}, which has 64 bits")
+            graph.halves[whole] = graph.unique("argument", detail=first), graph.unique("argument", detail=first + 1)
+            return (whole,)
         words = []
         for position, ty in enumerate(leaves(argument.type), self.convention.positions.get(argument, 0)):
             word = graph.unique("argument", detail=position)
             word.low, word.high = _promised_range(argument, ty, word)
-            words.append(Scalars(graph, ty.bits).truncated(word))
+            words.append(Scalars(graph, ty.bits or 32).truncated(word))
         return tuple(words)
 
     def _depart(self, source: Block, target: ir.Block | None, values: Values) -> None:
@@ -151,6 +170,8 @@ class _Lowering:
                 self.lowered += len(words)
                 if instruction.intrinsic == "fake.use":
                     here.effects += [self.graph.unique("keep", word) for word in words]
+                here.effects += self.translator.memory.effects
+                self.translator.memory.effects.clear()
         self.lowered += 1
         if self.lowered > INSTRUCTION_LIMIT:
             cause = (
@@ -270,7 +291,7 @@ class _Lowering:
     def _repeat(self, cycle: Cycle, run: Run) -> None:
         header, carried = cycle.header, list(phis(cycle.header))
         self._depart(self._join(self.arrivals.pop(header), header.name), header, self.values)
-        loop = self.loop = Loop(run.times, self.loop, header.name)
+        loop = self.loop = Loop(run.times, self.loop, header.name + f", {COUNTED}" * run.is_counted)
         first = self._join(self.arrivals.pop(header), header.name, carried)
         self._depart(first, header, self.values)
         for phase in run.phases:

@@ -15,18 +15,21 @@ from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
 from costmodel.sfpu.compiler.carry import carry_negations
 from costmodel.sfpu.compiler.code import END, REPEAT, Code
 from costmodel.sfpu.compiler.constants import settle_constants
-from costmodel.sfpu.compiler.convention import DST_VECTORS, REGISTERS, Convention, convention_for
+from costmodel.sfpu.compiler.convention import REGISTERS, Convention, Rows, convention_for
 from costmodel.sfpu.compiler.emit import emit
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.idioms import select_idioms
 from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.lower import lower
+from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
 from costmodel.sfpu.compiler.place import place
 from costmodel.sfpu.compiler.printing import format_code, format_graph
+from costmodel.sfpu.compiler.rows import RowLoop
 from costmodel.sfpu.compiler.schedule import schedule
 from costmodel.sfpu.compiler.search import search
 from costmodel.sfpu.compiler.structure import structure
 from costmodel.sfpu.compiler.tidy import tidy
+from costmodel.sfpu.count import count
 from costmodel.sfpu.flag_stack import stack_use
 from costmodel.sfpu.isa import BLACKHOLE
 from costmodel.sfpu.nops import fix_nops
@@ -45,6 +48,11 @@ class Options:
     effort: int = 200
     """How many other orders of its loops' instructions are tried, at most, for a small function."""
     print_after: Collection[str] = ()
+    rows: Rows | None = None
+    """For a whole kernel."""
+    is_guest: bool = False
+    """The code runs among SFPI's, so the constant registers are as that has them."""
+    hoists_work: bool = True
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,12 @@ class _Job:
 
 def _lower(job: _Job) -> None:
     """An `inreg` argument is of use to the driving core only if it has its value."""
-    section = DivergenceSection(uniform_attributes=("inreg",) if job.convention.constants else ())
+    section = DivergenceSection(
+        uniform_attributes=("inreg",) if job.convention.constants else (), source_opcodes=("load", "call")
+    )
     target = replace(job.target, spec=replace(job.target.spec, divergence=section))
-    job.graph = lower(job.convention, analyze_divergence(job.convention.function, target), job.options.max_trips)
+    rows = RowLoop(job.options.rows, job.chip.architecture) if job.options.rows else None
+    job.graph = lower(job.convention, analyze_divergence(job.convention.function, target), job.options.max_trips, rows)
 
 
 def _search(job: _Job) -> None:
@@ -113,10 +124,10 @@ PASSES: dict[str, Callable[[_Job], None]] = {
     "lower": _lower,
     "carry": lambda job: carry_negations(job.graph),
     "idioms": lambda job: select_idioms(job.graph, job.is_blackhole),
-    "hoist": lambda job: place(job.graph),
+    "hoist": lambda job: place(job.graph, hoists_work=job.options.hoists_work),
     "search": _search,
     "emit": _emit,
-    "constants": _on_code(lambda code, _: settle_constants(code)),
+    "constants": _on_code(lambda code, job: settle_constants(code, is_guest=job.options.is_guest)),
     "allocate": _on_code(_allocate),
     "tidy": _on_code(lambda code, _: tidy(code)),
     "schedule": _on_code(lambda code, job: schedule(code, job.chip)),
@@ -134,7 +145,11 @@ def compile_function(function: Function, target: Target, options: Options | None
             run(job)
             if name in options.print_after:
                 dumps[name] = format_code(job.code) if job.code else format_graph(job.graph)
+    except Unsupported as reason:
+        raise error_at(function, f"cannot compile @{function.name}: {reason}") from None
     except OutOfRegisters as crowded:
+        if options.hoists_work and any(block.loop for block in job.graph.blocks):
+            return compile_function(function, target, replace(options, hoists_work=False))
         where = next((each for each in function.instructions() if each.name == crowded.place), function)
         room = "Dst is too small to hold the rest" if options.may_spill else "leave out --no-spill to keep some in Dst"
         names = ", ".join(list(dict.fromkeys(crowded.live))[:40])
@@ -147,6 +162,10 @@ def compile_function(function: Function, target: Target, options: Options | None
     if stack_use(program.body).fault:
         cause = f"its loops nest deeper than the flag stack's {STACK_ENTRIES} entries allow"
         raise error_at(function, f"cannot compile @{function.name}: {cause}")
+    if job.code.spilled and options.hoists_work and any(block.effects for block in job.graph.blocks if block.loop):
+        unhoisted = compile_function(function, target, replace(options, hoists_work=False))
+        if count(unhoisted.program, chip).cycles < count(program, chip).cycles:
+            return unhoisted
     return Compilation(program, job.convention, job.code.spilled, job.code.spill_vectors, dumps)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.convention import REGISTERS
-from costmodel.sfpu.compiler.graph import Block, Graph, postorder
+from costmodel.sfpu.compiler.graph import READS, Block, Graph, postorder
 
 
 def _common_dominator(a: Block, b: Block) -> Block:
@@ -20,7 +20,8 @@ def _common_dominator(a: Block, b: Block) -> Block:
     return a
 
 
-def place(graph: Graph) -> None:
+def place(graph: Graph, *, hoists_work: bool = True) -> None:
+    """Without `hoists_work`, only constants leave loops: they alone can always give their register back."""
     for block in graph.blocks[1:]:
         block.dominator = block.incoming[0].source
         for edge in block.incoming[1:]:
@@ -28,8 +29,9 @@ def place(graph: Graph) -> None:
                 block.dominator = _common_dominator(block.dominator, edge.source)
     nodes = graph.prune()
     earliest: dict[Node, int] = {}
+    pinned = {node: block for block in graph.blocks for node in (*block.phis, *block.effects)}
     for node in nodes:
-        own = graph.homes[node].index if node.op == "phi" else 0
+        own = pinned[node].index if node in pinned else 0
         earliest[node] = max([own, *(earliest[each] for each in node.operands)])
     homes: dict[Node, Block] = {}
 
@@ -40,9 +42,9 @@ def place(graph: Graph) -> None:
         for node in _needed(block):
             use(node, block)
     for node in reversed(nodes):
-        if node.op == "phi" or (node.op == "argument" and node.detail < REGISTERS):
-            homes[node] = graph.blocks[earliest[node]]
-        elif node.op != "keep":
+        if node in pinned or (node.op == "argument" and node.detail < REGISTERS):
+            homes[node] = pinned.get(node, graph.blocks[0])
+        elif hoists_work or not node.operands:
             homes[node] = _hoisted(homes[node], earliest[node])
         for operand in node.operands:
             use(operand, homes[node])
@@ -67,6 +69,19 @@ def _needed(block: Block) -> list[Node]:
     return [*block.roots(), *(value for edge in block.edges for value in edge.values)]
 
 
+def effect_order(block: Block) -> dict[Node, list[Node]]:
+    """What each effect must follow: the last write, and if it is a write itself, the reads since then."""
+    after: dict[Node, list[Node]] = {}
+    since: list[Node] = []
+    for node in block.effects:
+        if node.op in READS:
+            after[node] = [each for each in since[:1] if each.op not in READS]
+            since.append(node)
+        elif node.op not in ("keep", "result"):
+            after[node], since = since, [node]
+    return after
+
+
 def _ordered(block: Block, members: list[Node]) -> list[Node]:
     """Depth first, and of two operands first the one that needs more registers, as Sethi and Ullman have it."""
     need: dict[Node, int] = {}
@@ -77,14 +92,18 @@ def _ordered(block: Block, members: list[Node]) -> list[Node]:
     for node in members:
         height[node] = 1 + max((height.get(each, 0) for each in node.operands), default=0)
 
+    after = effect_order(block)
+
     def inputs(node: Node) -> list[Node]:
-        return sorted((each for each in node.operands if each in need), key=lambda each: (-height[each], -need[each]))
+        operands = sorted((each for each in node.operands if each in need), key=lambda n: (-height[n], -need[n]))
+        earlier = after.get(node, [])
+        return [*earlier[:1], *operands, *earlier[1:]] if earlier and earlier[0].op not in READS else operands + earlier
 
     used = {operand for node in members for operand in node.operands}
     arguments = [node for node in members if node.op == "argument" and node.detail < REGISTERS]
     tested = [test.word for test in block.tests if test.word in need]
     last = [node for node in members if node not in used and node not in tested]
-    last.sort(key=lambda node: node.is_const)
+    last.sort(key=lambda node: (node.is_const, node not in after))
     order = postorder([*arguments, *last, *tested], inputs)
     # Results go to their registers only when no more are needed for the work.
     return sorted(order, key=lambda node: node.op == "result" and node.detail < REGISTERS)

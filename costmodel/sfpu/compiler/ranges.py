@@ -18,6 +18,7 @@ from costmodel.sfpu.compiler.algebra import (
     WORD,
     Node,
 )
+from costmodel.sfpu.compiler.chip_operations import chip_range
 
 Range = tuple[int, int]
 
@@ -93,6 +94,14 @@ def _float_sum(node: Node, *operands: Node) -> Range:
     return NATURAL if all(each.low >= 0 for each in operands[2 * is_square :]) else FULL
 
 
+def _division(node: Node, a: Node, b: Node) -> Range:
+    if node.op == "urem" and b.low >= 0:
+        return 0, max(b.high - 1, 0)
+    if a.low >= 0 and b.low >= 0:
+        return 0, a.high // max(b.low, 1) if node.op.endswith("div") else min(a.high, b.high)
+    return (0, WORD // b.low) if node.op == "udiv" and b.low > 1 else FULL
+
+
 def _union(nodes: Iterable[Node]) -> Range:
     return _hull(bound for node in nodes for bound in (node.low, node.high))
 
@@ -107,6 +116,9 @@ _RULES: dict[str, Callable[..., Range]] = {
     "const": lambda node: (node.detail, node.detail),
     "cttz": lambda node, _: (0, 31 if node.detail & EDGE_IS_POISON else 32),
     "select": lambda _, __, *arms: _union(arms),
+    "chip": lambda node, *operands: chip_range(node, *operands) or FULL,
+    **dict.fromkeys(("udiv", "urem", "sdiv", "srem"), _division),
+    "fptosi": lambda _, a: NATURAL if a.low >= 0 else FULL,
     "sitofp": lambda _, a: NATURAL if a.low >= 0 else FULL,
 }
 

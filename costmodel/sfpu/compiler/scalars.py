@@ -80,6 +80,8 @@ class Scalars:
             return self.make(name, self.extended(operands[0], name == "ashr"), self.zero_extended(operands[1]))
         if name in ("smin", "smax", "umin", "umax", *DIVISIONS):
             return self.make(name, *(self.extended(each, name[0] == "s") for each in operands))
+        if name in ("sqrt", "ldexp"):
+            return self.make(name, *operands)
         if name in ("fadd", "fmul", "fmuladd", "fma", "copysign"):
             return self.make("fmuladd" if name == "fma" else name, *operands, detail=MUST_FUSE * (name == "fma"))
         method = _METHODS.get(name)
@@ -127,7 +129,7 @@ class Scalars:
             wrapped = self.truncated(result)
             return wrapped, make("not", make("eq", result, self.extended(wrapped, is_signed)))
         if op == "mul":
-            high = self._high_product(a, b, is_signed)
+            high = self.high_product(a, b, is_signed)
             fits = make("eq", result, self.extended(result, is_signed))
             return result, make(
                 "not", make("both", fits, make("eq", high, make("ashr", result, 31) if is_signed else 0))
@@ -137,7 +139,7 @@ class Scalars:
         other = make("xor", result, b) if op == "add" else make("xor", a, b)
         return result, make("negative", make("and", make("xor", result, a), other))
 
-    def _high_product(self, a: Node, b: Node, is_signed: bool) -> Node:
+    def high_product(self, a: Node, b: Node, is_signed: bool) -> Node:
         make, right = self.make, "ashr" if is_signed else "lshr"
         (a0, a1), (b0, b1) = ((make("and", each, 0xFFFF), make(right, each, 16)) for each in (a, b))
         first = make("add", make("mul", a1, b0), make("lshr", make("mul", a0, b0), 16))
@@ -201,6 +203,12 @@ class Scalars:
         """`minnum` passes over a NaN and `minimum` passes it on. SFPSWAP sorts a NaN to the end that its sign says."""
         make, is_minimum = self.make, name.startswith("min")
         end = MAX if is_minimum == name.endswith("num") else -1
+        limit = b.detail if b.is_const and name.endswith("num") and 0 <= b.detail <= INFINITY else None
+        if limit is not None and is_minimum and a.low >= 0:
+            return make("smin", a, b)
+        if limit is not None and not is_minimum:  # The sum takes both kinds of NaN round to below the limit.
+            turn = 0 if self.float_flags & NO_NANS or (a.low >= 0 and a.high <= INFINITY) else MAX - INFINITY
+            return make("add", make("smax", make("add", a, turn), limit + turn), -turn)
         if not self.float_flags & NO_NANS:
             a, b = (make("select", make("feq", each, each), each, end) for each in (a, b))
         return make("low" if is_minimum else "high", make("sort", *sorted((a, b), key=lambda each: each.serial)))

@@ -11,14 +11,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.compiler.code import BRANCH, CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, Step, liveness
+from costmodel.sfpu.compiler.code import BRANCH, CONST, END, JUMP, KEEP, LABEL, REPEAT, VERBATIM, Code, Step, liveness
 from costmodel.sfpu.compiler.conditions import INVERTED, NONZERO
 from costmodel.sfpu.compiler.constants import load_immediate
 from costmodel.sfpu.compiler.emit import KEEP_FLAGS
 
 # What steps read and write besides general registers.
 _FLAGS, _DST = -1, -2
-_BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", REPEAT, END)
+_BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", VERBATIM, REPEAT, END)
 _LOOK_AHEAD = 24
 
 
@@ -40,6 +40,8 @@ def _tasks(steps: Sequence[Step]) -> Iterator[_Task]:
                     writes.add(_FLAGS)
                 if step.name in ("SFPLOAD", "SFPSTORE"):
                     (reads if step.name == "SFPLOAD" else writes).add(_DST)
+                if step.moves_counter:
+                    writes.add(_DST)
                 yield _Task(step, frozenset(reads), frozenset(writes))
 
 
@@ -97,7 +99,7 @@ def _is_late(chip: Chip, name: str, mode: int) -> bool:
 
 
 def delays(chip: Chip, earlier: Step | None, later: Step) -> bool:
-    if earlier is None or not _is_late(chip, earlier.name, earlier.mode):
+    if earlier is None or earlier.verbatim or not _is_late(chip, earlier.name, earlier.mode):
         return False
     first, second = earlier.instruction(), later.instruction()
     return chip.waits(first, second) or bool(chip.hazard(first, second))

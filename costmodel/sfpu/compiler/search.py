@@ -14,6 +14,7 @@ from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters
 from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
 from costmodel.sfpu.compiler.graph import Block, Graph
+from costmodel.sfpu.compiler.place import effect_order
 from costmodel.sfpu.compiler.schedule import delays
 
 _SMALL_FUNCTION = 40
@@ -34,7 +35,8 @@ def _cost(code: Code, chip: Chip) -> tuple[int, int]:
             cycles += times * chip.cycles(step.instruction())
             previous = step
         cycles += times * lost
-        waste += times * (times > 1) * (lost + step.is_copy + (step.name in ("SFPLOAD", "SFPSTORE", "SFPLOADI")))
+        is_traffic = step.name in ("SFPLOAD", "SFPSTORE", "SFPLOADI") and not step.is_effect
+        waste += times * (times > 1) * (lost + step.is_copy + is_traffic)
     return cycles, waste
 
 
@@ -42,8 +44,13 @@ def _moved(block: Block, choice: random.Random) -> list[Node]:
     """One node elsewhere between its operands and its first user."""
     nodes = list(block.nodes)
     node = nodes.pop(choice.randrange(len(nodes)))
-    start = max((position + 1 for position, each in enumerate(nodes) if each in node.operands), default=0)
-    end = min((position for position, each in enumerate(nodes) if node in each.operands), default=len(nodes))
+    after = effect_order(block)
+
+    def needs(later: Node, earlier: Node) -> bool:
+        return earlier in later.operands or earlier in after.get(later, ())
+
+    start = max((position + 1 for position, each in enumerate(nodes) if needs(node, each)), default=0)
+    end = min((position for position, each in enumerate(nodes) if needs(each, node)), default=len(nodes))
     nodes.insert(choice.randint(start, end), node)
     return nodes
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from costmodel.sfpu.compiler.code import BRANCH, END, JUMP, LABEL, REPEAT, Code, Step, liveness
-from costmodel.sfpu.compiler.emit import RAW
+from costmodel.sfpu.isa.dst import RAW
 
 _SILENT = (LABEL, JUMP, BRANCH)
 _CLOSERS = ("SFPPOPC", "SFPENCC")
@@ -16,12 +16,63 @@ def tidy(code: Code) -> Code:
         kept = [
             step
             for step, after in zip(steps, live, strict=True)
-            if not step.writes or not after.isdisjoint(step.writes)
+            if not step.writes or step.verbatim or step.moves_counter or not after.isdisjoint(step.writes)
         ]
         kept = _without_reloads(_without_idle_flags(kept))
         if kept == steps:
-            return code.with_steps(steps)
+            return code.with_steps(_with_idle_lanes_left_off(steps))
         steps = kept
+
+
+def _with_idle_lanes_left_off(steps: list[Step]) -> list[Step]:
+    """In a loop that is one `if`, a lane that fails the test has changed nothing, so it would fail on every later trip.
+
+    Then the scope can close after the loop, and not on each trip.
+    """
+    leaving, result, start = None, [[step] for step in steps], None
+    for end, step in enumerate(steps):
+        if step.name == REPEAT:
+            start = end
+        elif step.name == END and start is not None:
+            loud = [n for n in range(start + 1, end) if steps[n].name not in _SILENT]
+            if loud and steps[loud[-1]].name in _CLOSERS:
+                leaving = leaving or liveness(steps).leaving
+                if scope := _only_scope(steps, loud, leaving):
+                    opener, tests = scope
+                    for position in (*opener, loud[-1]):
+                        result[position] = []
+                    for position in tests:
+                        result[position] = [steps[position]._replace(exits=(-end,))]
+                    result[start] = [*(steps[n] for n in opener), steps[start]]
+                    result[end] = [step, Step(LABEL, imm=-end), steps[loud[-1]]]
+            start = None
+    return [step for each in result for step in each]
+
+
+def _only_scope(
+    steps: list[Step], loud: list[int], leaving: list[frozenset[int]]
+) -> tuple[list[int], list[int]] | None:
+    """Where its SFPPUSHC and its tests are; None unless failing those leaves a lane as the trip found it."""
+    written: set[int] = set()
+    opener: list[int] = []
+    tests = []
+    is_open, depth = steps[loud[-1]].name == "SFPENCC", 0
+    for position in loud[:-1]:
+        step = steps[position]
+        if step.is_effect or step.verbatim or step.moves_counter or step.name in ("SFPSTORE", "SFPENCC", "SFPCONFIG"):
+            return None
+        if step.name == "SFPPUSHC" and not is_open:
+            is_open, opener = True, [position]
+            continue
+        depth += (step.name == "SFPPUSHC") - (step.name == "SFPPOPC")
+        if depth < 0 or (not depth and step.name == "SFPCOMPC"):
+            return None
+        if not depth and step.name == "SFPSETCC":
+            if not is_open or not written.isdisjoint(leaving[position]):
+                return None
+            tests.append(position)
+        written.update(step.writes)
+    return (opener, tests) if is_open else None
 
 
 def _silenced(step: Step) -> Step:
@@ -70,15 +121,20 @@ def _without_reloads(steps: list[Step]) -> list[Step]:
     holders: dict[int, int] = {}
     for step in steps:
         address = step.imm if step.name in ("SFPLOAD", "SFPSTORE") and step.mode == RAW else None
-        if step.name == "SFPLOAD" and holders.get(step.vd) == address:
+        if step.name == "SFPLOAD" and holders.get(step.vd, -1) == address and not step.moves_counter:
             continue
-        if step.name in (LABEL, JUMP, REPEAT, END):
+        if (
+            step.name in (LABEL, JUMP, REPEAT, END)
+            or step.verbatim
+            or step.moves_counter
+            or (step.is_effect and step.mode != RAW)
+        ):
             holders.clear()
         for register in step.writes:
             holders.pop(register, None)
         if step.name == "SFPSTORE":
             holders = {register: held for register, held in holders.items() if held != address}
-        if address is not None:
+        if address is not None and not step.moves_counter:
             holders[step.vd] = address
         result.append(step)
     return result

@@ -34,6 +34,8 @@ class Run:
     """The loop's last trip is among these, and the lanes that remain after it take the latch's exit."""
     is_cut: bool = False
     """One more trip after --max-trips, in which lanes take whichever branch leads out."""
+    is_counted: bool = False
+    """The loop has an end of its own, and owes it not to --max-trips."""
 
 
 def plan_trips(cycle: Cycle, known: Known, divergence: Divergence, max_trips: int | None) -> list[Run] | None:
@@ -58,6 +60,7 @@ def plan_trips(cycle: Cycle, known: Known, divergence: Divergence, max_trips: in
         runs = [Run(1, (each.decided,)) for each in stretches for _ in range(each.trips)]
     else:
         runs = _runs(stretches, UNROLL_LIMIT // size, at_latch)
+    runs = [replace(run, is_counted=ends) for run in runs]
     runs[-1] = replace(runs[-1], leaves_at_latch=at_latch)
     return runs if ends or at_latch else [*runs, Run(1, ({},), is_cut=True)]
 

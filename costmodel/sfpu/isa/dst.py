@@ -17,7 +17,7 @@ DST_ASSEMBLY = ("vd imm mode", "vd imm mode option")
 
 # Formats. The first stands for whichever the core was configured with.
 CONFIGURED, FP16, BF16, FP32, RAW, UINT16, HI16, INT16, LO16, SIGN_MAGNITUDE = 0, 1, 2, 3, 4, 6, 7, 8, 9, 12
-_LOW_HALF_ONLY, _HIGH_HALF_ONLY = 14, 15
+LOW_HALF_ONLY, HIGH_HALF_ONLY = 14, 15
 DST_FORMATS = {"fp32": FP32, "bf16": BF16, "fp16": FP16}
 
 # Dst keeps each kind of data with its bits in another order.
@@ -25,11 +25,13 @@ _KINDS = {
     **dict.fromkeys((FP32, RAW, SIGN_MAGNITUDE), WIDE_DATA),
     FP16: "FP16",
     BF16: "BF16",
-    **dict.fromkeys((UINT16, HI16, INT16, LO16, _LOW_HALF_ONLY, _HIGH_HALF_ONLY), "16-bit integer"),
+    **dict.fromkeys((UINT16, HI16, INT16, LO16, LOW_HALF_ONLY, HIGH_HALF_ONLY), "16-bit integer"),
 }
 
 # SETC16's registers for address mode 0, and the distance to the next mode's: for SrcA and SrcB, Dst, and the bias.
 ADDRESS_MODE_REGISTERS = {WORMHOLE: ((7, 2), (23, 1), (48, 1)), BLACKHOLE: ((12, 1), (28, 1), (47, 1))}
+# As tt-metal has them in a kernel. On Wormhole they stand for 7 and 6 too.
+STILL_MODE, NEXT_ROW_MODE = {WORMHOLE: 3, BLACKHOLE: 7}, {WORMHOLE: 2, BLACKHOLE: 6}
 DST_OFFSET_REGISTER, ADDRESS_MODE_BASE_REGISTER = 1, 2
 
 
@@ -48,10 +50,10 @@ def load(m: Machine, i: Instruction) -> int:
         value = m.select(value >= SIGN, -(value & MAGNITUDE), value)
     elif form == FP16:
         value = rebias_half(half) - m.select(value & 0x7C00 == 0, m.splat(112 << 23), m[ZERO])
-    elif form in (BF16, HI16, _HIGH_HALF_ONLY):
-        value = half << 16 | (m[i.vd] & 0xFFFF if form == _HIGH_HALF_ONLY else 0)
-    elif form in (UINT16, LO16, _LOW_HALF_ONLY):
-        value = half | (m[i.vd] & 0xFFFF_0000 if form == _LOW_HALF_ONLY else 0)
+    elif form in (BF16, HI16, HIGH_HALF_ONLY):
+        value = half << 16 | (m[i.vd] & 0xFFFF if form == HIGH_HALF_ONLY else 0)
+    elif form in (UINT16, LO16, LOW_HALF_ONLY):
+        value = half | (m[i.vd] & 0xFFFF_0000 if form == LOW_HALF_ONLY else 0)
     elif form == INT16:
         value = half >> 15 << 31 | half & 0x7FFF
     m.write(i.vd, value)
@@ -68,9 +70,9 @@ def _stored(m: Machine, value: Lanes, form: int) -> Lanes:
     elif form == FP16:
         half = ((value & MAGNITUDE) >> 13).clip(112 << 10, (144 << 10) - 1) - (112 << 10)
         value = m.select(half < 1 << 10, m[ZERO], half) | (value >> 31 << 15)
-    elif form in (BF16, HI16, _HIGH_HALF_ONLY):
+    elif form in (BF16, HI16, HIGH_HALF_ONLY):
         value = (flushed if form == BF16 else value) >> 16
-    elif form in (UINT16, LO16, _LOW_HALF_ONLY):
+    elif form in (UINT16, LO16, LOW_HALF_ONLY):
         value = value & 0xFFFF
     elif form == INT16:
         value = value >> 31 << 15 | value & 0x7FFF
@@ -99,7 +101,7 @@ for _name, _forms in {"SFPLOAD": DST_ASSEMBLY, "SFPLOADMACRO": ("macro vd imm mo
         macro=DST_MACRO,
         assembly=_forms,
         immediate_bits=14,
-        reads=lambda i: "vd" if i.mode >= _LOW_HALF_ONLY else "",
+        reads=lambda i: "vd" if i.mode >= LOW_HALF_ONLY else "",
     )(_load)
 
 

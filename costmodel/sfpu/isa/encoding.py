@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from costmodel.sfpu.isa.definition import OPERATIONS
 from costmodel.sfpu.program import Instruction
 from costmodel.sfpu.words import BLACKHOLE
 
@@ -39,7 +40,7 @@ _POSITIONS = {
 _MIRROR = 12
 
 
-def _positions(name: str, architecture: str) -> Sequence[int]:
+def positions(name: str, architecture: str) -> Sequence[int]:
     if name in ("SFPLOAD", "SFPSTORE", "SFPLOADMACRO"):
         return 20, 16, 13 if architecture == BLACKHOLE else 14, 0
     return _POSITIONS.get(name, _USUAL)
@@ -47,7 +48,7 @@ def _positions(name: str, architecture: str) -> Sequence[int]:
 
 def encode(name: str, arguments: Sequence[int], architecture: str) -> int:
     """What `TT_OP_name(arguments)` comes to. Raises `ValueError` for the wrong number of arguments."""
-    fields = zip(arguments, _positions(name, architecture), strict=True)
+    fields = zip(arguments, positions(name, architecture), strict=True)
     return (OPCODES[name] << 24) + sum(argument << position for argument, position in fields)
 
 
@@ -55,8 +56,8 @@ def decode(word: int, architecture: str) -> tuple[str, list[int]] | None:
     """The name and arguments of the macro that gives this word. None for another unit's instruction."""
     if (name := _NAMES.get(word >> 24 & 0xFF)) is None:
         return None
-    positions = _positions(name, architecture)
-    return name, [word % (1 << end) >> start for start, end in zip(positions, (24, *positions), strict=False)]
+    starts = positions(name, architecture)
+    return name, [word % (1 << end) >> start for start, end in zip(starts, (24, *starts), strict=False)]
 
 
 def from_ttinsn(word: int) -> int:
@@ -84,7 +85,12 @@ def packed(instruction: Instruction) -> Instruction:
     )
 
 
-def from_arguments(name: str, fields: Sequence[str], arguments: Sequence[int]) -> Instruction:
-    """From a macro's arguments, each of which goes to the field of that name."""
+def decode_instruction(word: int, architecture: str) -> Instruction | None:
+    """Not yet checked against a chip. None for REPLAY, and for another unit's instruction."""
+    name, arguments = decode(word, architecture) or ("", [])
+    if (operation := OPERATIONS.get(name)) is None:
+        return None
+    mode = arguments[operation.macro.index("mode")] if "mode" in operation.macro else 0
+    fields = operation.fields(operation.macro, mode)
     named = {field: argument for field, argument in zip(fields, arguments, strict=True) if field != "_"}
     return unpacked(Instruction(name, **named))  # type: ignore[arg-type]

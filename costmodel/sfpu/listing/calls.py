@@ -46,6 +46,7 @@ class Core(Interpreter):
 
     def __init__(self, architecture: str) -> None:
         super().__init__(architecture)
+        self.estimated = False
         self.names_in_headers: set[str] = set()
         self._bodies: dict[Function, Block] = {}
 
@@ -148,7 +149,7 @@ class Core(Interpreter):
         """Inline a function. Without a `call`, it is the kernel, and -D gives its parameters."""
         if not isinstance(callee, Closure):
             raise InputError("this is not a function")
-        function = _overload(callee, call)
+        function = overload(callee, call)
         if refusal := sfpi_refusal(function.header):
             raise InputError(refusal.message, line=refusal.line)
         if len(self._calls) >= limits.NESTING // 2:
@@ -220,7 +221,7 @@ def _has_its_template_arguments(function: Function, call: Call) -> bool:
     return all(each.default or each.type[:1] in (("typename",), ("class",)) for each in rest)
 
 
-def _overload(callee: Closure, call: Call | None) -> Function:
+def overload(callee: Closure, call: Call | None) -> Function:
     """A template that is only declared counts if nothing else does, since its specializations may serve."""
     general = [function for function in callee.overloads if not function.specialized]
     fitting = [

@@ -2,25 +2,44 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 from costmodel import files
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.listing.assembly import is_compiler_output
-from costmodel.sfpu.listing.calls import Core
+from costmodel.sfpu.listing.calls import Core, overload
 from costmodel.sfpu.listing.expressions import Function, Name, parse_expression
 from costmodel.sfpu.listing.names import unqualified
 from costmodel.sfpu.listing.preprocessor import LISTING_BYTES, Preprocessor
 from costmodel.sfpu.listing.riscv import RiscV
-from costmodel.sfpu.listing.statements import Assign, Block, parse_block
+from costmodel.sfpu.listing.sdk import sdk_folders
+from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED, SFPI_WORD, Assign, Block, parse_block
 from costmodel.sfpu.listing.tokens import Token, nest, scan
-from costmodel.sfpu.listing.values import Closure, Variable
-from costmodel.sfpu.program import Driver, Instruction, Note, Program
+from costmodel.sfpu.listing.values import Closure, Scope, Value, Variable
+from costmodel.sfpu.program import Driver, Instruction, Note, Program, executions, instruction_count
 from costmodel.sfpu.roles import with_roles
 
 Definitions = Mapping[str, int | str]
 _NONE: Definitions = {}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A header, for a front end that reads what we cannot."""
+
+    path: str
+    text: str
+    tokens: Sequence[Token]
+    given: Mapping[str, Value]
+    parameter_names: Collection[str]
+    includes: Sequence[str]
+    search: Sequence[str]
+
+
+Compiler = Callable[[Source, Function], Program]
 
 
 def read_listing(
@@ -30,10 +49,11 @@ def read_listing(
     functions: Sequence[str] = (),
     includes: Sequence[str] = (),
     search: Sequence[str] = (),
+    sfpi: Compiler | None = None,
 ) -> Program:
     """`parse_listing` on a file, or on standard input for `-`."""
     text = files.read_text(path, LISTING_BYTES)
-    return parse_listing(text, architecture, definitions, functions, files.display_name(path), includes, search)
+    return parse_listing(text, architecture, definitions, functions, files.display_name(path), includes, search, sfpi)
 
 
 def parse_listing(
@@ -44,51 +64,77 @@ def parse_listing(
     path: str = "<listing>",
     includes: Sequence[str] = (),
     search: Sequence[str] = (),
+    sfpi: Compiler | None = None,
 ) -> Program:
     """The instructions that the listing issues on a chip of this architecture.
 
     `definitions` gives names their values, as numbers or as C expressions, over any that the listing gives
     them. `functions` are run in order; without them we run the statements outside functions, or else the one
     function that no other calls. `includes` are headers whose definitions come first, and `search` the folders
-    in which `#include` looks.
+    in which `#include` looks. `sfpi` is given each of the functions that turns out to need a compiler.
     """
     core = RiscV(architecture) if is_compiler_output(text) else Core(architecture)
-    _define(core, {f"ARCH_{architecture.upper()}": 1, "TRISC_MATH": 1, **definitions})
-    try:
+    _define(core, definitions)
+    with _errors_placed(path, core):
         if isinstance(core, RiscV):
             core.run_assembly(text, functions)
         else:
-            folder = os.path.dirname(path) if os.path.isfile(path) else None
-            preprocessor = Preprocessor(core.given, lambda *test: _holds(core, *test), folder, search)
-            for included in includes:
-                preprocessor.include(included)
-            _run_source(core, preprocessor.run(scan(text)), preprocessor.headers, functions)
+            _run(core, *_parse(core, text, path, includes, search), functions, sfpi)
         core.replay.finish()
+    known = set(re.findall(r"\w+", text)) | core.names_in_headers
+    unused = (name for name in definitions if name.rpartition("::")[2] not in known and not core.estimated)
+    warnings = [*(Note(0, f"-D {name}: the listing has no such name") for name in unused), *core.warnings]
+    other_cycles, other_size = (core.cycles, len(core.visited)) if isinstance(core, RiscV) else (0, 0)
+    driver = Driver(core.pushes, other_cycles, max(len(core.sites), other_size))
+    program = Program(tuple(core.output), path, text, core.replay.idle_cycles, tuple(warnings), driver, core.estimated)
+    return with_roles(program, architecture)
+
+
+def find_function(
+    text: str, architecture: str, definitions: Definitions, name: str | None, path: str, search: Sequence[str] = ()
+) -> tuple[Source, Function]:
+    """The function of that name in a header, or its only kernel."""
+    core = Core(architecture)
+    _define(core, definitions)
+    with _errors_placed(path, core):
+        source, block = _parse(core, text, path, (), search)
+        _declare(core, block)
+        return source, overload(_callee(core, _functions(block), name), None)
+
+
+@contextmanager
+def _errors_placed(path: str, core: Core) -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         raise InputError(error.message, error.path or path, error.line) from None
     except RecursionError:
         raise InputError("loops, macros or expressions nest too deeply", path, core.line) from None
-    known = set(re.findall(r"\w+", text)) | core.names_in_headers
-    unused = (name for name in definitions if name.rpartition("::")[2] not in known)
-    warnings = [*(Note(0, f"-D {name}: the listing has no such name") for name in unused), *core.warnings]
-    other_cycles, other_size = (core.cycles, len(core.visited)) if isinstance(core, RiscV) else (0, 0)
-    driver = Driver(core.pushes, other_cycles, max(len(core.sites), other_size))
-    program = Program(tuple(core.output), path, text, core.replay.idle_cycles, tuple(warnings), driver)
-    return with_roles(program, architecture)
 
 
-def _run_source(core: Core, tokens: list[Token], headers: list[list[Token]], functions: Sequence[str]) -> None:
-    for header in headers:
+def _parse(core: Core, text: str, path: str, includes: Sequence[str], search: Sequence[str]) -> tuple[Source, Block]:
+    """Also declares what the headers define."""
+    folder = os.path.dirname(path) if os.path.isfile(path) else None
+    folders = [*search, *sdk_folders(path, core.architecture)]
+    preprocessor = Preprocessor(core.given, lambda *test: _holds(core, *test), folder, folders)
+    for included in includes:
+        preprocessor.include(included)
+    flat = preprocessor.run(scan(text))
+    blocks = [parse_block(nest(header), file_scope=True) for header in preprocessor.headers]
+    for header, block in zip(preprocessor.headers, blocks, strict=True):
         core.budget += len(header)
         core.names_in_headers.update(token.text for token in header)
-        _declare(core, parse_block(nest(header), file_scope=True))
-    core.budget += len(tokens) // 2
+        _declare(core, block)
+    core.budget += len(flat) // 2
     core.scope = core.scope.new_child()  # The listing's own definitions hide those of its headers.
-    _run(core, parse_block(nest(tokens), file_scope=True), functions)
+    blocks.append(parse_block(tokens := nest(flat), file_scope=True))
+    functions = (each for block in blocks for each in block if isinstance(each, Function))
+    names = {each.name for function in functions for each in (*function.template_parameters, *function.parameters)}
+    return Source(path, text, tokens, core.given, names, includes, search), blocks[-1]
 
 
 def _define(core: Core, definitions: Definitions) -> None:
-    for name, value in definitions.items():
+    for name, value in {f"ARCH_{core.architecture.upper()}": 1, "TRISC_MATH": 1, **definitions}.items():
         try:
             tokens = nest(token for line in scan(f"({value}\n)") for token in line.tokens)
             core.given[unqualified(name)] = core.comparable(parse_expression(tokens, 0))
@@ -125,10 +171,15 @@ def _declare(core: Core, block: Block) -> None:
             core.declare_if_understood(statement)
 
 
-def _run(core: Core, block: Block, chosen: Sequence[str]) -> None:
-    defined = {
-        each.name: each for each in block if isinstance(each, Function) and each.header and "::" not in each.name
-    }
+def _functions(block: Block) -> dict[str, Function]:
+    """Without variable templates, and members of structs."""
+    functions = [each for each in block if isinstance(each, Function) and each.header]
+    members = {each.body for each in functions if "::" in each.name}
+    return {each.name: each for each in functions if not members or each.body not in members}
+
+
+def _run(core: Core, source: Source, block: Block, chosen: Sequence[str], sfpi: Compiler | None) -> None:
+    defined = _functions(block)
     only_declares = all(isinstance(statement, Function | Assign) for statement in block)
     if not chosen and not (only_declares and defined):
         core.run_file(block)
@@ -140,24 +191,56 @@ def _run(core: Core, block: Block, chosen: Sequence[str]) -> None:
             core.warnings.append(Note(0, "there are no instructions here"))
         return
     _declare(core, block)
-    for name in chosen or [_only_kernel(defined)]:
-        name, _, line = name.rpartition(":") if re.fullmatch(r"\w+:\d+", name) else (name, "", "")
-        if name not in core.scope:
-            known = f"; it has {', '.join(defined)}" if defined else ""
-            raise InputError(f"the file has no function {excerpt(name)}{did_you_mean(name, defined) or known}")
+    for callee in [_callee(core, defined, name) for name in chosen] or [_callee(core, defined, None)]:
         if core.output and isinstance(last := core.output[-1], Instruction) and last.name == "SFPCONFIG":
             core.output[-1] = replace(last, role="settled")
-        callee = core.value(Name(name))
-        if line and isinstance(callee, Closure):
-            if not (there := tuple(each for each in callee.overloads if str(each.line) == line)):
-                raise InputError(f"{name} is not defined on line {line}")
-            callee = replace(callee, overloads=there)
-        core.invoke(callee, None)
+        before = len(core.output), len(core.warnings), core.pushes, deepcopy(core.replay), set(core.sites)
+        try:
+            core.invoke(callee, None)
+        except InputError as error:
+            function = overload(callee, None)
+            if not sfpi or not (SFPI_IS_NEEDED in error.message or uses_sfpi(function, core.scope)):
+                raise
+            del core.output[before[0] :], core.warnings[before[1] :]
+            core.pushes, core.replay, core.sites = before[2:]
+            program = sfpi(source, function)
+            core.output += program.body
+            core.warnings += program.warnings
+            core.pushes += instruction_count(program.body)
+            core.sites |= {(function, number) for number, _ in enumerate(executions(program.body))}
+            core.estimated = True
+
+
+def uses_sfpi(function: Function, scope: Scope) -> bool:
+    """Whether it has a word of SFPI, or a function that it names has."""
+    seen, pending = {function}, [function]
+    while pending:
+        names = set(_names((*(each := pending.pop()).header, each.body)))
+        if any(map(SFPI_WORD.fullmatch, names)):
+            return True
+        values = (scope[name].value for name in names if name in scope)
+        pending += (found := {f for value in values if isinstance(value, Closure) for f in value.overloads} - seen)
+        seen |= found
+    return False
+
+
+def _callee(core: Core, defined: Mapping[str, Function], chosen: str | None) -> Closure:
+    """`NAME:LINE` chooses among overloads."""
+    name = chosen or _only_kernel(defined)
+    name, _, line = name.rpartition(":") if re.fullmatch(r"\w+:\d+", name) else (name, "", "")
+    if name not in core.scope or not isinstance(callee := core.value(Name(name)), Closure):
+        known = f"; it has {', '.join(defined)}" if defined else ""
+        raise InputError(f"the file has no function {excerpt(name)}{did_you_mean(name, defined) or known}")
+    if not (overloads := tuple(each for each in callee.overloads if line in ("", str(each.line)))):
+        raise InputError(f"{name} is not defined on line {line}")
+    return replace(callee, overloads=overloads)
 
 
 def _only_kernel(defined: Mapping[str, Function]) -> str:
     called = {name for function in defined.values() for name in _names(function.body.items) if name != function.name}
     kernels = [name for name in defined if name not in called] or list(defined)
+    if not kernels:
+        raise InputError("the file defines no function")
     if len(kernels) > 1:
         message = f"there are {len(kernels)} kernels here; choose with --function from {', '.join(kernels)}"
         raise InputError(message, line=defined[kernels[0]].line)

@@ -26,7 +26,7 @@ from costmodel.sfpu.listing.expressions import (
 from costmodel.sfpu.listing.names import MACRO, is_type, unqualified
 from costmodel.sfpu.listing.tokens import ASSEMBLY, INCLUDE, Token, spelling, split
 
-_SFPI = re.compile(r"v(Float|Int|UInt|SMag|Mag|Const)\w*|v_(if|else|elseif|endif|and|block|endblock)|l_reg|dst_reg")
+SFPI_WORD = re.compile(r"v(Float|Int|UInt|SMag|Mag|Const)\w*|v_(if|else|elseif|endif|and|block|endblock)|l_reg|dst_reg")
 _NO_CODE = ("using", "typedef", "static_assert", "LLK_ASSERT", "struct", "class", "LLK_SAN_HOOK", "SAN_HOOK")
 _CONSTANT_REGISTER = re.compile(r"vConst(Float|Int)Prgm([012])")
 SFPI_IS_NEEDED = "is SFPI C++, whose instructions a compiler chooses"
@@ -117,7 +117,7 @@ Block = tuple[Statement, ...]
 def sfpi_refusal(tokens: Sequence[Token]) -> Unreadable | None:
     """An error at the first word of SFPI, not looking inside braces."""
     for token in tokens:
-        if _SFPI.fullmatch(unqualified(token.text)):
+        if SFPI_WORD.fullmatch(unqualified(token.text)):
             return Unreadable(f"{excerpt(token.text)} {SFPI_IS_NEEDED}", token.line)
         if token.text != "{" and (refusal := sfpi_refusal(token.items)):
             return refusal

@@ -62,7 +62,7 @@ def _uses(body: tuple[Node, ...], index: str | None) -> bool:
 
 def _lines(body: tuple[Node, ...], indent: str, macros: bool) -> Iterator[str]:
     def commented(text: str, node: Node) -> str:
-        comment = " ".join(node.comment.split())
+        comment = " ".join(node.comment.split()).rstrip("\\")
         code = indent + text
         return f"{code:<{_COMMENT_COLUMN}} {'//' if macros else ';'} {comment}" if comment else code
 

@@ -1,0 +1,61 @@
+"""The loop over the rows of Dst that makes a whole kernel of one lane's function."""
+
+from __future__ import annotations
+
+from costmodel.ir.types import FLOAT, Type
+from costmodel.ir.values import Function, Value
+from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.chip_operations import on_chip
+from costmodel.sfpu.compiler.convention import Rows
+from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
+from costmodel.sfpu.compiler.scalars import Scalars
+from costmodel.sfpu.isa.dst import BF16, NEXT_ROW_MODE, RAW, STILL_MODE
+from costmodel.sfpu.isa.encoding import encode
+from costmodel.sfpu.program import COUNTED, TILE_ROWS
+
+_TO_BF16 = 1
+
+
+def _link(source: Block, target: Block) -> None:
+    source.edges.append(Edge(source, target))
+    target.incoming.append(source.edges[-1])
+
+
+class RowLoop:
+    """The store's address mode moves on to the next row, so that takes no instruction."""
+
+    def __init__(self, rows: Rows, architecture: str) -> None:
+        self.rows, self.architecture = rows, architecture
+
+    def _word(self, name: str, ty: Type, mode: int, tile: int) -> int:
+        form = self.rows.float_format if ty == FLOAT else RAW
+        return encode(name, [0, form, mode, TILE_ROWS * tile], self.architecture)
+
+    def open(self, graph: Graph, entry: Block, function: Function) -> tuple[Block, dict[Value, tuple[Node, ...]]]:
+        """The loop's header, and the arguments' values in it."""
+        header = graph.block("row", Loop(self.rows.trips, None, f"rows, {COUNTED}"))
+        header.is_header = True
+        _link(entry, header)
+        values: dict[Value, tuple[Node, ...]] = {}
+        for position in (*self.rows.operands, *self.rows.scalars):
+            argument = function.arguments[position]
+            graph.origin = argument.name
+            if position in self.rows.scalars:
+                word = graph.unique("scalar", detail=position)
+            else:
+                tile, still = self.rows.operands.index(position), STILL_MODE[self.architecture]
+                header.effects.append(
+                    word := graph.unique("load", detail=self._word("SFPLOAD", argument.type, still, tile))
+                )
+            values[argument] = (Scalars(graph, argument.type.bits).truncated(word),)
+        return header, values
+
+    def close(self, graph: Graph, header: Block, last: Block, result: Node, ty: Type) -> None:
+        if ty == FLOAT and self.rows.float_format == BF16:  # The store alone would cut towards zero.
+            # SFPSTOCHRND makes an infinity of a NaN, as it does in Tenstorrent's kernels.
+            result = on_chip(graph.make, "SFPSTOCHRND", _TO_BF16, result)
+        word = self._word("SFPSTORE", ty, NEXT_ROW_MODE[self.architecture], len(self.rows.operands))
+        last.effects.append(graph.unique("store", result, detail=word))
+        last.is_latch = True
+        _link(last, header)
+        _link(last, graph.block("done", None))

@@ -1,0 +1,59 @@
+"""What an SFPI function issues, by our compiler's choice of instructions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.errors import InputError
+from costmodel.ir import values as ir
+from costmodel.ir.locations import source_location
+from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler import Options, compile_function
+from costmodel.sfpu.compiler.listings import describe
+from costmodel.sfpu.listing.expressions import Function
+from costmodel.sfpu.listing.reader import Source
+from costmodel.sfpu.program import Node, Note, Program, Repeat
+from costmodel.sfpu.sfpi.source import to_ir
+
+
+def lane_function(source: Source, function: Function, chip: Chip) -> ir.Function:
+    """A loop that indexes an array compiles only once clang has unrolled it."""
+    try:
+        lane = to_ir(source, function, chip.architecture)
+    except InputError as error:
+        raise InputError(error.message, error.path or source.path, error.line) from None
+    if any(each.opcode in ("alloca", "load") for each in lane.instructions()):
+        return to_ir(source, function, chip.architecture, unrolled=True)
+    return lane
+
+
+def estimate(chip: Chip, source: Source, function: Function) -> Program:
+    """Each instruction has the line of the statement that it comes from."""
+    lane = lane_function(source, function, chip)
+    try:
+        compilation = compile_function(lane, chip.target, Options(is_guest=True))
+    except InputError as error:
+        raise InputError(error.message, source.path, error.line or function.line) from None
+    places = {each.name or f"{each.block.name}:{each.index}": source_location(each) for each in lane.instructions()}
+    lines = {name: place.line for name, place in places.items() if place and place.file == source.path}
+    for cycle in control_flow(lane).nest.cycles:  # A latch's branch is at the loop's `for`.
+        if place := source_location(cycle.latches[0].terminator):
+            lines[cycle.header.name] = place.line
+    notes = [
+        Note(function.line, f"SFPI's compiler does not spill, but ours did. {note}")
+        for note in describe(compilation)[1:]
+    ]
+    return Program(_placed(compilation.program.body, lines, function.line), warnings=tuple(notes))
+
+
+def _placed(body: tuple[Node, ...], lines: Mapping[str, int], line: int) -> tuple[Node, ...]:
+    """What belongs to no statement, such as an SFPNOP, goes with the instruction before it."""
+    nodes: list[Node] = []
+    for node in body:
+        line = lines.get(node.comment.partition(",")[0], line)
+        if isinstance(node, Repeat):
+            node = replace(node, body=_placed(node.body, lines, line), end_line=line)
+        nodes.append(replace(node, line=line))
+    return tuple(nodes)

@@ -1,0 +1,46 @@
+"""What the chip has no instruction for: division, roots, bf16, 64-bit integers and arrays."""
+
+import numpy as np
+import pytest
+
+from costmodel.ir.reader import parse_module
+from tools.bench.sfpu_arithmetic import EXACT, INEXACT, floats, function, worst_ulps
+from tools.referees.sfpu import on_host, on_simulator, random_words
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_exact_operations_agree_with_the_host(target, name):
+    compiled = function(*EXACT[name])
+    words = floats(1, 1024) if compiled.return_type.text == "float" else random_words(1, 2, 1024)
+    if name == "ldexpf":
+        words[1] = np.random.default_rng(1).integers(-40, 40, 1024)
+    assert np.array_equal(on_simulator(compiled, target, words), on_host(compiled.module, {compiled: words})[compiled])
+
+
+@pytest.mark.parametrize("name", INEXACT)
+def test_the_others_are_within_about_one_ulp(target, name):
+    assert worst_ulps(name, target, 4096) < 1.5
+
+
+@pytest.mark.parametrize("name", INEXACT)
+def test_zeros_infinities_and_nans(target, name):
+    body, reference = INEXACT[name]
+    edges = np.array([0, -0.0, 1, -4, np.inf, -np.inf, np.nan], np.float32)
+    a, b = (each.ravel() for each in np.meshgrid(edges, edges))
+    (found,) = on_simulator(function("float", body), target, np.array([a, b]).view(np.uint32)).view(np.float32)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found, reference(a, b), rtol=2e-7)
+
+
+@pytest.mark.parametrize("predicate", ["eq", "ne", "ult", "uge", "slt", "sgt"])
+def test_comparisons_of_64_bits(target, predicate):
+    joins = "".join(
+        f"%{n}l = zext i32 %{n}0 to i64\n%{n}w = zext i32 %{n}1 to i64\n%{n}h = shl i64 %{n}w, 32\n"
+        f"%{n} = or i64 %{n}l, %{n}h\n"
+        for n in "ab"
+    )
+    body = f"{joins}%c = icmp {predicate} i64 %a, %b\n%r = zext i1 %c to i32\nret i32 %r"
+    module = parse_module(f"define i32 @f(i32 %a0, i32 %a1, i32 %b0, i32 %b1) {{\n{body}\n}}\n")
+    (compiled,), words = module.functions, random_words(2, 4, 512)
+    words[3, ::2], words[2, ::8] = words[1, ::2], words[0, ::8]
+    assert np.array_equal(on_simulator(compiled, target, words), on_host(module, {compiled: words})[compiled])
