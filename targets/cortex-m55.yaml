@@ -10,6 +10,13 @@ llvm:
   always-pushed: lr
   not-work: [bx lr, nop]
 core: {in-order: true}
+upstream:
+  folder: ARM
+  implementation: ARMTTIImpl
+  tables:
+    getCastInstrCost: "{ISD::$node, MVT::$type, MVT::$source, $cost},"
+    getArithmeticReductionCost: "{ISD::$node, MVT::$type, $cost},"
+    getMinMaxReductionCost: "{ISD::$node, MVT::$type, $cost},"
 registers:
   general: {count: 14, bits: 32, holds: int, arguments: 4, saved: 8}
   float: {count: 32, bits: 32, holds: fp, arguments: 16, saved: 16}

@@ -8,6 +8,7 @@ llvm:
   cycles-cpu: pwr10
   code-model: medium  # llc's default here.
   not-work: [blr, nop]
+upstream: {folder: PowerPC, implementation: PPCTTIImpl}
 registers:
   general: {count: 29, bits: 64, holds: int, arguments: 8, saved: 18}
   vector: {count: 64, bits: 128, holds: [fp, vector], arguments: 13, saved: 30}

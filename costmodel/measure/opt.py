@@ -6,6 +6,7 @@ A function is text that stands alone, as `measure.codegen.compile_each` takes it
 from __future__ import annotations
 
 import re
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
@@ -25,6 +26,7 @@ _SYMBOL = re.compile(r'(?m)^(define [^@\n]*)@(?:[-\w.$]+|"[^"]*")')
 _DEFINITION = re.compile(r'(?ms)^define [^@\n]*@"?([^("]+)"?\(.*?^}')
 _GROUP = re.compile(r"(?m)^attributes (#\d+) = \{ (.*) \}")
 _OF_THE_MACHINE = re.compile(r' ?"(target-cpu|target-features|amdgpu-no-[\w-]+)"(="[^"]*")?')
+_FIELD = re.compile(r"(?m)^(?:  - )?(\w+): +'?(.*?)'?$")
 _COST = re.compile(r"(?m)^Cost Model: (?:Found an estimated cost of (-?\d+)|Invalid cost) for instruction: +(.*)")
 
 
@@ -86,6 +88,14 @@ class Opt:
             return [found[f"f{number}"] for number in range(len(batch))] if len(found) == len(batch) else None
 
         return in_halves(functions, attempt)
+
+    def remarks(self, module: str, passes: str, of_pass: str, *options: str) -> tuple[str, list[dict[str, str]]]:
+        """The module afterwards, which is empty if `opt` failed, and the fields of each remark that `of_pass` made."""
+        with tempfile.NamedTemporaryFile("r", suffix=".yaml", errors="replace") as record:
+            asked = [f"-passes={passes}", f"-pass-remarks-output={record.name}", f"-pass-remarks-filter={of_pass}"]
+            done = self.tool.run(*machine_flags(self.machine), *asked, *options, "-S", stdin=module)
+            found = [dict(_FIELD.findall(each)) for each in record.read().split("--- !")[1:]]
+        return ("" if done.returncode else done.stdout), found
 
     def costs(self, functions: Sequence[str], kind: CostKind) -> list[list[LlvmCost] | None]:
         """Each instruction's, by `print<cost-model>`."""

@@ -21,6 +21,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.nodes import Location
 from costmodel.workflows.audit.decisions import Candidate, WrongDecision
 from costmodel.workflows.audit.findings import Finding
+from costmodel.workflows.audit.loops import LENGTH, LoopAudit
 from costmodel.workflows.audit.operations import OperationAudit, Who
 from costmodel.workflows.audit.run import Audit
 
@@ -28,7 +29,9 @@ _MODELS: dict[Who, str] = {"llvm": "LLVM", "ours": "ours"}
 _VERBS = {"scalar": "stays scalar", "packed": "is packed", "reduce": "is vectorized"}
 
 
-def audit_report(audits: Sequence[Audit], top: int, reproducers: Mapping[Finding, str] | None = None) -> Report:
+def audit_report(
+    audits: Sequence[Audit], top: int, reproducers: Mapping[Finding | LoopAudit, str] | None = None
+) -> Report:
     """Each table shows `top` operations; JSON has everything."""
     paths = reproducers or {}
     blocks = [block for audit in audits for block in _blocks(audit, top)]
@@ -37,8 +40,14 @@ def audit_report(audits: Sequence[Audit], top: int, reproducers: Mapping[Finding
     return Report(one_or_list([_data(audit, paths) for audit in audits]), blocks)
 
 
-def _unit(kind: CostKind) -> str:
+def unit_of(kind: CostKind) -> str:
     return "instructions" if kind is CostKind.CODE_SIZE else "cycles"
+
+
+def cpu_note(audit: Audit) -> str:
+    if not audit.other_cpu:
+        return ""
+    return f"LLVM is asked about {audit.target.llvm.cpu}, and the cycles are those of {audit.other_cpu}."
 
 
 def _place(location: Location | None) -> str:
@@ -46,16 +55,20 @@ def _place(location: Location | None) -> str:
 
 
 def _blocks(audit: Audit, top: int) -> Iterator[Block]:
-    yield Heading(f"Audit of {audit.target.name}, by {audit.kind}")
+    yield Heading(f"Audit of {audit.path + ' on ' if audit.path else ''}{audit.target.name}, by {audit.kind}")
     if audit.is_sweep:
-        wrong = ", ".join("{} {} of {}".format(name, *audit.decisions(who)) for who, name in _MODELS.items())
+        has_llvm = audit.target.spec.llvm is not None
+        models = {who: name for who, name in _MODELS.items() if has_llvm or who == "ours"}
+        wrong = ", ".join("{} {} of {}".format(name, *audit.decisions(who)) for who, name in models.items())
         source = audit.opt or "llvmlite's -O3, without prices"
-        yield Text(
-            f"{len(audit.operations)} operations and {len(audit.kernels)} reductions, in {len(audit.probes)} probes. "
-            f"LLVM is {source}.\nWrong decisions: {wrong}."
+        source = f"LLVM is {source}." if has_llvm else "Real code is that of our own compiler."
+        counts = (
+            f"{len(audit.operations)} operations and {len(audit.kernels)} reductions, in {len(audit.probes)} probes."
         )
+        yield Text("\n".join(filter(None, [f"{counts} {source}", cpu_note(audit), f"Wrong decisions: {wrong}."])))
         yield from _harmful(audit, top)
         yield from _harmless(audit, top)
+        yield from _loops(audit, top)
     yield from _deviations(audit, top)
     yield from _drift(audit, top)
 
@@ -86,7 +99,7 @@ def _harmful(audit: Audit, top: int) -> Iterator[Block]:
         ]
         for each in shown
     ]
-    yield Table(["model", "operation", "price", "real", "wrong", f"worst, in real {_unit(audit.kind)}"], rows)
+    yield Table(["model", "operation", "price", "real", "wrong", f"worst, in real {unit_of(audit.kind)}"], rows)
     if any(each.operation is None for each in shown):
         yield Text("* No one operation's price explains it, so the whole reduction is named.")
     yield from _more(shown, audit.ranked(harmful=True))
@@ -114,11 +127,27 @@ def _harmless(audit: Audit, top: int) -> Iterator[Block]:
     yield from _more(shown, audit.ranked(harmful=False))
 
 
+def _loops(audit: Audit, top: int) -> Iterator[Block]:
+    if not audit.loops:
+        return
+    wrong = [each for each in audit.loops if each.is_wrong]
+    yield Heading(f"Loops that a pragma makes over 10% faster: {len(wrong)} of {len(audit.loops)}", 2)
+    rows: list[list[Cell]] = [
+        [each.subject, *each.chosen, round(each.cycles), *best, round(each.pragmas[best]), f"{each.speedup:.1f}x"]
+        for each in wrong[:top]
+        if (best := each.best)
+    ]
+    if rows:
+        choice = ["interleave", f"cycles for {LENGTH:,}"]
+        yield Table(["loop", "LLVM's width", *choice, "best width", choice[0], "cycles", "faster"], rows)
+    yield from _more(rows, wrong)
+
+
 def _deviations(audit: Audit, top: int) -> Iterator[Block]:
     if shown := audit.deviations[:top]:
         yield Heading("Declared deviations: hand-written prices, which are not drift", 2)
         rows = [[str(each.query), number(each.price), number(each.real), _place(each.location)] for each in shown]
-        yield Table(["operation", "price", f"real {_unit(audit.kind)}", "entry"], rows)
+        yield Table(["operation", "price", f"real {unit_of(audit.kind)}", "entry"], rows)
         yield from _more(shown, audit.deviations)
 
 
@@ -144,11 +173,15 @@ def _drift(audit: Audit, top: int) -> Iterator[Block]:
     yield Text("`costmodel targets calibrate` measures them again.", "bad")
 
 
-def _data(audit: Audit, paths: Mapping[Finding, str]) -> dict[str, object]:
+def _data(audit: Audit, paths: Mapping[Finding | LoopAudit, str]) -> dict[str, object]:
     return {
         "target": audit.target.name,
         "cost_kind": str(audit.kind),
         "opt": audit.opt or None,
+        "file": audit.path or None,
+        "asked_cpu": audit.target.settings["cpu"],
+        "timed_cpu": (audit.other_cpu or audit.target.settings["cpu"]) if audit.has_cycles else None,
+        "loops": [_loop(each) | {"reproducer": paths.get(each)} for each in audit.loops],
         "probes": len(audit.probes),
         "decisions": {who: dict(zip(("wrong", "total"), audit.decisions(who), strict=True)) for who in _MODELS},
         "findings": [_finding(each) | {"reproducer": paths.get(each)} for each in audit.findings],
@@ -164,6 +197,17 @@ def _data(audit: Audit, paths: Mapping[Finding, str]) -> dict[str, object]:
             | {"now": json_number(each.fresh), "location": str(each.location)}
             for each in audit.drift
         ],
+    }
+
+
+def _loop(loop: LoopAudit) -> dict[str, object]:
+    pragmas = {pragma: pragma._asdict() | {"cycles": json_number(cycles)} for pragma, cycles in loop.pragmas.items()}
+    return {
+        "subject": loop.subject,
+        "wrong": loop.is_wrong,
+        "llvm": loop.chosen._asdict() | {"cycles": json_number(loop.cycles)},
+        "best": loop.best and pragmas[loop.best],
+        "pragmas": list(pragmas.values()),
     }
 
 

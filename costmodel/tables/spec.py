@@ -63,6 +63,16 @@ class LlvmSection:
 
 
 @dataclass(frozen=True)
+class UpstreamSection:
+    folder: str = described("the back end's folder under llvm/lib/Target and llvm/test, such as X86")
+    implementation: str = described("its TargetTransformInfo class")
+    tables: dict[str, str] = described(
+        "for each hook that keeps a cost table, a row of $node $name $type $source $element $cost $latency $size",
+        {},
+    )
+
+
+@dataclass(frozen=True)
 class RegisterClass:
     count: int = described("how many a function may use")
     bits: int = described("the width of one")
@@ -130,6 +140,7 @@ class TargetSpec:
     similar_cpus: tuple[str, ...] = described("CPUs without a table for which this is the nearest; * is any text", ())
     similar_features: tuple[str, ...] = described("features that make this the nearest for a CPU without a table", ())
     llvm: LlvmSection | None = described("how LLVM generates code for it", None)
+    upstream: UpstreamSection | None = described("where LLVM keeps its prices, for `audit --upstream`", None)
     registers: dict[str, RegisterClass] = described("the register classes, by name", {})
     core: CoreSection = described("how it overlaps instructions", CoreSection())
     types: TypesSection = described("which types are legal", TypesSection())

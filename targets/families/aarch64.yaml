@@ -4,6 +4,12 @@ extends: common.yaml
 llvm:
   triple: aarch64-unknown-linux-gnu
   not-work: [ret, nop]
+upstream:
+  folder: AArch64
+  implementation: AArch64TTIImpl
+  tables:
+    getCastInstrCost: "{ISD::$node, MVT::$type, MVT::$source, $cost},"
+    getArithmeticReductionCost: "{ISD::$node, MVT::$type, $cost},"
 registers:
   general: {count: 30, bits: 64, holds: int, arguments: 8, saved: 10}
   vector: {count: 32, bits: 128, holds: [fp, vector], arguments: 8, saved: 8}

@@ -8,6 +8,7 @@ llvm:
   stack-address-space: 5
   not-work: ["s_setpc_b64 s[30:31]", s_code_end, s_waitcnt*, s_wait_*, s_delay_alu, s_nop, s_clause]
 core: {in-order: true}
+upstream: {folder: AMDGPU, implementation: GCNTTIImpl}
 registers:
   vgpr: {count: 256, bits: 32, holds: [int, fp, vector], arguments: 31, saved: 112}
   sgpr: {count: 102, bits: 32, holds: [uniform, mask], saved: 40}

@@ -6,6 +6,11 @@ llvm:
   abi: lp64d
   signed-words: true
   not-work: [ret, nop]
+upstream:
+  folder: RISCV
+  implementation: RISCVTTIImpl
+  tables:
+    getIntrinsicInstrCost: "{Intrinsic::$name, MVT::$element, $cost},"
 registers:
   general: {count: 28, bits: 64, holds: int, arguments: 8, saved: 12}
   float: {count: 32, bits: 64, holds: fp, arguments: 8, saved: 12}

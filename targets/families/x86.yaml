@@ -4,6 +4,16 @@ extends: common.yaml
 llvm:
   triple: x86_64-unknown-linux-gnu
   not-work: [retq, vzeroupper, nop*]
+upstream:
+  folder: X86
+  implementation: X86TTIImpl
+  tables:
+    getArithmeticInstrCost: "{ ISD::$node, MVT::$type, { $cost, $latency, $size, $size } },"
+    getCmpSelInstrCost: "{ ISD::$node, MVT::$type, { $cost, $latency, $size, $size } },"
+    getIntrinsicInstrCost: "{ ISD::$node, MVT::$type, { $cost, $latency, $size, $size } },"
+    getCastInstrCost: "{ ISD::$node, MVT::$type, MVT::$source, { $cost, $latency, $size, $size } },"
+    getArithmeticReductionCost: "{ ISD::$node, MVT::$type, $cost },"
+    getMinMaxReductionCost: "{ ISD::$node, MVT::$type, $cost },"
 registers:
   general: {count: 15, bits: 64, holds: int, arguments: 6, saved: 6}
   vector: {count: 16, bits: 128, holds: [fp, vector], arguments: 8}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from costmodel.ir.parser import parse_normalised
+from costmodel.errors import InputError
+from costmodel.ir.reader import parse_module
 from costmodel.ir.types import Type, VectorType
-from costmodel.llvm import child
 from costmodel.measure.opt import FORCED, SLP, Opt, in_halves, joined, standalone_functions
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
@@ -16,7 +16,8 @@ from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.slp.decide import decide_function
 from costmodel.workflows.audit.operations import Who
 from costmodel.workflows.compare.kernels import FLOAT_KINDS, INTEGER_KINDS, Kernel, make_kernel
-from costmodel.workflows.compare.run import form_of, kernel_module
+from costmodel.workflows.compare.run import form_of
+from costmodel.workflows.pipeline import run_o3
 from costmodel.workflows.verify import measure_forms
 
 _DUST = 1e-9
@@ -25,6 +26,18 @@ _DUST = 1e-9
 def is_right(real: float, best: float) -> bool:
     """Within 10%, or one instruction or cycle, of the best."""
     return real <= max(best * 1.1, best + 1) + _DUST
+
+
+class Case(Protocol):
+    """A reduction, generated or a user's, as a scalar chain in a function of its own."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def type(self) -> VectorType: ...
+
+    def text(self, address_space: int | None = 0) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ class Candidate:
 
 
 class WrongDecision(NamedTuple):
-    kernel: Kernel
+    kernel: Case
     chosen: Candidate
     better: Candidate
 
@@ -53,7 +66,7 @@ class WrongDecision(NamedTuple):
 
 @dataclass(frozen=True)
 class KernelAudit:
-    kernel: Kernel
+    kernel: Case
     options: dict[Who, list[Candidate]]
     """For each model, its choice and then the forms that it passed over. Each is judged only among its own."""
 
@@ -80,26 +93,35 @@ def swept_kernels(
 
 
 def decide_kernels(
-    tti: TargetTransformInfo, kernels: Sequence[Kernel], kind: CostKind, opt: Opt | None
+    tti: TargetTransformInfo, kernels: Sequence[Case], kind: CostKind, opt: Opt | None
 ) -> Iterator[KernelAudit]:
-    """Both models' options, not yet measured."""
-    target = tti.target
-    scalars = [kernel.text(target.llvm.address_space) for kernel in kernels]
-    chosen = opt.transform(scalars, SLP) if opt else _optimized(scalars, target)
-    forced = opt.transform(scalars, SLP, FORCED) if opt else [None] * len(scalars)
-    for kernel, scalar, *vectorized in zip(kernels, scalars, chosen, forced, strict=True):
-        function = parse_normalised(kernel_module([kernel], target)).functions[0]
+    """Both models' options, not yet measured. Ours are those of `slp`, on the module as LLVM reads it."""
+    llvm = tti.target.spec.llvm
+    scalars = [kernel.text(llvm.address_space if llvm else None) for kernel in kernels]
+    module = parse_module(
+        (f'target triple = "{llvm.triple}"\n' if llvm else "") + joined(scalars) + "\n;", "<generated>"
+    )
+    theirs = llvm_options(tti.target, kernels, opt) if llvm else [[] for _ in kernels]
+    for kernel, scalar, function, others in zip(kernels, scalars, module.functions, theirs, strict=True):
         ours = [Candidate("scalar", scalar)]
         for decision in decide_function(tti, function, kind)[-1:]:
             forms = dict.fromkeys([decision.chosen, *decision.eligible.values()])
             ours = [
                 Candidate(each.form, scalar if each is decision.written else each.text, each.cost) for each in forms
             ]
-        options: dict[Who, list[Candidate]] = {"ours": ours}
-        if vectorized[0]:
-            texts = [text if text and form_of(text) != "scalar" else scalar for text in vectorized]
-            options["llvm"] = [Candidate(form_of(text), text) for text in dict.fromkeys([*texts, scalar])]
-        yield KernelAudit(kernel, options)
+        yield KernelAudit(kernel, {"ours": ours, "llvm": others} if others else {"ours": ours})
+
+
+def llvm_options(target: Target, kernels: Sequence[Case], opt: Opt | None) -> list[list[Candidate]]:
+    """For each kernel, LLVM's choice and then the forms that it passed over; nothing if LLVM fails on it."""
+    scalars = [kernel.text(target.llvm.address_space) for kernel in kernels]
+    chosen = opt.transform(scalars, SLP) if opt else _optimized(scalars, target)
+    forced = opt.transform(scalars, SLP, FORCED) if opt else [None] * len(scalars)
+    found = []
+    for scalar, *vectorized in zip(scalars, chosen, forced, strict=True):
+        texts = [text if text and form_of(text) != "scalar" else scalar for text in vectorized]
+        found.append([Candidate(form_of(text), text) for text in dict.fromkeys([*texts, scalar]) if vectorized[0]])
+    return found
 
 
 def _optimized(functions: Sequence[str], target: Target) -> list[str | None]:
@@ -107,10 +129,8 @@ def _optimized(functions: Sequence[str], target: Target) -> list[str | None]:
 
     def attempt(batch: Sequence[str]) -> list[str] | None:
         try:
-            found = standalone_functions(
-                child.run("pipeline_jobs:optimized", joined(batch), target.llvm.machine, True, True, False)
-            )
-        except child.LlvmError:
+            found = standalone_functions(run_o3(parse_module(joined(batch)), target, loops=False).text)
+        except InputError:
             return None
         return [found[f"f{number}"] for number in range(len(batch))]
 

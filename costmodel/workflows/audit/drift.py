@@ -62,14 +62,14 @@ def declared_queries(tti: TargetTransformInfo, kind: CostKind) -> list[Query]:
         if not named.isdisjoint([*generalisations(name), name.partition(".")[0]]):
             keys.append(key)
     queries = {query for query in map(Query.of_key, keys) if tti.tables.entry(*query, kind, False)}
-    return sorted(filter(lambda query: _has_probe(target, query), queries), key=_natural_order)
+    return sorted(filter(lambda query: has_probe(target, query), queries), key=_natural_order)
 
 
 def _natural_order(query: Query) -> tuple[object, ...]:
     return query.name, [(ty.scalar.text, ty.text.startswith("<vscale"), ty.lanes) for ty in query.types]
 
 
-def _has_probe(target: Target, query: Query) -> bool:
+def has_probe(target: Target, query: Query) -> bool:
     try:
         return bool(recipe_for(target, query.key).terms)
     except InputError:

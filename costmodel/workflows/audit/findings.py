@@ -9,11 +9,9 @@ from itertools import product
 
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Instruction
-from costmodel.tables.operations import FAMILIES
-from costmodel.tti.lookup import generalisations
 from costmodel.tti.nodes import NODE_OF
 from costmodel.workflows.audit.decisions import KernelAudit, WrongDecision
-from costmodel.workflows.audit.operations import OperationAudit, Query, Who
+from costmodel.workflows.audit.operations import OperationAudit, Query, Who, audited_as
 
 _LEAST_ERROR = 2
 _LEAST_FACTOR = 1.5
@@ -103,7 +101,5 @@ def _operations_in(function: str, known: Mapping[Query, OperationAudit]) -> Coun
             continue
         node = NODE_OF[instruction.opcode](instruction)
         covered.update(node.covers)
-        names = generalisations(node.name)
-        queries = (Query(name, node.types) for name in (*names, FAMILIES.get(node.name.partition(".")[0], "")))
-        uses.update([query for query in queries if query in known][:1])
+        uses.update(query for query in [audited_as(node)] if query and query in known)
     return uses

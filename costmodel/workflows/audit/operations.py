@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from costmodel.ir.ops import INTEGER_REDUCTIONS
-from costmodel.ir.types import I1, FloatType, IntType, Type, VectorType, int_type
+from costmodel.ir.ops import INTEGER_REDUCTIONS, Family, op
+from costmodel.ir.types import I1, FloatType, IntType, Type, VectorType, int_type, is_scalable
 from costmodel.measure.codegen import Failure
 from costmodel.measure.opt import Opt, total_cost
 from costmodel.measure.single import single_operation
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row, parse_key, row_key
+from costmodel.tables.operations import FAMILIES
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.lookup import Types, describe
+from costmodel.tti.lookup import Types, describe, generalisations
+from costmodel.tti.nodes import Node
 
 Who = Literal["ours", "llvm"]
 
@@ -22,6 +24,8 @@ _ON_INTEGERS = "add sub mul and or xor shl ashr udiv smin smax umin umax abs ctp
 _ON_FLOATS = "fadd fsub fmul fdiv fabs sqrt minnum.nnan maxnum.nnan fcmp.olt".split()
 _ON_VECTORS = "load store splat shuffle.reverse".split()
 _FLOAT_REDUCTIONS = "fadd fmul fadd.ordered fmin.nnan fmax.nnan".split()
+_AUDITED = {*_ON_INTEGERS, *_ON_FLOATS, *_ON_VECTORS, *"zext sext trunc bitcast lshr sdiv urem srem".split()}
+_AUDITED |= {f"reduce.{kind}" for kind in (*INTEGER_REDUCTIONS, *_FLOAT_REDUCTIONS)}
 
 
 class Query(NamedTuple):
@@ -116,6 +120,19 @@ def swept_operations(elements: Sequence[Type], widths: Sequence[int]) -> list[Qu
     return queries
 
 
+def audited_as(node: Node) -> Query | None:
+    """The operation that an audit can ask LLVM about, of which a node is a case; None if there is none."""
+    fits = all(ty.scalar.bits in (1, 8, 16, 32, 64) and ty.lanes <= 64 and not is_scalable(ty) for ty in node.types)
+    names = [*generalisations(node.name), FAMILIES.get(node.name.partition(".")[0], "")]
+    name = next((each for each in names if each in _AUDITED), "")
+    if not (name and fits and node.types):
+        return None
+    on_masks = any(ty.scalar == I1 for ty in node.types)
+    is_packing = name == "bitcast" and node.types[0].scalar == I1 and node.types[0].lanes > 1
+    is_known = op(name).family is Family.REDUCE or is_packing if on_masks else name != "bitcast"
+    return Query(name, node.types) if is_known else None
+
+
 def _casts(vector: VectorType, elements: Sequence[Type]) -> Iterator[Query]:
     for element in elements:
         if isinstance(element, IntType) and isinstance(vector.scalar, IntType) and element.bits < vector.scalar.bits:
@@ -136,7 +153,7 @@ def audit_operations(
 ) -> list[OperationAudit]:
     """Those whose probes compiled."""
     measured = {query: row for query in queries if isinstance(row := rows[query.key], Row)}
-    texts = [single_operation(tti.target, *query) for query in measured]
+    texts = [single_operation(tti.target, *query) if opt else "" for query in measured]
     llvm = {
         each: [total_cost(costs) if costs else None for costs in opt.costs(texts, each)] if opt else [None] * len(texts)
         for each in {kind, CostKind.THROUGHPUT}

@@ -19,6 +19,7 @@ from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.workflows.audit.decisions import WrongDecision
 from costmodel.workflows.audit.findings import Finding
+from costmodel.workflows.audit.loops import LoopAudit
 from costmodel.workflows.audit.operations import OperationAudit
 from costmodel.workflows.audit.run import Audit
 
@@ -28,6 +29,7 @@ _NUMBER_ENDS = "{{[^0-9.]}}"
 _SIGN_OF_FORM = {"scalar": "-NOT: <{{[0-9]+}} x", "packed": ": bitcast <{{[0-9]+}} x i1>", "reduce": ": <{{[0-9]+}} x"}
 _LIT_CONFIG = """# Run these tests with `lit FOLDER`; they need `pip install lit filecheck`.
 import os
+import shutil
 import sysconfig
 import tempfile
 
@@ -38,6 +40,8 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".ll"]
 config.test_exec_root = tempfile.mkdtemp(prefix="costmodel-lit-")
 config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *{folders!r}, os.environ["PATH"]])
+if not shutil.which("FileCheck", path=config.environment["PATH"]):
+    config.substitutions.append((r"\\| FileCheck ", "| filecheck "))
 """
 
 
@@ -48,18 +52,28 @@ def make_folder(folder: str) -> None:
         raise InputError(f"cannot make the folder: {error.strerror}", folder) from None
 
 
-def write_reproducers(audit: Audit, findings: Sequence[Finding], folder: str) -> list[str]:
-    """The path of each finding's file. A `lit.cfg.py` is added, unless the folder has one."""
-    make_folder(folder)
-    opt, paths = find_opt(audit.target), []
-    for finding in findings:
-        words = f"{audit.target.name} {audit.kind} {finding.who} "
-        words += finding.operation.query.key if finding.operation else finding.subject
-        paths.append(os.path.join(folder, re.sub(r"[^\w.]+", "-", words) + ".ll"))
-        files.write_text(paths[-1], reproducer(audit, finding, opt))
+def stem_of(audit: Audit, finding: Finding | LoopAudit, folder: str) -> str:
+    """The path of its files, without a suffix."""
+    if isinstance(finding, LoopAudit):
+        subject = f"llvm loop {finding.function[:100]}"
+    else:
+        subject = f"{finding.who} {finding.operation.query.key if finding.operation else finding.subject}"
+    return os.path.join(folder, re.sub(r"[^\w.]+", "-", f"{audit.target.name} {audit.kind} {subject}"))
+
+
+def write_lit_config(folder: str, opt: Opt | None) -> None:
+    """Unless the folder has one. A versioned `opt` is a link into the folder where it is plain `opt`."""
     if not os.path.exists(config := os.path.join(folder, "lit.cfg.py")):
-        tools = [os.path.dirname(os.path.abspath(opt.tool.path))] if opt else []
+        tools = [os.path.dirname(find(opt.tool.path)) for find in (os.path.realpath, os.path.abspath)] if opt else []
         files.write_text(config, _LIT_CONFIG.format(folders=tools))
+
+
+def write_reproducers(audit: Audit, findings: Sequence[Finding], folder: str) -> list[str]:
+    """The path of each finding's file."""
+    opt, paths = find_opt(audit.target), [stem_of(audit, finding, folder) + ".ll" for finding in findings]
+    for finding, path in zip(findings, paths, strict=True):
+        files.write_text(path, reproducer(audit, finding, opt))
+    write_lit_config(folder, opt)
     return paths
 
 
@@ -69,6 +83,8 @@ def reproducer(audit: Audit, finding: Finding, opt: Opt | None) -> str:
     The evidence is the smallest kernel that is decided wrongly, or else the probes that measure the operation.
     """
     test = _Test(audit.target, audit.kind, opt)
+    if audit.other_cpu:
+        test.remark(f"LLVM is asked about {audit.target.llvm.cpu}, and the cycles are those of {audit.other_cpu}.")
     model = "LLVM" if finding.who == "llvm" else "costmodel"
     if operation := finding.operation:
         cycles = "" if operation.row.throughput is None else f" and {operation.row.throughput:g} cycles"
@@ -108,7 +124,7 @@ class _Test:
     def ours(self, *arguments: str) -> list[str]:
         target = self.target
         is_shipped = os.path.dirname(os.path.abspath(target.path)) == SHIPPED
-        features = [f"-mattr={target.llvm.features}"] if target.llvm.features else []
+        features = [f"-mattr={target.llvm.features}"] if target.spec.llvm and target.llvm.features else []
         name = target.name if is_shipped else os.path.abspath(target.path)
         return ["costmodel", *arguments, "-t", name, *features, "--format", "json"]
 
@@ -136,7 +152,9 @@ class _Test:
 
     def check_decision(self, finding: Finding, decision: WrongDecision) -> None:
         chosen, better = decision.chosen, decision.better
-        self.functions["kernel"] = decision.kernel.text(self.target.llvm.address_space)
+        self.functions["kernel"] = decision.kernel.text(
+            self.target.llvm.address_space if self.target.spec.llvm else None
+        )
         if finding.who == "ours":
             command = self.ours("slp", "%s", "--function", "kernel", "--cost-kind", self.kind)
             self.run(command, "CHOICE", [f': "choice": "{chosen.form}"'])

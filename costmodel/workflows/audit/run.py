@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from costmodel.errors import InputError, excerpt
+from costmodel.ir.parser import parse_normalised
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type
+from costmodel.ir.values import Function
 from costmodel.llvm.api import llvm_version
 from costmodel.llvm.tools import find_tool
 from costmodel.measure.calibration import Progress, measure_rows, recipe_for
@@ -19,12 +21,30 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.workflows.audit.decisions import KernelAudit, decide_kernels, measure_kernels, swept_kernels
-from costmodel.workflows.audit.drift import Deviation, Drift, declared_queries, deviation, find_drift, stored_keys
+from costmodel.workflows.audit.decisions import (
+    Case,
+    KernelAudit,
+    decide_kernels,
+    llvm_options,
+    measure_kernels,
+    swept_kernels,
+)
+from costmodel.workflows.audit.drift import (
+    Deviation,
+    Drift,
+    declared_queries,
+    deviation,
+    find_drift,
+    has_probe,
+    stored_keys,
+)
 from costmodel.workflows.audit.findings import Finding, rank_findings
-from costmodel.workflows.audit.operations import OperationAudit, Who, audit_operations, swept_operations
+from costmodel.workflows.audit.loops import LoopAudit, audit_loops, swept_loops
+from costmodel.workflows.audit.operations import OperationAudit, Query, Who, audit_operations, swept_operations
+from costmodel.workflows.audit.own_code import operations_of, own_kernels
 from costmodel.workflows.compare.kernels import KINDS, OPERANDS
 from costmodel.workflows.compare.run import parse_lanes
+from costmodel.workflows.inputs import Unit
 
 Warn = Callable[[str], None]
 
@@ -35,6 +55,8 @@ class Sweep:
     elements: Sequence[Type] = (I8, I16, I32, I64, FLOAT, DOUBLE)
     widths: Sequence[int] = (4, 8, 16)
     operands: Sequence[str] = ("arrays",)
+    loops: str = "some"
+    """`none`, `some` or `all` of the kinds and elements are also swept as loops."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +77,16 @@ class Audit:
     kernels: list[KernelAudit] = field(default_factory=list)
     opt: str = ""
     """The tool that gave LLVM's prices and decisions. Without one, its decisions are those of llvmlite's `-O3`."""
+    loops: list[LoopAudit] = field(default_factory=list)
+    """Worst first."""
+    path: str = ""
+    """Of the user's file, if that was audited."""
+
+    @property
+    def other_cpu(self) -> str:
+        """The CPU whose model gave the cycles, if it is not the one that LLVM was asked about."""
+        llvm = self.target.spec.llvm
+        return llvm.cycles_cpu if llvm and self.has_cycles and llvm.cycles_cpu not in ("", llvm.cpu) else ""
 
     def decisions(self, who: Who) -> tuple[int, int]:
         """How many were wrong, and how many were made."""
@@ -71,7 +103,7 @@ class Audit:
         return [finding for family in families[:top] for finding in family]
 
 
-def parse_sweep(kinds: str | None, types: str | None, lanes: str | None, operands: str | None) -> Sweep:
+def parse_sweep(kinds: str | None, types: str | None, lanes: str | None, operands: str | None, loops: str) -> Sweep:
     """From comma lists; None is the default."""
 
     def listed(text: str, known: Iterable[str], what: str) -> list[str]:
@@ -89,16 +121,17 @@ def parse_sweep(kinds: str | None, types: str | None, lanes: str | None, operand
         list(dict.fromkeys(elements)),
         usual.widths if lanes is None else parse_lanes(lanes),
         usual.operands if operands is None else listed(operands, OPERANDS, "operands"),
+        loops,
     )
 
 
 def auditable(targets: Sequence[Target], warn: Warn) -> list[Target]:
-    """Those with an LLVM back end to measure. It is an error if there is none."""
-    others = ", ".join(target.name for target in targets if target.spec.llvm is None)
-    if not (found := [target for target in targets if target.spec.llvm]):
-        raise InputError(f"cannot audit {others}: there is no LLVM back end to measure")
+    """Those with a back end to measure. It is an error if there is none."""
+    others = ", ".join(target.name for target in targets if not target.has_back_end)
+    if not (found := [target for target in targets if target.has_back_end]):
+        raise InputError(f"cannot audit {others}: there is no back end to measure")
     if others:
-        warn(f"left out, for want of an LLVM back end: {others}")
+        warn(f"left out, for want of a back end: {others}")
     return found
 
 
@@ -111,13 +144,55 @@ def audit_target(
     progress: Progress = lambda done, total: None,
 ) -> Audit:
     """`progress` is told how many kernels have been decided, and how many there are."""
-    sweep, tti, opt = sweep or Sweep(), TargetTransformInfo(target), find_opt(target, warn)
-    kernels = swept_kernels(sweep.kinds, sweep.elements, sweep.widths, sweep.operands)
+    sweep = sweep or Sweep()
+    elements = [each for each in sweep.elements if each.bits <= (target.spec.types.widest_scalar or each.bits)]
+    kernels = swept_kernels(sweep.kinds, elements, sweep.widths, sweep.operands)
+    has_loops = sweep.loops != "none" and target.spec.llvm
+    loops = swept_loops(target, sweep.kinds, elements, every=sweep.loops == "all") if has_loops else {}
+    queries = swept_operations(elements, sweep.widths)
+    if target.spec.llvm is None:  # Its compiler has no probe for what its table has no row for.
+        queries = [each for each in queries if any(each.key in rows for rows in target.measured)]
+    return _audit(target, kind, kernels, queries, loops, warn, progress, declared_queries)
+
+
+def audit_unit(
+    unit: Unit,
+    kind: CostKind,
+    *,
+    loops: bool,
+    warn: Warn = lambda _: None,
+    progress: Progress = lambda done, total: None,
+) -> Audit:
+    """A user's own code, as it was before vectorization: its reductions, its loops, and their operations."""
+    target, kernels = unit.target, own_kernels(unit, kind)
+    forms = (
+        [each.text for options in llvm_options(target, kernels, find_opt(target)) for each in options]
+        if target.spec.llvm
+        else []
+    )
+    functions = [*unit.functions, *(parse_normalised(text).functions[0] for text in forms)]
+    queries = [each for each in dict.fromkeys(operations_of(functions)) if has_probe(target, each)]
+    subjects = {function: function.name for function in unit.functions if loops}
+    audit = _audit(target, kind, kernels, queries, subjects, warn, progress, lambda *_: [])
+    return replace(audit, path=unit.module.path)
+
+
+def _audit(
+    target: Target,
+    kind: CostKind,
+    kernels: Sequence[Case],
+    queries: Sequence[Query],
+    loops: Mapping[Function, str],
+    warn: Warn,
+    progress: Progress,
+    find_declared: Callable[[TargetTransformInfo, CostKind], list[Query]],
+) -> Audit:
+    tti, opt = TargetTransformInfo(target), find_opt(target, warn)
     has_cycles = _can_time(target, "so code size is audited" if kind is not CostKind.CODE_SIZE else "", warn)
     kind = kind if has_cycles else CostKind.CODE_SIZE
-    if opt is None:
-        warn(f"no opt that knows {target.name} was found, so LLVM's decisions are audited but not its prices")
-    queries, declared = swept_operations(sweep.elements, sweep.widths), declared_queries(tti, kind)
+    if opt is None and target.spec.llvm:
+        warn(f"no opt that knows {target.name} was found, so LLVM's decisions are audited but not its prices or loops")
+    declared = find_declared(tti, kind)
     keys = list(dict.fromkeys(query.key for query in (*queries, *declared)))
     pool = ThreadPoolExecutor(1)  # The back end works on the operations while the kernels are priced.
     try:
@@ -143,6 +218,7 @@ def audit_target(
         operations=operations,
         kernels=judged,
         opt=str(opt.tool) if opt else "",
+        loops=audit_loops(target, opt, loops, progress) if opt and kind is CostKind.THROUGHPUT else [],
     )
 
 
@@ -179,7 +255,7 @@ def check_target(
 def _can_time(target: Target, consequence: str, warn: Warn) -> bool:
     """Another LLVM's scheduling models would show as drift, so only ours will do."""
     try:
-        if (tool := find_tool("llvm-mca")) and not tool.is_ours:
+        if target.spec.llvm and (tool := find_tool("llvm-mca")) and not tool.is_ours:
             raise InputError(f"the only llvm-mca found is {tool}")
         measure_cycles(target, [])
     except InputError as error:

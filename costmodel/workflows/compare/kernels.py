@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from costmodel.errors import InputError, did_you_mean, excerpt
-from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES
+from costmodel.ir.ops import FLOAT_PREDICATES, INTEGER_PREDICATES, op
 from costmodel.ir.types import I1, I32, FloatType, IntType, PointerType, Type, VectorType, is_scalable, short_name
 
 MASK_KINDS = {"count": "add", "any": "or", "all": "and", "parity": "xor"}
@@ -38,6 +38,8 @@ class Kernel:
     operands: str = "arrays"
     predicate: str = ""
     unsigned: bool = False
+    term: str = ""
+    """An operation that is applied to the operands of each lane first."""
 
     @property
     def name(self) -> str:
@@ -45,7 +47,9 @@ class Kernel:
         return f"{self.kind}_{short_name(self.type)}{shape}"
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.type}" + ("" if self.operands == "arrays" else f" ({self.operands})")
+        return f"{self.kind}{f' of {self.term}' * bool(self.term)} {self.type}" + (
+            "" if self.operands == "arrays" else f" ({self.operands})"
+        )
 
     @property
     def step(self) -> str:
@@ -67,6 +71,10 @@ class Kernel:
     def text(self, address_space: int | None = 0) -> str:
         """A function that stands alone. Its result is `%result`. With no address space, elements are arguments."""
         return _Writer(self, address_space).function()
+
+    def loop_text(self, address_space: int) -> str:
+        """The same reduction over `%n` elements."""
+        return _LoopWriter(self, address_space).function()
 
 
 def make_kernel(
@@ -200,6 +208,11 @@ class _Writer:
             difference = self.operation("difference", f"{f}sub", wide, left, right)
             arguments = f"{wide} {difference}" + ("" if f else ", i1 false")
             return self.emit("term", f"call {wide} @llvm.{f}abs.{short_name(wide)}({arguments})")
+        if kernel.term and op(kernel.term).arity == 1:
+            arguments = f"{element} {first}" + ", i1 false" * (kernel.term == "abs")
+            return self.emit("term", f"call {element} @llvm.{kernel.term}.{short_name(element)}({arguments})")
+        if kernel.term:
+            return self.operation("term", kernel.term, element, first, self.second_operand(lane))
         if kernel.operands in ("scalar", "constants"):
             # An operation that does not fold into the reduction.
             mixing = ("fmax" if kernel.kind in ("fadd", "fmul") else "fmul") if f else "xor"
@@ -216,3 +229,26 @@ class _Writer:
         parameters = ", ".join(f"{ty} {name}" for name, ty in self.parameters.items())
         body = "\n".join(self.lines)
         return f"define {wide} @{kernel.name}({parameters}) nounwind {{\n{body}\n  ret {wide} %result\n}}\n"
+
+
+class _LoopWriter(_Writer):
+    def load(self, array: str, index: int) -> str:
+        assert self.pointer
+        base = self.argument(f"%{array}", self.pointer)
+        address = self.emit("at", f"getelementptr inbounds {self.element}, {self.pointer} {base}, i64 %i")
+        return self.emit(array, f"load {self.element}, {self.pointer} {address}, align {self.element.bits // 8}")
+
+    def function(self) -> str:
+        kernel, wide = self.kernel, self.kernel.accumulator
+        result = self.operation("sum", kernel.step, wide, "%sum", self.term(0))
+        parameters = "".join(f"{ty} {name}, " for name, ty in self.parameters.items())
+        lines = [
+            f"define {wide} @{kernel.kind}_{short_name(self.element)}({parameters}{wide} %start, i64 %n) nounwind {{",
+            "entry:\n  br label %loop\nloop:",
+            "  %i = phi i64 [ 0, %entry ], [ %next, %loop ]",
+            f"  %sum = phi {wide} [ %start, %entry ], [ {result}, %loop ]",
+            *self.lines,
+            "  %next = add nuw nsw i64 %i, 1\n  %done = icmp eq i64 %next, %n",
+            f"  br i1 %done, label %exit, label %loop\nexit:\n  ret {wide} {result}\n}}\n",
+        ]
+        return "\n".join(lines)

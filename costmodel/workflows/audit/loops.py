@@ -1,0 +1,120 @@
+"""Loops: the width and interleave count that LLVM chooses, against the best that a pragma could ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.ir.grafting import isolated
+from costmodel.ir.parser import parse_normalised
+from costmodel.ir.reader import parse_module
+from costmodel.ir.types import FLOAT, I8, I32, Type
+from costmodel.ir.values import Function, Module
+from costmodel.llvm.child import core_count
+from costmodel.measure.opt import Opt
+from costmodel.tables.target import Target
+from costmodel.workflows.audit.decisions import is_right, swept_kernels
+from costmodel.workflows.judge import speeds
+
+LENGTH = 1000
+"""The elements of the call that is timed, with its set-up and its tail."""
+
+PIPELINE = "default<O3>"
+_WIDTHS, _INTERLEAVES = (4, 8, 16, 32), (1, 2, 4)
+_USUAL_KINDS = ("count", "any", "add", "smax", "fadd", "dot", "absdiff")
+_USUAL_ELEMENTS = (I8, I32, FLOAT)
+
+
+class Pragma(NamedTuple):
+    width: str
+    """As LLVM's remark has it: `8`, `vscale x 4`; 1 for a loop that stays scalar."""
+    interleave: int
+
+    def __str__(self) -> str:
+        lanes = self.width.removeprefix("vscale x ")
+        return f"vectorize_width({lanes}{', scalable' * (lanes != self.width)}) interleave_count({self.interleave})"
+
+    @property
+    def flags(self) -> list[str]:
+        """What asks `opt` for it. Unlike the pragma, they do not also allow floating-point sums to be reordered."""
+        forced = [f"-force-vector-width={self.width}", f"-force-vector-interleave={self.interleave}"]
+        return [*forced, "-scalable-vectorization=off", "-hints-allow-reordering=false"]
+
+
+@dataclass(frozen=True, eq=False)
+class LoopAudit:
+    subject: str
+    function: str
+    module: Module
+    """It holds the function, as it was before vectorization."""
+    chosen: Pragma
+    cycles: float
+    """Of a call with LLVM's choice."""
+    pragmas: Mapping[Pragma, float]
+    """The same with each that LLVM obeyed."""
+
+    @property
+    def best(self) -> Pragma | None:
+        return min(self.pragmas, key=self.pragmas.__getitem__, default=None)
+
+    @property
+    def speedup(self) -> float:
+        return self.cycles / min([self.cycles, *self.pragmas.values()])
+
+    @property
+    def is_wrong(self) -> bool:
+        return not is_right(self.cycles, self.cycles / self.speedup)
+
+
+def swept_loops(target: Target, kinds: Iterable[str], elements: Sequence[Type], *, every: bool) -> dict[Function, str]:
+    """Each with what a report calls it. Unless `every`, just a few of the kinds and elements are taken."""
+    if not every:
+        kinds = [each for each in kinds if each in _USUAL_KINDS]
+        elements = [each for each in elements if each in _USUAL_ELEMENTS] or elements[:1]
+    kernels = swept_kernels(kinds, elements, [2], ["arrays"])
+    texts = [kernel.loop_text(target.llvm.address_space) for kernel in kernels]
+    module = parse_module("\n".join([f'target triple = "{target.llvm.triple}"', *texts]), "<generated>")
+    subjects = (f"{kernel.kind} of {kernel.type.scalar}" for kernel in kernels)
+    return dict(zip(module.functions, subjects, strict=True))
+
+
+def audit_loops(
+    target: Target, opt: Opt, subjects: Mapping[Function, str], progress: Callable[[int, int], object]
+) -> list[LoopAudit]:
+    """Worst first. The functions are of one module; a pragma goes on all of a function's loops."""
+    if not (looping := [function for function in subjects if control_flow(function).nest.cycles]):
+        return []
+    module, names = looping[0].module, [function.name for function in looping]
+    text = isolated(module, names)
+    asked = [None, *(Pragma(str(width), count) for width, count in product(_WIDTHS, _INTERLEAVES))]
+
+    def attempt(pragma: Pragma | None) -> dict[str, tuple[Pragma, float]]:
+        optimized, remarks = opt.remarks(text, PIPELINE, "loop-vectorize", *(pragma.flags if pragma else ()))
+        made = {name: Pragma("1", 1) for name in names}
+        for remark in reversed(remarks):
+            if "InterleaveCount" in remark:
+                made[remark["Function"]] = Pragma(
+                    remark.get("VectorizationFactor", "1"), int(remark["InterleaveCount"])
+                )
+        wanted = [name for name in names if pragma in (None, made[name])]
+        timed = speeds(parse_normalised(optimized), wanted, target, [LENGTH]) if optimized else {}
+        return {
+            name: (made[name], speed.cycles[0]) for name, speed in timed.items() if speed.cycles and not speed.guessed
+        }
+
+    results = []
+    with ThreadPoolExecutor(core_count()) as pool:
+        for result in pool.map(attempt, asked):
+            results.append(result)
+            progress(len(results), len(asked))
+    audits = [
+        LoopAudit(subjects[function], function.name, module, *results[0][function.name], pragmas)
+        for function in looping
+        if function.name in results[0]
+        if (pragmas := dict(each[function.name] for each in results[1:] if function.name in each))
+    ]
+    return sorted(audits, key=lambda each: -each.speedup)
