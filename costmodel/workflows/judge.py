@@ -131,12 +131,14 @@ def _machine_runs(function: Function, blocks: Sequence[MachineBlock], run: Typic
     """A block runs as often as the one that it is named for, unless the back end has moved it out of a loop."""
     nest, named = control_flow(function).nest, {block.name: block for block in function.blocks}
     cycles: dict[str, Cycle | None] = {"": None}
-    for block in sorted(blocks, key=lambda each: each.label != each.loop):
-        if block.source:
-            cycles.setdefault(block.loop, nest.innermost(named[block.source]))
+    for block in (each for each in blocks if each.source and each.loop):
+        own, known = nest.innermost(named[block.source]), cycles.setdefault(block.loop, None)
+        cycles[block.loop] = own if own and (known is None or own.depth > known.depth) else known
     weights: dict[str, float] = {}
     for block in (each for each in blocks if each.source):
         source, inside = named[block.source], cycles[block.loop]
+        if inside and source not in inside:  # It was merged with a like end of the loop's own blocks.
+            source = inside.header
         weights[block.label], cycle = run.runs[source], nest.innermost(source)
         while cycle and not (inside and inside.header in cycle):
             weights[block.label], cycle = run.entries[cycle], cycle.parent
