@@ -306,7 +306,7 @@ class Selection:
             return OPAQUE
         state = automaton.state(name, (value.type,))
         self.leaves.setdefault(user, []).append((index, value, state))
-        return state
+        return OPAQUE if name == "const.vector" and automaton.prices.loop else state  # It is loaded ahead of the loop.
 
     def _cover(self, block: Block) -> None:
         """Lay a tile on each node that no user has absorbed, users first."""

@@ -1,11 +1,13 @@
 """Which table -t, -mtriple, -mcpu, -mattr and a module's own attributes select."""
 
+import subprocess
 from functools import cache
 
 import pytest
 
 from costmodel.errors import InputError
 from costmodel.ir.reader import read_module
+from costmodel.llvm.machine import Machine
 from costmodel.tables import selection
 from costmodel.tables.loading import SEARCH_PATH_VARIABLE, all_targets
 from costmodel.tables.selection import TargetRequest
@@ -121,3 +123,31 @@ def test_a_broken_file_on_the_search_path_stops_only_what_needs_it(write, monkey
     write("tables/gfx1201.yaml", "format: 1\nfoo: 1\n")
     with pytest.raises(InputError, match=r"gfx1201\.yaml:2"):
         TargetRequest(cpu="gfx1201").targets()
+
+
+@pytest.mark.parametrize(
+    ("cpu", "attributes", "name", "bits"),
+    [
+        ("sapphirerapids", "", "sapphirerapids", 512),
+        ("sapphirerapids", '"min-legal-vector-width"="0"', "sapphirerapids-256", 256),
+        ("sapphirerapids", '"min-legal-vector-width"="512"', "sapphirerapids", 512),
+        ("x86-64-v4", '"min-legal-vector-width"="0" "prefer-vector-width"="512"', "x86-64-v4", 512),
+        ("znver4", '"min-legal-vector-width"="0"', "znver4", 512),
+        ("znver4", '"min-legal-vector-width"="0" "prefer-vector-width"="256"', "znver4", 256),
+    ],
+)
+def test_a_function_gets_the_vectors_that_llc_gives_it(write, llvm_tool, cpu, attributes, name, bits):
+    body = "%x = load <16 x i32>, ptr %p\n %y = add <16 x i32> %x, %x\n store <16 x i32> %y, ptr %p\n ret void"
+    path = write(
+        "m.ll", f'target triple = "{X86}"\ndefine void @f(ptr %p) "target-cpu"="{cpu}" {attributes} {{ {body} }}'
+    )
+    ((target, _),) = TargetRequest().assign(read_module(path))
+    assert (target.name, max(target.spec.types.vector_bits)) == (name, bits)
+    assembly = subprocess.run([llvm_tool("llc"), path, "-o", "-"], capture_output=True, text=True, check=True).stdout
+    assert ("zmm" in assembly) == (bits == 512)
+
+
+@pytest.mark.parametrize(("cpu", "name"), [("znver3", "znver3"), ("znver5", "znver4"), ("generic", "x86-64-v3")])
+def test_native_is_the_hosts_table_or_the_nearest(monkeypatch, cpu, name):
+    monkeypatch.setattr(selection, "_host", lambda: Machine(X86, cpu, "+avx2"))
+    assert [each.name for each in TargetRequest("native").targets()] == [name]

@@ -1,5 +1,6 @@
 """Control flow, calls and frames: whole functions against llc, and what must hold of any price."""
 
+import io
 import subprocess
 from functools import cache
 
@@ -158,3 +159,20 @@ def test_a_bad_signature_is_refused_with_its_place(cli, tmp_path):
     assert done.status == 2
     assert f"{path}:" in done.err
     assert "is not a signature" in done.err
+
+
+def test_a_run_line_of_llvms_tests_can_be_pasted(cli, monkeypatch):
+    text = b"define <4 x i32> @f(<4 x i32> %a) {\n  %r = add <4 x i32> %a, %a\n  ret <4 x i32> %r\n}"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text)))
+    flags = ["-passes=print<cost-model>", "-disable-output", "-S", "-intrinsic-cost-strategy=type-based-intrinsic-cost"]
+    outcome = cli("price", "-mtriple=x86_64-unknown-linux-gnu", "-mcpu=x86-64-v3", "-cost-kind=code-size", *flags)
+    assert "Found an estimated cost of 1 for instruction:   %r = add" in outcome.out
+
+
+def test_a_module_that_is_shared_among_cores_is_priced_the_same(cli, tmp_path, monkeypatch):
+    functions = (f"define i32 @f{n}(i32 %a) {{\n  %r = mul i32 %a, {n}\n  ret i32 %r\n}}" for n in range(40))
+    (tmp_path / "m.ll").write_text("\n".join(functions))
+    alone = cli("price", tmp_path / "m.ll", "-t", "x86", "--format", "json").json
+    monkeypatch.setattr("costmodel.workflows.prices._LINES_FOR_A_CORE", 10)
+    monkeypatch.setattr("costmodel.workflows.prices.core_count", lambda: 3)
+    assert cli("price", tmp_path / "m.ll", "-t", "x86", "--format", "json").json == alone

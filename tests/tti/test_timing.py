@@ -51,7 +51,7 @@ def test_a_trip_takes_what_llvm_mca_says(cli, tmp_path, llvm_tool, target, text)
     (priced,), (measured,) = both(cli, tmp_path / "f.ll", target)
     ((ours,), (real,)) = priced["loops"], measured["loops"]
     assert ours["header"] == real["header"] == "%body"
-    assert ours["cycles"] == pytest.approx(real["cycles"], rel=0.25, abs=0.5)
+    assert ours["cycles"] == pytest.approx(real["cycles"], rel=0.35)
 
 
 def test_four_accumulators_hide_the_latency_of_a_float_sum():

@@ -11,7 +11,7 @@ import pytest
 from costmodel.tables.loading import load_target
 from lit_files import prefix_problems
 
-SMALL = ["--types", "i32", "--lanes", "8", "--kinds", "count,add,any"]
+SMALL = ["--types", "i32", "--lanes", "8", "--kinds", "count,add,any", "--loops", "none"]
 
 
 def finding(data, model, subject):
@@ -113,7 +113,8 @@ def test_rows_inherited_by_another_cpu_have_drifted(cli, tmp_path):
     ("arguments", "message"),
     [
         ([], "no target"),
-        (["-t", "sfpu"], "no LLVM back end"),
+        (["-t", "x86", "--upstream"], "say where with --reproducers"),
+        (["x.c", "-t", "x86", "--lanes", "4"], "takes no --lanes"),
         (["-t", "x86", "--kinds", "mean"], "unknown kind of reduction 'mean'"),
         (["-t", "x86", "--types", "v4i32"], "cannot sweep <4 x i32>"),
         (["-t", "x86", "--top", "0"], "1 or more"),
@@ -128,3 +129,54 @@ def test_a_bad_request_names_its_cause(cli, arguments, message):
     outcome = cli("audit", *arguments)
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_the_audit_decides_as_slp_does(cli):
+    sweep = ["--kinds", "umin", "--types", "i8", "--lanes", "16", "--loops", "none", "--format", "json"]
+    assert cli("audit", "-t", "x86", *sweep).json["decisions"]["ours"] == {"wrong": 0, "total": 1}
+
+
+def test_evidence_for_upstream_needs_only_llvm_and_passes(cli, llvm_tool, tmp_path):
+    llvm_tool("opt")
+    sweep = ["--kinds", "mul", "--types", "i16", "--lanes", "8", "--top", "1", "--loops", "none"]
+    said = cli("audit", "-t", "riscv", *sweep, "--reproducers", tmp_path, "--upstream").out
+    assert "LLVM is asked about generic-rv64, and the cycles are those of sifive-p670" in said
+    stem = tmp_path / "riscv64-v-throughput-llvm-reduce.mul-v8i16"
+    tests = [Path(f"{stem}.{suffix}.ll") for suffix in ("cost", "slp", "codegen")]
+    runs = [line for test in tests for line in test.read_text().splitlines() if "RUN:" in line]
+    assert all(re.fullmatch(r"; RUN: (opt|llc) < %s [^|]*\| FileCheck %s[^|]*", line) for line in runs)
+    done = lit(tmp_path)
+    assert done.returncode == 0, done.stdout
+    # opt puts the tree at 2 and the reduction at 16; under a threshold of -3, which a cost of 13 equals, it vectorizes.
+    assert re.search(r"(?m)-slp-threshold=-3 .*FLIPPED(?s:.*)^; FLIPPED-NEXT: .*reduce.mul.v8i16", tests[1].read_text())
+    report = Path(f"{stem}.md").read_text()
+    for part in ("RISCVTTIImpl::getArithmeticReductionCost", "A cost of 13 would flip", "| spacemit-x60 |", "vmul.vv"):
+        assert part in report
+
+
+OWN = """
+long product(const long *a) { long s = 1; for (int i = 0; i < 16; i++) s *= a[i]; return s; }
+int dot(const char *a, const char *b, long n) { int s = 0; for (long i = 0; i < n; i++) s += a[i] * b[i]; return s; }
+"""
+
+
+def test_a_users_own_reductions_and_loops(cli, llvm_tool, tmp_path):
+    llvm_tool("clang")
+    (tmp_path / "own.c").write_text(OWN)
+    options = ["--reproducers", tmp_path, "--upstream", "--top", "1", "--format", "json"]
+    data = cli("audit", tmp_path / "own.c", "-t", "x86", *options).json
+    multiply = finding(data, "llvm", "mul i64")
+    assert "(product, " in multiply["wrong_decisions"][0]["kernel"]
+    assert "{ ISD::MUL, MVT::i64, { " in Path(multiply["reproducer"]).read_text()
+    (loop,) = data["loops"]
+    assert (loop["subject"], loop["wrong"], loop["llvm"]["width"], loop["best"]["width"]) == ("dot", True, "8", "32")
+    done = lit(tmp_path)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_sfpu_is_audited_against_its_own_compiler(cli, tmp_path):
+    target = write_target(tmp_path, "extends: wormhole\ncosts: [{op: reduce.add, type: v8i32, cost: 500}]")
+    data = cli("audit", "-t", target, *SMALL, "--format", "json").json
+    assert data["decisions"]["ours"]["total"] == 3
+    assert {each["operation"]: each["price"] for each in data["deviations"]}["reduce.add <8 x i32>"] == 500
+    assert data["drift"] == []

@@ -79,7 +79,7 @@ def _compile_module(
     text = module.text
     abi = re.search(r'!"target-abi", !"(\w+)"', text)
     machine = in_system_of(target.llvm.machine, module.triple, abi[1] if abi else "")
-    symbols = _symbols(module)
+    symbols = _symbols(module, machine.triple)
     wanted = set(functions)
     emitted: dict[str, Compiled] = {}
 
@@ -120,10 +120,12 @@ def _of_function(code: Compiled, function: Function) -> Compiled:
     return replace(code, name=function.name, blocks=tuple(blocks))
 
 
-def _symbols(module: Module) -> dict[Function, list[str]]:
+def _symbols(module: Module, triple: str) -> dict[Function, list[str]]:
     """How the assembly may spell each function, the likeliest first. Mach-O adds an underscore."""
     unnamed = count(1)
-    prefixes = ("_", "l_", "L_", "") if "-m:o" in module.data_layout or "apple" in module.triple else ("", ".L")
+    prefixes = (
+        ("_", "l_", "L_", "") if "-m:o" in module.data_layout or "apple" in triple + module.triple else ("", ".L")
+    )
     names = {
         function: f"__unnamed_{next(unnamed)}" if function.symbol[1:].isdigit() else function.name
         for function in module.functions

@@ -33,7 +33,7 @@ class OwnKernel:
 def own_kernels(unit: Unit, kind: CostKind) -> list[OwnKernel]:
     """Reductions that are the same code are listed once."""
     found: dict[str, OwnKernel] = {}
-    for decision in decide_unit(with_fixed_loops_unrolled(unit), Settings(kind))[0]:
+    for decision in decide_unit(with_fixed_loops_unrolled([unit])[0], Settings(kind))[0]:
         site, text = decision.site, decision.forms["scalar"].text
         place = f"{site.root.block.function.name}, {site.root.name}"
         found.setdefault(text, OwnKernel(site.kind, VectorType(site.root.type.scalar, site.lanes), place, text))
