@@ -89,6 +89,10 @@ class _Run:
             sources = _slice(operand for block in cycle.own_exiting for operand in block.terminator.operands[:1])
             lengths.update(each for each in sources if not (isinstance(each, Instruction) and each.block in cycle))
         pointers = 0
+        for value in self.needed:  # Arrays lie far apart, so that every test for overlap passes.
+            is_leaf = not (isinstance(value, Instruction) and _operation(value) in _COMPUTED)
+            if is_leaf and isinstance(value.type, PointerType):
+                self.values[value] = 0 if value.name == "null" else (len(self.values) + 2) << 24
         for value in (*function.arguments, *function.instructions()):
             if value in lengths and not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
                 if isinstance(value.type, IntType) and value.type.bits > 1:
@@ -104,7 +108,7 @@ class _Run:
         if not isinstance(value, Constant):
             return self.values.get(value)
         number = number_of(value)
-        return None if number is None else number % (1 << self.bits(value))
+        return self.values.get(value) if number is None else number % (1 << self.bits(value))
 
     def walk(self, cycle: Cycle | None) -> tuple[dict[Block | Cycle, float], dict[Edge, float]]:
         """One pass through the function, or one trip in which no exit is taken: what runs, and the edges taken."""
@@ -216,6 +220,8 @@ class _Run:
             return self.vscale
         if op == "select":
             return values[1 if values[0] else 2] if values[0] is not None else None
+        if op == "getelementptr":  # An unknown offset does not leave the array.
+            values[1:] = [each or 0 for each in values[1:]]
         known = [each for each in values if each is not None]
         if len(known) < len(values):
             is_decided = self.bits(instruction) == 1 and op in ("and", "or") and (op == "or") in known

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
@@ -50,7 +50,21 @@ class Speed:
         return bool(self.cycles and old.cycles) and calls_no_more and self.guessed == old.guessed
 
 
-def speeds(module: Module, names: Collection[str], target: Target, sizes: Sequence[int] = SIZES) -> dict[str, Speed]:
+def usual_sizes(function: Function) -> Sequence[int]:
+    """`SIZES`, or a multiple if its loops count blocks of many elements, and would not run at all."""
+    for scale in (1, 16, 256):
+        run = typical_run(function, scale * SIZES[0])
+        if run is None or not run.entries or any(run.entries.values()):
+            return [scale * size for size in SIZES]
+    return SIZES
+
+
+def speeds(
+    module: Module,
+    names: Collection[str],
+    target: Target,
+    sizes: Sequence[int] | Callable[[str], Sequence[int]] = SIZES,
+) -> dict[str, Speed]:
     """Of the named functions, but for those that do not compile. Without llvm-mca, the cycles are the tables'."""
     if not (names := [name for name in names if name in module.symbols and module.symbols[name].blocks]):
         return {}
@@ -64,7 +78,8 @@ def speeds(module: Module, names: Collection[str], target: Target, sizes: Sequen
     found = {}
     for code in codes:
         function = own.symbols[code.name]
-        runs = [run for size in sizes if (run := typical_run(function, size, _vscale(target)))]
+        own_sizes = sizes(code.name) if callable(sizes) else sizes
+        runs = [run for size in own_sizes if (run := typical_run(function, size, _vscale(target)))]
         cycles = tuple(max(timer.cycles(function, code, run), _LEAST) for run in runs)
         found[code.name] = Speed(
             code.instructions, cycles, _calls(function, runs), max([0, *(r.guessed for r in runs)])

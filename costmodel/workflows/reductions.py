@@ -111,7 +111,7 @@ class Settings:
     whole_functions: bool = True
     """Under `verify`, whether a rewrite must also leave its function no worse."""
     pieces: bool = False
-    """Whether one trip's share of a loop counts as a site."""
+    """Whether one trip's share of a loop counts as a site, and any saving is taken: the caller measures the result."""
     scalar_only: bool = False
     """Whether to pass over the sites that are vectorized already."""
     warn: Callable[[str], None] = lambda _: None
@@ -153,9 +153,9 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
         try:
             sites, refused = find_sites(function, tti.is_opaque, pieces=settings.pieces)
             sites = [site for site in sites if site.form == "scalar" or not settings.scalar_only]
-            found = decide_sites(
-                tti, sites, settings.kind, cleanup=settings.cleanup, force=settings.force, failed=failed
-            )
+            is_measured = settings.pieces or (settings.verify and target.has_back_end)
+            options = {"cleanup": settings.cleanup, "cautious": not is_measured}
+            found = decide_sites(tti, sites, settings.kind, force=settings.force, failed=failed, **options)
         except (InputError, MemoryError):
             raise
         except Exception as error:
@@ -165,7 +165,6 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
         refusals += refused
     measured: dict[str, Measurement] = {}
     if settings.verify and decisions and target.has_back_end:
-        decisions = [decision.vetoed("") for decision in decisions]  # Doubts about the tables no longer count.
         shown = [variant.text for decision in decisions for variant in (decision.written, *decision.forms.values())]
         measured = measure_forms(target, shown, warn)
         decisions = [with_measurements(decision, measured, settings.kind) for decision in decisions]

@@ -160,9 +160,12 @@ def decide_sites(
     *,
     cleanup: bool = True,
     force: str | None = None,
+    cautious: bool = True,
     failed: Callable[[Site, Exception], None] | None = None,
 ) -> list[Decision]:
     """The sites of one function. With `failed`, a site that meets a bug of ours is told to that and left out.
+
+    Where the result will be measured, there is no need to be `cautious` about small savings.
 
     Reductions that share operands would each pay to keep them for the others. So all are first priced as if the
     others were rewritten too; where that proves untrue, their neighbours are priced again.
@@ -191,7 +194,7 @@ def decide_sites(
         shared = searches[site].shared(vanishing)
         if site not in decided or decided[site][0] != shared:
             decision = Decision(site, searches[site].variants(shared), cleanup, force)
-            if decision.is_rewritten and not force and decision.present is decision.written:
+            if cautious and decision.is_rewritten and not force and decision.present is decision.written:
                 decision = decision.vetoed(doubt(setting, decision.written, decision.chosen))
             decided[site] = shared, decision
 

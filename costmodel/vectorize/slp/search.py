@@ -36,7 +36,10 @@ TIE = 1e-6
 _DEAR = (*FLOAT_MIN_MAX, "mul", "fmul")
 """Operators whose reduction intrinsic some back ends expand badly."""
 
-_MANY_TERMS = 256
+_FEW_TERMS, _HOPELESS = 16, 1.3
+"""A longer site whose lanes are inserted is not searched on, if it starts this many times as dear as the best."""
+
+_MANY_TERMS = 64
 """A larger site gets one round of the search, where a smaller gets two."""
 
 
@@ -224,13 +227,24 @@ class Search:
         )
 
     def _descend(self, starts: list[Plan]) -> None:
+        if self.site.lanes > _FEW_TERMS:
+            starts = [plan for plan in starts if not self._is_inserted(plan)] or starts
         best = min(starts, key=self._rank)
+        if self.site.lanes > _FEW_TERMS and self._is_inserted(best):
+            best = min([best, *self._depths(best)], key=self._rank)
+            if self._rank(best) > _HOPELESS * min(each.rank for each in self._priced.values()):
+                return
         for _ in range(1 if self.site.lanes > _MANY_TERMS else 2):
             before = best
             for neighbours in (self._load_strategies, self._widths, self._splits, self._depths, self._halvings):
                 best = min([best, *neighbours(best)], key=self._rank)
             if best == before:
                 break
+
+    def _is_inserted(self, plan: Plan) -> bool:
+        """Whether it builds vectors from scalars, and no other way to load them would help."""
+        bundler = self._build(plan).bundler
+        return "inserted" in bundler.traits and not bundler.has_gaps
 
     def _load_strategies(self, plan: Plan) -> Iterator[Plan]:
         bundler = self._build(plan._replace(shallow=False)).bundler

@@ -10,6 +10,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops
 from costmodel.ir.locations import attachment
 from costmodel.ir.values import Function, Module
+from costmodel.vectorize.reduction.aliasing import may_write
 from costmodel.vectorize.slp.carried import find_accumulators, innermost
 
 _MOST_TERMS = 256
@@ -35,13 +36,18 @@ def fixed_loops(function: Function, *, usual: bool = False) -> list[Cycle]:
             own = sum(len(block.instructions) for block in cycle.own_blocks)
             size = loop.trips * (own + sum(sizes[child] for child in cycle.children))
             many = loop.trips * (reducing.get(cycle, 0) + sum(terms[child] for child in cycle.children))
-            if size <= _USUAL_INSTRUCTIONS or (0 < many <= _MOST_TERMS and size <= _MOST_INSTRUCTIONS):
+            is_worth_it = 0 < many <= _MOST_TERMS and size <= _MOST_INSTRUCTIONS
+            if size <= _USUAL_INSTRUCTIONS or (is_worth_it and not _writes(cycle)):
                 sizes[cycle], terms[cycle] = size, many
     if usual:
         return list(sizes)
     carried_on = {phi for each in accumulators if each.cycle not in sizes for phi in each.chain}
     whole = [each.cycle for each in accumulators if terms.get(each.cycle) and each.phi not in carried_on]
     return [cycle for cycle in sizes if any(cycle.header in outer for outer in whole)]
+
+
+def _writes(cycle: Cycle) -> bool:
+    return any(may_write(each) for block in cycle.blocks for each in block.instructions)
 
 
 def _is_directed(cycle: Cycle) -> bool:

@@ -74,7 +74,7 @@ def _with_forms(
     # The vectors in a function with planned loops are the planner's.
     settings = Settings(CostKind.THROUGHPUT, pieces=True, scalar_only=any(changes.values()), warn=warn)
     found = decide_unit(unit, settings)[0]
-    decisions = [each for decision in found if (each := decision.vetoed("")).is_rewritten]
+    decisions = [decision for decision in found if decision.is_rewritten]
     for decision in decisions:
         site = decision.site
         change = Change(f"{site.kind} of {site.lanes}", decision.choice, False, _source(site.root))

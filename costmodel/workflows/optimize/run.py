@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from costmodel.errors import InputError
 from costmodel.ir import grafting
@@ -15,7 +16,7 @@ from costmodel.ir.locations import source_location
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import api, child
 from costmodel.tables.target import Target
-from costmodel.workflows.judge import SIZES, Speed, speeds
+from costmodel.workflows.judge import Speed, speeds, usual_sizes
 from costmodel.workflows.optimize.candidates import Candidate, Change, candidates
 from costmodel.workflows.optimize.screening import may_gain
 
@@ -81,13 +82,18 @@ def optimize_functions(
     warn: Callable[[str], None] = lambda _: None,
 ) -> Optimization:
     """`base` has its loops as the user wrote them. Without `measure_all`, only what we change is measured."""
+
+    @cache
+    def sizes(name: str) -> Sequence[int]:
+        return [trip_count] if trip_count else usual_sizes(base.symbols[name])
+
     outcomes: list[FunctionOutcome] = []
     donors: list[Function] = []
     pool = ThreadPoolExecutor(child.core_count())
     try:
         theirs = pool.submit(rival.compile)
         for target, functions in assigned:
-            contest = _Contest(base, target, rival, theirs, (trip_count,) if trip_count else SIZES, warn)
+            contest = _Contest(base, target, rival, theirs, sizes, warn)
             names = [each.name for each in functions if may_gain(each) and not _lacks_features(each, target)]
             entries = []
             try:
@@ -139,7 +145,7 @@ class _Contest:
     target: Target
     rival: Rival
     theirs: Future[Module]
-    sizes: Sequence[int]
+    sizes: Callable[[str], Sequence[int]]
     warn: Callable[[str], None]
 
     def measured(self, candidate: Candidate) -> Measured | None:
