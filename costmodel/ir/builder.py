@@ -122,10 +122,6 @@ class Builder:
             return integer(ty, _FOLDS[opcode](first, second))
         if first is not None and opcode in _COMMUTATIVE:
             left, right, first, second = right, left, second, first
-        is_step = second is not None and opcode in ("add", "sub") and not flags
-        if is_step and isinstance(left, Instruction) and left.opcode in ("add", "sub"):  # noqa: SIM102
-            if (before := number_of(left.operands[1])) is not None:
-                return self.binary("add", left.operands[0], _FOLDS[opcode](_FOLDS[left.opcode](0, before), second or 0))
         if second is not None and opcode in _IDENTITIES:
             bits = ty.scalar.bits
             if (second - _IDENTITIES[opcode]) % (1 << bits) == 0:

@@ -13,7 +13,7 @@ from costmodel.vectorize.loop.decide import LoopDecision
 from costmodel.vectorize.loop.plans import LLVM, SCALAR
 from costmodel.workflows.loops import LoopReview
 
-_COLOURS = ("ours", "packed", "reduce")
+_COLOURS = ("reduce", "written", "plain")
 
 
 def loop_page(report: Report, reviews: Sequence[LoopReview], path: str) -> Report:

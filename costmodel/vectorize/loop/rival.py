@@ -70,8 +70,10 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
     def exit_from(block: Block) -> Block:
         current, made = build.block, build.new_block("exit")
         build.block = made
-        for number, value in enumerate(each for each in results if flow.dominates(each.block, block)):
-            build.store(values[value], build.offset(out, 16 * number), 8)
+        given = [values[each] for each in results if flow.dominates(each.block, block)]
+        given += [constants.integer(index_type, made.index)] * (len(cycle.own_exiting) > 1)
+        for number, value in enumerate(given):
+            build.store(value, build.offset(out, 16 * number), 8)
         build.ret()
         build.block = current
         return made

@@ -112,7 +112,7 @@ class Search:
         ranked = self._ranked(VectorType(I1, max(4, min(16, elements // 4 if elements > 16 else elements // 2))))
         return min(ranked, key=lambda each: 2 * each.busy + each.end).width if ranked else None
 
-    def _price(self, width: Width, interleave: int, tail: Tail) -> PricedPlan | None:
+    def priced(self, width: Width, interleave: int, tail: Tail) -> PricedPlan | None:
         plan = Plan(width, interleave, tail, self._short(width, tail))
         if plan not in self._tried:
             self._tried[plan] = None if tail is Tail.NARROWER and not plan.short else self._pricer.of_plan(plan)
@@ -135,7 +135,7 @@ class Search:
 
     def _first(self, sample: _Sample, interleaves: Iterable[int], tails: Iterable[Tail]) -> PricedPlan | None:
         tails = list(tails)
-        plans = (self._price(sample.width, interleave, tail) for interleave in interleaves for tail in tails)
+        plans = (self.priced(sample.width, interleave, tail) for interleave in interleaves for tail in tails)
         return next(filter(None, plans), None)
 
     def _refine(self, sample: _Sample, best: PricedPlan) -> PricedPlan:
@@ -145,13 +145,13 @@ class Search:
             at = counts.index(best.interleave) + direction
             while (
                 0 <= at < len(counts)
-                and (other := self._price(sample.width, counts[at], tail))
+                and (other := self.priced(sample.width, counts[at], tail))
                 and self.score(other) < self.score(best)
             ):
                 best, at = other, at + direction
         tails = self._tails(sample.width.shape)
         others = [each for each in tails if each is not tail][: 1 if len(self._lengths) > 1 else None]
-        plans = [best, *filter(None, (self._price(sample.width, best.interleave, each) for each in others))]
+        plans = [best, *filter(None, (self.priced(sample.width, best.interleave, each) for each in others))]
         return min(plans, key=self.score)
 
     def _candidates(self) -> list[_Sample]:
@@ -195,6 +195,13 @@ class Search:
             named.setdefault(plan.name, plan)
         return list(named.values())
 
+    def choices(self) -> tuple[dict[VectorType, list[list[Accumulator]]], dict[VectorType, list[Tail]]]:
+        """For each width, the accumulators that each part can have, and the tails."""
+        bits = self._site.element_bits
+        shapes = self._abilities.shapes(min(bits), max(bits))
+        options = {shape: accumulator_options(self._site, self._abilities, shape) for shape in shapes}
+        return {shape: own for shape, own in options.items() if all(own)}, {shape: self._tails(shape) for shape in shapes}
+
     def forced(self, name: str) -> PricedPlan | None:
         """The best plan with this name, or with these accumulators."""
         if not (found := PLAN_NAME.fullmatch(name)):
@@ -207,7 +214,7 @@ class Search:
         samples = self._ranked(VectorType(I1, int(lanes), bool(scalable))) if lanes else self._candidates()
         for sample in (each for each in samples if Plan(each.width, 1, Tail.SCALAR).accumulator == kinds):
             if lanes:
-                plan = self._price(sample.width, int(interleave), Tail(tail))
+                plan = self.priced(sample.width, int(interleave), Tail(tail))
             elif plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
                 plan = self._refine(sample, plan)
             if plan:

@@ -196,14 +196,14 @@ class Assembler:
         if exits.is_plain and ends_trip and len(self._lifter.exits) == 1 and not reads_on:
             self._finish(site, last_stores)
         if site.results is not None:
-            site.count = build.binary("add", site.count, 1)
+            site.count = self._graph.plus(site.count, 1)
         elif reads_on and not ends_trip:
             site.count = build.select(
                 build.compare("eq", site.count, 0), site.count, build.binary("sub", site.count, 1)
             )
         site.other_trips += int(site.results is None and (ends_trip or reads_on))
         site.count = build.binary("mul", site.count, site.rolled)
-        passes = site.count if site.results is None else build.binary("sub", site.count, 1)
+        passes = site.count if site.results is None else self._graph.plus(site.count, -1)
         site.requirements += (never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed))
 
     def _finish(self, site: Site, last_stores: list[Store]) -> None:
