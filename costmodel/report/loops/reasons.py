@@ -32,6 +32,8 @@ def why_it_wins(loop: LoopDecision) -> str:
         return "LLVM's vectors cost more than they save here, so the loop is faster as it is written."
     methods = " and ".join(dict.fromkeys(each.method for each in best.plan.width.accumulators)) or "vector compares"
     ours, theirs = _elements(loop, best), _elements(loop, llvm)
+    if best.plan.is_carried:
+        return f"LLVM reduces to a scalar after each run; {methods} stay in a vector until the outer loop ends."
     if llvm.width == 1:
         return f"LLVM leaves it scalar; {methods} take {ours} elements a vector."
     verb = _VERBS.get(loop.reductions[0].kind, "works")

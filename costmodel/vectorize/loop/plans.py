@@ -49,6 +49,8 @@ class Plan:
     tail: Tail
     short: Width | None = None
     """For a narrower tail; or, before an overlapping one, for a loop too short for `width`."""
+    is_carried: bool = False
+    """Whether its sums stay in vectors until the outer loop ends."""
 
     @property
     def accumulator(self) -> str:
@@ -58,4 +60,5 @@ class Plan:
     def name(self) -> str:
         """Such as `narrow-32x4-overlap`, or `wide-nx4x2-masked` with scalable vectors."""
         shape = self.width.shape
-        return f"{self.accumulator}-{'nx' * shape.scalable}{shape.lanes}x{self.interleave}-{self.tail}"
+        lanes = f"{'nx' * shape.scalable}{shape.lanes}x{self.interleave}"
+        return f"{self.accumulator}-{lanes}-{self.tail}{'-carried' * self.is_carried}"

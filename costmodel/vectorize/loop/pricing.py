@@ -8,17 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from costmodel.ir.constants import number_of
-from costmodel.ir.values import Block, Function, Value
+from costmodel.ir.values import CASTS, Block, Function, Value
 from costmodel.tti.timing import LoopTiming
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.build.function import Built, PlanWriter
 from costmodel.vectorize.loop.cycles import ALONE, NESTED, Timed
-from costmodel.vectorize.loop.graph import walk
+from costmodel.vectorize.loop.find.nests import outer_sums
+from costmodel.vectorize.loop.graph import op_of, walk
 from costmodel.vectorize.loop.plans import LLVM, SCALAR, InfeasibleError, Plan
 from costmodel.vectorize.loop.rival import Copy, Layout, copy_loop, read_layout
 from costmodel.vectorize.loop.site import Site
 
 USUAL_TRIPS = 1000
+_USUAL_ROWS = 8
 _MANY = 1 << 20
 
 
@@ -119,6 +121,13 @@ class Pricer:
             return found
         return self.of_function(LLVM, self.copy.function)
 
+    def _scalar_row(self) -> float:
+        """The outer loop's own work on the inner sums, which the other plans leave to it and do not pay for."""
+        steps = [each for outer in outer_sums(self.site) for each in outer.steps]
+        typed = (([each.operands[0].type] * (each.opcode in CASTS) + [each.type], op_of(each)) for each in steps)
+        costs = [self.abilities.prices.of(name, *types) for types, name in typed]
+        return sum((each.value or 0.0) / 2 + self.exposure.vectors * each.latency for each in costs)
+
     def of_plan(self, plan: Plan) -> PricedPlan | None:
         try:
             built = self.writer().write(plan)
@@ -126,6 +135,9 @@ class Pricer:
             return None
         site, left_at = self.site, built.resumed_at
         timed = self._timed(built.function, (left_at,) if left_at else ())
+        if built.carried:
+            timed.blocks[built.carried.end] /= _USUAL_ROWS
+            timed.blocks[built.carried.row] = max(0.25, timed.blocks[built.carried.row] - self._scalar_row())
 
         def runs(trips: int) -> tuple[Counter[Block], float] | None:
             count = {} if number_of(built.count) is not None else {built.count: site.count_for(trips)}

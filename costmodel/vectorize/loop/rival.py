@@ -14,7 +14,7 @@ from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.printer import print_function
-from costmodel.ir.types import PTR, VectorType, is_scalable
+from costmodel.ir.types import VOID, VectorType, is_scalable
 from costmodel.ir.values import Block, Constant, ConstantExpression, Function, Global, Instruction, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.llvm.machine import architecture
@@ -50,7 +50,7 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
     count: Value = build.argument(index_type, "%count", ("inreg",) * count_is_uniform)
     if site.constant_trips is not None:
         count = constants.integer(index_type, site.constant_trips)
-    out, entry = build.argument(PTR, "%out", ("noalias",)), build.block
+    entry = build.block
     blocks = {block: build.new_block("body") for block in cycle.blocks}
     values: dict[object, Value] = {}
 
@@ -72,8 +72,8 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
         build.block = made
         given = [values[each] for each in results if flow.dominates(each.block, block)]
         given += [constants.integer(index_type, made.index)] * (len(cycle.own_exiting) > 1)
-        for number, value in enumerate(given):
-            build.store(value, build.offset(out, 16 * number), 8)
+        for value in given:
+            build.intrinsic("fake.use", VOID, [value], ())
         build.ret()
         build.block = current
         return made
@@ -118,7 +118,7 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
 def _text(copy: Copy, number: int) -> str:
     listed = "".join(f', !{{!"{name}"{value and ", " + value}}}' for name, value in copy.properties.items())
     text = print_function(copy.function, lambda each: [f"!llvm.loop !{number}"] * (each in copy.latches))
-    text = text.replace("@loop(", f"@loop{number}(", 1)
+    text = text[text.index("define ") :].replace("@loop(", f"@loop{number}(", 1)
     if vscale := copy.function.attributes.get("vscale_range"):
         text = text.replace(" {\n", f" vscale_range({vscale}) {{\n", 1)
     return f"{text}!{number} = distinct !{{!{number}{listed}}}"
@@ -135,7 +135,7 @@ def module_text(copies: Sequence[Copy], site: Site, target: Target, *, are_apart
     is_native = architecture(module.triple) == architecture(target.llvm.triple)
     kept = ("%", "target ") if is_native else ("%",)
     head = takewhile(lambda line: not line.startswith(("define ", "@")), module.lines)
-    return "\n".join([*(line for line in head if line.startswith(kept)), *texts])
+    return "\n".join([*(line for line in head if line.startswith(kept)), "declare void @llvm.fake.use(...)", *texts])
 
 
 def optimize_copies(copies: Sequence[Copy], site: Site, target: Target) -> list[Function | None]:

@@ -15,13 +15,16 @@ from costmodel.ir.types import I1, VectorType, int_type
 from costmodel.tti.timing import time_function
 from costmodel.vectorize.loop.accumulators.base import Accumulator
 from costmodel.vectorize.loop.accumulators.options import accumulator_options
+from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.plans import ACCUMULATORS, InfeasibleError, Plan, Tail, Width
 from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
 
 Lengths = Sequence[tuple[int, float]]
 """Trip counts, each with its weight."""
 
-PLAN_NAME = re.compile(rf"((?:{'|'.join(ACCUMULATORS)}|none|\+)+)(?:-(nx)?(\d{{1,3}})x(\d{{1,2}})-({'|'.join(Tail)}))?")
+PLAN_NAME = re.compile(
+    rf"((?:{'|'.join(ACCUMULATORS)}|none|\+)+)(?:-(nx)?(\d{{1,3}})x(\d{{1,2}})-({'|'.join(Tail)})(-carried)?)?"
+)
 
 _RIVALS = 3
 _WORTH_BUILDING = 1.3
@@ -46,6 +49,7 @@ class Search:
     def __init__(self, pricer: Pricer, lengths: Lengths) -> None:
         self._pricer, self._site, self._abilities, self._lengths = pricer, pricer.site, pricer.abilities, lengths
         self._longest = max(self._site.count_for(trips) for trips, _ in lengths)
+        self._can_carry = bool(outer_sums(self._site))
         self._samples: dict[VectorType, list[_Sample]] = {}
         self._tried: dict[Plan, PricedPlan | None] = {}
 
@@ -63,6 +67,11 @@ class Search:
         if any(each.is_shared for each in width.accumulators):
             busy = max(busy, loop.recurrence.cycles)
         ending = end.cycles + self._pricer.exposure.vectors * max(0.0, end.latency - end.cycles)
+        ending /= (
+            4
+            if self._can_carry and self._site.constant_trips and all(each.lane_bits for each in width.accumulators)
+            else 1
+        )
         return _Sample(width, busy, loop.recurrence.cycles, ending) if math.isfinite(loop.cycles + ending) else None
 
     def _promise(self, sample: _Sample) -> float:
@@ -112,8 +121,12 @@ class Search:
         ranked = self._ranked(VectorType(I1, max(4, min(16, elements // 4 if elements > 16 else elements // 2))))
         return min(ranked, key=lambda each: 2 * each.busy + each.end).width if ranked else None
 
-    def priced(self, width: Width, interleave: int, tail: Tail) -> PricedPlan | None:
-        plan = Plan(width, interleave, tail, self._short(width, tail))
+    def priced(self, width: Width, interleave: int, tail: Tail, *, is_carried: bool | None = None) -> PricedPlan | None:
+        """Unless `is_carried` says, the better of carrying its sums through the outer loop and not."""
+        if is_carried is None:
+            both = (self.priced(width, interleave, tail, is_carried=each) for each in {False, self._can_carry})
+            return min(filter(None, both), key=self.score, default=None)
+        plan = Plan(width, interleave, tail, self._short(width, tail), is_carried)
         if plan not in self._tried:
             self._tried[plan] = None if tail is Tail.NARROWER and not plan.short else self._pricer.of_plan(plan)
         return self._tried[plan]
@@ -200,13 +213,15 @@ class Search:
         bits = self._site.element_bits
         shapes = self._abilities.shapes(min(bits), max(bits))
         options = {shape: accumulator_options(self._site, self._abilities, shape) for shape in shapes}
-        return {shape: own for shape, own in options.items() if all(own)}, {shape: self._tails(shape) for shape in shapes}
+        return {shape: own for shape, own in options.items() if all(own)}, {
+            shape: self._tails(shape) for shape in shapes
+        }
 
     def forced(self, name: str) -> PricedPlan | None:
         """The best plan with this name, or with these accumulators."""
         if not (found := PLAN_NAME.fullmatch(name)):
             return None
-        kinds, scalable, lanes, interleave, tail = found.groups()
+        kinds, scalable, lanes, interleave, tail, carried = found.groups()
         if lanes and (int(lanes) not in (2, 4, 8, 16, 32, 64, 128) or int(interleave) not in (1, 2, 4, 8, 16)):
             return None
         if scalable and not any(each.scalable for each in self._abilities.shapes(8, 8)):
@@ -214,7 +229,7 @@ class Search:
         samples = self._ranked(VectorType(I1, int(lanes), bool(scalable))) if lanes else self._candidates()
         for sample in (each for each in samples if Plan(each.width, 1, Tail.SCALAR).accumulator == kinds):
             if lanes:
-                plan = self.priced(sample.width, int(interleave), Tail(tail))
+                plan = self.priced(sample.width, int(interleave), Tail(tail), is_carried=bool(carried))
             elif plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
                 plan = self._refine(sample, plan)
             if plan:

@@ -53,13 +53,25 @@ class Sum(Accumulator):
 
     def _summed(self, lanes: Lanes, state: State) -> tuple[Value, Range]:
         """The state as one value, and what its lanes can hold."""
-        steps = min(self.capacity or 1, lanes.most_steps or self.capacity or 1)
+        steps = min(filter(None, (self.capacity, lanes.most_steps)), default=1)
         total = reduce(lambda left, right: lanes.build.binary("add", left, right), state)
         return total, Range(self.growth.low * steps, self.growth.high * steps)
 
-    def folded(self, lanes: Lanes, state: State) -> Value:
-        """The state in lanes that are at least as wide as the variable."""
-        return widen(lanes, *self._summed(lanes, state), self._bits)
+    def folded(self, lanes: Lanes, state: State, bits: int) -> Value:
+        """The state in lanes of at least `bits` bits. If those are more than the variable's, the sum must not wrap."""
+        total, values = self._summed(lanes, state)
+        total = widen(lanes, total, values, bits)
+        ty = total.type
+        if (
+            isinstance(ty, VectorType)
+            and not ty.scalable
+            and ty.scalar.bits == 2 * bits
+            and values.low >= 0
+            and lanes.most_steps
+        ):
+            if (values.high * lanes.shape.lanes).bit_length() < bits:  # The upper halves are lanes of zero.
+                return lanes.build.cast("bitcast", total, VectorType(int_type(bits), 2 * ty.lanes))
+        return total
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         build, (total, values) = lanes.build, self._summed(lanes, state)
@@ -120,16 +132,13 @@ class InLoop(Sum):
         for term in self._terms:
             values = _growth([self._site.graph.range(term.value)])
             bits = max(min(32, self._bits), total_bits(values, step.lanes.shape, self._bits))
-            vector = self._vector(step, term, bits)
+            vector = self._term(step, term, bits)
             if bits == self._bits:
                 total = step.reduce("add", total, vector)
             else:
                 part = step.reduce("add", constants.zero(int_type(bits)), vector)
                 total = build.binary("add", total, build.resize(part, total.type, signed=values.low < 0))
         return [total]
-
-    def _vector(self, step: Step, term: Term, bits: int) -> Value:
-        return self._term(step, term, bits)
 
 
 class Packed(InLoop):
@@ -138,16 +147,15 @@ class Packed(InLoop):
     kind, method = "packed", "population counts of masks"
 
     def add(self, step: Step, state: State) -> State:
-        if step.lanes.shape.scalable:
-            return super().add(step, state)
-        build, (total,) = step.build, state
+        build, lanes, (total,) = step.build, step.lanes, state
         for term in self._terms:
-            bits = step.lanes.bits(step.narrowed(step.guard(term.guard)))
-            total = build.binary("add", total, build.resize(build.intrinsic("ctpop", bits.type, [bits]), total.type))
+            mask = step.narrowed(step.guard(term.guard))
+            if lanes.shape.scalable:
+                count = lanes.reduce("add", build.resize(mask, total.type if self._bits >= 32 else I32))
+            else:
+                count = build.intrinsic("ctpop", lanes.bits(mask).type, [lanes.bits(mask)])
+            total = build.binary("add", total, build.resize(count, total.type))
         return [total]
-
-    def _vector(self, step: Step, term: Term, bits: int) -> Value:
-        return step.build.resize(step.narrowed(step.guard(term.guard, keeps=True)), int_type(bits))
 
 
 Inputs = tuple[Value, ...]

@@ -13,6 +13,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.ir.constants import number_of
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Instruction, Value
+from costmodel.vectorize.loop.find.tables import looked_up
 from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
 from costmodel.vectorize.loop.site import Cause, RefusalError, Store
 from costmodel.vectorize.reduction.kinds import ELEMENTWISE_INTRINSICS
@@ -142,6 +143,8 @@ class Lifter:
         elif is_store:
             value = self.node(access.operands[0])
             self.stores.append(Store(self.node(pointer), value, guard, access.details.align, self._position))
+        elif entry := looked_up(graph, self.node(pointer), ty):
+            self.nodes[access] = entry
         else:
             self.nodes[access] = graph.load(ty, self.node(pointer), guard, access.details.align)
             self.loads.append((self.nodes[access], self._position))

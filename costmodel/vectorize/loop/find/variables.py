@@ -46,7 +46,9 @@ class Variables:
 
         lifter.updates = {each: changed(update) for each, update in lifter.updates.items() if each not in changes}
         lifter.nodes = {value: changed(node) for value, node in lifter.nodes.items()}
-        lifter.loads = [(changed(load), position) for load, position in lifter.loads if load not in changes or op_of(changes[load])]
+        lifter.loads = [
+            (changed(load), position) for load, position in lifter.loads if load not in changes or op_of(changes[load])
+        ]
         lifter.exits = [each._replace(guard=changed(each.guard), taken=changed(each.taken)) for each in lifter.exits]
         lifter.stores = [
             each._replace(address=changed(each.address), value=changed(each.value), guard=changed(each.guard))

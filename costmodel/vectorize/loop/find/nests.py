@@ -1,0 +1,144 @@
+"""Sums that go on through an outer loop, so that their vectors need to be reduced only once, after it.
+
+In `for (y...) { t = 0; for (x...) t += ...; s += t * scale[y]; }` the step from `t` to `s` is linear, so it can be
+applied to each lane of `t`'s vector. The scalar `t` then stays at its start, and adds nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.ir.constants import number_of
+from costmodel.ir.types import FloatType, IntType
+from costmodel.ir.values import Instruction, Value
+from costmodel.vectorize.loop.find.lifting import entry_value
+from costmodel.vectorize.loop.find.recurrences import fast_math
+from costmodel.vectorize.loop.graph import op_of
+from costmodel.vectorize.loop.site import Reduction, Site
+from costmodel.vectorize.reduction.ranges import Range
+
+_FREE_FLOATS = frozenset({"reassoc", "nnan", "ninf", "nsz"})
+_EXACT_BITS = {"float": 24, "double": 53}
+
+
+@dataclass(eq=False)
+class OuterSum:
+    update: Instruction
+    """The next value of the outer loop's phi."""
+    steps: list[Instruction] = field(default_factory=list)
+    """Those between the inner sums and `update`, operands first."""
+    variables: dict[Value, Value] = field(default_factory=dict)
+    """The inner loop's results that it takes, each with its variable."""
+    bits: int = 0
+    """Of the integer lanes in which the steps are done."""
+
+
+def outer_sums(site: Site) -> list[OuterSum]:
+    outer, flow = site.cycle.parent, control_flow(site.function)
+    if outer is None or site.results is None or not outer.reducible or len(outer.latches) != 1:
+        return []
+    [latch] = outer.latches
+    is_plain = (
+        outer.own_exiting == [latch]
+        and latch.terminator.opcode == "br"
+        and all(c.stays_in(outer) for c in outer.children)
+    )
+    if not is_plain or not flow.dominates(site.cycle.header, latch):
+        return []
+    sums = {
+        each.variable: each for each in site.reductions if each.op == "add" and not any(t.factor for t in each.terms)
+    }
+    results = {value: sums[node] for value, node in site.results.items() if node in sums and node.type.bits > 1}
+    found = (_Reader(site, outer, phi, results).read() for phi in phis(outer.header))
+    return [each for each in found if each]
+
+
+class _Reader:
+    def __init__(self, site: Site, outer: Cycle, phi: Instruction, results: Mapping[Instruction, Reduction]) -> None:
+        self._site, self._outer, self._phi, self._results = site, outer, phi, results
+        self._update = phi.operands[phi.blocks.index(outer.latches[0])]
+        self._inner = {site.resumed[each]: each for each in phis(site.cycle.header)}
+        self._dependent: set[Value] = {phi, *results}
+        for block in outer.blocks:
+            for each in () if block in site.cycle else block.instructions:
+                if not self._dependent.isdisjoint(each.operands) and not (
+                    each.opcode == "phi" and block is outer.header
+                ):
+                    self._dependent.add(each)
+        self._uses_of_phi = 0
+
+    def read(self) -> OuterSum | None:
+        if not isinstance(self._update, Instruction) or self._update not in self._dependent:
+            return None
+        found = OuterSum(self._update)
+        is_sum = self._linear(self._update, found, is_top=True) and self._uses_of_phi == 1 == len(self._phi.users)
+        return found if is_sum and found.variables else None
+
+    def _users(self, value: Instruction) -> list[Instruction]:
+        """Without those that may use the update: the phi, and the code after the outer loop."""
+        others = [each for each in value.users if each.block not in self._site.cycle]
+        return (
+            [each for each in others if each is not self._phi and each.block in self._outer]
+            if value is self._update
+            else others
+        )
+
+    def _linear(self, value: Value, found: OuterSum, *, is_top: bool) -> bool:
+        """At the top, only additions lie between `value` and the update."""
+        if value is self._phi:
+            self._uses_of_phi += 1
+            return is_top
+        if value not in self._dependent or not isinstance(value, Instruction):
+            return True
+        if len(self._users(value)) != (value is not self._update):
+            return False
+        if isinstance(value.type, IntType):
+            found.bits = max(found.bits, value.type.bits)
+        elif not (isinstance(value.type, FloatType) and (op_of(value) == "sitofp" or fast_math(value) >= _FREE_FLOATS)):
+            return False
+        if value in self._results:
+            variable = found.variables[value] = self._results[value].variable
+            start = entry_value(self._inner[variable], self._site.cycle) if variable in self._inner else value
+            return start is not value and (
+                start not in self._dependent or (start is self._phi and self._linear(start, found, is_top=is_top))
+            )
+        op, operands = op_of(value), value.arguments
+        tops = {"add": [is_top] * 2, "fadd": [is_top] * 2, "sub": [is_top, False], "fmuladd": [False, False, is_top]}
+        if (
+            op in ("mul", "fmul", "fmuladd", "shl")
+            and operands[1] in self._dependent
+            and (op == "shl" or operands[0] in self._dependent)
+        ):
+            return False
+        if op in ("zext", "sext", "sitofp") and not self._is_exact(value):
+            return False
+        if op not in (*tops, "mul", "fmul", "shl", "zext", "sext", "sitofp"):
+            return False
+        own = zip(operands, tops.get(op, [False] * 2), strict=False)
+        is_linear = all(self._linear(each, found, is_top=top) for each, top in own)
+        found.steps.append(value)
+        return is_linear
+
+    def _is_exact(self, cast: Instruction) -> bool:
+        """Whether no sum of some of the terms under it wraps, or rounds."""
+        values, bits = self._range(cast.operands[0]), cast.operands[0].type.bits
+        if values is None or cast.opcode == "zext":
+            return values is not None and values.low >= 0 and values.bits <= bits
+        return values.signed_bits <= min(bits, _EXACT_BITS.get(cast.type.text, 0) if cast.opcode == "sitofp" else bits)
+
+    def _range(self, value: Value) -> Range | None:
+        if isinstance(value, Instruction) and value in self._results:
+            reduction, graph, trips = self._results[value], self._site.graph, number_of(self._site.count)
+            if trips is None or number_of(graph.starts[reduction.variable]) != 0:
+                return None
+            terms = [graph.range(term.value) for term in reduction.terms]
+            return Range(
+                trips * sum(min(0, each.low) for each in terms), trips * sum(max(0, each.high) for each in terms)
+            )
+        if isinstance(value, Instruction) and value.opcode == "add" and value in self._dependent:
+            first, second = map(self._range, value.operands)
+            return first and second and Range(first.low + second.low, first.high + second.high)
+        return None
