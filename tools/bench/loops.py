@@ -40,16 +40,29 @@ def _summary(name: str, pairs: Pairs, changed: int) -> list[object]:
     short, long = ([theirs / ours for theirs, ours in column] for column in zip(*pairs, strict=True))
     slower = sum(ratio < 1 / 1.1 for ratio in long)
     means = (f"{geometric_mean(each):.2f}" for each in (long, short))
-    return [name, len(pairs), changed, *means, f"{slower} ({slower / len(long):.1%})", f"{min(long):.2f}", f"{max(long):.1f}"]
+    return [
+        name,
+        len(pairs),
+        changed,
+        *means,
+        f"{slower} ({slower / len(long):.1%})",
+        f"{min(long):.2f}",
+        f"{max(long):.1f}",
+    ]
 
 
 def _details(work: Planned, pairs: Pairs) -> None:
     for number, (kernel, own) in enumerate(zip(work.kernels, pairs, strict=True)):
         found = work.decisions(number)
         reasons = [each.reason for each in work.plans.left_alone if each.function.name == f"kernel{number}"]
-        priced = [f"{d.choice} {'/'.join(f'{d.plans[name].cycles(n):.0f}' for n in _LENGTHS for name in ('llvm', d.choice))}" for d in found]
+        priced = [
+            f"{d.choice} {'/'.join(f'{d.plans[name].cycles(n):.0f}' for n in _LENGTHS for name in ('llvm', d.choice))}"
+            for d in found
+        ]
         real = "/".join(f"{each:.0f}" for pair in own for each in pair)
-        print(f"{number} {own[1][0] / own[1][1]:.2f} {real} {' '.join(priced or reasons)} | {kernel.element} {kernel.body}")
+        print(
+            f"{number} {own[1][0] / own[1][1]:.2f} {real} {' '.join(priced or reasons)} | {kernel.element} {kernel.body}"
+        )
 
 
 def main() -> int:
@@ -67,7 +80,9 @@ def main() -> int:
     for name in CPUS[:1] if options.host else options.targets.split(","):
         work = planned(load_target(name), kernels, whole_arrays=options.set == "shaped")
         runs = work.target.name in CPUS
-        pairs = host_times(work, _LENGTHS) if options.host else call_cycles(work, _LENGTHS) if runs else block_cycles(work)
+        pairs = (
+            host_times(work, _LENGTHS) if options.host else call_cycles(work, _LENGTHS) if runs else block_cycles(work)
+        )
         for number, how in wrong_results(work).items() if runs and not options.no_check else ():
             print(f"{name}: {kernels[number].source(f'kernel{number}')} {how}")
             wrong += 1
@@ -77,7 +92,16 @@ def main() -> int:
         rows.append(_summary(name, pairs, changed))
         everything, changes = everything + pairs, changes + changed
     rows += [_summary("all", everything, changes)] if rows[1:] else []
-    headers = ["target", "loops", "rewritten", "times as fast\nat 1,000", "at 37", "over 10% slower\nat 1,000", "worst", "best"]
+    headers = [
+        "target",
+        "loops",
+        "rewritten",
+        "times as fast\nat 1,000",
+        "at 37",
+        "over 10% slower\nat 1,000",
+        "worst",
+        "best",
+    ]
     print(tabulate(rows, headers, disable_numparse=True))
     if not options.no_check:
         print(f"Results that differ: {wrong}")

@@ -1,6 +1,6 @@
 """Check by execution that plans keep the results of random loops. Each loop gets a random one of its possible plans.
 
-  python -m tools.bench.random_loops --seeds 100:140
+python -m tools.bench.random_loops --seeds 100:140
 """
 
 from __future__ import annotations
@@ -36,7 +36,9 @@ def with_random_plans(target: str, seed: int, count: int) -> Planned:
     for decision in work.plans.loops:
         search = Search(decision.pricer, decision.lengths)
         others = _any_plans(search, rng) if rng.random() < 0.6 else ()
-        if plan := next(filter(None, others), None) or next((each for each in decision.plans.values() if each.plan), None):
+        if plan := next(filter(None, others), None) or next(
+            (each for each in decision.plans.values() if each.plan), None
+        ):
             decision.plans[plan.name], decision.choice = plan, plan.name
     return work
 
@@ -54,7 +56,10 @@ def main() -> int:
         tally.update(str(each.cause) for each in work.plans.left_alone)
         for number, how in wrong_results(work, wider=seed // len(targets) % 2 == 1).items():
             plans = ", ".join(each.choice for each in work.decisions(number))
-            print(f"seed {seed}, {work.target.name}, {plans}: {how}\n{work.kernels[number].source(f'kernel{number}')}", flush=True)
+            print(
+                f"seed {seed}, {work.target.name}, {plans}: {how}\n{work.kernels[number].source(f'kernel{number}')}",
+                flush=True,
+            )
             tally["wrong"] += 1
     print(", ".join(f"{name}: {count}" for name, count in ({"wrong": 0} | dict(tally.most_common())).items()))
     return int(bool(tally["wrong"]))

@@ -87,7 +87,14 @@ def main() -> int:
                     print(f"{left.source} {left.function.name}: {left.reason}")
         rows.append([library.name, *(tally[key] for key in ("with a call", "loops", "planned", "rewritten"))])
     rows.append(["all", *(sum(row[at] for row in rows) for at in range(1, 5))])
-    headers = ["library", "innermost reduction\nloops with a call", "without", "with a plan", "rewritten", "share\nwith a plan"]
+    headers = [
+        "library",
+        "innermost reduction\nloops with a call",
+        "without",
+        "with a plan",
+        "rewritten",
+        "share\nwith a plan",
+    ]
     print(tabulate([[*row, f"{row[3] / max(row[2], 1):.0%}"] for row in rows], headers))
     print("\nThe others:", ", ".join(f"{reason} {count}" for reason, count in reasons.most_common()))
     return 0

@@ -47,7 +47,9 @@ def _bits(ty: str) -> int:
 
 
 def _wider(rng: random.Random, ty: str, least: int = 32) -> str:
-    return ("i" if ty[0] == "i" else "u") + str(rng.choice([bits for bits in (16, 32, 32, 64) if bits >= max(least, _bits(ty))]))
+    return ("i" if ty[0] == "i" else "u") + str(
+        rng.choice([bits for bits in (16, 32, 32, 64) if bits >= max(least, _bits(ty))])
+    )
 
 
 def _unsigned(ty: str) -> str:
@@ -67,9 +69,19 @@ def _term(rng: random.Random, ty: str, x: str = "a[i]", y: str = "b[i]") -> str:
     """One that cannot overflow as a signed number."""
     if _bits(ty) == 32:
         wide = "i64" if ty[0] == "i" else "u64"
-        return rng.choice([x, f"({wide}){x} * {y}", f"(u32){x} * (u32){y}", f"__builtin_popcount({x})", f"({x} > k ? {x} : 0)"])
+        return rng.choice(
+            [x, f"({wide}){x} * {y}", f"(u32){x} * (u32){y}", f"__builtin_popcount({x})", f"({x} > k ? {x} : 0)"]
+        )
     cast = "(u32)" * (ty == "u16")
-    terms = [x, x, f"{cast}{x} * {y}", f"{cast}{x} * {y}", f"ABS({x} - {y})", f"{cast}{x} * {x}", f"({_test(rng, ty, x, y)} ? {x} : 0)"]
+    terms = [
+        x,
+        x,
+        f"{cast}{x} * {y}",
+        f"{cast}{x} * {y}",
+        f"ABS({x} - {y})",
+        f"{cast}{x} * {x}",
+        f"({_test(rng, ty, x, y)} ? {x} : 0)",
+    ]
     terms += [f"({x} - {y}) * ({x} - {y})"] if _bits(ty) == 8 else [f"({x} >> {rng.randrange(1, 9)})"]
     return rng.choice([*terms, f"ABS({x})" if ty[0] == "i" else f"__builtin_popcount({x} ^ {y})"])
 
@@ -84,7 +96,9 @@ def plain_kernel(rng: random.Random) -> LoopKernel:
     ty = rng.choice(INTEGERS)
     if family == "count":
         result, test = rng.choice(["i32", "u32", "size_t", "size_t"]), _test(rng, ty)
-        return LoopKernel(family, result, ty, _loop(f"{result} s = 0;", rng.choice([f"s += {test};", f"if {test} s++;"])))
+        return LoopKernel(
+            family, result, ty, _loop(f"{result} s = 0;", rng.choice([f"s += {test};", f"if {test} s++;"]))
+        )
     if family == "sum":
         result = _unsigned(_wider(rng, ty))
         return LoopKernel(family, result, ty, _loop(f"{result} s = 0;", f"s += {_term(rng, ty)};"))
@@ -94,10 +108,17 @@ def plain_kernel(rng: random.Random) -> LoopKernel:
     if family == "extreme":
         result = rng.choice([ty, "i64" if ty == "u32" else "i32"])
         value = rng.choice(["a[i]", "a[i]", "ABS(a[i] - b[i])"] if _bits(ty) < 32 and result != ty else ["a[i]"])
-        return LoopKernel(family, result, ty, _loop(f"{result} s = k;", f"{result} x = {value}; if (x {rng.choice('<>')} s) s = x;"))
+        return LoopKernel(
+            family, result, ty, _loop(f"{result} s = k;", f"{result} x = {value}; if (x {rng.choice('<>')} s) s = x;")
+        )
     if family == "logic":
         result = rng.choice([_unsigned(ty), "u32"])
-        return LoopKernel(family, result, ty, _loop(f"{result} s = 0;", f"s {rng.choice('|^')}= {rng.choice(['a[i]', 'a[i] ^ b[i]'])};"))
+        return LoopKernel(
+            family,
+            result,
+            ty,
+            _loop(f"{result} s = 0;", f"s {rng.choice('|^')}= {rng.choice(['a[i]', 'a[i] ^ b[i]'])};"),
+        )
     ty = rng.choice(["f32", "f32", "f64"])
     if rng.random() < 0.4:
         return LoopKernel(family, "size_t", ty, _loop("size_t s = 0;", f"s += {_test(rng, ty)};"))
@@ -176,7 +197,9 @@ def _place(rng: random.Random) -> LoopKernel:
 
 def _search(rng: random.Random) -> LoopKernel:
     ty = rng.choice([*INTEGERS, "u8", "f32"])
-    test, k = rng.choice([("a[i] == k", 9), ("a[i] != k", 5), ("a[i] > k", 9), ("a[i] != b[i]", 0), ("a[i] < 3 || a[i] > k", 9)])
+    test, k = rng.choice(
+        [("a[i] == k", 9), ("a[i] != k", 5), ("a[i] > k", 9), ("a[i] != b[i]", 0), ("a[i] < 3 || a[i] > k", 9)]
+    )
     body = rng.choice(
         [
             _loop("", f"if ({test}) return i;", "return n;"),
@@ -220,11 +243,15 @@ def _storing(rng: random.Random) -> LoopKernel:
 def _unrolled(rng: random.Random) -> LoopKernel:
     ty, times, seed = rng.choice(SMALL), rng.choice([2, 4, 8]), rng.random()
     steps = " ".join(f"s += {_term(random.Random(seed), ty, f'a[i + {at}]', f'b[i + {at}]')};" for at in range(times))
-    return LoopKernel("unrolled", "u32", ty, _loop("u32 s = 0;", steps, head=f"for (size_t i = 0; i + {times} <= n; i += {times})"))
+    return LoopKernel(
+        "unrolled", "u32", ty, _loop("u32 s = 0;", steps, head=f"for (size_t i = 0; i + {times} <= n; i += {times})")
+    )
 
 
 def shaped_kernel(rng: random.Random) -> LoopKernel:
-    return rng.choice([_spelled, _spelled, _branches, _several, _place, _place, _search, _search, _nest, _storing, _unrolled])(rng)
+    return rng.choice(
+        [_spelled, _spelled, _branches, _several, _place, _place, _search, _search, _nest, _storing, _unrolled]
+    )(rng)
 
 
 def kernels_of(generate: Callable[[random.Random], LoopKernel], seed: int, count: int) -> list[LoopKernel]:

@@ -39,7 +39,9 @@ class _Writer:
             return rng.choice([self.datum()] * 5 + others)
         x, y = self.value(depth - 1), self.value(rng.randrange(depth))
         if self.is_float:
-            return rng.choice([f"({x} - {y})", f"({x} * {y})", f"__builtin_fabs({x})", f"({self.test(depth - 1)} ? {x} : {y})"])
+            return rng.choice(
+                [f"({x} - {y})", f"({x} * {y})", f"__builtin_fabs({x})", f"({self.test(depth - 1)} ? {x} : {y})"]
+            )
         return rng.choice(
             [
                 f"(i32)((u32){x} {rng.choice('+-*&|^')} (u32){y})",
@@ -83,7 +85,9 @@ class _Writer:
         if self.is_float:
             shapes += [f"{name} {rng.choice('+-')}= {value};"] * 3
         else:
-            shapes += [f"{name} {rng.choice('+++-&|^*')}= (u64){value};"] * 8 + [f"{name} = ({name} + (u64){value}) & 0xfff;"]
+            shapes += [f"{name} {rng.choice('+++-&|^*')}= (u64){value};"] * 8 + [
+                f"{name} = ({name} + (u64){value}) & 0xfff;"
+            ]
         step = rng.choice(shapes)
         if rng.random() < 0.3:
             step = f"if {self.test(1)} {{ {step} }}" + rng.choice(["", f" else {name}_at++;"])
@@ -105,6 +109,9 @@ def random_kernel(rng: random.Random) -> LoopKernel:
     }[extra]
     steps[(at := rng.randrange(len(steps) + 1)) : at] = more
     bits = [f"({name} != {name} ? 1 : *(u32 *)&(f32){{{name}}})" if is_float else f"(u64){name}" for name in names]
-    result = " + ".join(f"{own} * {2 * at + 3}ull + {name}_at * {1000003 * (at + 1)}ull" for at, (name, own) in enumerate(zip(names, bits, strict=True)))
+    result = " + ".join(
+        f"{own} * {2 * at + 3}ull + {name}_at * {1000003 * (at + 1)}ull"
+        for at, (name, own) in enumerate(zip(names, bits, strict=True))
+    )
     body = f"{' '.join(declarations)}\n  {head} {{\n    {' '.join(steps)}\n  }}\n  return {result};"
     return LoopKernel("random", "u64", element, body, span=span, stores=extra in ("store", "cell"))

@@ -72,7 +72,20 @@ class Planned:
 
 def rolled_ir(target: Target, source: str, language: str = "c") -> str:
     flags = stage_flags(referee("clang"), Stage.LOOPS)
-    return clang(target, "-O3", *flags, "-fno-discard-value-names", "-S", "-emit-llvm", "-x", language, "-", "-o", "-", stdin=source)
+    return clang(
+        target,
+        "-O3",
+        *flags,
+        "-fno-discard-value-names",
+        "-S",
+        "-emit-llvm",
+        "-x",
+        language,
+        "-",
+        "-o",
+        "-",
+        stdin=source,
+    )
 
 
 def planned(target: Target, kernels: Sequence[LoopKernel], **settings: object) -> Planned:
@@ -95,10 +108,18 @@ def _table(kernels: Sequence[LoopKernel], lengths: Sequence[Sequence[int]]) -> s
                 f"  r.value = {name}(a, b, *(const {element} *)k, n);\n"
                 f"  return r.value != r.value ? 1 : r.bits;\n}}"
             )
-        facts = [int(element[1:]) // 8, int((kernel.other or element)[1:]) // 8, element[0] == "f", kernel.span, kernel.stores]
+        facts = [
+            int(element[1:]) // 8,
+            int((kernel.other or element)[1:]) // 8,
+            element[0] == "f",
+            kernel.span,
+            kernel.stores,
+        ]
         facts += [-1 if kernel.quiet_k is None else kernel.quiet_k, REASSOCIATE not in kernel.body]
         listed = ", ".join(map(str, (*own, 0)))
-        rows.append(f"{{{{call_r{number}, call_kernel{number}}}, {', '.join(str(int(each)) for each in facts)}, (const unsigned[]){{{listed}}}}},")
+        rows.append(
+            f"{{{{call_r{number}, call_kernel{number}}}, {', '.join(str(int(each)) for each in facts)}, (const unsigned[]){{{listed}}}}},"
+        )
     return "\n".join([*lines, "static const struct kernel kernels[] = {", *rows, "};"])
 
 
@@ -110,7 +131,17 @@ def _link(folder: Path, work: Planned, mode: str, lengths: Sequence[Sequence[int
     driver = Path(__file__).with_name("loop_driver.c")
     clang(target, *scalar, "-ffreestanding", f"-D{mode}", "-I", folder, "-c", driver, "-o", folder / "driver.o")
     reference = module_source(work.kernels, "r")
-    clang(target, *(scalar if mode == "CHECK" else ["-O3"]), "-falign-functions=64", "-c", "-xc", "-", "-o", folder / "r.o", stdin=reference)
+    clang(
+        target,
+        *(scalar if mode == "CHECK" else ["-O3"]),
+        "-falign-functions=64",
+        "-c",
+        "-xc",
+        "-",
+        "-o",
+        folder / "r.o",
+        stdin=reference,
+    )
     text = re.sub(r"(?m)^(define .*#\d+) ", r"\1 align 64 ", work.text) if text is None else text
     clang(target, "-O3", "-c", "-x", "ir" if "\ndefine " in text else "c", "-", "-o", folder / "f.o", stdin=text)
     linker = shutil.which("ld.lld-22") or "ld.lld"
@@ -146,11 +177,15 @@ def wrong_results(work: Planned, *, wider: bool = False, text: str | None = None
     `text` is IR or C to use in place of the plans.
     """
     with tempfile.TemporaryDirectory() as folder:
-        program = _link(Path(folder), work, "CHECK", [_around_flushes(work, at) for at in range(len(work.kernels))], text)
+        program = _link(
+            Path(folder), work, "CHECK", [_around_flushes(work, at) for at in range(len(work.kernels))], text
+        )
         command = [*([] if is_host(work.target) else _emulator(work.target, wider=wider)), str(program)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=900, cwd=folder)
     rows = [line.split() for line in done.stdout.splitlines()]
-    wrong = {int(row[0]): f"differs for {row[1]} elements of pattern {row[2]}, shift {row[3]}" for row in rows if row[1:]}
+    wrong = {
+        int(row[0]): f"differs for {row[1]} elements of pattern {row[2]}, shift {row[3]}" for row in rows if row[1:]
+    }
     if done.returncode or len(rows) != len(work.kernels):
         wrong[max(0, len(rows) - 1)] = f"stopped with status {done.returncode}"
     return wrong
@@ -178,10 +213,20 @@ def traces(work: Planned, lengths: Sequence[int]) -> list[list[str]]:
         listing = _run(referee("llvm-objdump").path, "-d", "--no-show-raw-insn", *options, program)
         entries = {int(at, 16) for at in re.findall(r"(?m)^([0-9a-f]+) <(?:r|kernel)\d+>:", listing)}
         code = {
-            int(at, 16): _TARGET_ADDRESS.sub(lambda found: ".Ltarget" if found[2] or found[1][0] == "." else found[0], text.strip())
+            int(at, 16): _TARGET_ADDRESS.sub(
+                lambda found: ".Ltarget" if found[2] or found[1][0] == "." else found[0], text.strip()
+            )
             for at, text in re.findall(r"(?m)^ *([0-9a-f]+):\s+(.*?)(?:\s+(?:# |//).*)?$", listing)
         }
-        logging = ["-singlestep", "-d", "exec,nochain", "-dfilter", f"{min(entries):#x}..{max(code):#x}", "-D", folder / "log"]
+        logging = [
+            "-singlestep",
+            "-d",
+            "exec,nochain",
+            "-dfilter",
+            f"{min(entries):#x}..{max(code):#x}",
+            "-D",
+            folder / "log",
+        ]
         _run(*_emulator(work.target), *logging, program)
         calls: list[list[str]] = []
         for address in (int(at, 16) for at in re.findall(r"\[[0-9a-f]+/([0-9a-f]+)/", (folder / "log").read_text())):
@@ -200,9 +245,19 @@ def stream_cycles(target: Target, streams: Sequence[Sequence[str]]) -> list[floa
         known = dict(cache.execute("select * from calls"))
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
             regions = "".join(f"# LLVM-MCA-BEGIN r{key}\n{text}\n# LLVM-MCA-END\n" for key, text in new.items())
-            options = [f"-mtriple={llvm.triple}", f"-mcpu={cycles_model(target)}", f"-mattr={llvm.features}", "-iterations=1"]
-            said = _run(referee("llvm-mca").path, *options, "-all-views=0", "-summary-view", stdin=".Ltarget:\n" + regions)
-            found = {key: int(cycles) for key, cycles in re.findall(r"Region - r(\w+)\s+Iter.*\s+Instr.*\s+Total Cycles: +(\d+)", said)}
+            options = [
+                f"-mtriple={llvm.triple}",
+                f"-mcpu={cycles_model(target)}",
+                f"-mattr={llvm.features}",
+                "-iterations=1",
+            ]
+            said = _run(
+                referee("llvm-mca").path, *options, "-all-views=0", "-summary-view", stdin=".Ltarget:\n" + regions
+            )
+            found = {
+                key: int(cycles)
+                for key, cycles in re.findall(r"Region - r(\w+)\s+Iter.*\s+Instr.*\s+Total Cycles: +(\d+)", said)
+            }
             cache.executemany("insert or replace into calls values (?, ?)", found.items())
             known |= found
     return [known[key] for key in keys]

@@ -16,12 +16,12 @@ from costmodel.ir import constants
 from costmodel.ir.locations import attachment
 from costmodel.ir.printer import print_instruction, renamed
 from costmodel.ir.values import Block, Function, Instruction, Module
-from costmodel.vectorize.loop.build.carrying import Carried
-from costmodel.vectorize.loop.build.function import Built
 from costmodel.vectorize.loop.decide import LoopDecision
 from costmodel.vectorize.loop.find.lifting import entry_name, entry_value
 from costmodel.vectorize.loop.find.screening import PLANNED
 from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.writing.carrying import Carried
+from costmodel.vectorize.loop.writing.function import Built
 
 _VECTORIZED = '!{!"llvm.loop.isvectorized", i32 1}'
 _NOT_UNROLLED = '!{!"llvm.loop.unroll.disable"}'

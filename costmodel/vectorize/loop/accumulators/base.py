@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 from costmodel.ir.builder import Builder
 from costmodel.ir.values import BINARY_OPERATORS, Value
-from costmodel.vectorize.loop.build.lanes import Lanes, Step
+from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 
 State = list[Value]
 Variables = dict[Value, Value]

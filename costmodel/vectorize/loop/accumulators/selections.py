@@ -14,9 +14,9 @@ from costmodel.ir.types import FloatType, VectorType, int_type
 from costmodel.ir.values import Constant, Value
 from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables, join
 from costmodel.vectorize.loop.accumulators.lanewise import condition_options
-from costmodel.vectorize.loop.build.lanes import Lanes, Step
 from costmodel.vectorize.loop.graph import op_of
 from costmodel.vectorize.loop.site import Selection, Site, Term
+from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 
 _WITHOUT_NANS = frozenset({"nnan"})
 

@@ -23,9 +23,9 @@ from costmodel.vectorize.loop.accumulators.widening import (
     widenings,
     with_constants,
 )
-from costmodel.vectorize.loop.build.lanes import Lanes, Step
 from costmodel.vectorize.loop.graph import FALSE, Graph, flags_of, is_true, op_of, operands_of
 from costmodel.vectorize.loop.site import Reduction, Site, Term
+from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 from costmodel.vectorize.reduction.ranges import Range
 
 _LEAST_CAPACITY = 6

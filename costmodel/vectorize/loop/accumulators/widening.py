@@ -11,8 +11,8 @@ from costmodel.ir.types import Type, VectorType, int_type
 from costmodel.ir.values import Value
 from costmodel.tables.partial_sums import SIGNS, PartialSum
 from costmodel.vectorize.loop.abilities import Abilities
-from costmodel.vectorize.loop.build.lanes import Lanes
 from costmodel.vectorize.loop.narrowing import lane_bits
+from costmodel.vectorize.loop.writing.lanes import Lanes
 from costmodel.vectorize.reduction.ranges import Range
 
 MOST_VSCALE = 1024

@@ -1,0 +1,225 @@
+"""A whole plan as a function, whose arguments are named as the values that the loop takes from outside.
+
+It ends in one or two blocks that return. One hands over to the source's loop, with a value for each of its phis. The
+other has done all the trips, and gives the values that the code after the loop uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+from costmodel.ir import constants
+from costmodel.ir.builder import Builder
+from costmodel.ir.constants import number_of
+from costmodel.ir.types import VOID
+from costmodel.ir.values import Block, Function, Instruction, Value
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.accumulators.base import Accumulator, Variables
+from costmodel.vectorize.loop.accumulators.sums import Sum
+from costmodel.vectorize.loop.find.nests import OuterSum, outer_sums
+from costmodel.vectorize.loop.graph import TRUE, is_false
+from costmodel.vectorize.loop.plans import InfeasibleError, Plan, Tail, Width
+from costmodel.vectorize.loop.site import Site, Store
+from costmodel.vectorize.loop.writing.carrying import Carried, write_carried
+from costmodel.vectorize.loop.writing.flow import Label
+from costmodel.vectorize.loop.writing.lanes import Lanes
+from costmodel.vectorize.loop.writing.scalars import Scalars
+from costmodel.vectorize.loop.writing.stages import Stages
+
+
+class Ending(NamedTuple):
+    block: Block
+    values: dict[Instruction, Value]
+
+
+@dataclass
+class Built:
+    function: Function
+    count: Value
+    resume: Ending | None = None
+    done: Ending | None = None
+    resumed_at: Value | None = None
+    """How many trips vector code has run when the source's loop takes over."""
+    latches: list[Instruction] = field(default_factory=list)
+    """The branches that close its loops. The first is the main loop's."""
+    carried: Carried | None = None
+    flush: int | None = None
+    """How many trips of the main loop pass between flushes."""
+    expected: dict[Value, int] = field(default_factory=dict)
+    """How its run-time checks and early exits go, for a price."""
+
+
+def check_tail(site: Site, plan: Plan) -> None:
+    tail, shape = plan.tail, plan.width.shape
+    reads_range = any(stride and stride.factor for stride in site.strides.values())
+    if tail is Tail.OVERLAP and (shape.scalable or not site.is_repeatable):
+        raise InfeasibleError
+    if tail.is_predicated and (site.may_trap or not reads_range):  # An array's size keeps the count from wrapping.
+        raise InfeasibleError
+    if tail is Tail.LENGTH and not all(each.takes_length for each in plan.width.accumulators):
+        raise InfeasibleError
+    whole_trips = all(each.shape.lanes % site.rolled == 0 for each in (plan.width, plan.short) if each)
+    if not whole_trips and (tail in (Tail.SCALAR, Tail.NARROWER) or not is_false(site.stop)):
+        raise InfeasibleError
+
+
+class PlanWriter:
+    def __init__(self, site: Site, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
+        self._site, self._abilities = site, abilities
+        self._build = build = Builder("plan", like=site.function, prefix=f"loop{site.cycle.header.index}")
+        self._scalars = Scalars(build, site, is_uniform)
+        self._source, self._resume, self._done = (Label(build, name) for name in ("source", "resume", "done"))
+        self._zero = constants.zero(site.count.type)
+        self._outer_sums: list[OuterSum] = []
+        self._folded: dict[Value, list[Value]] = {}
+        self._built = Built(build.function, self._zero)
+
+    def write(self, plan: Plan) -> Built:
+        """Raises `InfeasibleError`."""
+        site, build, built = self._site, self._build, self._built
+        check_tail(site, plan)
+        self._outer_sums = outer_sums(site) if plan.is_carried else []
+        self._enter(plan)
+        variables, is_reached = self._starts(), True
+        index: Value = self._zero
+        if plan.short:
+            shorter = Label(build, "short")
+            is_short = build.compare("ult", built.count, self._lanes(plan.width, plan.tail).count)
+            if shorter.jump_if(is_short, [index, *variables.values()]):
+                end, after = self._width(plan.width, plan.interleave, plan, index, variables)
+                if plan.tail is Tail.OVERLAP or not is_false(site.stop):
+                    self._leave(end, after)
+                else:
+                    rest = build.compare("ult", build.binary("sub", built.count, end), plan.short.shape.lanes)
+                    if shorter.jump_if(rest, [end, *after.values()], is_true=False):
+                        self._leave(end, after)
+            if is_reached := shorter.is_used:
+                index, *values = shorter.land()
+                variables = dict(zip(variables, values, strict=True))
+        if is_reached:
+            self._leave(
+                *self._width(plan.short or plan.width, 1 if plan.short else plan.interleave, plan, index, variables)
+            )
+        if plan.is_carried and (self._source.is_used or self._resume.is_used or plan.short or not self._outer_sums):
+            raise InfeasibleError
+        self._end(list(variables))
+        build.finish()
+        return built
+
+    def write_sample(self, width: Width, tail: Tail) -> Function:
+        """One loop of single steps and its final reduction, by which accumulators are compared."""
+        site, build = self._site, self._build
+        variables, count = self._starts(), build.argument(site.count.type, "%count")
+        stages = Stages(self._lanes(width, tail), width.accumulators, count)
+        for value in stages.finish(stages.sample(self._zero, variables), variables).values():
+            self._keep(value)
+        build.ret()
+        return build.finish()
+
+    def _starts(self) -> Variables:
+        site = self._site
+        names = [each.variable for each in site.reductions] + [v for each in site.selections for v in each.values]
+        return {each: self._scalars.invariant(site.graph.starts[each]) for each in names}
+
+    def _lanes(self, width: Width, tail: Tail) -> Lanes:
+        return Lanes(self._scalars, self._abilities, width.shape, tail)
+
+    def _require(self, test: Value, *, expected: bool = True) -> None:
+        """Go on only if it holds. What is invariant may be computed from here on."""
+        if not self._source.jump_if(test, self._entering, is_true=False):
+            raise InfeasibleError
+        self._built.expected |= {test: 1} if expected and number_of(test) is None else {}
+        self._scalars.home = self._build.block
+
+    def _enter(self, plan: Plan) -> None:
+        site, build, invariant = self._site, self._build, self._scalars.invariant
+        self._entering = [self._zero, *map(invariant, site.entering.values())]
+        for test in site.preconditions:
+            self._require(invariant(test))
+        count = self._built.count = invariant(site.count)
+        if not plan.tail.is_predicated:
+            self._require(
+                build.compare("uge", count, self._lanes(plan.short or plan.width, plan.tail).count), expected=False
+            )
+        elif site.results is None:
+            self._require(build.compare("ne", count, 0), expected=False)
+        tests = list(map(invariant, site.requirements))
+        for distance, stride in site.distances:
+            trips = build.binary(
+                "add", build.binary("mul", self._lanes(plan.width, plan.tail).count, plan.interleave), 1
+            )
+            tests.append(
+                build.compare(
+                    "uge", invariant(distance), build.resize(build.binary("mul", trips, stride), distance.type)
+                )
+            )
+        if tests:
+            self._require(build.unary("freeze", reduce(lambda one, other: build.binary("and", one, other), tests)))
+
+    def _width(
+        self, width: Width, interleave: int, plan: Plan, index: Value, variables: Variables
+    ) -> tuple[Value, Variables]:
+        lanes = self._last_lanes = self._lanes(width, plan.tail)
+        stages = Stages(lanes, width.accumulators, self._built.count)
+        index, states, variables = stages.write(index, variables, interleave, plan.tail)
+        self._built.flush = self._built.flush if self._built.latches else stages.flush
+        self._built.latches += stages.latches
+        self._built.expected |= dict.fromkeys(stages.stop_tests, 0)
+        if not plan.is_carried:
+            return index, stages.finish(states, variables)
+        bits = {variable: outer.bits for outer in self._outer_sums for variable in outer.variables.values()}
+        carried: list[Accumulator] = []
+        for each, [state] in zip(width.accumulators, states, strict=True):
+            if isinstance(each, Sum) and each.variable in bits:
+                self._folded.setdefault(each.variable, []).append(each.folded(lanes, state, bits[each.variable]))
+                carried.append(each)
+        return index, stages.finish(states, variables, carried)
+
+    def _leave(self, index: Value, variables: Variables) -> None:
+        count, values = self._built.count, list(variables.values())
+        if self._site.results is not None:
+            is_done = TRUE if index is count else self._build.compare("eq", index, count)
+            if not self._done.jump_if(is_done, values):
+                return
+        self._resume.jump([index, *values])
+
+    def _stores(self, stores: Sequence[Store], evaluate: Callable[[Value], Value]) -> None:
+        for store in stores:
+            self._scalars.store(evaluate(store.value), evaluate(store.address), evaluate(store.guard), store.align)
+
+    def _end(self, names: list[Value]) -> None:
+        site, build, built = self._site, self._build, self._built
+        if self._done.is_used and site.results is not None:
+            variables = dict(zip(names, self._done.land(), strict=True))
+            evaluate = self._scalars.at(build.binary("sub", built.count, site.rolled), variables)
+            results = {each: evaluate(node) for each, node in site.results.items()}
+            self._stores([*site.kept, *site.last_stores], evaluate)
+            done = build.block
+            if self._outer_sums:
+                built.carried = write_carried(self._last_lanes, self._outer_sums, self._folded)
+                for each in built.carried.sums:
+                    self._keep(each.total)
+            built.done = self._ending(results)._replace(block=done)
+        if self._resume.is_used:
+            index, *values = self._resume.land()
+            evaluate = self._scalars.at(index, dict(zip(names, values, strict=True)))
+            resumed = list(map(evaluate, site.resumed.values()))
+            self._stores(site.kept, evaluate)
+            self._source.jump([index, *resumed])
+        if self._source.is_used:
+            built.resumed_at, *values = self._source.land()
+            self._keep(built.resumed_at)
+            built.resume = self._ending(dict(zip(site.resumed, values, strict=True)))
+
+    def _keep(self, value: Value) -> None:
+        if isinstance(value, Instruction):
+            self._build.intrinsic("fake.use", VOID, [value], ())
+
+    def _ending(self, values: dict[Instruction, Value]) -> Ending:
+        for value in values.values():
+            self._keep(value)
+        self._build.ret()
+        return Ending(self._build.block, values)

@@ -1,0 +1,284 @@
+"""A site's nodes as vectors: `Lanes` is one width of a plan, and a `Step` is one vector's worth of trips."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from costmodel.analysis.evolution import Stride
+from costmodel.ir import constants
+from costmodel.ir.constants import integer
+from costmodel.ir.types import I1, I8, I32, VOID, PointerType, Type, VectorType, int_type
+from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.vectorize.loop.abilities import Abilities
+from costmodel.vectorize.loop.graph import TRUE, is_true, op_of, operands_of
+from costmodel.vectorize.loop.plans import InfeasibleError, Tail
+from costmodel.vectorize.loop.site import Store
+from costmodel.vectorize.loop.writing.scalars import Scalars, masked_load, masked_store, writing_in
+from costmodel.vectorize.reduction.kinds import REDUCTION_OF, WITH_IMMEDIATE, identity
+
+_MOST_GATHERED = 16
+
+
+class Lanes:
+    def __init__(self, scalars: Scalars, abilities: Abilities, shape: VectorType, tail: Tail) -> None:
+        self.scalars, self.abilities, self.shape = scalars, abilities, shape
+        self.build, self.site, self.graph = scalars.build, scalars.site, scalars.site.graph
+        self.index_type = self.site.count.type
+        self.home = self.build.block
+        """The block before its loops."""
+        self.count: Value = integer(self.index_type, shape.lanes)
+        if shape.scalable:
+            self.count = self.build.binary("mul", self.build.intrinsic("vscale", self.index_type, []), self.count)
+        known = self.graph.range(self.site.count)
+        self.most_steps = -(-known.high // shape.lanes) if known.low >= 0 else None
+        steps = [each.factor for each in self.site.strides.values() if each and not each.value]
+        is_free = not (shape.scalable or tail.is_predicated or any(each.is_ordered for each in self.site.reductions))
+        self.is_reversed = is_free and sum(step < 0 for step in steps) > sum(step > 0 for step in steps)
+        """Whether the first trip is in the last lane, as it lies in memory when a loop counts down."""
+
+    def of(self, element: Type) -> VectorType:
+        return self.shape.with_scalar(element)
+
+    def splat(self, scalar: Value) -> Value:
+        """Of a value that is known before the loops."""
+        with writing_in(self.build, self.home):
+            return self.build.splat(scalar, self.shape)
+
+    def offsets(self, element: Type) -> Value:
+        """For each lane, how many trips after the step's first it stands for."""
+        if self.shape.scalable:
+            with writing_in(self.build, self.home):
+                wide = element if element.bits >= 8 else I8
+                return self.build.resize(self.build.intrinsic("stepvector", self.of(wide), []), element)
+        return constants.vector([integer(element, trip) for trip in self.trips])
+
+    @property
+    def trips(self) -> range:
+        return range(self.shape.lanes)[:: -1 if self.is_reversed else 1]
+
+    def reduce(self, op: str, vector: Value, flags: frozenset[str] = frozenset(), start: Value | None = None) -> Value:
+        """`start` is for a sum or product of floats."""
+        ty, arguments = vector.type, [vector]
+        if not isinstance(ty, VectorType):
+            return vector
+        if ty.scalar == I1 and op != "xor" and not ty.scalable:  # As InstCombine spells it.
+            return self.build.compare(*(("ne", self.bits(vector), 0) if op == "or" else ("eq", self.bits(vector), -1)))
+        if op in ("fadd", "fmul"):
+            arguments.insert(0, start or identity(op, ty.scalar))
+        return self.build.intrinsic(f"vector.reduce.{REDUCTION_OF[op]}", ty.scalar, arguments, [ty], flags=flags)
+
+    def bits(self, mask: Value) -> Value:
+        return self.build.cast("bitcast", mask, int_type(mask.type.lanes))
+
+    def first_trip(self, bits: Value, *, last: bool = False) -> Value:
+        """How many trips after its step's first the first or the last set lane is, from a mask or from its `bits`."""
+        build = self.build
+        if self.shape.scalable:
+            name = "experimental.cttz.elts"
+            return build.intrinsic(name, self.index_type, [bits, TRUE], [self.index_type, bits.type])
+        from_top = (self.is_reversed != self.graph.layout.big_endian) != last
+        zeros = build.resize(build.intrinsic("ctlz" if from_top else "cttz", bits.type, [bits, TRUE]), self.index_type)
+        return build.binary("sub", integer(self.index_type, self.shape.lanes - 1), zeros) if last else zeros
+
+
+class Partly(NamedTuple):
+    """Of a step in the tail: how it is done, and for how many trips."""
+
+    tail: Tail
+    trips: Value
+    end: Value
+
+
+class Step:
+    def __init__(self, lanes: Lanes, index: Value, copy: int = 0, partly: Partly | None = None) -> None:
+        """Its first trip is `copy` vectors after `index`."""
+        self.lanes, self.partly, self._index, self._copy = lanes, partly, index, copy
+        self.build, self._site, self._graph = lanes.build, lanes.site, lanes.graph
+        self._vectors: dict[Value, Value] = {}
+        self._records: dict[object, Value] = {}
+        self.is_predicated = bool(partly and partly.tail.is_predicated)
+        self.length = self.build.resize(partly.trips, I32) if partly and partly.tail is Tail.LENGTH else None
+
+    @property
+    def index(self) -> Value:
+        return self.build.binary("add", self._index, self._later())
+
+    def _later(self) -> Value:
+        with writing_in(self.build, self.lanes.home):
+            return self.build.binary("mul", self.lanes.count, self._copy)
+
+    @cached_property
+    def _live(self) -> Value:
+        lanes, build, partly = self.lanes, self.build, self.partly
+        if partly is None:
+            return integer(lanes.shape, 1)
+        if partly.tail is Tail.MASKED:
+            return build.intrinsic(
+                "get.active.lane.mask", lanes.shape, [self._index, partly.end], [lanes.shape, lanes.index_type]
+            )
+        if self.length:
+            return self.keep(integer(lanes.shape, 1), integer(lanes.shape, 0))
+        element = int_type(min(32, max(map(self._site.narrower.data_bits, self._site.work))))
+        seen = build.binary("sub", integer(element, lanes.shape.lanes - 1), build.resize(partly.trips, element))
+        return build.compare("sgt", lanes.offsets(element), build.splat(seen, lanes.shape))
+
+    def guard(self, node: Value, *, may_repeat: bool = False, keeps: bool = False) -> Value:
+        """The node `node`, and that the lane is a trip that no step has run.
+
+        With `may_repeat`, one that has is as good. With `keeps`, the caller ignores the lanes past `length` itself.
+        """
+        is_plain = not self.partly or (may_repeat and not self.is_predicated) or (keeps and self.length)
+        return node if is_plain else self._graph.both(self._graph.live, node)
+
+    def keep(self, new: Value, old: Value) -> Value:
+        """`new`, but `old` in the lanes past an explicit vector length."""
+        if not self.length:
+            return new
+        return self.build.intrinsic("vp.merge", new.type, [integer(self.lanes.shape, 1), new, old, self.length])
+
+    def reduce(self, op: str, start: Value, vector: Value, flags: frozenset[str] = frozenset()) -> Value:
+        """`start`, joined with the lanes within `length`."""
+        if self.length:
+            arguments = [start, vector, integer(self.lanes.shape, 1), self.length]
+            return self.build.intrinsic(
+                f"vp.reduce.{REDUCTION_OF[op]}", start.type, arguments, [vector.type], flags=flags
+            )
+        if op in ("fadd", "fmul"):
+            return self.lanes.reduce(op, vector, flags, start)
+        return self.build.binary(op, start, self.lanes.reduce(op, vector))
+
+    def narrowed(self, node: Value) -> Value:
+        return self.vector(self._site.narrower.same(node))
+
+    def vector(self, node: Value) -> Value:
+        if (found := self._vectors.get(node)) is None:
+            found = self._vectors[node] = self._vector(node)
+        return found
+
+    def _vector(self, node: Value) -> Value:
+        graph, op, operands = self._graph, op_of(node), operands_of(node)
+        if node is graph.live:
+            return self._live
+        if graph.is_invariant(node):
+            return self.lanes.splat(self.lanes.scalars.invariant(node))
+        if not isinstance(node, Instruction):
+            return self._counter(node, node.type)
+        if op == "trunc" and operands[0] in graph.counters:
+            return self._counter(operands[0], node.type)
+        if op == "load":
+            return self._load(node)
+        keeps_constants = op in WITH_IMMEDIATE or op == "getelementptr"
+        return self.build.repeat(
+            node, [each if keeps_constants and isinstance(each, Constant) else self.vector(each) for each in operands]
+        )
+
+    def _counter(self, counter: Value, ty: Type) -> Value:
+        lanes, build, is_pointer = self.lanes, self.build, isinstance(ty, PointerType)
+        element, first = lanes.index_type if is_pointer else ty, lanes.scalars.counter(counter, self._index)
+        later = build.resize(self._later(), element)
+        with writing_in(build, lanes.home):
+            trips = build.binary("add", lanes.offsets(element), lanes.splat(later))
+            apart = build.binary("mul", trips, lanes.splat(lanes.scalars.stride(counter, element)))
+        if is_pointer:
+            return build.offset(first, apart)
+        return build.binary("add", build.splat(build.resize(first, ty), lanes.shape), apart)
+
+    def _address(self, address: Value, trip: int = 0, offset: int = 0) -> Value:
+        """`offset` bytes past where `address` points, `trip` trips into the step."""
+        build, scalars, stride = self.build, self.lanes.scalars, self._site.strides[address] or Stride()
+        base, step = scalars.invariant(self._graph.at_start(address)), scalars.stride(address, self.lanes.index_type)
+        if not stride.value and stride.factor in (1, 2, 4, 8):
+            first = build.offset(base, self._index, int_type(8 * stride.factor))
+        else:
+            first = build.offset(base, build.binary("mul", self._index, step))
+        later = self._later()
+        with writing_in(build, self.lanes.home):
+            further = build.binary("add", build.binary("mul", build.binary("add", later, trip), step), offset)
+        return build.offset(first, further)
+
+    def _direction(self, address: Value, ty: Type) -> int:
+        """1 or -1 if the step's accesses are one vector in memory, and else 0."""
+        stride, size = self._site.strides[address], self._graph.layout.size(ty)
+        if stride is None or stride.value or abs(stride.factor) != size:
+            return 0
+        return 1 if stride.factor > 0 else 0 if self.lanes.shape.scalable or self.is_predicated else -1
+
+    def _ordered(self, vector: Value, direction: int) -> Value:
+        """From the order of the lanes to that of memory, or back."""
+        is_alike = (direction < 0) == self.lanes.is_reversed
+        return vector if is_alike else self.build.shuffle(vector, range(vector.type.lanes)[::-1])
+
+    def _mask(self, guard: Value) -> Value | None:
+        guard = self.guard(guard, may_repeat=True, keeps=True)
+        return None if is_true(guard) else self.narrowed(guard)
+
+    def _load(self, load: Instruction) -> Value:
+        lanes, build, (address, guard) = self.lanes, self.build, load.operands
+        ty, align, mask = lanes.of(load.type), load.details.align, self._mask(guard)
+        stride, window = self._site.strides[address], self._site.windows.get(load)
+        if direction := self._direction(address, load.type):
+            start = self._address(address, lanes.shape.lanes - 1 if direction < 0 else 0)
+            if self.length:
+                return self._by_length("vp.load", ty, [start], mask, align)
+            whole = (
+                masked_load(build, ty, start, self._ordered(mask, direction), align)
+                if mask
+                else build.load(ty, start, align)
+            )
+            return self._ordered(whole, direction)
+        if window and stride and not (mask or self.length or ty.scalable):
+            fields, key = abs(stride.factor) // self._graph.layout.size(load.type), (window.address, load.type)
+            places = lanes.trips if stride.factor > 0 else [ty.lanes - 1 - trip for trip in lanes.trips]
+            if key not in self._records:
+                start = self._address(window.address, 0 if stride.factor > 0 else ty.lanes - 1, window.offset)
+                self._records[key] = build.load(
+                    ty.with_lanes(ty.lanes * fields), start, min(align, self._graph.layout.size(load.type))
+                )
+            return build.shuffle(self._records[key], (place * fields + window.field for place in places))
+        if stride and lanes.abilities.has_strided_loads and not lanes.is_reversed:
+            step = lanes.scalars.stride(address, lanes.index_type)
+            return self._by_length("experimental.vp.strided.load", ty, [self._address(address), step], mask, align)
+        if mask or self.length or ty.scalable:
+            return masked_load(build, ty, self.narrowed(address), self._gather_mask(guard), align)
+        if ty.lanes > _MOST_GATHERED:
+            raise InfeasibleError
+        gathered: Value = constants.poison(ty)
+        for lane, trip in enumerate(lanes.trips):
+            place = self._address(address, trip) if stride else self._scalar_address(address, trip)
+            gathered = build.insert(gathered, build.load(load.type, place, align), lane)
+        return gathered
+
+    def _scalar_address(self, address: Value, trip: int) -> Value:
+        return self.lanes.scalars.at(self.build.binary("add", self.index, trip), {})(address)
+
+    def _gather_mask(self, guard: Value) -> Value:
+        return self.narrowed(self.guard(guard, may_repeat=True))
+
+    def _by_length(self, name: str, result: Type, arguments: Sequence[Value], mask: Value | None, align: int) -> Value:
+        length = self.length or self.build.resize(self.lanes.count, I32)
+        attributes = tuple((f"align {align}",) * isinstance(each.type, PointerType) for each in arguments)
+        overloads = [ty for ty in (result, *(each.type for each in arguments)) if ty != VOID]
+        arguments = [*arguments, mask or integer(self.lanes.shape, 1), length]
+        return self.build.intrinsic(name, result, arguments, overloads, attributes=(*attributes, (), ()))
+
+    def prepare(self, store: Store) -> None:
+        """Make the loads that `store` needs, which must all come before the step's first store."""
+        self.narrowed(store.value)
+        self._mask(store.guard)
+
+    def store(self, store: Store) -> None:
+        value, mask, build = self.narrowed(store.value), self._mask(store.guard), self.build
+        if not (direction := self._direction(store.address, store.value.type)):
+            if self.lanes.is_reversed:  # A scatter stores from its first lane to its last.
+                raise InfeasibleError
+            return masked_store(build, value, self.narrowed(store.address), self._gather_mask(store.guard), store.align)
+        start = self._address(store.address, self.lanes.shape.lanes - 1 if direction < 0 else 0)
+        if self.length:
+            self._by_length("vp.store", VOID, [value, start], mask, store.align)
+        elif mask:
+            masked_store(build, self._ordered(value, direction), start, self._ordered(mask, direction), store.align)
+        else:
+            build.store(self._ordered(value, direction), start, store.align)
+        return None

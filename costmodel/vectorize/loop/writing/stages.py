@@ -1,0 +1,230 @@
+"""The loops of one width: the interleaved one with its flushes, one of single steps, and a last partial step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from costmodel.ir.constants import integer, number_of
+from costmodel.ir.values import Instruction, Value
+from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
+from costmodel.vectorize.loop.accumulators.selections import Places
+from costmodel.vectorize.loop.graph import is_false
+from costmodel.vectorize.loop.plans import InfeasibleError, Tail
+from costmodel.vectorize.loop.writing.flow import Label
+from costmodel.vectorize.loop.writing.lanes import Lanes, Partly, Step
+
+States = list[list[State]]
+"""For each accumulator, a state for each interleaved step, or one that they share."""
+
+
+def _flat(states: States) -> list[Value]:
+    return [value for copies in states for state in copies for value in state]
+
+
+def _like(model: States, values: Sequence[Value]) -> States:
+    rest = iter(values)
+    return [[[next(rest) for _ in state] for state in copies] for copies in model]
+
+
+class Stages:
+    def __init__(self, lanes: Lanes, accumulators: Sequence[Accumulator], count: Value) -> None:
+        self._lanes, self._accumulators, self._count = lanes, accumulators, count
+        self._build, self._site = lanes.build, lanes.site
+        self.stops = not is_false(self._site.stop)
+        self._stopped = Label(self._build, "stopped")
+        self.latches: list[Instruction] = []
+        self.flush: int | None = None
+        self.stop_tests: list[Value] = []
+
+    def write(self, index: Value, variables: Variables, interleave: int, tail: Tail) -> tuple[Value, States, Variables]:
+        """Unless the tail is predicated, at least one vector of trips must be left. Returns how far it got."""
+        is_folded = tail is Tail.MASKED and interleave == 1
+        is_sure = interleave == 1 and (is_folded or not tail.is_predicated)
+        index, states, variables = self._main(index, variables, interleave, is_sure=is_sure, is_folded=is_folded)
+        if interleave > 1:
+            index, states = self._single(index, states, variables)
+        if (tail is Tail.OVERLAP or tail.is_predicated) and not is_folded:
+            index, states = self._last(index, states, variables, tail)
+        if self._stopped.is_used:
+            self._stopped.jump([index, *variables.values(), *_flat(states)])
+            index, states, variables = self._unpacked(self._stopped.land(), variables, states)
+        return index, states, variables
+
+    def sample(self, index: Value, variables: Variables) -> States:
+        index, states = self._loop(index, self._start(variables, index, 1), variables, self._count, 1, self._stopped)
+        if self._stopped.is_used:
+            self._stopped.jump([index, *variables.values(), *_flat(states)])
+            states = self._unpacked(self._stopped.land(), variables, states)[1]
+        return states
+
+    def _unpacked(self, values: list[Value], variables: Variables, model: States) -> tuple[Value, States, Variables]:
+        end = 1 + len(variables)
+        return values[0], _like(model, values[end:]), dict(zip(variables, values[1:end], strict=True))
+
+    def _start(self, variables: Variables, index: Value, copies: int) -> States:
+        return [
+            [each.start(self._lanes, variables, index)] * (1 if each.is_shared else copies)
+            for each in self._accumulators
+        ]
+
+    def _merged(self, states: States) -> States:
+        merged = []
+        for accumulator, copies in zip(self._accumulators, states, strict=True):
+            while len(copies) > 1:
+                half = len(copies) // 2
+                copies = [
+                    accumulator.merge(self._build, *pair) for pair in zip(copies[:half], copies[half:], strict=True)
+                ]
+            merged.append(copies)
+        return merged
+
+    def finish(self, states: States, variables: Variables, skipped: Sequence[Accumulator] = ()) -> Variables:
+        """Several sums may add to one variable, but each selection starts from what its variables were."""
+        after = dict(variables)
+        for accumulator, [state] in zip(self._accumulators, states, strict=True):
+            if accumulator not in skipped:
+                after |= accumulator.finish(self._lanes, state, variables if isinstance(accumulator, Places) else after)
+        return after
+
+    def _chunk(self, interleave: int) -> int | None:
+        """How many interleaved trips may pass between flushes. The last chunk leaves room for the later stages."""
+        capacity = min((each.capacity for each in self._accumulators if each.capacity is not None), default=None)
+        if capacity is None or (self._lanes.most_steps or capacity + 1) <= capacity:
+            return None
+        if (trips := capacity // interleave - 1) < 1:
+            raise InfeasibleError
+        return min(trips, (1 << self._count.type.bits - 2) // (interleave * self._lanes.shape.lanes * 1024))
+
+    def _main(
+        self, index: Value, variables: Variables, interleave: int, *, is_sure: bool, is_folded: bool
+    ) -> tuple[Value, States, Variables]:
+        build, count = self._build, self._count
+        chunk = self.flush = self._chunk(interleave)
+        stride = build.binary("mul", self._lanes.count, interleave)
+        after, model = Label(build, "after"), self._start(variables, index, 1)
+        is_short = build.compare("ult", build.binary("sub", count, index), stride)
+        if is_sure or after.jump_if(is_short, [index, *variables.values(), *_flat(model)]):
+            last = build.binary("sub", count, 1 if is_folded else stride)
+            left = Label(build, "left") if interleave > 1 else self._stopped
+            if chunk is None:
+                states = self._start(variables, index, interleave)
+                index, states = self._loop(index, states, variables, last, interleave, left, is_folded)
+            else:
+                index, states, variables = self._flushed(index, variables, last, interleave, chunk, left, is_folded)
+            if interleave > 1 and left.is_used:
+                left.jump([index, *variables.values(), *_flat(states)])
+                index, states, variables = self._unpacked(left.land(), variables, states)
+            after.jump([count if is_folded else index, *variables.values(), *_flat(self._merged(states))])
+        return self._unpacked(after.land(), variables, model)
+
+    def _flushed(
+        self, index: Value, variables: Variables, last: Value, interleave: int, chunk: int, left: Label, is_folded: bool
+    ) -> tuple[Value, States, Variables]:
+        build = self._build
+        reach = build.binary("mul", self._lanes.count, interleave * (chunk - 1))
+        index, *scalars = phis = self._open("chunk", [index, *variables.values()])
+        header, variables = build.block, dict(zip(variables, scalars, strict=True))
+        states = self._start(variables, index, interleave)
+        end = build.intrinsic("umin", index.type, [build.binary("add", index, reach), last])
+        index, states = self._loop(index, states, variables, end, interleave, left, is_folded)
+        done = Label(build, "unflushed")
+        done.jump_if(build.compare("ugt", index, last), [])
+        for phi, value in zip(phis, [index, *self.finish(self._merged(states), variables).values()], strict=True):
+            build.connect(phi, value, build.block)
+        self.latches.append(build.jump(header))
+        done.land()
+        return index, states, variables
+
+    def _open(self, name: str, values: Sequence[Value]) -> list[Instruction]:
+        build, before = self._build, self._build.block
+        header = build.new_block(name)
+        build.jump(header)
+        build.block = header
+        return [build.phi(value.type, (value, before)) for value in values]
+
+    def _loop(
+        self,
+        index: Value,
+        states: States,
+        variables: Variables,
+        last: Value,
+        interleave: int,
+        left: Label,
+        is_folded: bool = False,
+    ) -> tuple[Value, States]:
+        """It runs once, and again while its first trip is no later than `last`."""
+        build, first, end = self._build, number_of(index), number_of(last)
+        stride = build.binary("mul", self._lanes.count, interleave)
+        step = number_of(stride)
+        known = None if first is None or end is None or step is None else first + ((end - first) // step + 1) * step
+        if known is not None and known == (first or 0) + (step or 0):
+            return integer(index.type, known), self._steps(index, states, variables, interleave, left, is_folded)
+        phis = self._open("body", [index, *_flat(states)])
+        header, after = build.block, Label(build, "end")
+        updated = _flat(self._steps(phis[0], _like(states, phis[1:]), variables, interleave, left, is_folded))
+        following = build.binary("add", phis[0], stride, frozenset(["nuw"]))
+        for phi, value in zip(phis, [following, *updated], strict=True):
+            build.connect(phi, value, build.block)
+        self.latches.append(after.jump_unless_again(build.compare("ule", following, last), header, []))
+        after.land()
+        return following if known is None else integer(index.type, known), _like(states, updated)
+
+    def _single(self, index: Value, states: States, variables: Variables) -> tuple[Value, States]:
+        build, after = self._build, Label(self._build, "rest")
+        is_short = build.compare("ult", build.binary("sub", self._count, index), self._lanes.count)
+        if after.jump_if(is_short, [index, *_flat(states)]):
+            last = build.binary("sub", self._count, self._lanes.count)
+            index, updated = self._loop(index, states, variables, last, 1, self._stopped)
+            after.jump([index, *_flat(updated)])
+        index, *values = after.land()
+        return index, _like(states, values)
+
+    def _last(self, index: Value, states: States, variables: Variables, tail: Tail) -> tuple[Value, States]:
+        """A predicated step is harmless for no trips at all, but to skip it is quicker."""
+        build, count, after = self._build, self._count, Label(self._build, "whole")
+        rest = build.binary("sub", count, index)
+        if after.jump_if(build.compare("eq", index, count), _flat(states)):
+            first = build.binary("sub", count, self._lanes.count) if tail is Tail.OVERLAP else index
+            steps = [Step(self._lanes, first, 0, Partly(tail, rest, count))]
+            after.jump(_flat(self._run(steps, index, states, variables, self._stopped)))
+        return count, _like(states, after.land())
+
+    def _steps(
+        self, index: Value, states: States, variables: Variables, interleave: int, left: Label, is_folded: bool
+    ) -> States:
+        partly = Partly(Tail.MASKED, self._count, self._count) if is_folded else None
+        return self._run(
+            [Step(self._lanes, index, copy, partly) for copy in range(interleave)], index, states, variables, left
+        )
+
+    def _run(self, steps: list[Step], index: Value, states: States, variables: Variables, left: Label) -> States:
+        """`index` is the first trip that has not run."""
+        if self.stops:
+            self._test_stop(steps, [index, *variables.values(), *_flat(states)], left)
+        states = [list(copies) for copies in states]
+        for number, step in enumerate(steps):
+            for accumulator, copies in zip(self._accumulators, states, strict=True):
+                at = number % len(copies)
+                copies[at] = accumulator.add(step, copies[at])
+            for store in self._site.stores:
+                step.prepare(store)
+        for step in steps:
+            for store in self._site.stores:
+                step.store(store)
+        return states
+
+    def _test_stop(self, steps: list[Step], values: list[Value], left: Label) -> None:
+        """Lanes past the exit may hold anything, even poison. A plain search goes straight to the trip that leaves."""
+        build, lanes, site = self._build, self._lanes, self._site
+        masks = [build.unary("freeze", step.narrowed(step.guard(site.stop, may_repeat=True))) for step in steps]
+        mask = reduce(lambda one, other: build.binary("or", one, other), masks)
+        self.stop_tests.append(test := lanes.reduce("or", mask))
+        if steps[1:] or self._accumulators or site.stores:
+            left.jump_if(test, values)
+            return
+        onward = Label(build, "onward")
+        onward.jump_if(test, [], is_true=False)
+        lane = lanes.first_trip(mask if lanes.shape.scalable else lanes.bits(mask))
+        left.jump([build.binary("add", steps[0].index, lane), *values[1:]])
+        onward.land()
