@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from costmodel.llvm import core_jobs
+
 import ctypes
 from typing import Any
 
@@ -12,12 +14,7 @@ from costmodel.llvm.machine import Machine
 
 
 def host() -> Machine:
-    return Machine(
-        llvm.get_process_triple(),
-        llvm.get_host_cpu_name(),
-        llvm.get_host_cpu_features().flatten(),
-        code_model="jitdefault",
-    )
+    return Machine(*core_jobs.host(), code_model="jitdefault")
 
 
 def engine_for(text: str, machine: Machine) -> Any:
