@@ -71,6 +71,7 @@ FLOAT_LINKS = "fadd fadd.contract fmul minnum maxnum minnum.nnan maxnum.nnan min
 ONE_SOURCE_SHUFFLES = "broadcast reverse permute extract extract.high widen".split()
 TWO_SOURCE_SHUFFLES = "select transpose splice permute2 concat".split()
 STRIDES = (2, 3, 4, 5, 6, 7, 8)
+RECORD_SIZES = (2, 3, 4)
 CONSTANTS = ("const", "const.zero", "const.pow2", "const.large", "const.vector")
 OVERFLOWS = tuple(f"{sign}{operation}.with.overflow" for sign in "su" for operation in ("add", "sub", "mul"))
 
@@ -199,6 +200,8 @@ def _memory() -> None:
     for stride in STRIDES:
         _define(f"load.stride{stride}", 0, Family.LOAD, stride=stride, needs_vector=True)
         _define(f"masked.stride{stride}", 0, Family.LOAD, stride=stride, needs_vector=True, masked=True)
+    for size in RECORD_SIZES:
+        _define(f"load.field{size} load.fields{size}", 0, Family.LOAD, stride=size, needs_vector=True)
     _define("address.offset address.indexed", 0, Family.ADDRESS, one_part=True)
     _define("address.bytes address.displaced", 0, Family.ADDRESS, one_part=True, general="address.indexed")
     _define(["atomicrmw", "cmpxchg", *BLOCK_OPERATIONS, *(f"frame.{name}" for name in BLOCK_OPERATIONS)])

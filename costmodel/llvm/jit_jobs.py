@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from costmodel.llvm import core_jobs
-
 import ctypes
 from typing import Any
 
 import llvmlite.binding as llvm
 
+from costmodel.llvm import core_jobs
 from costmodel.llvm.core_jobs import retarget, target_machine
 from costmodel.llvm.machine import Machine
 

@@ -51,11 +51,13 @@ def compile_probes(
     """Of a probe that is a loop, only a trip is work."""
     codes = compile_each(texts, target, progress, seconds=limits.PROBE_SECONDS)
     return [
-        (one_trip(code) or Failure("its loop is gone"))
-        if f"\n{LOOP_LABEL}:" in text and isinstance(code, Compiled)
-        else code
+        (one_trip(code) or Failure("its loop is gone")) if _is_loop(text) and isinstance(code, Compiled) else code
         for text, code in zip(texts, codes, strict=True)
     ]
+
+
+def _is_loop(probe: str) -> bool:
+    return f"\n{LOOP_LABEL}:" in probe
 
 
 def _rounded(value: float) -> float:
@@ -80,8 +82,10 @@ def _row(
     for coefficient, text in recipe.terms:
         for resource, busy in timed[text].pressure.items():
             pressure[resource] = pressure.get(resource, 0.0) + coefficient * busy
+    # Stepping a pointer may add no instruction to a loop, and still make a load dearer.
+    is_work = size or any(map(_is_loop, timed))
     busy_resources = tuple(
-        sorted((name, _rounded(busy)) for name, busy in pressure.items() if size and _rounded(busy) > 0)
+        sorted((name, _rounded(busy)) for name, busy in pressure.items() if is_work and _rounded(busy) > 0)
     )
     latency = sum(coefficient * timed[text].latency for coefficient, text in recipe.latency_terms) if size else 0.0
     # A difference of critical paths misses work that lies beside them, but no instruction is done in no time.

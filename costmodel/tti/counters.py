@@ -16,6 +16,7 @@ from costmodel.ir.types import I32, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.cost import Cost, Step
 from costmodel.tti.derivation import Prices
+from costmodel.tti.legalization import next_power_of_two
 from costmodel.tti.memory import only_accessed
 from costmodel.tti.nodes import made_by
 
@@ -71,7 +72,7 @@ def _of_counter(
         yield from ((each, "trip.stream", _COUNTED) for each in scaling)
         for address, accessed in addresses:
             if isinstance(accessed, VectorType):
-                kind = VectorType(I32, 4, accessed.scalable)
+                kind = _share_of(address, accessed, prices)
             if (array := address.operands[0].name) in arrays:
                 yield address, "address.offset", prices.of("address.offset", accessed)
             else:
@@ -84,6 +85,12 @@ def _of_counter(
     if test and test.users[0].opcode == "br" and any(is_invariant(each, loop) for each in test.operands):
         yield step, "trip", prices.stated("trip", (kind,)) or prices.of("trip", I32)
         yield from ((each, "trip", _COUNTED) for each in (test, test.users[0]))
+
+
+def _share_of(address: Instruction, accessed: VectorType, prices: Prices) -> VectorType:
+    """What names the rows for an array: four lanes for each register of it that a trip reads, up to eight."""
+    registers = len(address.users) * (prices.legalizer.legalize(accessed).parts or 1)
+    return VectorType(I32, 4 * min(8, next_power_of_two(registers)), accessed.scalable)
 
 
 def _addresses(

@@ -6,6 +6,7 @@ The order is entries, measured rows, legalization (promote, widen, split), scala
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from costmodel.ir.ops import FLOAT_INTRINSICS, Family, op
 from costmodel.ir.types import FLOAT, I1, I8, I32, FloatType, IntType, Type, VectorType, int_type, is_scalable
@@ -32,6 +33,7 @@ class Prices:
         self.uniform, self.loop = uniform, loop
         self._known: dict[tuple[str, Types], Cost] = {}
         self._intrinsics: dict[tuple[str, Types], Cost | None] = {}
+        self.stated = cache(self._stated)
 
     def of(self, operation: str, *types: Type) -> Cost:
         key = operation, types
@@ -39,7 +41,7 @@ class Prices:
             self._known[key] = self._idiom_or_parts(operation, types) if "(" in operation else self._one(*key)
         return self._known[key]
 
-    def stated(self, operation: str, types: Types) -> Cost | None:
+    def _stated(self, operation: str, types: Types) -> Cost | None:
         if entry := self.tables.entry(operation, types, self.kind, self.uniform):
             return entry
         rows = (self.tables.row(name, types, self.kind, self.uniform, self.loop) for name in generalisations(operation))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from costmodel.ir.spelling import parse_type
@@ -28,12 +29,13 @@ class Legalizer:
         self.scalars = [parse_type(str(pattern)) for pattern in section.scalars]
         self.elements = [parse_type(str(pattern)) for pattern in section.vector_elements]
         self.opaque = {parse_type(str(pattern)): name for name, pattern in section.opaque.items()}
+        self.legalize = cache(self._legalize)
 
     def without_pointers(self, ty: Type) -> Type:
         """A pointer is priced as the integer of its width."""
         return ty.with_scalar(int_type(self.section.pointer_bits)) if isinstance(ty.scalar, PointerType) else ty
 
-    def legalize(self, ty: Type) -> Legalized:
+    def _legalize(self, ty: Type) -> Legalized:
         ty = self.without_pointers(ty)
         if ty in self.opaque:
             return Legalized(1, ty)

@@ -96,6 +96,8 @@ def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[
     own, node = tile.cost, selection.nodes[root]
     # Spills and constants take ports, but are fetched ahead of their use.
     cost = replace(_sum([own, *more]), latency=own.latency) if more else own
+    if not tile.match.absorbed and own.carried in (None, own.latency):
+        return Piece(root, cost, [(each, own.latency) for each in selection.operands(root)])
     latencies = _latencies(tile, selection.automaton_of(root).prices)
     members: dict[Value, Path] = selection.members(root) if tile.match.absorbed else {root: ()}
     inputs = {

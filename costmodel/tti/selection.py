@@ -28,6 +28,7 @@ from costmodel.tti.memory import address_cost, adjacent_accesses
 from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
+from costmodel.tti.records import record_cost
 from costmodel.tti.shuffles import cost_by_registers, cost_by_words
 
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
@@ -76,6 +77,8 @@ class Selection:
         """What an instruction costs outside any tile."""
         self.fetched: dict[Instruction, list[Cost]] = {}
         """And what it costs to put its constants and stack arguments into registers."""
+        self.sees_through: set[Instruction] = set()
+        """Those with an operand that may stand for another."""
         self.made: set[object] = set()
         self.broken_chains: set[Value] = set()
         self.compared: dict[Value, Type] = {}
@@ -120,6 +123,8 @@ class Selection:
         """All that a node reads, its addresses and masks too."""
         assert isinstance(member, Instruction)
         covers = self.nodes[member].covers
+        if not covers and member not in self.sees_through:
+            return member.operands
         read = (each for part in (member, *covers) for each in part.operands if each not in covers)
         return list(map(self._behind, read))
 
@@ -165,6 +170,16 @@ class Selection:
             if opcode == "switch":
                 word = overheads.tti.target.spec.types.pointer_bits
                 self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
+                continue
+            is_field = opcode == "shufflevector" or instruction.details.intrinsic.startswith("vector.deinterleave")
+            if (
+                is_field
+                and block in self.loop_of
+                and (found := record_cost(instruction, self.automaton_of(instruction).prices))
+            ):
+                self._settle(*found)
+                for user in found[0].users:
+                    self._settle(user, found[1], _COVERED)
                 continue
             node = partial_sum_node(instruction, declared) if opcode in ("add", "call") else None
             node = node or NODE_OF.get(opcode, control_node)(instruction)
@@ -234,6 +249,7 @@ class Selection:
             for index, value in enumerate(node.operands):
                 if isinstance(value, Instruction) and value.opcode in ("freeze", "select"):
                     value = self._behind(value)
+                    self.sees_through.add(instruction)
                 if isinstance(value, Instruction):
                     if value in self.sunk and self.automaton_of(value) is automaton:
                         state = states.get(value, SHARED)

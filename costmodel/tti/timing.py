@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from costmodel.analysis.cfg import control_flow, phis
 from costmodel.analysis.cycles import Cycle
@@ -21,7 +21,7 @@ from costmodel.tables.measured import DISPATCH
 from costmodel.tti.core import ISSUE, Core, core_of
 from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.pieces import Piece, work_of
+from costmodel.tti.pieces import Piece, Work, work_of
 from costmodel.tti.schedule import Chain, in_order, longest_chain, recurrence
 from costmodel.tti.selection import Selection
 
@@ -89,11 +89,16 @@ def time_loops(selection: Selection) -> list[LoopTiming]:
     return [_trip(selection, cycle) for cycle in innermost]
 
 
+@lru_cache(maxsize=16)
+def _loop_work(selection: Selection, loop: Cycle) -> Work:
+    return work_of(selection, loop.blocks, loop)
+
+
 def _work_by_block(selection: Selection) -> dict[Block, list[Piece]]:
     blocks, nest = selection.function.blocks, control_flow(selection.function).nest
     found = {block: [] if block in selection.loop_of else work_of(selection, [block]).pieces for block in blocks}
     for loop in nest.inner_cycles:
-        pieces, hoisted = work_of(selection, loop.blocks, loop)
+        pieces, hoisted = _loop_work(selection, loop)
         for piece in pieces:
             found[piece.result.block].append(piece)
         found[next((each for each in loop.header.predecessors if each not in loop), loop.header)] += hoisted
@@ -115,7 +120,7 @@ def _named(ports: Mapping[str, float], stalled: float) -> str:
 
 def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     core = core_of(selection.tti.target)
-    work = work_of(selection, cycle.blocks, cycle).pieces
+    work = _loop_work(selection, cycle).pieces
     ports, stalled = _issue(work, core)
     updates = [
         (phi, value)

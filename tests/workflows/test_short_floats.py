@@ -22,7 +22,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("element", PACK)
 @pytest.mark.parametrize("kind", EXPECTED)
-@pytest.mark.parametrize(("target", "lanes"), [("sapphirerapids", 16), ("neoverse-v2", 12)])
+@pytest.mark.parametrize(("target", "lanes"), [("sapphirerapids", 16), ("neoverse-v2", 8)])
 def test_every_form_gives_the_exact_result(element, kind, target, lanes):
     wide = parse_type("float") if kind == "dot" else None
     kernel = make_kernel(kind, parse_type(f"<{lanes} x {element}>"), accumulator=wide)

@@ -31,7 +31,7 @@ from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pricing import FunctionPrice, price_function
 from costmodel.tti.timing import LoopTiming
 from tools.referees.llvm import clang_flags
-from tools.referees.loop_kernels import LoopKernel, loop_kernels
+from tools.referees.pragma_loops import LoopKernel, loop_kernels
 from tools.referees.stb import cached, output_of
 
 CPUS = "x86-64-v3,aarch64,neoverse-n2,riscv64-v,pwr10"

@@ -62,7 +62,9 @@ def stb_module(headers: list[str], target: Target, level: str = "2", cache: str 
     macros = TUNING | HELD_OUT
     source = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string"))
     source += "".join(f"#define {macros[header]}\n#include <stb/{header}.h>\n" for header in headers)
-    flags = [*clang_flags(target), f"-O{level}", "-w", "-S", "-emit-llvm", "-xc", "-", "-o-"]
+    # A GPU has no thread-local storage, and no library behind LLVM's intrinsics for mathematics.
+    on_gpu = ["-DSTBI_NO_THREAD_LOCALS", "-fmath-errno"] if target.spec.divergence else []
+    flags = [*clang_flags(target), *on_gpu, f"-O{level}", "-w", "-S", "-emit-llvm", "-xc", "-", "-o-"]
 
     def ask() -> str:
         with tempfile.TemporaryDirectory() as stubs:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import product
 
+from costmodel.ir.ops import RECORD_SIZES
 from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type, VectorType, int_type
 from costmodel.measure.catalogue.common import (
     EXTENSIONS,
@@ -41,7 +42,8 @@ def loop_rows(spec: TargetSpec) -> Rows:
     yield from ((known.name, (known.source,)) for known in known_partial_sums(spec))
     for scalable, widths in ((False, spec.types.vector_bits), (True, spec.types.scalable_bits)):
         if (widest := max(widths, default=0)) >= 64:
-            yield from each(("trip", "trip.stream", "trip.masked"), [VectorType(I32, 4, scalable)])
+            yield "trip.masked", (VectorType(I32, 4, scalable),)
+            yield from each(("trip", "trip.stream"), (VectorType(I32, lanes, scalable) for lanes in (4, 8, 16, 32)))
             yield from _vector_rows(scalable, widest)
 
 
@@ -101,6 +103,8 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     widened = mixed((ty, FLOAT) for ty in SHORT_FLOATS[: 1 if scalable else 2])
     yield from each(("fadd.contract(fpext(load))", "fadd.contract(fmul(fpext(load),fpext(load)))"), widened)
     yield from each(("fadd", "fmuladd", "fadd.contract(fmul)", "minnum.nnan", "maxnum.nnan"), same([HALF]))
+    fields = (f"load.{name}{size}" for name in ("field", "fields") for size in RECORD_SIZES)
+    yield from each(fields, _shapes(scalable, min(register, 128 if scalable else 512), (*INTEGERS, *FLOATS)))
     doubled = [(ty, int_type(2 * ty.bits)) for ty in (I8, I16, I32)]
     twice = mixed([(I8, I16, I32), (I16, I32, I64)])
     for name in EXTENSIONS:

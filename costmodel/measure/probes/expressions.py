@@ -11,7 +11,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from costmodel.ir.ops import CONSTANTS, Family, op
-from costmodel.ir.types import I1, I32, VOID, FloatType, IntType, Type, VectorType, int_type, is_scalable, short_name
+from costmodel.ir.types import (
+    I1,
+    I32,
+    VOID,
+    FloatType,
+    IntType,
+    StructType,
+    Type,
+    VectorType,
+    int_type,
+    is_scalable,
+    short_name,
+)
 from costmodel.ir.values import Value
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.writer import FunctionText, constant, element_bytes
@@ -163,6 +175,8 @@ class Expression:
             length = probe.argument(I32, "length", "signext").typed if is_scalable(ty) else f"i32 {ty.lanes}"
             arguments += [f"{ty.with_scalar(I1)} splat (i1 true)", length]
             return probe.call(ty, "llvm.experimental.vp.strided.load" + _suffix(ty, pointer.type, word), arguments)
+        if "field" in name and isinstance(ty, VectorType):
+            return self._fields(ty, op(name).stride, pointer, every="fields" in name)
         if "stride" in name and isinstance(ty, VectorType):
             span, stride = ty.with_lanes(_span(name, ty)), int(name[-1])
             if name.startswith("load"):
@@ -178,6 +192,22 @@ class Expression:
                 )
             return probe.shuffle([whole], range(0, span.lanes, stride))
         return probe.load(ty, pointer, 1 if name == "load.unaligned" else 0)
+
+    def _fields(self, ty: VectorType, size: int, pointer: Value, *, every: bool) -> Value:
+        """The last field of loaded records. The others are kept, if `every`."""
+        probe = self.probe
+        records = probe.load(ty.with_lanes(ty.lanes * size), pointer)
+        wanted = range(size) if every else [size - 1]
+        if ty.scalable:
+            parts = probe.call(
+                StructType((ty,) * size), f"llvm.vector.deinterleave{size}{_suffix(records.type)}", [records]
+            )
+            fields = [probe.emit(ty, f"extractvalue {parts.typed}, {at}") for at in wanted]
+        else:
+            fields = [probe.shuffle([records], range(at, records.type.lanes, size)) for at in wanted]
+        for field in fields[:-1]:
+            probe.keep(field)
+        return fields[-1]
 
     def _masked(self, name: str, ty: Type) -> Value:
         mask = self._mask(ty.with_scalar(I1), ty)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.ir.types import I1, Type, is_scalable, short_name
+from costmodel.ir.types import I1, Type, VectorType, is_scalable, short_name
 from costmodel.measure.probes.recipe import LOOP_LABEL, Context, Recipe
 from costmodel.measure.probes.writer import FunctionText
 from costmodel.tables.operations import Operation
@@ -23,13 +23,14 @@ def trip_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
 
 
 def _read(function: FunctionText, ty: Type, arrays: int, index: str) -> None:
-    """Two neighbours from each array, as in a loop that is interleaved."""
+    """A vector is read four lanes at a time, as in a loop that is interleaved; a scalar comes with its neighbour."""
+    part, count = (ty.with_lanes(4), ty.lanes // 4) if isinstance(ty, VectorType) else (ty, 2)
     for number in range(arrays):
         array = function.argument(function.context.pointer, f"p{number}")
         first = function.emit(array.type, f"getelementptr inbounds {ty.scalar}, {array.typed}, {index}")
-        second = function.emit(array.type, f"getelementptr inbounds {ty}, {first.typed}, i32 1")
-        for pointer in (first, second):
-            function.keep(function.load(ty, pointer))
+        for at in range(count):
+            pointer = function.emit(array.type, f"getelementptr inbounds {part}, {first.typed}, i32 {at}")
+            function.keep(function.load(part, pointer))
 
 
 def _in_place(context: Context, ty: Type, arrays: int) -> str:
@@ -41,7 +42,7 @@ def _in_place(context: Context, ty: Type, arrays: int) -> str:
 def _counted(context: Context, ty: Type, arrays: int) -> str:
     function, word = FunctionText(context._replace(loop=False)), context.word
     function.label("entry")
-    step = str(2 * ty.lanes)
+    step = str(max(2, ty.lanes))
     if is_scalable(ty):
         step = function.emit(word, f"mul nuw {function.call(word, f'llvm.vscale.{word}', []).typed}, {step}").name
     count = function.emit(word, f"and {function.argument(word, 'n', 'inreg').typed}, -64")

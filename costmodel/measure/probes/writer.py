@@ -109,7 +109,8 @@ class FunctionText:
         ty = first.type
         plain, _, detail = name.removeprefix("chain.").partition(".")
         if plain in BINARY_OPERATORS:
-            flags = "contract " if detail else _FLAGS.get(plain, "")
+            # Only `fast` lets a chain of 16-bit floats stay in a wider type.
+            flags = ("fast " if ty.scalar.bits == 16 else "contract ") if detail else _FLAGS.get(plain, "")
             return self.emit(ty, f"{plain} {flags}{first.typed}, {operands[1].name}")
         if is_compare(name):
             predicate = "fast " + detail.removesuffix(".nnan") if detail.endswith(".nnan") else detail
