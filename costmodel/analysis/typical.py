@@ -1,24 +1,24 @@
-"""How often each block runs in a typical call, in which every length that bounds a loop is `size`.
+"""How often each block runs in one call, given the lengths that bound its loops.
 
 The integers that branches depend on are computed, as an interpreter would. A loop is run twice, and the rest is
 extrapolated. So a vector loop, its epilogue and its scalar tail each get their own share of the elements, and two
-compilations of one function can be compared. A branch on data goes each way half the time.
+compilations of one function can be compared. A branch on data stays in its loop, and else goes each way half the time.
 """
 
 from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.addresses import steps
 from costmodel.ir.constants import number_of, signed
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import IntType, PointerType
-from costmodel.ir.values import Block, Constant, Function, Instruction, Value
+from costmodel.ir.values import Block, Function, Instruction, Value
 
 _DEEPEST = 8
 _CHECKS = ("%vector.memcheck", "%vector.scevcheck")
@@ -39,6 +39,7 @@ _OTHERS = ("sext", "icmp", "select", "phi", "getelementptr", "vscale", "experime
 _COMPUTED = frozenset({*_UNSIGNED, *_SIGNED, *_COPIES, *_OTHERS})
 
 Edge = tuple[Block, Block]
+Counts = dict[Block | Cycle, float]
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,61 @@ class TypicalRun:
     entries: dict[Cycle, float]
     guessed: int
     """How many loops have no bound that could be computed. Each is taken to make `size` trips."""
+    values: dict[Value, int | None]
+    """The last of each integer that was computed, unsigned."""
 
 
 def typical_run(function: Function, size: int, vscale: int = 1) -> TypicalRun | None:
-    """None if its loops are irreducible or very deep."""
+    """With every length that bounds a loop at `size`. None if its loops are irreducible or very deep."""
     cycles = control_flow(function).nest.cycles
     if any(not cycle.reducible or cycle.depth > _DEEPEST for cycle in cycles):
         return None
-    run = _Run(function, size, vscale)
-    counts = run.walk(None)[0]
-    runs = {block: counts.get(block, 0.0) for block in function.blocks}
-    return TypicalRun(runs, {cycle: counts.get(cycle, 0.0) for cycle in cycles}, len(run.guessed))
+    lengths: set[Value] = set()
+    for cycle in cycles:
+        sources = _slice(operand for block in cycle.own_exiting for operand in block.terminator.operands[:1])
+        lengths.update(each for each in sources if not (isinstance(each, Instruction) and each.block in cycle))
+    given, pointers = dict[Value, int](), 0
+    for value in (*function.arguments, *function.instructions()):
+        if value in lengths and not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
+            if isinstance(value.type, IntType) and value.type.bits > 1:
+                given[value] = min(size, (1 << value.type.bits - 1) - 1)
+            elif isinstance(value.type, PointerType):  # A range of iterators has a length too.
+                pointers += 1
+                given[value] = (1 << 24) + 8 * size * pointers
+    return Runner(function, vscale=vscale).run(given, size)
+
+
+class Runner:
+    """For many runs of one function, whose loops are reducible."""
+
+    def __init__(
+        self, function: Function, watched: Iterable[Value] = (), *, vscale: int = 1, goes_on: bool = False
+    ) -> None:
+        """The `watched` values are computed too. With `goes_on`, a branch on data takes the longer way every time."""
+        self.function, self.vscale, self.goes_on = function, vscale, goes_on
+        self.nest, self.layout = control_flow(function).nest, layout_of(function.module)
+        tests = (block.terminator.operands[0] for block in function.blocks if len(block.successors) > 1)
+        needed = _slice([*watched, *tests])
+        numbers = ((each, number_of(each)) for each in needed)
+        self.constants = {each: number % (1 << _bits(each)) for each, number in numbers if number is not None}
+        self.needed = {block: [each for each in block.instructions if each in needed] for block in function.blocks}
+        self.phis = {block: [each for each in own if each.opcode == "phi"] for block, own in self.needed.items()}
+        self.steps = {
+            block: [each for each in own if each.opcode != "phi" and _operation(each) in _COMPUTED]
+            for block, own in self.needed.items()
+        }
+
+    def run(self, given: Mapping[Value, int], size: int = 1) -> TypicalRun:
+        run = _Run(self, given, size)
+        counts = run.walk(None)[0]
+        runs = {block: counts.get(block, 0.0) for block in self.function.blocks}
+        return TypicalRun(
+            runs, {each: counts.get(each, 0.0) for each in self.nest.cycles}, len(run.guessed), run.values
+        )
+
+
+def _bits(value: Value) -> int:
+    return value.type.scalar.bits or 64
 
 
 def _operation(instruction: Instruction) -> str:
@@ -78,42 +123,17 @@ def _slice(values: Iterable[Value]) -> dict[Value, None]:
 
 
 class _Run:
-    def __init__(self, function: Function, size: int, vscale: int) -> None:
-        self.nest, self.layout = control_flow(function).nest, layout_of(function.module)
-        self.size, self.vscale = size, vscale
-        self.needed = _slice(block.terminator.operands[0] for block in function.blocks if len(block.successors) > 1)
-        self.values: dict[Value, int | None] = {}
+    def __init__(self, runner: Runner, given: Mapping[Value, int], size: int) -> None:
+        self.runner, self.given, self.size = runner, given, size
+        self.nest, self.layout, self.vscale = runner.nest, runner.layout, runner.vscale
+        self.values: dict[Value, int | None] = {**runner.constants, **given}
+        self.value = self.values.get
         self.guessed: set[Cycle] = set()
-        lengths: set[Value] = set()
-        for cycle in self.nest.cycles:
-            sources = _slice(operand for block in cycle.own_exiting for operand in block.terminator.operands[:1])
-            lengths.update(each for each in sources if not (isinstance(each, Instruction) and each.block in cycle))
-        pointers = 0
-        for value in self.needed:  # Arrays lie far apart, so that every test for overlap passes.
-            is_leaf = not (isinstance(value, Instruction) and _operation(value) in _COMPUTED)
-            if is_leaf and isinstance(value.type, PointerType):
-                self.values[value] = 0 if value.name == "null" else (len(self.values) + 2) << 24
-        for value in (*function.arguments, *function.instructions()):
-            if value in lengths and not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
-                if isinstance(value.type, IntType) and value.type.bits > 1:
-                    self.values[value] = min(size, (1 << value.type.bits - 1) - 1)
-                elif isinstance(value.type, PointerType):  # A range of iterators has a length too.
-                    pointers += 1
-                    self.values[value] = (1 << 24) + 8 * size * pointers
 
-    def bits(self, value: Value) -> int:
-        return value.type.scalar.bits or 64
-
-    def value(self, value: Value) -> int | None:
-        if not isinstance(value, Constant):
-            return self.values.get(value)
-        number = number_of(value)
-        return self.values.get(value) if number is None else number % (1 << self.bits(value))
-
-    def walk(self, cycle: Cycle | None) -> tuple[dict[Block | Cycle, float], dict[Edge, float]]:
-        """One pass through the function, or one trip in which no exit is taken: what runs, and the edges taken."""
+    def walk(self, cycle: Cycle | None, leaving: Edge | None = None) -> tuple[Counts, dict[Edge, float]]:
+        """One pass through the function, or one trip that takes no exit but `leaving`: what runs, and the edges taken."""
         blocks = cycle.blocks if cycle else self.nest.order
-        counts: dict[Block | Cycle, float] = {}
+        counts: Counts = {}
         edges: dict[Edge, float] = defaultdict(float)
         for block in blocks:
             inner = self.nest.innermost(block)
@@ -130,17 +150,18 @@ class _Run:
                 counts |= {part: weight * runs for part, runs in inside.items()} | {inner: weight}
             else:
                 counts[block] = weight
-                for instruction in block.instructions:
-                    if instruction in self.needed and _operation(instruction) in _COMPUTED - {"phi"}:
+                for instruction in self.runner.steps[block]:
+                    if instruction not in self.given:
                         self.values[instruction] = self.compute(instruction)
-                ways = self.ways(block, cycle)
+                ways = {leaving: 1.0} if leaving and leaving[0] is block else self.ways(block, cycle)
             for edge, share in ways.items():
                 edges[edge] += weight * share
         return counts, edges
 
     def enter(self, block: Block, source: Block) -> None:
-        needed = [phi for phi in phis(block) if phi in self.needed]
-        self.values |= {phi: self.value(phi.operands[phi.blocks.index(source)]) for phi in needed}
+        self.values.update(
+            [(phi, self.value(phi.operands[phi.blocks.index(source)])) for phi in self.runner.phis[block]]
+        )
 
     def ways(self, block: Block, cycle: Cycle | None) -> dict[Edge, float]:
         branch = block.terminator
@@ -155,12 +176,14 @@ class _Run:
             targets = [next((target for case, target in cases if self.value(case) == known), branch.blocks[0])]
         elif branch.opcode == "invoke":
             targets = targets[:1]
+        elif self.runner.goes_on:
+            targets = sorted(targets, key=lambda each: self.nest.position[each.index])[:1]
         targets = [each for each in targets if each.terminator.opcode != "unreachable"] or targets
         return {(block, target): 1 / len(targets) for target in targets}
 
-    def loop(self, cycle: Cycle) -> tuple[dict[Block | Cycle, float], dict[Edge, float]]:
+    def loop(self, cycle: Cycle) -> tuple[Counts, dict[Edge, float]]:
         """All its trips, from the values that its phis enter with. What runs, and the edges that leave it."""
-        own = [each for block in cycle.blocks for each in block.instructions if each in self.needed]
+        own = [each for block in cycle.blocks for each in self.runner.needed[block]]
         counts, edges = self.walk(cycle)
         first = {each: self.values.get(each) for each in own}
         self.enter(cycle.header, max(cycle.latches, key=lambda latch: edges.get((latch, cycle.header), 0.0)))
@@ -182,8 +205,14 @@ class _Run:
             second = self.values.get(value)
             is_known = start is not None and second is not None
             last = (start or 0) + repeats * ((second or 0) - (start or 0))
-            self.values[value] = last % (1 << self.bits(value)) if is_known and self.bits(value) > 1 else None
+            self.values[value] = last % (1 << _bits(value)) if is_known and _bits(value) > 1 else None
         total = {part: counts.get(part, 0.0) + repeats * later.get(part, 0.0) for part in counts | later}
+        if bounds and exits[0][0] not in cycle.latches:  # The last trip ends early, and its inner loops may be shorter.
+            last_trip, whole = self.walk(cycle, exits[0])[0], later if repeats else counts
+            total = {
+                part: total.get(part, 0.0) - whole.get(part, 0.0) + last_trip.get(part, 0.0)
+                for part in total | last_trip
+            }
         return total, dict.fromkeys(exits, 1 / max(len(exits), 1))
 
     def stays(self, test: Value, leaves_if: bool, first: dict[Instruction, int | None]) -> int | None:
@@ -204,7 +233,7 @@ class _Run:
         numbers = [each for each in (*seen, *map(self.value, operands)) if each is not None]
         if len(numbers) < 4:
             return None
-        bits, holds = self.bits(operands[0]), getattr(operator, (test.predicate or "ult")[-2:])
+        bits, holds = _bits(operands[0]), getattr(operator, (test.predicate or "ult")[-2:])
         gap = signed(numbers[0] - numbers[1], bits)
         step = signed(numbers[2] - numbers[3] - gap, bits)
         if holds(gap, 0) == leaves_if:
@@ -224,9 +253,11 @@ class _Run:
             values[1:] = [each or 0 for each in values[1:]]
         known = [each for each in values if each is not None]
         if len(known) < len(values):
-            is_decided = self.bits(instruction) == 1 and op in ("and", "or") and (op == "or") in known
+            is_decided = _bits(instruction) == 1 and op in ("and", "or") and (op == "or") in known
             return int(op == "or") if is_decided else None
-        numbers = [signed(value, self.bits(each)) for value, each in zip(known, instruction.arguments, strict=True)]
+        numbers = known
+        if op in _SIGNED or op in ("getelementptr", "sext") or instruction.predicate[:1] == "s":
+            numbers = [signed(value, _bits(each)) for value, each in zip(known, instruction.arguments, strict=True)]
         if op == "getelementptr":
             found = steps(instruction, self.layout)
             index = dict(zip(instruction.arguments, numbers, strict=True))
@@ -243,4 +274,4 @@ class _Run:
             result = _UNSIGNED[op](*known) if op in _UNSIGNED else _SIGNED[op](*numbers)
         else:
             result = numbers[0] if op == "sext" else known[0]
-        return None if result is None else result % (1 << self.bits(instruction))
+        return None if result is None else result % (1 << _bits(instruction))

@@ -49,7 +49,7 @@ class _Writer:
                 f"({rng.choice(INTEGERS)}){x}",
                 f"({x} >> {rng.randrange(1, 10)})",
                 f"(i32)((u32){x} << {rng.randrange(1, 10)})",
-                f"ABS((i64){x} - {y})",
+                f"ABS((i64)(i32){x} - (i32){y})",
                 f"({x} > {y} ? (u32){x} - (u32){y} : (u32){y} - (u32){x})",
                 f"({x} < {y} ? {x} : {y})",
                 f"({x} {rng.choice('/%')} {rng.randrange(2, 11)})",

@@ -85,7 +85,7 @@ def _vector(plan: PricedPlan) -> str:
 
 def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
     trips, measured = loop.trip_count, review.measured.get(loop)
-    others = [each for each, _ in loop.lengths if each != trips and (explain or each == 37)]
+    others = [each for each, _ in loop.lengths if each == 37 != trips]
     headers = ["plan", "elements\na trip", *(f"cycles\nfor {each:,}" for each in (*others, trips))]
     headers += ["compiled"] * (measured is not None) + ["cycles an\nelement", "bound by"]
     rows: list[list[Cell]] = []
@@ -121,13 +121,23 @@ def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
 
 def _explanation(loop: LoopDecision) -> list[Block]:
     blocks: list[Block] = []
+    if loop.lengths[1:]:
+        weights: list[Cell] = ["weight", *(weight for _, weight in loop.lengths)]
+        curves: list[list[Cell]] = [
+            [name, *(_cycles(plan.cycles(n)) for n, _ in loop.lengths)] for name, plan in loop.plans.items()
+        ]
+        headers = ["trips", *(f"{trips:,}" for trips, _ in loop.lengths)]
+        blocks += [
+            Heading("Cycles at the lengths that decide, by their weighted geometric mean", 2),
+            Table(headers, [weights, *curves]),
+        ]
     for name in dict.fromkeys((LLVM, loop.choice)):
         plan = loop.plans[name]
-        counts, rest = plan.runs(loop.trip_count) or (Counter(), 0.0)
+        counts, rest = plan.runs(loop.trip_count) or ({}, 0.0)
         rows: list[list[Cell]] = [
             [block.name, runs, plan.timed.blocks[block], trip.bound if (trip := plan.timed.loops.get(block)) else ""]
             for block in plan.function.blocks
-            if (runs := counts[block]) and block in plan.timed.blocks
+            if (runs := counts.get(block)) and block in plan.timed.blocks
         ]
         rows += [["the source's loop", None, rest, ""]] if rest else []
         blocks += [

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.runs import Run, Runner
+from costmodel.analysis.typical import Runner, TypicalRun
 from costmodel.ir.types import VectorType
 from costmodel.ir.values import Block, Function, Value
 from costmodel.tti.info import TargetTransformInfo
@@ -39,7 +38,7 @@ class Timed:
     ) -> None:
         timing, nest = time_function(tti, function), control_flow(function).nest
         self.loops = {each.header: each for each in timing.loops}
-        self.runner, self._exposure = Runner(function, watched, vscale=vscale), exposure
+        self.runner, self._exposure = Runner(function, watched, vscale=vscale, goes_on=True), exposure
         self.blocks: dict[Block, float] = {header: each.cycles for header, each in self.loops.items()}
         """What each run adds. A loop's header stands for all of its blocks."""
         for block, each in timing.blocks.items():
@@ -51,10 +50,12 @@ class Timed:
                 self.blocks[block] = each.cycles + share * max(0.0, each.latency - each.cycles)
         self.is_valid = all(map(math.isfinite, self.blocks.values()))
 
-    def run(self, given: Mapping[Value, int]) -> Run | None:
-        return self.runner.run(given)
+    def run(self, given: Mapping[Value, int]) -> TypicalRun | None:
+        """None if a loop's bound cannot be computed."""
+        run = self.runner.run(given)
+        return None if run.guessed else run
 
-    def cycles(self, counts: Counter[Block]) -> float:
+    def cycles(self, counts: Mapping[Block, float]) -> float:
         """The loops' trips overlap each other, so only the longest chain of one is added."""
         entered = (each for header, each in self.loops.items() if counts[header])
         drain = max((each.chain.cycles - each.cycles for each in entered), default=0.0)
@@ -62,7 +63,7 @@ class Timed:
             drain, 0.0
         )
 
-    def busiest(self, counts: Counter[Block]) -> LoopTiming | None:
+    def busiest(self, counts: Mapping[Block, float]) -> LoopTiming | None:
         return max(
             (each for each in self.loops.values() if counts[each.header]),
             key=lambda each: counts[each.header] * each.cycles,

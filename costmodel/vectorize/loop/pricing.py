@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -20,6 +19,7 @@ from costmodel.vectorize.loop.site import Site
 from costmodel.vectorize.loop.writing.function import Built, PlanWriter
 
 USUAL_TRIPS = 1000
+Runs = tuple[dict[Block, float], float]
 _USUAL_ROWS = 8
 _MANY = 1 << 20
 
@@ -31,7 +31,7 @@ class PricedPlan:
     function: Function
     """The IR that was priced."""
     timed: Timed
-    runs: Callable[[int], tuple[Counter[Block], float] | None]
+    runs: Callable[[int], Runs | None]
     """For a trip count, how often each block runs, and the cycles that are left to the source's loop."""
     plan: Plan | None = None
     built: Built | None = None
@@ -90,12 +90,14 @@ class Pricer:
     def _timed(self, function: Function, watched: tuple[Value, ...] = ()) -> Timed:
         return Timed(self.abilities.tti, function, self.exposure, self.abilities.vscale, watched)
 
-    def _for_a_wave(
-        self, runs: Callable[[int], tuple[Counter[Block], float] | None], step: int
-    ) -> Callable[[int], tuple[Counter[Block], float] | None]:
-        def worst(trips: int) -> tuple[Counter[Block], float] | None:
+    def _for_a_wave(self, runs: Callable[[int], Runs | None], step: int) -> Callable[[int], Runs | None]:
+        def worst(trips: int) -> Runs | None:
             longest, uneven = runs(trips), runs(max(1, trips // step * step - 1))
-            return longest and uneven and (longest[0] | uneven[0], max(longest[1], uneven[1]))
+            if not (longest and uneven):
+                return None
+            return {block: max(runs, uneven[0][block]) for block, runs in longest[0].items()}, max(
+                longest[1], uneven[1]
+            )
 
         return worst if self.is_divergent and step > 1 else runs
 
@@ -103,13 +105,13 @@ class Pricer:
         """Of a copy of the loop, as it is or after LLVM's passes."""
         timed = self._timed(function)
 
-        def runs(trips: int) -> tuple[Counter[Block], float] | None:
+        def runs(trips: int) -> Runs | None:
             run = timed.run({function.arguments[0]: trips})
-            return run and (run.counts, 0.0)
+            return run and (run.runs, 0.0)
 
         trips = self.site.constant_trips or _MANY
-        counts = (runs(trips) or (Counter[Block](), 0.0))[0]
-        main = timed.busiest(counts)
+        counts = (runs(trips) or ({}, 0.0))[0]
+        main = timed.busiest(counts) if counts else None
         elements = trips / counts[main.header] if main else 1.0
         layout = read_layout(function, main.header if main else None, elements, self.abilities.vscale)
         return PricedPlan(name, layout, function, timed, self._for_a_wave(runs, round(elements)))
@@ -139,14 +141,14 @@ class Pricer:
             timed.blocks[built.carried.end] /= _USUAL_ROWS
             timed.blocks[built.carried.row] = max(0.25, timed.blocks[built.carried.row] - self._scalar_row())
 
-        def runs(trips: int) -> tuple[Counter[Block], float] | None:
+        def runs(trips: int) -> Runs | None:
             count = {} if number_of(built.count) is not None else {built.count: site.count_for(trips)}
             if (run := timed.run(built.expected | count)) is None:
                 return None
-            if not (left_at and built.resume and run.counts[built.resume.block]):
-                return run.counts, 0.0
-            done = (number_of(left_at) or run.numbers.get(left_at) or 0) // site.rolled
-            return run.counts, self._trip * max(1, trips - done) if done else self.scalar.cycles(trips)
+            if not (left_at and built.resume and run.runs[built.resume.block]):
+                return run.runs, 0.0
+            done = (number_of(left_at) or run.values.get(left_at) or 0) // site.rolled
+            return run.runs, self._trip * max(1, trips - done) if done else self.scalar.cycles(trips)
 
         shape, accumulators = plan.width
         bits = max((each.lane_bits for each in accumulators), default=0)

@@ -91,7 +91,13 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
             if each.opcode == "phi":
                 values[each] = build.phi(each.type)
             elif each in site.exit_tests:
-                values[each] = build.compare("ne" if site.exit_tests[each] else "eq", following, count)
+                stays = site.exit_tests[each]  # The last test decides. Those before it are bounds checks and the like.
+                is_last = each is [*site.exit_tests][-1]
+                values[each] = (
+                    build.compare("ne" if stays else "eq", following, count)
+                    if is_last
+                    else constants.integer(each.type, stays)
+                )
             elif not is_hint(each):
                 operands = [*map(copied, each.arguments), *each.operands[len(each.arguments) :]]
                 targets = tuple(blocks.get(target) or exit_from(block) for target in each.blocks)

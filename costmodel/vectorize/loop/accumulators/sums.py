@@ -61,16 +61,10 @@ class Sum(Accumulator):
         """The state in lanes of at least `bits` bits. If those are more than the variable's, the sum must not wrap."""
         total, values = self._summed(lanes, state)
         total = widen(lanes, total, values, bits)
-        ty = total.type
-        if (
-            isinstance(ty, VectorType)
-            and not ty.scalable
-            and ty.scalar.bits == 2 * bits
-            and values.low >= 0
-            and lanes.most_steps
-        ):
-            if (values.high * lanes.shape.lanes).bit_length() < bits:  # The upper halves are lanes of zero.
-                return lanes.build.cast("bitcast", total, VectorType(int_type(bits), 2 * ty.lanes))
+        ty, most = total.type, values.high * lanes.shape.lanes
+        is_small = lanes.most_steps and values.low >= 0 and most.bit_length() < bits == ty.scalar.bits // 2
+        if is_small and isinstance(ty, VectorType) and not ty.scalable:  # The upper halves are lanes of zero.
+            return lanes.build.cast("bitcast", total, VectorType(int_type(bits), 2 * ty.lanes))
         return total
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:

@@ -21,9 +21,9 @@ from costmodel.vectorize.loop.find.naming import roots_of
 from costmodel.vectorize.loop.find.recurrences import classify
 from costmodel.vectorize.loop.find.rolling import roll_up
 from costmodel.vectorize.loop.find.variables import Variables
-from costmodel.vectorize.loop.graph import TRUE, is_false, is_true, op_of, operands_of, walk
+from costmodel.vectorize.loop.graph import FALSE, TRUE, is_false, is_true, op_of, operands_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
-from costmodel.vectorize.loop.site import Cause, RefusalError, Site, Store, Window
+from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Site, Store, Term, Window
 
 
 class Assembler:
@@ -43,7 +43,7 @@ class Assembler:
 
     def site(self) -> Site:
         lifter, graph, cycle = self._lifter, self._graph, self._cycle
-        last_stores = self._take_last_stores()
+        lifter.last_stores, mirrors = self._take_last_stores(), self._take_mirrors()
         classify(graph, lifter.updates, self._name)  # A recurrence is the reason to give, whatever else is wrong.
         exits = Exits(graph, lifter.exits, self._evolutions)
         word = graph.layout.pointer_bits()
@@ -75,13 +75,21 @@ class Assembler:
             raise RefusalError(Cause.NO_REDUCTION, "it carries no reduction")
         self._leave_nans(site)
         self._keep_cells(site)
-        if not (selections or site.stores or lifter.cells or exits.early):
-            coarse, site.rolled = frozenset(graph.counters), roll_up(graph, reductions)
-            site.coarse = coarse if site.rolled > 1 else frozenset()
-            self._evolutions = Evolutions(graph.counters, graph.layout, graph.is_invariant)
-        self._count(site, exits, last_stores, reads_on=self._find_strides(site))
-        self._require(site, last_stores)
+        site.kept += mirrors
+        if not (selections or site.stores or site.kept):
+            self._roll_up(site)
+        self._count(site, exits, reads_on=self._find_strides(site))
+        self._require(site, exits)
         return site
+
+    def _roll_up(self, site: Site) -> None:
+        graph = self._graph
+        exits = [Term(graph.negate(each)) for each in graph.conjuncts(site.stop, False)]
+        search, coarse = Reduction(site.stop, "or", exits), frozenset(graph.counters)
+        site.rolled = roll_up(graph, [*site.reductions, *[search] * bool(exits)])
+        if site.rolled > 1:
+            site.coarse, site.stop = coarse, graph.either(*(each.value for each in search.terms))
+            self._evolutions = Evolutions(graph.counters, graph.layout, graph.is_invariant)
 
     def _stride(self, address: Value) -> Stride | None:
         found = self._evolutions.of(address)
@@ -101,11 +109,31 @@ class Assembler:
                 del lifter.cells[key]
         return found
 
+    def _take_mirrors(self) -> list[Store]:
+        """Of the addresses that get a variable's new value whenever it changes, as in `if (...) *count = ++found`."""
+        lifter, graph, found = self._lifter, self._graph, []
+        for key, (cell, store, _, _) in list(lifter.cells.items()):
+            update = lifter.updates[cell]
+            others = [each for each in lifter.updates if each is not cell]
+            if op_of(update) != "select" or any(cell in graph.needs(lifter.updates[each]) for each in others):
+                continue
+            test, value, kept = operands_of(update)
+            is_loaded = any(cell in graph.needs(node) for each, node in lifter.nodes.items() if each.name)
+            same = [each for each in others if lifter.updates[each] is graph.build.select(test, value, each)]
+            if same and kept is cell and not is_loaded and not graph.carried(test):
+                is_stored = graph.variable(FALSE)
+                self._names[is_stored] = self._names[cell]
+                lifter.updates[is_stored] = graph.either(is_stored, test)
+                found.append(Store(graph.input(store.operands[1]), same[0], is_stored, store.details.align))
+                del lifter.cells[key], lifter.updates[cell]
+        return found
+
     def _drop_guards(self, exits: Exits, most_trips: int | None) -> None:
         """Make a load on every trip if that is known to be safe. After an early exit, it has to be."""
         graph, lifter = self._graph, self._lifter
         first_exit = min((each.position for each, _ in exits.early), default=None)
-        certain = {(operands_of(load)[0], load.type) for load, _ in lifter.loads if is_true(operands_of(load)[1])}
+        guarded = {(*operands_of(load), load.type) for load, _ in lifter.loads}
+        certain = {(at, ty) for at, guard, ty in guarded if is_true(guard) or (at, graph.negate(guard), ty) in guarded}
         changes: dict[Value, Value] = {}
         for load, position in lifter.loads:
             assert isinstance(load, Instruction)
@@ -186,7 +214,7 @@ class Assembler:
                 loads = loads[len(own) :]
         return reads_on
 
-    def _count(self, site: Site, exits: Exits, last_stores: list[Store], *, reads_on: bool) -> None:
+    def _count(self, site: Site, exits: Exits, *, reads_on: bool) -> None:
         build, latches = self._graph.build, self._cycle.latches
         ends_trip = all([each.branch.block] == latches for each, _ in exits.counted)
         for value, node in self._lifter.nodes.items():
@@ -194,7 +222,7 @@ class Assembler:
                 site.exit_tests[value] = node in exits.counting
         self._assumed += (assumed for _, test in exits.counted for assumed in test.assumed)
         if exits.is_plain and ends_trip and len(self._lifter.exits) == 1 and not reads_on:
-            self._finish(site, last_stores)
+            self._finish(site, self._lifter.last_stores)
         if site.results is not None:
             site.count = self._graph.plus(site.count, 1)
         elif reads_on and not ends_trip:
@@ -231,8 +259,12 @@ class Assembler:
                 store._replace(value=value) for store, value in zip(last_stores, values, strict=True) if value
             ]
 
-    def _require(self, site: Site, last_stores: list[Store]) -> None:
-        graph, size = self._graph, self._graph.layout.size
+    def _require(self, site: Site, exits: Exits) -> None:
+        graph, size, last_stores, reach = self._graph, self._graph.layout.size, self._lifter.last_stores, site.count
+        if last_stores and site.results is None:  # The source's last trips would read what vector code has not stored.
+            if not all(test.is_exact for _, test in exits.counted):
+                raise RefusalError(Cause.ALIASING, "it stores to one address on every trip, and its count is not exact")
+            reach = graph.plus(reach, 2)
         if site.stores or site.kept or last_stores:
             accesses = [
                 Access(operands_of(load)[0], size(load.type), self._stride(operands_of(load)[0]), position, False)
@@ -242,7 +274,7 @@ class Assembler:
             accesses += (
                 Access(s.address, size(s.value.type), self._stride(s.address), s.position, True) for s in stores
             )
-            found = Dependences(graph, accesses, site.count, rereads=bool(site.selections))
+            found = Dependences(graph, accesses, reach, rereads=bool(site.selections))
             site.requirements += found.tests
             site.distances, site.is_repeatable = found.distances, found.is_repeatable
         site.preconditions = [each for each in site.preconditions if not is_true(each)]

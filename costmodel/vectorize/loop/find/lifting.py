@@ -64,6 +64,8 @@ class Lifter:
         }
         self.exits: list[Exit] = []
         self.stores: list[Store] = []
+        self.last_stores: list[Store] = []
+        """Those to one address that is never read, of which only the last matters."""
         self.loads: list[tuple[Value, int]] = []
         """Each with its position among the trip's accesses and exits."""
         self.divides = False

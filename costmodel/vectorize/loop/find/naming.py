@@ -24,7 +24,7 @@ def roots_of(site: Site, lifter: Lifter, exits: Exits) -> list[Root]:
         if variables := graph.carried(lifter.nodes[phi]):
             found.append(Root(update if isinstance(update, Instruction) else phi, kinds[variables.pop()]))
     found += (Root(_stored(cell.store), kinds[cell.variable]) for cell in lifter.cells.values())
-    tests = dict.fromkeys(each.branch.operands[0] for each, _ in exits.early)
+    tests = [each.branch.operands[0] for each, _ in exits.early[:1]]
     found += (Root(test, "search") for test in tests if isinstance(test, Instruction))
     stores = (each for block in cycle.blocks for each in block.instructions if each.opcode == "store")
     in_arrays = [

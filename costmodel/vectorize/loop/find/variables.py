@@ -50,6 +50,7 @@ class Variables:
             (changed(load), position) for load, position in lifter.loads if load not in changes or op_of(changes[load])
         ]
         lifter.exits = [each._replace(guard=changed(each.guard), taken=changed(each.taken)) for each in lifter.exits]
+        lifter.last_stores = [each._replace(value=changed(each.value)) for each in lifter.last_stores]
         lifter.stores = [
             each._replace(address=changed(each.address), value=changed(each.value), guard=changed(each.guard))
             for each in lifter.stores

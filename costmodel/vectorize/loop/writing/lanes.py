@@ -177,8 +177,8 @@ class Step:
     def _counter(self, counter: Value, ty: Type) -> Value:
         lanes, build, is_pointer = self.lanes, self.build, isinstance(ty, PointerType)
         element, first = lanes.index_type if is_pointer else ty, lanes.scalars.counter(counter, self._index)
-        later = build.resize(self._later(), element)
         with writing_in(build, lanes.home):
+            later = build.resize(self._later(), element)
             trips = build.binary("add", lanes.offsets(element), lanes.splat(later))
             apart = build.binary("mul", trips, lanes.splat(lanes.scalars.stride(counter, element)))
         if is_pointer:
