@@ -63,7 +63,10 @@ def _examine(options: argparse.Namespace) -> Findings:
         decided = [(review.target, [site.decision for site in review.sites]) for review in reviews]
         emit_module(options.emit, rewritten(units[0].module, decided, settings), units)
     is_streamed = options.emit and files.is_standard_output(options.emit)
-    report = None if is_streamed else slp_report(reviews, explain=options.explain, emitted=options.emit)
+    shown = {"explain": options.explain, "with_data": options.format == "json"}
+    report = None if is_streamed else slp_report(reviews, emitted=options.emit, **shown)
     if report and is_page:
         report = slp_page(report, reviews, files.display_name(options.file))
-    return Findings(report, saving_entries(reviews), check_failures(reviews) if options.check else [])
+    return Findings(
+        report, saving_entries(reviews) if is_survey(options) else [], check_failures(reviews) if options.check else []
+    )

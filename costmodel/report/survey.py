@@ -62,7 +62,8 @@ def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
             if decision.is_improvable:
                 saving = None if decision.cost(present) is None else decision.excess(decision.best)
             function = site.root.block.function
-            source, line = source_location(site.root), written_line(function.module, site.root.line)
+            source = source_location(site.root)
+            line = None if source or saving == 0 else written_line(function.module, site.root.line)
             place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
             change = Marked(f"{present.form} to {best.form}", "bad" if decision.is_harmful else "")
             cells = change, f"{site.kind} of {site.lanes}", demangled(function.name), place

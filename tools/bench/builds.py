@@ -20,7 +20,7 @@ from statistics import geometric_mean
 from costmodel.ir.parser import parse_normalised
 from costmodel.tables.loading import load_target
 from costmodel.workflows.optimize.launcher import LOG_VARIABLE
-from tools.referees.libraries import Source, named, run, sources, unpack
+from tools.referees.libraries import CACHE, Source, named, run, sources, unpack
 from tools.referees.llvm import referee
 from tools.referees.running import Outcome, compared, shared_library
 
@@ -162,6 +162,7 @@ def main() -> None:
     parser.add_argument("--libraries", default="tuning", help="tuning, held-out, or a comma list")
     parser.add_argument("--show", action="store_true", help="list every kernel")
     options = parser.parse_args()
+    os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(CACHE / "bytecode"))  # As once installed.
     parts[options.part](options)
 
 

@@ -5,7 +5,12 @@ python -m tools.bench.slp_scaling --terms 1000 10000
 
 import argparse
 import gc
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 from costmodel.ir.reader import parse_module
 from costmodel.tables.kinds import CostKind
@@ -13,16 +18,33 @@ from costmodel.tables.loading import load_target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.slp.decide import decide_function
 from costmodel.vectorize.slp.rewrite import rewrite_module
+from tools.referees.stb import stb_module
 
 SHAPES = {
     "sum": "one sum of loads",
     "sites": "sums of eight loads, all in one block",
     "count": "one count of compares",
     "mixed": "one sum of unlike terms that share their loads",
+    "running": "a running sum of vectors, reduced at each step",
 }
 
 
+def running_sum(terms: int) -> str:
+    lines = []
+    for at in range(terms // 8):
+        lines += [
+            f"%p{at} = getelementptr <8 x i32>, ptr %a, i64 {at}",
+            f"%x{at} = load <8 x i32>, ptr %p{at}",
+            f"%w{at + 1} = add <8 x i32> %w{at}, %x{at}",
+            f"%r{at} = call i32 @llvm.vector.reduce.add(<8 x i32> %w{at + 1})",
+            f"store volatile i32 %r{at}, ptr %out",
+        ]
+    return "\n".join(["define void @f(ptr %a, ptr noalias %out, <8 x i32> %w0) {", *lines, "ret void", "}"])
+
+
 def function(shape: str, terms: int) -> str:
+    if shape == "running":
+        return running_sum(terms)
     lines, total = [], "%start"
     for at in range(terms):
         lines += [f"%p{at} = getelementptr i32, ptr %a, i64 {at}", f"%x{at} = load i32, ptr %p{at}"]
@@ -45,12 +67,29 @@ def seconds(tti: TargetTransformInfo, shape: str, terms: int) -> float:
     return time.process_time() - start
 
 
+def on_stb(target: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "stb.ll")
+        path.write_text(stb_module(["stb_image", "stb_truetype", "stb_vorbis"], load_target(target)))
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        times = []
+        for _ in range(4):
+            start = time.perf_counter()
+            command = [sys.executable, "-m", "costmodel", "slp", str(path), "-t", target]
+            subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+            times.append(time.perf_counter() - start)
+    print(f"the whole command on three headers of libstb-dev: {min(times):.2f} s by the wall clock")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--terms", type=int, nargs=2, default=[1000, 10_000])
     parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=list(SHAPES))
     parser.add_argument("-t", "--target", default="x86-64-v3")
+    parser.add_argument("--stb", action="store_true", help="time the command on real C instead")
     options = parser.parse_args()
+    if options.stb:
+        return on_stb(options.target)
     gc.set_threshold(200_000, 20, 100)  # As the command does.
     tti = TargetTransformInfo(load_target(options.target))
     for shape in options.shapes:

@@ -27,7 +27,10 @@ _UNDONE = "* InstCombine turns this form into packed, so it is chosen only under
 _REPACK = "Running LLVM's SLP again may repack scalar code; turn it off with -fno-slp-vectorize."
 
 
-def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str | None = None) -> Report:
+def slp_report(
+    reviews: Sequence[Review], *, explain: bool = False, emitted: str | None = None, with_data: bool = True
+) -> Report:
+    """The JSON prices every form in both cost kinds, so it is left out where only text is wanted."""
     blocks: list[Block] = []
     summaries: list[Block] = []
     for kind in dict.fromkeys(review.kind for review in reviews):
@@ -52,10 +55,11 @@ def slp_report(reviews: Sequence[Review], *, explain: bool = False, emitted: str
         )
     refusals = {_place(refusal.root): refusal for review in reviews for refusal in review.refusals}
     if refusals:
-        blocks += [Heading("Left alone"), *map(Text, _left_alone(refusals, explain))]
+        blocks += [Heading("Left alone"), Text("\n".join(_left_alone(refusals, explain)))]
     if legend := _legend(reviews, emitted):
         blocks.append(Code("\n".join(legend)))
-    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks + summaries)
+    data = one_or_list([review_data(review, explain=explain) for review in reviews]) if with_data else None
+    return Report(data, blocks + summaries)
 
 
 def _left_alone(refusals: dict[str, Refusal], explain: bool) -> Iterator[str]:

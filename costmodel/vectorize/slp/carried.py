@@ -57,7 +57,7 @@ def _accumulator(cycle: Cycle, phi: Instruction) -> Accumulator | None:
         for user in pending.pop().users:
             if user in chain or user.block not in cycle:
                 continue
-            if user.opcode in ("icmp", "fcmp") and all(each.opcode == "select" for each in user.users):
+            if user.opcode in ("icmp", "fcmp") and _picks_an_extreme(user):
                 tests.append(user)
             elif _operation(user) in _KINDS or _operation(user) in _PASSING:
                 chain[user] = None
@@ -80,6 +80,10 @@ def _accumulator(cycle: Cycle, phi: Instruction) -> Accumulator | None:
         return None
     kind = kinds.pop() if kinds else "any" if steps[0].operands[1].name == "true" else "all"
     return Accumulator(cycle, phi, kind, steps, _to_scalar(set(chain)))
+
+
+def _picks_an_extreme(test: Instruction) -> bool:
+    return test.predicate[-2:] in ("lt", "le", "gt", "ge") and all(user.opcode == "select" for user in test.users)
 
 
 def _extreme(test: Instruction) -> str:

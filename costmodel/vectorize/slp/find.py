@@ -9,19 +9,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection
 
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
 from costmodel.ir.locations import source_location
-from costmodel.ir.types import I1, Type, is_scalable
-from costmodel.ir.values import Block, Function, Instruction, Value
+from costmodel.ir.types import I1, IntType, Type, is_scalable
+from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.vectorize.reduction.kinds import (
     MIN_MAX,
 )
 from costmodel.vectorize.reduction.ranges import Range
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.carried import Accumulator, find_accumulators, innermost
-from costmodel.vectorize.slp.facts import counted_bit
+from costmodel.vectorize.slp.facts import constant_operand, counted_bit
 from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.lift import MOST_LANES
 from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
@@ -54,7 +56,7 @@ def find_sites(
     sites: list[Site] = []
     refusals: list[Refusal] = []
     for block in function.blocks:
-        if not (is_small or _may_reduce(block)):
+        if not _may_reduce(block, 2 if is_small else _ENOUGH_TERMS):
             continue
         found = []
         for site in _sites_in(block, addresses, is_opaque):
@@ -81,7 +83,8 @@ def _is_vectorized(accumulator: Accumulator) -> bool:
 
 def _loops(function: Function, accumulators: list[Accumulator]) -> list[Refusal]:
     """One for each kind in each loop of the source, which LLVM may have made several of."""
-    trips = {loop.cycle.header: loop.trips for loop in analyze_loops(function)} if accumulators else {}
+    is_any_fixed = any(_may_be_fixed(each.cycle) and not _is_vectorized(each) for each in accumulators)
+    trips = {loop.cycle.header: loop.trips for loop in analyze_loops(function)} if is_any_fixed else {}
     found: dict[object, Refusal] = {}
     for each in accumulators:
         root, times = each.steps[-1], trips.get(each.cycle.header)
@@ -90,6 +93,14 @@ def _loops(function: Function, accumulators: list[Accumulator]) -> list[Refusal]
         lanes = (times or 0) * len(each.steps) if is_counted else None
         found.setdefault(key, Refusal(root, each.kind, lanes, _LOOP, is_loop=True))
     return list(found.values())
+
+
+def _may_be_fixed(cycle: Cycle) -> bool:
+    """Whether some exit compares a counter with a constant, and the counter starts at one."""
+    tests = [block.terminator.operands[0] for block in cycle.own_exiting if block.terminator.opcode == "br"]
+    starts = (each for phi in phis(cycle.header) for each in phi.operands)
+    has_bound = any(isinstance(test, Instruction) and isinstance(test.operands[-1], Constant) for test in tests)
+    return len(tests) == 1 and has_bound and any(isinstance(each, Constant) for each in starts)
 
 
 def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bool]) -> list[Site]:
@@ -105,12 +116,12 @@ def _sites_in(block: Block, addresses: Addresses, is_opaque: Callable[[Type], bo
         pinned |= shared
 
 
-def _may_reduce(block: Block) -> bool:
+def _may_reduce(block: Block, terms: int) -> bool:
     """Whether it has a vector that becomes a scalar, a compare of wide loads, or enough like steps in one tree."""
     trees: dict[Value, tuple[str, int]] = {}
     for instruction in block.instructions:
         op, operands = instruction.intrinsic or instruction.opcode, instruction.operands
-        if op.startswith(graph.REDUCE) or (op in ("bitcast", "extractelement") and operands[0].type.lanes > 1):
+        if op.startswith(graph.REDUCE) or (op in ("bitcast", "extractelement") and _ends_a_vector(instruction)):
             return True
         if op == "icmp":
             if instruction.predicate in ("eq", "ne") and any(map(_is_underaligned, operands)):
@@ -122,10 +133,21 @@ def _may_reduce(block: Block) -> bool:
             for operand in operands:
                 if (tree := trees.get(operand)) and (tree[0] == family or not (family and tree[0])):
                     steps += tree[1]
-            if steps >= _ENOUGH_TERMS - 1:
+            if steps >= terms - 1:
                 return True
             trees[instruction] = family, steps
     return False
+
+
+def _ends_a_vector(instruction: Instruction) -> bool:
+    """A cast to an integer, or a lane that a step takes or that lies under a shuffle."""
+    vector = instruction.operands[0]
+    if instruction.opcode == "bitcast":
+        return vector.type.lanes > 1 and isinstance(instruction.type, IntType)
+    inner = vector.operands if isinstance(vector, Instruction) else []
+    return any((user.intrinsic or user.opcode) in LINK_OPERATIONS for user in instruction.users) or any(
+        isinstance(each, Instruction) and each.opcode == "shufflevector" for each in inner
+    )
 
 
 def _is_underaligned(value: Value) -> bool:
@@ -363,13 +385,25 @@ class _Finder:
         return site.form != "scalar" or self._like_neighbours(site) >= _ENOUGH_TERMS
 
     def _is_reduction(self, site: Site) -> bool:
-        if site.lanes < 2:
+        if site.lanes < 2 or (site.form == "scalar" and _assembles_a_word(site)):
             return False
         if site.form != "scalar" or site.lanes >= _ENOUGH_TERMS:
             return True
         if site.obstacle or (site.ordered and site.lanes == 2) or len({term.negated for term in site.terms}) > 1:
             return False
         return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
+
+
+def _assembles_a_word(site: Site) -> bool:
+    """As `p[0] << 8 | p[1]` does, which a back end makes one load of."""
+    places = set()
+    for node, _ in site.terms if site.op in ("or", "add") else ():
+        shift = constant_operand(node) if node.op == "shl" else 0
+        node = node.operands[0] if node.op == "shl" else node
+        if shift is None or node.op != "zext" or node.operands[0].op != "load" or shift % node.operands[0].type.bits:
+            return False
+        places.add(shift)
+    return len(places) == site.lanes
 
 
 def _is_closed(lane: Term, site: Site) -> bool:
