@@ -9,9 +9,9 @@ from costmodel.workflows.optimize.launcher import LOG_VARIABLE, launch
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = f"""examples:
+  costmodel cc clang -O3 -c x.c -o x.o
   make CC="costmodel cc clang" CFLAGS="-O3 -march=native"
   cmake -DCMAKE_C_COMPILER=clang -DCMAKE_C_COMPILER_LAUNCHER="costmodel;cc" ..
-  {LOG_VARIABLE}=1 costmodel cc clang -O3 -c x.c -o x.o
 
 {LOG_VARIABLE} names a file that gets a line for each thing done; 1 is standard error."""
     parser.add_argument("compiler", metavar="COMPILER", help="clang; any other runs unchanged")

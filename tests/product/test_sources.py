@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from costmodel.workflows.project import Input
 from costmodel.workflows.survey import survey
 
 ROOT = Path(__file__).parents[2]
@@ -178,7 +179,7 @@ def test_checks_and_refusals_across_files(cli, folder, tmp_path):
     assert "holds no .ll" in cli("slp", empty).err
 
 
-def fragile(path, warn):
+def fragile(path, flags, warn):
     if path == "killed":
         os.kill(os.getpid(), signal.SIGKILL)
     warn(path)
@@ -186,6 +187,6 @@ def fragile(path, warn):
 
 
 def test_a_bug_or_a_killed_worker_loses_one_file():
-    outcomes = list(survey(fragile, ["a", "killed", "bug", "four"]))
+    outcomes = list(survey(fragile, list(map(Input, ["a", "killed", "bug", "four"]))))
     assert [each.result for each in outcomes[::3]] == [1, 0.25] and outcomes[3].warnings == ("four",)
     assert "was killed" in str(outcomes[1].result) and "ZeroDivisionError" in str(outcomes[2].result)
