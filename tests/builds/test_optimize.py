@@ -14,7 +14,7 @@ X86 = ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]
 
 
 def body(text, name):
-    return re.sub(r",? ![\w.]+ !\d+|#\d+", "", re.search(rf"(?ms)^define [^\n]*@{name}\(.*?^}}", text)[0])
+    return re.sub(r",? ![\w.]+ !\d+|#\d+| *; preds.*", "", re.search(rf"(?ms)^define [^\n]*@{name}\(.*?^}}", text)[0])
 
 
 def test_each_function_keeps_the_faster_version(cli, kernels, runs_right, llvm_tool):

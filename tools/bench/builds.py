@@ -116,9 +116,9 @@ def projects(_: argparse.Namespace) -> None:
             ["make", jobs],
             ["make", jobs, "check"],
         ],
-        "libdeflate": [
+        "libjpeg-turbo": [
             [
-                *["cmake", "-B", "build", "-DLIBDEFLATE_BUILD_TESTS=ON", "-DCMAKE_BUILD_TYPE=Release"],
+                *["cmake", "-B", "build", "-DWITH_SIMD=0", "-DENABLE_SHARED=0", "-DWITH_TURBOJPEG=0", "-DFLOATTEST="],
                 *[f"-DCMAKE_C_COMPILER={clang}", f"-DCMAKE_C_FLAGS={' '.join(FLAGS)}"],
                 f"-DCMAKE_C_COMPILER_LAUNCHER={';'.join(LAUNCHER)}",
             ],
