@@ -31,8 +31,9 @@ _CHUNK = 11
 _PRODUCT_BITS = 23
 
 
-def select_idioms(graph: Graph, is_blackhole: bool) -> None:
-    _Selection(graph, is_blackhole).run()
+def select_idioms(graph: Graph, is_blackhole: bool, *, keeps_minus_zero: bool = True) -> None:
+    """SFPI's product adds +0, and so never gives -0."""
+    _Selection(graph, is_blackhole, keeps_minus_zero).run()
 
 
 def _small(number: int) -> bool:
@@ -50,7 +51,7 @@ def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
 
 
 class _Selection:
-    def __init__(self, graph: Graph, is_blackhole: bool) -> None:
+    def __init__(self, graph: Graph, is_blackhole: bool, keeps_minus_zero: bool) -> None:
         self.graph, self.make, self.is_blackhole = graph, graph.make, is_blackhole
         self.conditions = Conditions(graph, is_blackhole)
         self.nodes = graph.prune()
@@ -68,7 +69,7 @@ class _Selection:
             "fdiff": lambda _, a, b: self.make("fadd", a, self.make("xor", b, MIN)),
             "freeze": lambda _, a: a,
             "fadd": lambda _, a, b: self._multiply_add(graph.const(ONE), a, b),
-            "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN)),
+            "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN * keeps_minus_zero)),
             "fmuladd": self._fmuladd,
         }
 
@@ -174,6 +175,8 @@ class _Selection:
     def _cttz(self, node: Node, a: Node) -> Node:
         make = self.make
         if node.detail & EDGE_IS_POISON or a.low > 0 or a.high < 0:
+            if is_gap(a):
+                return make("sub", 31, make("ctlz", make("and", a, make("sub", *a.operands[::-1]))))
             if a.op == "abs" and a.operands[0].high <= 0:
                 return make("sub", 31, make("ctlz", make("and", a, a.operands[0])))
             return make("sub", 31, make("ctlz", make("xor", a, make("add", a, -1))))

@@ -123,7 +123,7 @@ def _allocate(code: Code, job: _Job) -> Code:
 PASSES: dict[str, Callable[[_Job], None]] = {
     "lower": _lower,
     "carry": lambda job: carry_negations(job.graph),
-    "idioms": lambda job: select_idioms(job.graph, job.is_blackhole),
+    "idioms": lambda job: select_idioms(job.graph, job.is_blackhole, keeps_minus_zero=not job.options.is_guest),
     "hoist": lambda job: place(job.graph, hoists_work=job.options.hoists_work),
     "search": _search,
     "emit": _emit,

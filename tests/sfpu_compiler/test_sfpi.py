@@ -1,0 +1,89 @@
+"""SFPI C++, read by clang with our header."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from costmodel.sfpu.mandelbrot import reference_counts
+
+EXAMPLES = Path(__file__).parents[2] / "examples/sfpu"
+X = np.linspace(-3.9, 4.1, 64, dtype=np.float32)
+BITS = X.view(np.int32)
+
+
+@pytest.fixture(autouse=True)
+def needs_clang(llvm_tool):
+    llvm_tool("clang")
+
+
+@pytest.fixture
+def header(tmp_path):
+    """The body is on line 5, in a loop over two rows."""
+
+    def write(body, parameters=""):
+        loop = f"for (int d = 0; d < 2; d++) {{\nvFloat x = dst_reg[0];\n{body}\ndst_reg[0] = x; dst_reg++; }}"
+        (path := tmp_path / "k.h").write_text(
+            f'#include "sfpi.h"\nusing namespace sfpi;\nvoid k({parameters}) {{ {loop} }}\n'
+        )
+        return path
+
+    return write
+
+
+def run(cli, path, numbers, *flags):
+    (registers := path.with_suffix(".json")).write_text(json.dumps({"Dst": numbers.view(np.uint32).tolist()}))
+    outcome = cli("sfpu", "run", path, "--registers", registers, "--check", "--format", "json", *flags)
+    assert outcome.status == 0, outcome.err
+    assert outcome.json["estimated"]
+    return np.array(outcome.json["dst"], np.uint32).view(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (
+            "v_if (x < -1.f) { x = -x; } v_elseif (x >= 1.f && x < 2.f) { x = 7.f; } v_else { x += 0.f; } v_endif;",
+            np.select([X < -1, (X >= 1) & (X < 2)], [-X, 7], X),
+        ),
+        ("x = setexp(setsgn(x, 0), exexp(x) + 128);", 2 * np.abs(X)),
+        ("x = as<vFloat>((as<vUInt>(x) >> 16) << 16);", (BITS & -65536).view(np.float32)),
+        ("vFloat y = 1.f; vec_min_max(x, y); x = x - y;", np.minimum(X, 1) - np.maximum(X, 1)),
+    ],
+)
+def test_values(cli, target, header, body, expected):
+    assert np.array_equal(run(cli, header(body), X, "-t", target.name), expected)
+
+
+def test_an_operation_of_the_chip_stays_one_instruction(cli, header):
+    outcome = cli("sfpu", "count", header("x = setexp(x, 127);"))
+    assert "Estimated" in outcome.out
+    lines = cli("sfpu", "count", header("x = setexp(x, 127);"), "--format", "json").json["lines"]
+    assert [each["instructions"] for each in lines if each["line"] == 5] == [2]
+
+
+def test_a_parameter_needs_its_value(cli, header):
+    path = header("x *= as<vFloat>(vUInt(scale));", "unsigned scale")
+    assert "-D scale=VALUE" in cli("sfpu", "count", path).err
+    assert np.array_equal(run(cli, path, X, "-D", "scale=fp32(0.5)"), X / 2)
+
+
+def test_clang_s_error_has_the_line(cli, header):
+    outcome = cli("sfpu", "count", path := header("x = no_such(x);"))
+    assert outcome.status == 2 and outcome.err.startswith(f"{path}:5: error: clang:")
+
+
+def test_mandelbrot_as_its_author_would_write_it(cli, target, tmp_path):
+    (path := tmp_path / "m.h").write_text((EXAMPLES / "mandelbrot-sfpi.h").read_text())
+    flags = ["-t", target.name, "-D", "ROWS=2"]
+    assert cli("sfpu", "count", path, *flags, "--format", "json").json["loops"][-1]["cycles"] <= 9
+    points = np.zeros((2, 1024), np.float32)
+    points[0, :64], points[1, :64] = np.linspace(-2, 0.6, 64), 0.4
+    assert np.array_equal(run(cli, path, points.ravel(), *flags)[:64], reference_counts(*points[:, :64], 64))
+
+
+def test_a_function_of_vectors_becomes_a_kernel(cli, tmp_path):
+    (path := tmp_path / "k.h").write_text("sfpi_inline sfpi::vFloat cube(sfpi::vFloat x) { return x * x * x; }\n")
+    report = cli("sfpu", "compile", path, "--kernel", "--format", "json").json
+    assert report["functions"] == ["cube_init", "calculate_cube"] and not report["hazards"]
