@@ -150,3 +150,8 @@ def test_a_loop_that_stops_too_soon_is_warned_of(cli, kernels, tmp_path, steps, 
     options = ["--registers", tmp_path / "in.json", "-D", f"STEPS={steps}", "--format", "json"]
     result = cli("sfpu", "run", kernels / "gcd.sfpu", *options)
     assert (result.json["registers"]["L1"][0] != 1) == warned == ("lanes still active" in result.err)
+
+
+def test_a_definition_may_name_an_enumerator_of_the_file():
+    text = "enum class Mode { Slow = 3, Fast };\ntemplate <Mode M> void k() { if (M == Mode::Fast) { TTI_SFPNOP; } }"
+    assert [len(parse_listing(text, "wormhole", {"M": f"Mode::{m}"}).body) for m in ("Slow", "Fast")] == [0, 1]

@@ -33,13 +33,55 @@ CLANG = "clang-22 -O2 -w -fno-vectorize -fno-slp-vectorize -S -emit-llvm -xc - -
 TARGETS = [load_target(name) for name in ("wormhole", "blackhole")]
 
 # Other spellings of the same two, each with the iterations of its source loop.
+NATURAL = """int f(int a, int b) { a = __builtin_abs(a); b = __builtin_abs(b); if (!a || !b) return a | b;
+    int k = __builtin_ctz(a | b); %s }"""
 OTHERS = {
+    "GCD, `do ... while (b)`": (
+        32,
+        NATURAL
+        % """a >>= __builtin_ctz(a);
+        do { b >>= __builtin_ctz(b); if (a > b) { int t = a; a = b; b = t; } b -= a; } while (b);
+        return a << k;""",
+    ),
+    "GCD, `while (a != b)` with min and max": (
+        32,
+        NATURAL
+        % """a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
+        while (a != b) { int low = a < b ? a : b, high = a < b ? b : a; a = low; b = high - low; b >>= __builtin_ctz(b); }
+        return a << k;""",
+    ),
+    "GCD, `while (a != b)` with two arms": (
+        32,
+        NATURAL
+        % """a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
+        while (a != b) { if (a > b) { a -= b; a >>= __builtin_ctz(a); } else { b -= a; b >>= __builtin_ctz(b); } }
+        return a << k;""",
+    ),
+    "GCD that counts zeros a trip ahead": (
+        32,
+        NATURAL
+        % """int zeros = __builtin_ctz(a); b >>= __builtin_ctz(b);
+        while (a) { a >>= zeros; int d = b - a; zeros = __builtin_ctz(d); b = a < b ? a : b; a = __builtin_abs(d); }
+        return b << k;""",
+    ),
     "GCD of 32-bit unsigned numbers": (
         32,
         """unsigned f(unsigned a, unsigned b) { if (!a || !b) return a | b;
         int k = __builtin_ctz(a | b); a >>= __builtin_ctz(a);
         do { b >>= __builtin_ctz(b); if (a > b) { unsigned t = a; a = b; b = t; } b -= a; } while (b);
         return a << k; }""",
+    ),
+    "Mandelbrot, `while (... <= 4 && n < 64)`": (
+        64,
+        """int f(float a, float b) { float x = 0, y = 0; int n = 0;
+        while (x * x + y * y <= 4 && n < 64) { float t = x * x - y * y + a; y = 2 * x * y + b; x = t; n++; }
+        return n; }""",
+    ),
+    "Mandelbrot that keeps its squares": (
+        64,
+        """int f(float a, float b) { float x = 0, y = 0, xx = 0, yy = 0; int n = 0;
+        while (xx + yy <= 4 && n < 64) { y = (x + x) * y + b; x = xx - yy + a; xx = x * x; yy = y * y; n++; }
+        return n; }""",
     ),
     "Mandelbrot, no fused multiply-add": (
         64,

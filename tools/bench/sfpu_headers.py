@@ -1,12 +1,13 @@
 """The kernels in Tenstorrent's `ttnn` wheel that are written with macros: how many we count, and how well.
 
-    python -m tools.bench.sfpu_headers [coverage] [rates] [--verbose]
+    python -m tools.bench.sfpu_headers [coverage] [rates] [issue] [--verbose]
 
 coverage  Every `void` function of the headers that use TTI_SFP macros, less those that reach SFPI C++. A parameter gets
           8 if it counts iterations, an enumerator that the header compares it with, or else 0. A function that replays
           or uses SFPLOADMACRO is run after its init function.
 rates     Each path whose comment states its cycles a row: our figure and hazards, and its values against the same
           header's DISABLE_SFPLOADMACRO path and against NumPy.
+issue     The EMA kernel, whose header records its cycles on a Wormhole chip with and without replay.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED
 from costmodel.sfpu.program import executions
 from costmodel.sfpu.run import run
 from costmodel.tables.loading import load_target
-from costmodel.workflows.listings import read_program
+from costmodel.workflows.listings import parse_program, read_program
 from tools.referees import ttnn
 
 RATE = re.compile(r"(\d+) cycles? per input row")
@@ -200,9 +201,22 @@ def rates(chip):
     print(f"{sum(row[2] == row[3] and not row[4] for row in rows)} of {len(rows)} get their figure with no hazard\n")
 
 
+def issue(chip):
+    path, rows = ttnn.header(chip.name, "ema"), []
+    text = path.read_text()
+    inline = re.sub(r"lltt::replay\(.*", "_compute_ema_math_body_();", re.sub(r"lltt::record<.*", "", text))
+    recorded = re.search(r"from ([\d.]+) to ([\d.]+) cycles/tile", text).groups()
+    for name, source, measured in zip(("inline", "replayed"), (inline, text), recorded, strict=True):
+        counted = count(parse_program(source, chip, {}, ["_calculate_ema_tile_"], str(path)), chip)
+        fits = "no" if counted.outgrown_cache else "yes"
+        rows.append([name, counted.cycles, counted.issue_cycles, counted.pushes, counted.code_size, fits, measured])
+    headings = ["EMA, a tile", "cycles", "with the front end", "pushes", "code", "fits the cache", "on a chip"]
+    print(tabulate(rows, headings, "pipe"), end="\n\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["coverage", "rates"])
+    parser.add_argument("parts", nargs="*", default=["coverage", "rates", "issue"])
     parser.add_argument("--verbose", action="store_true", help="print each refusal, first hazard and first warning")
     options = parser.parse_args()
     for chip in (Chip(load_target(name)) for name in ttnn.CHIPS):
@@ -210,6 +224,8 @@ def main():
             coverage(chip, options.verbose)
         if "rates" in options.parts:
             rates(chip)
+        if "issue" in options.parts and chip.name == "wormhole":
+            issue(chip)
 
 
 if __name__ == "__main__":

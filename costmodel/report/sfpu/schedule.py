@@ -27,7 +27,7 @@ def _cells(slot: Slot) -> dict[str, str]:
     cells = {unit: " / ".join(_work(work) for work in slot.work if work.unit == unit) for unit in UNITS}
     if slot.issued and all(work.is_scheduled for work in slot.work):
         name = slot.issued.name.lower()
-        cells["other"] = f"template {slot.issued.vd % 4} = {name}" if slot.issued.role == "template" else name
+        cells["other"] = f"template {slot.issued.vd % 4}" if slot.issued.role == "template" else name
     return {unit: text for unit, text in cells.items() if text}
 
 

@@ -208,7 +208,7 @@ class Core(Interpreter):
 
     def _default(self, parameter: Parameter, parameters: Sequence[Parameter], call: Call | None) -> Value | InputError:
         if parameter.name in self.given and (call is None or not parameter.default):
-            return self.given[parameter.name]
+            return self.given_value(parameter.name)
         if parameter.default:
             return self._value_or_error(parse_expression(parameter.default, self.line), UnknownName)
         others = [p.name for p in parameters if p is not parameter and not p.default and p.name not in self.given]

@@ -219,7 +219,7 @@ class Interpreter(Evaluator):
         elif not type_:
             raise InputError(f"{excerpt(name)} is not declared; write `int {name[:80]} = ...` or use .set")
         elif name in self.given and {"const", "constexpr", ".set"}.intersection(type_):
-            self._declare(name, self.given[name], type_)
+            self._declare(name, self.given_value(name), type_)
         elif "constexpr" in type_:  # It issues nothing, so it need not be understood until it is used.
             self._declare(name, self._value_or_error(expression, InputError), type_)
         else:

@@ -9,7 +9,7 @@ from costmodel import files
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.isa import OPERATIONS
 from costmodel.sfpu.listing.names import MACRO, STOCHASTIC_ROUNDING_MACRO
-from costmodel.sfpu.listing.sdk import REPLACED_HEADERS
+from costmodel.sfpu.listing.sdk import UNREAD_HEADERS
 from costmodel.sfpu.listing.tokens import ASSEMBLY, END_ASSEMBLY, INCLUDE, Line, Token, nest, scan, split
 
 LISTING_BYTES = 8 * 2**20
@@ -97,7 +97,7 @@ class Preprocessor:
             name = re.search(r'"(.+?)"|<(.+?)>', text)
             folders = [self._folder] if name and name[1] and self._folder is not None else []
             paths = [os.path.join(folder, name[1] or name[2]) for folder in (*folders, *self._search)] if name else []
-            is_ours = name and (name[1] or name[2]) in (*REPLACED_HEADERS, "sfpi.h")
+            is_ours = name and (name[1] or name[2]) in UNREAD_HEADERS
             if not is_ours and (path := next(filter(os.path.isfile, paths), None)):
                 self.include(path)
             yield Token(INCLUDE, line)

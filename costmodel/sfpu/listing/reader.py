@@ -12,13 +12,13 @@ from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.listing.assembly import is_compiler_output
 from costmodel.sfpu.listing.calls import Core, overload
 from costmodel.sfpu.listing.expressions import Function, Name, parse_expression
-from costmodel.sfpu.listing.names import unqualified
+from costmodel.sfpu.listing.names import integer_type, unqualified
 from costmodel.sfpu.listing.preprocessor import LISTING_BYTES, Preprocessor
 from costmodel.sfpu.listing.riscv import RiscV
 from costmodel.sfpu.listing.sdk import sdk_folders
 from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED, SFPI_WORD, Assign, Block, parse_block
 from costmodel.sfpu.listing.tokens import Token, nest, scan
-from costmodel.sfpu.listing.values import Closure, Scope, Value, Variable
+from costmodel.sfpu.listing.values import Closure, Enumerator, Scope, Value, Variable
 from costmodel.sfpu.program import Driver, Instruction, Note, Program, executions, instruction_count
 from costmodel.sfpu.roles import with_roles
 
@@ -135,6 +135,9 @@ def _parse(core: Core, text: str, path: str, includes: Sequence[str], search: Se
 
 def _define(core: Core, definitions: Definitions) -> None:
     for name, value in {f"ARCH_{core.architecture.upper()}": 1, "TRISC_MATH": 1, **definitions}.items():
+        if value == "float" or integer_type((str(value),)):  # For a template's type parameter.
+            core.given[unqualified(name)] = Enumerator(str(value))
+            continue
         try:
             tokens = nest(token for line in scan(f"({value}\n)") for token in line.tokens)
             core.given[unqualified(name)] = core.comparable(parse_expression(tokens, 0))

@@ -7,7 +7,7 @@ from costmodel.sfpu.listing.expressions import Function
 from costmodel.sfpu.listing.statements import parse_block
 from costmodel.sfpu.listing.tokens import Token, nest, scan
 
-# The SDK's headers for the driving core. We have what kernels use of them, so they are never read.
+# The SDK's headers for the driving core. We have what kernels use of them, so clang never reads them.
 REPLACED_HEADERS = """ckernel.h ckernel_ops.h ckernel_addrmod.h ckernel_instr_params.h ckernel_include.h
     ckernel_template.h cmath_common.h lltt.h llk_assert.h tensix.h sanitizer/api.h sfpi_fp16.h llk_math_common.h
     llk_math_common_api.h llk_math_eltwise_sfpu_common.h cfg_defines.h ckernel_globals.h""".split()
@@ -16,6 +16,9 @@ REPLACED_HEADERS += [
     for kind in ("eltwise_unary", "eltwise_binary", "eltwise_ternary", "welfords")
     for part in ("", "_init", "_params")
 ]
+
+# Our own reader passes over what it cannot follow, so it can take helpers from ckernel.h.
+UNREAD_HEADERS = {*REPLACED_HEADERS, "sfpi.h"} - {"ckernel.h"}
 
 COUNTER_FUNCTIONS = """
 void reset_counters(unsigned which) { TTI_SETRWC(0, 0, 0, 0, 0, which); }

@@ -145,13 +145,18 @@ class Evaluator(ABC):
     def holds(self, condition: Expression) -> bool:
         return bool(_concrete(self.number(condition)))
 
+    def given_value(self, name: str) -> Value:
+        """`-D` is read before the file, which may go on to define the enumerator that it names."""
+        value = self.given[name]
+        return self._look_up(value.name) if isinstance(value, Enumerator) and value.name in self.scope else value
+
     def _look_up(self, name: str) -> Value:
         if variable := self.scope.get(name):
             if isinstance(variable.value, InputError):
                 raise variable.value
             return variable.value
         if name in self.given:
-            return self.given[name]
+            return self.given_value(name)
         if name in CONSTANTS:
             return CONSTANTS[name]
         if name in ("TT_OP_NOP", "TT_OP_SFPNOP"):
