@@ -47,7 +47,7 @@ OTHERS = {
         32,
         NATURAL
         % """a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
-        while (a != b) { int low = a < b ? a : b, high = a < b ? b : a; a = low; b = high - low; b >>= __builtin_ctz(b); }
+        while (a != b) { int lo = a < b ? a : b, hi = a < b ? b : a; a = lo; b = hi - lo; b >>= __builtin_ctz(b); }
         return a << k;""",
     ),
     "GCD, `while (a != b)` with two arms": (

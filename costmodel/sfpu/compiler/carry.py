@@ -8,7 +8,7 @@ better hold `-a`: one SFPABS then gives both.
 from __future__ import annotations
 
 from costmodel.sfpu.compiler.algebra import MAX, Node
-from costmodel.sfpu.compiler.graph import Graph, postorder
+from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.ranges import is_gap
 
 
@@ -27,17 +27,4 @@ def carry_negations(graph: Graph) -> None:
                 negated.low, negated.high = -MAX, 0
                 replaced[phi] = graph.make("abs", negated)
     if replaced:
-        _substitute(graph, replaced)
-
-
-def _substitute(graph: Graph, replaced: dict[Node, Node]) -> None:
-    roots = [n for b in graph.blocks for n in (*b.roots(), *(value for edge in b.edges for value in edge.values))]
-    for node in postorder(roots, lambda each: each.operands):
-        if node not in replaced:
-            graph.origin = node.name
-            replaced[node] = graph.like(node, tuple(replaced[each] for each in node.operands))
-    for block in graph.blocks:
-        block.effects = [replaced[node] for node in block.effects]
-        block.condition = block.condition and replaced[block.condition]
-        for edge in block.edges:
-            edge.values = [replaced[node] for node in edge.values]
+        graph.substitute(replaced)

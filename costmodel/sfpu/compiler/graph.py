@@ -36,6 +36,8 @@ class Loop:
     trips: int
     parent: Loop | None
     name: str
+    ends_empty: bool = False
+    """Every lane is meant to have left it by its last trip. One that has not gets a wrong result in any case."""
 
     @property
     def depth(self) -> int:
@@ -141,6 +143,22 @@ class Graph:
         block = self.homes[node]
         position = block.phis.index(node)
         return [edge.values[position] for edge in block.incoming]
+
+    def needed(self) -> list[Node]:
+        """What the blocks and their edges use."""
+        return [n for b in self.blocks for n in (*b.roots(), *(value for edge in b.edges for value in edge.values))]
+
+    def substitute(self, replaced: dict[Node, Node], rule: Callable[[Node], Node] = lambda node: node) -> None:
+        """Put nodes in place of others everywhere. `rule` may change each of the rest, once it has its new operands."""
+        for node in postorder(self.needed(), lambda each: each.operands):
+            if node not in replaced:
+                self.origin = node.name
+                replaced[node] = rule(self.like(node, tuple(replaced[each] for each in node.operands)))
+        for block in self.blocks:
+            block.effects = [replaced[node] for node in block.effects]
+            block.condition = block.condition and replaced[block.condition]
+            for edge in block.edges:
+                edge.values = [replaced[node] for node in edge.values]
 
     def prune(self) -> list[Node]:
         """Drop the phis that nothing needs. Gives the nodes that remain, each after its operands."""

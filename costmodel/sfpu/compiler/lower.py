@@ -291,7 +291,8 @@ class _Lowering:
     def _repeat(self, cycle: Cycle, run: Run) -> None:
         header, carried = cycle.header, list(phis(cycle.header))
         self._depart(self._join(self.arrivals.pop(header), header.name), header, self.values)
-        loop = self.loop = Loop(run.times, self.loop, header.name + f", {COUNTED}" * run.is_counted)
+        name = header.name + f", {COUNTED}" * run.is_counted
+        loop = self.loop = Loop(run.times, self.loop, name, ends_empty=run.leaves_at_latch and not run.is_counted)
         first = self._join(self.arrivals.pop(header), header.name, carried)
         self._depart(first, header, self.values)
         for phase in run.phases:

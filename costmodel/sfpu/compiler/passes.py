@@ -22,6 +22,7 @@ from costmodel.sfpu.compiler.idioms import select_idioms
 from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.lower import lower
 from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
+from costmodel.sfpu.compiler.pairs import sort_pairs
 from costmodel.sfpu.compiler.place import place
 from costmodel.sfpu.compiler.printing import format_code, format_graph
 from costmodel.sfpu.compiler.rows import RowLoop
@@ -122,6 +123,7 @@ def _allocate(code: Code, job: _Job) -> Code:
 
 PASSES: dict[str, Callable[[_Job], None]] = {
     "lower": _lower,
+    "pairs": lambda job: sort_pairs(job.graph),
     "carry": lambda job: carry_negations(job.graph),
     "idioms": lambda job: select_idioms(job.graph, job.is_blackhole, keeps_minus_zero=not job.options.is_guest),
     "hoist": lambda job: place(job.graph, hoists_work=job.options.hoists_work),

@@ -32,6 +32,8 @@ sfpi_inline void replay(unsigned start, unsigned length) { TT_REPLAY(start, leng
 
 namespace ckernel {
 
+using lltt::Exec, lltt::NoExec;
+
 struct addr_mod_t {
     struct Source { unsigned incr = 0, clr = 0, cr = 0; } srca, srcb;
     struct { int incr = 0; unsigned clr = 0, cr = 0, c_to_cr = 0; } dest;
