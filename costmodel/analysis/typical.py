@@ -131,7 +131,7 @@ class _Run:
         self.guessed: set[Cycle] = set()
 
     def walk(self, cycle: Cycle | None, leaving: Edge | None = None) -> tuple[Counts, dict[Edge, float]]:
-        """One pass through the function, or one trip that takes no exit but `leaving`: what runs, and the edges taken."""
+        """One pass through the function, or one trip with no exit but `leaving`: what runs, and the edges taken."""
         blocks = cycle.blocks if cycle else self.nest.order
         counts: Counts = {}
         edges: dict[Edge, float] = defaultdict(float)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.values import Block, Function
@@ -16,6 +17,9 @@ from costmodel.vectorize.loop.plans import ACCUMULATORS, LLVM, SCALAR
 from costmodel.vectorize.loop.search import PLAN_NAME
 from costmodel.vectorize.loop.site import Cause
 from costmodel.workflows.inputs import Unit
+
+if TYPE_CHECKING:
+    from costmodel.workflows.suggestions import Suggestion
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class LoopReview:
     """The trips of the loops that are vectorized already."""
     measured: dict[LoopDecision, dict[str, float | None]] = field(default_factory=dict)
     """The cycles of each plan's compiled code; None if it does not compile."""
+    suggestions: dict[LoopDecision, Suggestion] = field(default_factory=dict)
 
 
 def review_loops(
@@ -77,6 +82,10 @@ def review_loops(
         from costmodel.workflows.loop_measurement import measure_plans
 
         review.measured = {each: measure_plans(each, is_forced=bool(settings.force)) for each in plans.loops}
+    if settings.suggest:
+        from costmodel.workflows.suggestions import suggest
+
+        review.suggestions = {each: suggest(each) for each in plans.loops if each.chosen.plan}
     return review
 
 

@@ -37,22 +37,25 @@ intrinsics:
   "<4 x i32> (<4 x float>)": [x86.sse2.cvtps2dq, x86.sse2.cvttps2dq]
   "void ()": [trap, debugtrap, x86.sse2.pause, x86.sse2.mfence, x86.sse2.lfence, x86.sse.sfence]
 partial-sums:
-  - {of: uabd, type: v16i8, group: 8, call: "x86.sse2.psad.bw(a, b)", needs: sse2, c: "immintrin.h _mm_sad_epu8(a, b)"}
-  - {of: uabd, type: v32i8, group: 8, call: "x86.avx2.psad.bw(a, b)", needs: avx2, c: "immintrin.h _mm256_sad_epu8(a, b)"}
+  - {of: uabd, type: v16i8, group: 8, call: "x86.sse2.psad.bw(a, b)", needs: sse2,
+     c: "immintrin.h _mm_sad_epu8((__m128i)a, (__m128i)b)"}
+  - {of: uabd, type: v32i8, group: 8, call: "x86.avx2.psad.bw(a, b)", needs: avx2,
+     c: "immintrin.h _mm256_sad_epu8((__m256i)a, (__m256i)b)"}
   - {of: uabd, type: v64i8, group: 8, call: "x86.avx512.psad.bw.512(a, b)", needs: avx512bw,
-     c: "immintrin.h _mm512_sad_epu8(a, b)"}
-  - {of: smul, type: v8i16, group: 2, call: "x86.sse2.pmadd.wd(a, b)", needs: sse2, c: "immintrin.h _mm_madd_epi16(a, b)"}
+     c: "immintrin.h _mm512_sad_epu8((__m512i)a, (__m512i)b)"}
+  - {of: smul, type: v8i16, group: 2, call: "x86.sse2.pmadd.wd(a, b)", needs: sse2,
+     c: "immintrin.h _mm_madd_epi16((__m128i)a, (__m128i)b)"}
   - {of: smul, type: v16i16, group: 2, call: "x86.avx2.pmadd.wd(a, b)", needs: avx2,
-     c: "immintrin.h _mm256_madd_epi16(a, b)"}
+     c: "immintrin.h _mm256_madd_epi16((__m256i)a, (__m256i)b)"}
   - {of: smul, type: v32i16, group: 2, call: "x86.avx512.pmaddw.d.512(a, b)", needs: avx512bw,
-     c: "immintrin.h _mm512_madd_epi16(a, b)"}
+     c: "immintrin.h _mm512_madd_epi16((__m512i)a, (__m512i)b)"}
   - {of: usmul, type: v16i8, group: 2, call: "x86.ssse3.pmadd.ub.sw.128(a, b)", saturates: true, needs: ssse3,
-     c: "immintrin.h _mm_maddubs_epi16(a, b)"}
+     c: "immintrin.h _mm_maddubs_epi16((__m128i)a, (__m128i)b)"}
   - {of: usmul, type: v32i8, group: 2, call: "x86.avx2.pmadd.ub.sw(a, b)", saturates: true, needs: avx2,
-     c: "immintrin.h _mm256_maddubs_epi16(a, b)"}
+     c: "immintrin.h _mm256_maddubs_epi16((__m256i)a, (__m256i)b)"}
   - {of: usmul, type: v64i8, group: 2, call: "x86.avx512.pmaddubs.w.512(a, b)", saturates: true, needs: avx512bw,
-     c: "immintrin.h _mm512_maddubs_epi16(a, b)"}
+     c: "immintrin.h _mm512_maddubs_epi16((__m512i)a, (__m512i)b)"}
   - {of: usmul, type: v32i8, group: 4, call: "x86.avx512.vpdpbusd.256(sum, a, b)", needs: [avxvnni, avx512vnni],
-     c: "immintrin.h _mm256_dpbusd_epi32(sum, a, b)"}
+     c: "immintrin.h _mm256_dpbusd_epi32((__m256i)sum, (__m256i)a, (__m256i)b)"}
   - {of: usmul, type: v64i8, group: 4, call: "x86.avx512.vpdpbusd.512(sum, a, b)", needs: avx512vnni,
-     c: "immintrin.h _mm512_dpbusd_epi32(sum, a, b)"}
+     c: "immintrin.h _mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b)"}

@@ -60,9 +60,8 @@ def _details(work: Planned, pairs: Pairs) -> None:
             for d in found
         ]
         real = "/".join(f"{each:.0f}" for pair in own for each in pair)
-        print(
-            f"{number} {own[1][0] / own[1][1]:.2f} {real} {' '.join(priced or reasons)} | {kernel.element} {kernel.body}"
-        )
+        gain = own[1][0] / own[1][1]
+        print(f"{number} {gain:.2f} {real} {' '.join(priced or reasons)} | {kernel.element} {kernel.body}")
 
 
 def main() -> int:

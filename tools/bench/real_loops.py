@@ -1,6 +1,6 @@
 """The share of real libraries' reduction loops that get a plan, and the commonest reasons for the rest.
 
-A loop is counted by a test of this file's own, which shares nothing with the planner. It carries a reduction if a phi of
+Loops are counted by a test of this file's own, not by the planner's. One carries a reduction if a phi of
 its header that is no counter goes round only through sums, products, logic, minima, maxima and selects, and nothing
 else in the loop reads its running value, but for the compare of a minimum or maximum.
 

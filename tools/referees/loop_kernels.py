@@ -35,7 +35,8 @@ class LoopKernel(NamedTuple):
 
     def source(self, name: str) -> str:
         other = f"{'' if self.stores else 'const '}{self.other or self.element}"
-        return f"{self.result} {name}(const {self.element} *a, {other} *b, {self.element} k, size_t n) {{\n  {self.body}\n}}\n"
+        parameters = f"const {self.element} *a, {other} *b, {self.element} k, size_t n"
+        return f"{self.result} {name}({parameters}) {{\n  {self.body}\n}}\n"
 
 
 def module_source(kernels: Iterable[LoopKernel], prefix: str = "kernel") -> str:

@@ -72,10 +72,11 @@ class _Writer:
         rng, value, order = self.rng, self.value(self.rng.randrange(3)), self.rng.choice(["<", "<=", ">", ">="])
         ty = element if self.is_float else rng.choice(_WIDE)
         start = rng.choice(["0", "k", "1", "-1", "100"])
+        taken = rng.choice(["i", "i", f"{self.datum()} > 2"])
         shapes = [
             f"{{ {ty} x = {value}; if (x {order} {name}) {name} = x; }}",
             f"{{ {ty} x = {value}; {name} = {name} {order} x ? {name} : x; }}",
-            f"{{ {ty} x = {value}; if (x {order} {name}) {{ {name} = x; {name}_at = {rng.choice(['i', 'i', self.datum() + ' > 2'])}; }} }}",
+            f"{{ {ty} x = {value}; if (x {order} {name}) {{ {name} = x; {name}_at = {taken}; }} }}",
             f"if {self.test(1)} {name}_at = i;",
             f"if {self.test(1)} {name} = {rng.choice([value, '7'])};",
             f"{name}_at += {self.test(1)};",

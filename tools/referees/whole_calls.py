@@ -117,13 +117,12 @@ def _table(kernels: Sequence[LoopKernel], lengths: Sequence[Sequence[int]]) -> s
         ]
         facts += [-1 if kernel.quiet_k is None else kernel.quiet_k, REASSOCIATE not in kernel.body]
         listed = ", ".join(map(str, (*own, 0)))
-        rows.append(
-            f"{{{{call_r{number}, call_kernel{number}}}, {', '.join(str(int(each)) for each in facts)}, (const unsigned[]){{{listed}}}}},"
-        )
+        row = ", ".join(str(int(each)) for each in facts)
+        rows.append(f"{{{{call_r{number}, call_kernel{number}}}, {row}, (const unsigned[]){{{listed}}}}},")
     return "\n".join([*lines, "static const struct kernel kernels[] = {", *rows, "};"])
 
 
-def _link(folder: Path, work: Planned, mode: str, lengths: Sequence[Sequence[int]], text: str | None = None) -> Path:
+def _link(folder: Path, work: Planned, mode: str, lengths: Sequence[Sequence[int]], code: bytes | None = None) -> Path:
     """The kernels' code lies in one stretch, after the driver's."""
     target, program = work.target, folder / "program"
     (folder / "kernels.h").write_text(_table(work.kernels, lengths))
@@ -142,8 +141,11 @@ def _link(folder: Path, work: Planned, mode: str, lengths: Sequence[Sequence[int
         folder / "r.o",
         stdin=reference,
     )
-    text = re.sub(r"(?m)^(define .*#\d+) ", r"\1 align 64 ", work.text) if text is None else text
-    clang(target, "-O3", "-c", "-x", "ir" if "\ndefine " in text else "c", "-", "-o", folder / "f.o", stdin=text)
+    if code is None:
+        aligned = re.sub(r"(?m)^(define .*#\d+) ", r"\1 align 64 ", work.text)
+        clang(target, "-O3", "-c", "-x", "ir", "-", "-o", folder / "f.o", stdin=aligned)
+    else:
+        (folder / "f.o").write_bytes(code)
     linker = shutil.which("ld.lld-22") or "ld.lld"
     _run(linker, "-static", "-o", program, *(folder / name for name in ("driver.o", "r.o", "f.o")))
     return program
@@ -171,14 +173,14 @@ def _around_flushes(work: Planned, number: int) -> list[int]:
     return sorted(each for each in lengths if 0 < each <= _LONGEST)
 
 
-def wrong_results(work: Planned, *, wider: bool = False, text: str | None = None) -> dict[int, str]:
+def wrong_results(work: Planned, *, wider: bool = False, code: bytes | None = None) -> dict[int, str]:
     """By a kernel's number, how it differs from the scalar loop. With `wider`, scalable vectors are longer.
 
-    `text` is IR or C to use in place of the plans.
+    `code` is an object file to use in place of the plans.
     """
     with tempfile.TemporaryDirectory() as folder:
         program = _link(
-            Path(folder), work, "CHECK", [_around_flushes(work, at) for at in range(len(work.kernels))], text
+            Path(folder), work, "CHECK", [_around_flushes(work, at) for at in range(len(work.kernels))], code
         )
         command = [*([] if is_host(work.target) else _emulator(work.target, wider=wider)), str(program)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=900, cwd=folder)

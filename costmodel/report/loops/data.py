@@ -37,6 +37,16 @@ def _promised(review: LoopReview, loop: LoopDecision | LeftAlone) -> dict[str, o
     return {"with_whole_arrays": {"choice": hope.choice, "cycles": cycles, "speedup": _rounded(hope.speedup)}}
 
 
+def _suggestion(review: LoopReview, loop: LoopDecision) -> dict[str, object]:
+    if (found := review.suggestions.get(loop)) is None:
+        return {"suggestion": None} if review.settings.suggest else {}
+    if found.function is None:
+        return {"suggestion": {"c": None, "reason": found.obstacle}}
+    name, text, is_whole = found.function
+    figures = {"cycles": _rounded(found.cycles), "original": _rounded(found.original)}
+    return {"suggestion": {"c": text, "name": name, "replaces": "function" if is_whole else "loop", **figures}}
+
+
 def _left_alone(review: LoopReview, loop: LeftAlone) -> dict[str, object]:
     data = _place(loop) | {"reason": left_alone_reason(review, loop), "cause": str(loop.cause)}
     if trip := review.vectorized.get(loop.header):
@@ -60,6 +70,7 @@ def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> dict[str, ob
         "pragma": pragma,
         "plans": {name: _plan(loop, plan, measured.get(name), explain) for name, plan in loop.plans.items()},
         **_promised(review, loop),
+        **_suggestion(review, loop),
     }
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from costmodel.ir.demangling import demangled
 from costmodel.ir.locations import written_line
@@ -19,6 +20,9 @@ from costmodel.vectorize.loop.pricing import PricedPlan
 from costmodel.vectorize.loop.site import Cause
 from costmodel.workflows.baseline import Finding
 from costmodel.workflows.loops import LoopReview
+
+if TYPE_CHECKING:
+    from costmodel.workflows.suggestions import Suggestion
 
 GAINS = Ranking("The largest gains", ("times as fast", "plan", "reduction", "function", "place"), "loops", False)
 
@@ -42,9 +46,10 @@ def subject(loop: LoopDecision) -> str:
 
 def loop_report(reviews: Sequence[LoopReview], *, explain: bool = False, emitted: str | None = None) -> Report:
     blocks: list[Block] = []
-    if reviews[1:] and not explain:
+    is_brief = bool(reviews[1:]) and not (explain or reviews[0].settings.suggest)
+    if is_brief:
         blocks += _across_targets(reviews)
-    for review in reviews if explain or not reviews[1:] else ():
+    for review in () if is_brief else reviews:
         blocks += [Heading(f"On {review.target.name}", 0)] * bool(reviews[1:])
         for loop in review.plans.loops:
             blocks += _loop(review, loop, explain)
@@ -110,6 +115,8 @@ def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
         )
     if gain := promised_gain(review, loop):
         blocks.append(Text(f"It loads on some trips only; {gain}.", "note"))
+    if suggestion := review.suggestions.get(loop):
+        blocks += _suggestion(loop, suggestion)
     if loop.pragma:
         gain_of_pragma = loop.plans[LLVM].cycles(trips) / loop.pragma.plan.cycles(trips)
         blocks += [
@@ -117,6 +124,16 @@ def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
             Code(str(loop.pragma.request), "c"),
         ]
     return blocks + (_explanation(loop) if explain else [])
+
+
+def _suggestion(loop: LoopDecision, suggestion: Suggestion) -> list[Block]:
+    if suggestion.function is None:
+        other = "" if loop.pragma else " No pragma gains either; `costmodel cc` can put the plan into a build."
+        return [Text(f"This plan cannot be given as C: {suggestion.obstacle}.{other}", "note")]
+    figures = (
+        f"{_cycles(suggestion.cycles)} cycles for {loop.trip_count:,} trips, against {_cycles(suggestion.original)}"
+    )
+    return [Text(f"As C, compiled by clang -O3, it takes {figures}:"), Code(suggestion.function.text, "c")]
 
 
 def _explanation(loop: LoopDecision) -> list[Block]:

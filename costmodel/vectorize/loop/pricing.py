@@ -107,7 +107,7 @@ class Pricer:
 
         def runs(trips: int) -> Runs | None:
             run = timed.run({function.arguments[0]: trips})
-            return run and (run.runs, 0.0)
+            return (run.runs, 0.0) if run else None
 
         trips = self.site.constant_trips or _MANY
         counts = (runs(trips) or ({}, 0.0))[0]

@@ -208,6 +208,13 @@ class Search:
             named.setdefault(plan.name, plan)
         return list(named.values())
 
+    def fixed_widths(self) -> list[Width]:
+        """Those without scalable vectors, the most promising first."""
+        bits = self._site.element_bits
+        shapes = (each for each in self._abilities.shapes(min(bits), max(bits)) if not each.scalable)
+        samples = (each for shape in shapes if shape.lanes <= self._longest for each in self._ranked(shape))
+        return [each.width for each in sorted(samples, key=self._promise)]
+
     def choices(self) -> tuple[dict[VectorType, list[list[Accumulator]]], dict[VectorType, list[Tail]]]:
         """For each width, the accumulators that each part can have, and the tails."""
         bits = self._site.element_bits

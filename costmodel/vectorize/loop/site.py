@@ -11,7 +11,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Stride
 from costmodel.ir.constants import number_of
 from costmodel.ir.locations import SourceLocation, source_location
-from costmodel.ir.values import Function, Instruction, Value
+from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.vectorize.loop.graph import TRUE, Graph, op_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
 
@@ -151,10 +151,22 @@ class Site:
     is_repeatable: bool = True
     """Whether a trip's stores may be made twice."""
     has_guarded_loads: bool = False
+    is_plain: bool = True
+    """Whether its graph describes every trip, whatever its run-time checks say."""
+    nodes: dict[Value, Value] = field(default_factory=dict)
+    """Of each of the source's instructions."""
+    exits: list[tuple[Block, Block, Value]] = field(default_factory=list)
+    """Each edge out of the loop with the test that takes it, in the order of a trip."""
 
     @property
     def function(self) -> Function:
         return self.cycle.header.function
+
+    @property
+    def variables(self) -> list[Value]:
+        """Those of its reductions and selections."""
+        chosen = (variable for each in self.selections for variable in each.values)
+        return list(dict.fromkeys([*(each.variable for each in self.reductions), *chosen]))
 
     @property
     def work(self) -> list[Value]:

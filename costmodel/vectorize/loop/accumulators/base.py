@@ -23,6 +23,10 @@ class Accumulator(ABC):
     """Whether it is at home under an explicit vector length."""
     lane_bits = 0
     """Of its state, if that is a vector."""
+    names: tuple[str, ...] = ("sums",)
+    """Of the values of its state, for C. The last stands for any others."""
+    is_signed = False
+    """Whether the last of them is compared as signed."""
     method = ""
     """For a report, as the subject of "... take 32 a step": `8-bit counters`."""
 

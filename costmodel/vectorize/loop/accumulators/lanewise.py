@@ -32,7 +32,8 @@ class Integers(Accumulator):
         if bits < reduction.variable.type.bits:
             self.kind = "narrow"
             self._op = "u" + self._op[1:] if self._op in MIN_MAX and not self._signed else self._op
-        self.method = f"{bits}-bit lanes"
+        self.method, self.is_signed = f"{bits}-bit lanes", self._op[0] == "s"
+        self.names = ({"min": "minima", "max": "maxima", "ul": "products"}.get(self._op[1:], "bits"),)
 
     def is_sound(self, site: Site) -> bool:
         """With no term at all, the result is the lanes' identity, extended. That must leave the start as it is."""
@@ -144,6 +145,9 @@ class Ordered(Accumulator):
 class Conditions(Accumulator):
     """Any, all or the parity of conditions: in masks, or, with `bits`, in lanes as wide as the compares."""
 
+    names: tuple[str, ...] = ("flags",)
+    is_signed = True
+
     def __init__(self, owner: Reduction | Selection, op: str, terms: list[Term], bits: int = 1) -> None:
         self._owner, self._op, self._terms, self.lane_bits = owner, op, terms, bits
         self.kind, self.method = ("packed", "masks") if bits == 1 else ("narrow", f"{bits}-bit flags")
@@ -189,6 +193,7 @@ class Extreme(Conditions):
         self._inner = Integers(site, Reduction(value, self._order[0] + end, [Term(value)]), site.narrower.width(value))
         super().__init__(owner, op, [], self._inner.lane_bits)
         self.method = f"{self.lane_bits}-bit {end}ima"
+        self.names, self.is_signed = self._inner.names, self._inner.is_signed
 
     def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
         return self._inner.start(lanes, variables, index)

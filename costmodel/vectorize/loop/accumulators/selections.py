@@ -27,6 +27,7 @@ class _Selecting(Accumulator):
         self._is_float = bool(selection.key and isinstance(selection.key.type, FloatType))
         end = "min" if order[1:2] == "l" else "max"
         self._op = end + "num" if self._is_float else order[:1] + end
+        self.names, self.is_signed = ("best",), order[:1] == "s"
 
     def _contest(self, step: Step, best: Value) -> tuple[Value, Value]:
         """The lanes whose key wins, and their best keys afterwards."""
@@ -81,7 +82,7 @@ class Places(_Selecting):
     def __init__(self, site: Site, selection: Selection, shape: VectorType) -> None:
         super().__init__(selection)
         data = selection.key.type.bits if selection.key else site.narrower.data_bits(selection.guard)
-        self.lane_bits = max(16, data)
+        self.lane_bits, self.names = max(16, data), ("origin", "here", "places", "best")
         self._ty, self.method = int_type(self.lane_bits), f"{self.lane_bits}-bit places"
         if self.lane_bits < site.count.type.bits:
             self.kind, self.capacity = "narrow", (1 << self.lane_bits - 1) // shape.lanes - 1

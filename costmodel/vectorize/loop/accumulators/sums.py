@@ -98,6 +98,7 @@ class LaneSums(Sum):
         self._limit(bits)
         self.kind = "narrow" if bits < self._bits else "wide"
         self.method = f"{bits}-bit {'counters' if is_count(terms[0]) else 'sums'}"
+        self.names = ("counts" if is_count(terms[0]) else "sums",)
 
     def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
         return [constants.zero(lanes.of(int_type(self.lane_bits)))]

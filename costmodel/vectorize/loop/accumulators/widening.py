@@ -87,7 +87,7 @@ def widen(lanes: Lanes, vector: Value, values: Range, bits: int) -> Value:
     build, ty = lanes.build, vector.type
     if ty.scalar.bits >= bits:
         return vector
-    if not isinstance(ty, VectorType) or (found := _cheapest(lanes.abilities, ty, values, bits)[1]) is None:
+    if not lanes.has_partial_sums or (found := _cheapest(lanes.abilities, ty, values, bits)[1]) is None:
         return build.resize(vector, int_type(bits), signed=values.low < 0)
     widening, inputs = found
     total: Value = constants.zero(widening.result)

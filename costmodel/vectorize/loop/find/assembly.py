@@ -69,6 +69,8 @@ class Assembler:
             other_trips=self._variables.peeled,
             may_trap=lifter.divides,
         )
+        site.nodes = lifter.nodes
+        site.exits = [(each.branch.block, each.target, graph.both(each.guard, each.taken)) for each in lifter.exits]
         self._refuse_running_values(site)
         site.roots = roots_of(site, lifter, exits)
         if not site.roots:
@@ -132,7 +134,7 @@ class Assembler:
         """Make a load on every trip if that is known to be safe. After an early exit, it has to be."""
         graph, lifter = self._graph, self._lifter
         first_exit = min((each.position for each, _ in exits.early), default=None)
-        guarded = {(*operands_of(load), load.type) for load, _ in lifter.loads}
+        guarded = {(operands_of(load)[0], operands_of(load)[1], load.type) for load, _ in lifter.loads}
         certain = {(at, ty) for at, guard, ty in guarded if is_true(guard) or (at, graph.negate(guard), ty) in guarded}
         changes: dict[Value, Value] = {}
         for load, position in lifter.loads:
@@ -167,7 +169,7 @@ class Assembler:
         may_stay = [each.best for each in site.selections if each.best]
         for each in site.selections:
             if each.key and isinstance(each.key.type, FloatType) and each.order[0] == "u":  # `m = m < x ? m : x`
-                each.order = "o" + each.order[1:]
+                each.order, site.is_plain = "o" + each.order[1:], False
                 is_nan = graph.build.compare("uno", each.key, each.key, opcode="fcmp")
                 site.stop = graph.either(site.stop, graph.both(each.guard, is_nan))
         for reduction in site.reductions:
@@ -232,7 +234,9 @@ class Assembler:
         site.other_trips += int(site.results is None and (ends_trip or reads_on))
         site.count = build.binary("mul", site.count, site.rolled)
         passes = site.count if site.results is None else self._graph.plus(site.count, -1)
-        site.requirements += (never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed))
+        checks = [never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed)]
+        site.requirements += checks
+        site.is_plain &= all(map(is_true, checks))
 
     def _finish(self, site: Site, last_stores: list[Store]) -> None:
         """Find what the code after the loop needs, if that follows from the variables' final values."""

@@ -26,6 +26,7 @@ _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 
 class Exit(NamedTuple):
     branch: Instruction
+    target: Block
     guard: Value
     """Whether the trip gets to the branch."""
     taken: Value
@@ -177,7 +178,7 @@ class Lifter:
                 self._edges[target][end.block] = guard if len(inside) == 1 else graph.both(guard, test)
             elif target.instructions[0].opcode != "unreachable":
                 self._position += 1
-                self.exits.append(Exit(end, guard, test, self._position))
+                self.exits.append(Exit(end, target, guard, test, self._position))
 
     def _merged(self, phi: Instruction) -> Value:
         """The value that comes by the most edges is the one left when no other is chosen."""

@@ -69,7 +69,7 @@ def row_vector(
     assert isinstance(shape, VectorType)
     for step in outer.steps:
         op, flags, own = op_of(step), step.flags & FAST_MATH_FLAGS, [known.get(each) for each in step.arguments]
-        value = own[0] or (own[1] if own[1:] else None)
+        value: Value | None = own[0] or (own[1] if own[1:] else None)
         if op in ("mul", "fmul", "fmuladd", "shl") and value:
             other = build.unary("freeze", scalar(step.operands[own[0] is not None]))
             other = other if isinstance(other.type, FloatType) else build.resize(other, shape.scalar)
@@ -88,7 +88,8 @@ def row_vector(
 
 def write_carried(lanes: Lanes, outers: Sequence[OuterSum], folded: Mapping[Value, list[Value]]) -> Carried:
     """The block in hand is left open, at the end of the last one."""
-    build, arguments = lanes.build, {each.name: each for each in lanes.build.function.arguments}
+    build = lanes.build
+    arguments: dict[str, Value] = {each.name: each for each in build.function.arguments}
 
     def scalar(value: Value) -> Value:
         if value.name[0] == "%" and value.name not in arguments:

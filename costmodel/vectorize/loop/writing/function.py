@@ -120,9 +120,7 @@ class PlanWriter:
         return build.finish()
 
     def _starts(self) -> Variables:
-        site = self._site
-        names = [each.variable for each in site.reductions] + [v for each in site.selections for v in each.values]
-        return {each: self._scalars.invariant(site.graph.starts[each]) for each in names}
+        return {each: self._scalars.invariant(self._site.graph.starts[each]) for each in self._site.variables}
 
     def _lanes(self, width: Width, tail: Tail) -> Lanes:
         return Lanes(self._scalars, self._abilities, width.shape, tail)

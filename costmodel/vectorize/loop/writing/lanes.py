@@ -31,6 +31,8 @@ class Lanes:
         self.count: Value = integer(self.index_type, shape.lanes)
         if shape.scalable:
             self.count = self.build.binary("mul", self.build.intrinsic("vscale", self.index_type, []), self.count)
+        self.has_partial_sums = True
+        """Whether a final reduction may go through them."""
         known = self.graph.range(self.site.count)
         self.most_steps = -(-known.high // shape.lanes) if known.low >= 0 else None
         steps = [each.factor for each in self.site.strides.values() if each and not each.value]

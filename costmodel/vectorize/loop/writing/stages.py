@@ -87,7 +87,7 @@ class Stages:
                 after |= accumulator.finish(self._lanes, state, variables if isinstance(accumulator, Places) else after)
         return after
 
-    def _chunk(self, interleave: int) -> int | None:
+    def chunk(self, interleave: int) -> int | None:
         """How many interleaved trips may pass between flushes. The last chunk leaves room for the later stages."""
         capacity = min((each.capacity for each in self._accumulators if each.capacity is not None), default=None)
         if capacity is None or (self._lanes.most_steps or capacity + 1) <= capacity:
@@ -100,7 +100,7 @@ class Stages:
         self, index: Value, variables: Variables, interleave: int, *, is_sure: bool, is_folded: bool
     ) -> tuple[Value, States, Variables]:
         build, count = self._build, self._count
-        chunk = self.flush = self._chunk(interleave)
+        chunk = self.flush = self.chunk(interleave)
         stride = build.binary("mul", self._lanes.count, interleave)
         after, model = Label(build, "after"), self._start(variables, index, 1)
         is_short = build.compare("ult", build.binary("sub", count, index), stride)
