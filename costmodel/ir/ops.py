@@ -105,6 +105,9 @@ UNTYPED_CONTROL = (
     *"getelementptr.bytes getelementptr.wide getelementptr.scaled".split(),
 )
 
+STRUCTURING = ("br.else", "br.exit", "br.shared", "phi.mask", "frame.nested")
+"""What only a target with divergent lanes pays."""
+
 OPS: dict[str, Op] = {}
 
 
@@ -217,6 +220,7 @@ def _the_rest() -> None:
     _define(f"br.{name}" for name in OVERFLOWS)
     _define("br", 1, typed=False)
     _define("phi jump switch ret unreachable call fence alloca getelementptr getelementptr.offset", typed=False)
+    _define(STRUCTURING, typed=False)
     for name in UNTYPED_CONTROL:
         plain, dot, _ = name.partition(".")
         _define(

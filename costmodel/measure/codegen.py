@@ -16,7 +16,7 @@ from costmodel.tables.target import Target
 
 _BATCH = 100
 _DEFINE = re.compile(r'(?m)^(define [^@\n]*)@(?:[-\w.$]+|"[^"]*")')
-_DECLARATION = re.compile(r"(?m)^(?:declare |@).*\n?")
+_DECLARATION = re.compile(r"(?m)^(?:declare |@|define internal .*\}$).*\n?")
 
 
 def compile_module(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.layout import DataLayout
 from costmodel.ir.ops import Family, op
-from costmodel.ir.types import Type, VectorType
+from costmodel.ir.types import I32, Type, VectorType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost
@@ -71,7 +71,7 @@ class AddressPrice(NamedTuple):
     folds: bool
     """Whether it is part of its users' addressing mode, and so takes no register."""
     shift: Instruction | None = None
-    """The `shl` of its index, if that is part of it."""
+    """The `shl` or `zext` of its index, if that is part of it."""
 
 
 def _is_counter(index: Value) -> bool:
@@ -93,6 +93,22 @@ def _scaling(index: Value, gep: Instruction) -> tuple[Instruction, int] | None:
     if shift and shift.block is gep.block and isinstance(by := shift.operands[1], Constant) and by.value in (1, 2, 3):
         return shift, 1 << int(by.value)
     return None
+
+
+def lane_offset_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> AddressPrice | None:
+    """On a GPU, an access adds a lane's 32-bit offset to a uniform base. None unless the offset surely fits."""
+    found, index = steps(gep, layout), gep.operands[-1]
+    if not (found and len(found[0]) == 1 and isinstance(index, Instruction) and index.opcode == "zext"):
+        return None
+    narrow, scale = index.operands[0], found[0][0][1]
+    is_bounded = isinstance(narrow, Instruction) and (
+        narrow.opcode in ("and", "lshr", "urem") or bool(narrow.intrinsic)
+    )
+    if only_accessed(gep) is None or not (scale == 1 or narrow.type.bits < 32 or is_bounded):
+        return None
+    cost = FREE if scale == 1 else charges.of("a lane's offset is scaled", "shl(_,const)", I32)
+    is_only_indexing = all(user.opcode == "getelementptr" for user in index.users)
+    return AddressPrice("address.indexed", cost, scale == 1, index if is_only_indexing else None)
 
 
 def address_cost(gep: Instruction, charges: Charges, layout: DataLayout) -> AddressPrice:

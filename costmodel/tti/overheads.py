@@ -20,6 +20,7 @@ from costmodel.tti.cost import Cost
 from costmodel.tti.derivation import Prices
 from costmodel.tti.frames import frame_cost, register_costs, repeated_call_costs
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.structuring import callee_costs, structuring_costs
 
 Borne = Iterator[tuple[Instruction, Cost]]
 
@@ -69,6 +70,10 @@ class Overheads:
     def costs(self, divergent: Container[Value] | None, live: Mapping[str, int] | None) -> Borne:
         function, charges = self.function, self.charges
         tails = {call for call, unknown in self._calls.items() if not unknown and is_tail_call(call, self._registers)}
+        if divergent is not None and any(
+            len(each.successors) > 1 and each.terminator in divergent for each in function.blocks
+        ):
+            tails = set()  # The lanes that took other paths have to be put back first.
         # An unknown intrinsic has a call's price, but is unlikely to need a frame.
         calls = {call: None for call, unknown in reversed(self._calls.items()) if call not in tails and not unknown}
         slots = [each for each in function.blocks[0].instructions if is_slot(each)]
@@ -77,6 +82,9 @@ class Overheads:
         frame = frame_cost(function, self._registers, allocation, charges, calls=bool(calls), slots=bool(slots))
         yield next(iter([*calls, *slots, *self._calls]), function.blocks[0].terminator), frame
         yield from repeated_call_costs(function, list(calls), charges)
+        if divergent is not None:
+            yield from structuring_costs(function, divergent, charges)
+            yield from callee_costs(function, list(reversed(self._calls)), self._registers, charges)
         yield from register_costs(function, allocation, calls, self.stack_arguments, charges)
         for branch in jumps(function, has_frame=bool(frame.value), ended={call.block for call in tails}):
             yield branch, charges.of("another block falls through to its destination", "jump")

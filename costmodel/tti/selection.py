@@ -24,7 +24,7 @@ from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
 from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.memory import address_cost, adjacent_accesses
+from costmodel.tti.memory import address_cost, adjacent_accesses, lane_offset_cost
 from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
@@ -53,7 +53,9 @@ class Selection:
         self, tti: TargetTransformInfo, function: Function, kind: CostKind, live: Mapping[str, int] | None = None
     ) -> None:
         self.tti, self.function, self.kind, self.live = tti, function, kind, live
-        divergent = analyze_divergence(function, tti.target).causes if tti.target.spec.divergence else None
+        divergent = self.divergent = (
+            analyze_divergence(function, tti.target).causes if tti.target.spec.divergence else None
+        )
         self.addresses = Addresses(layout_of(function.module))
         # Only throughput is paid again on every trip; what is hoisted out of a loop still has a size.
         innermost = control_flow(function).nest.inner_cycles
@@ -186,6 +188,8 @@ class Selection:
             name = node.name
             if not name:
                 self._settle(instruction, opcode, _NO_CODE)
+            elif name == "zext" and self._is_loaded_wide(instruction):
+                self._settle(instruction, "zext(load)", _COVERED)
             elif name in _INSERTING and (words := cost_by_words(instruction, self.automaton_of(instruction).prices)):
                 self._settle(instruction, "gather(load)", words[0])
                 for covered in words[1]:
@@ -213,8 +217,21 @@ class Selection:
                 node = nodes[access]
                 nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
 
+    def _is_loaded_wide(self, extension: Instruction) -> bool:
+        """A scalar load that has other uses too still clears the rest of its register, where that is free."""
+        load = extension.operands[0]
+        if not isinstance(load, Instruction) or load.opcode != "load" or len(load.users) == 1 or load.type.lanes > 1:
+            return False
+        sizes = self.automaton_of(extension).sizes
+        both = sizes.of("zext(load)", load.type, extension.type)
+        return not both.hand_written and both.value == sizes.of("load", load.type).value
+
     def _name_address(self, gep: Instruction) -> None:
-        name, cost, folds, shift = address_cost(gep, self.overheads.charges_of(gep), self.addresses.layout)
+        asked = gep, self.overheads.charges_of(gep), self.addresses.layout
+        has_uniform_base = (
+            self.divergent is not None and gep in self.divergent and gep.operands[0] not in self.divergent
+        )
+        name, cost, folds, shift = (has_uniform_base and lane_offset_cost(*asked)) or address_cost(*asked)
         self._settle(gep, name, cost)
         if folds:
             self.overheads.fold(gep)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OVERFLOWS, UNTYPED_CONTROL
+from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, OVERFLOWS, STRUCTURING, UNTYPED_CONTROL
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import I32, I64, VectorType, int_type
 from costmodel.measure.catalogue.common import FLOATS, INTEGERS, Rows, compares, each
@@ -36,6 +36,7 @@ def control_rows() -> Rows:
 def frame_rows(target: Target) -> Rows:
     yield from each(("alloca", *(name for name in UNTYPED_CONTROL if not name.startswith(_MAY_BE_UNIFORM))), [()])
     yield from each(("save.odd", "save.even", "copy.result"), (I32, I64), FLOATS)
+    yield from each(STRUCTURING if target.spec.divergence else (), [()])
     blocks = [
         VectorType(int_type(8 * alignment), size // alignment)
         for alignment in BLOCK_ALIGNMENTS

@@ -42,9 +42,15 @@ def _tail_call(context: Context, operation: Operation, types: Types) -> Recipe:
 
 
 def _indirect_call(context: Context, operation: Operation, types: Types) -> Recipe:
-    function = FunctionText(context)
-    function.emit(VOID, f"call void {function.argument(PTR, 'callee').name}()")
-    return Recipe.of(function.text()) - _frame(context, operation, types)
+    """Where lanes may differ in their callee, the call is a loop, and the first also pays for `frame.repeat`."""
+
+    def calls(count: int) -> Recipe:
+        function = FunctionText(context)
+        for _ in range(count):
+            function.emit(VOID, f"call void {function.argument(PTR, 'callee').name}()")
+        return Recipe.of(function.text())
+
+    return calls(3) - calls(2) if context.target.spec.divergence else calls(1) - _frame(context, operation, types)
 
 
 def _argument(context: Context, operation: Operation, types: Types) -> Recipe:
@@ -57,6 +63,18 @@ def _frame(context: Context, operation: Operation, types: Types) -> Recipe:
 
 def _repeat(context: Context, operation: Operation, types: Types) -> Recipe:
     return _calls(context, 2) - _calls(context, 1) - _call(context, operation, types)
+
+
+def _nested(context: Context, operation: Operation, types: Types) -> Recipe:
+    """A call of a function whose code is known, and which calls another that is not."""
+    function = FunctionText(context)
+    inner = "call void @outside() call void @outside() ret void"
+    function.declarations += [
+        "declare void @outside()",
+        f"define internal void @inside() noinline nounwind {{ {inner} }}",
+    ]
+    function.emit(VOID, "call void @inside()")
+    return Recipe.of(function.text()) - _calls(context, 1)
 
 
 def _slot(function: FunctionText, count: str = "i32 64") -> Value:
@@ -177,6 +195,7 @@ CALL_RECIPES: dict[str, Callable[[Context, Operation, Types], Recipe]] = {
     "frame": _frame,
     "frame.locals": _locals,
     "frame.repeat": _repeat,
+    "frame.nested": _nested,
     "frame.leaf": _leaf_frame,
     "save.odd": _save,
     "save.even": _save,

@@ -53,6 +53,52 @@ def _checked(context: Context, operation: Operation, types: Types) -> Recipe:
     return Recipe.of(function.text())
 
 
+_GRAPHS = {
+    "br.else": (["b c", "d", "d", ""], ["b c", "c", ""]),
+    "br.shared": (["b c", "c d", "d", ""], ["b d", "c d", "d", ""]),
+    "br.exit": (["b", "c d", "b e", "f", "f", ""], ["b", "c d", "d", "b e", ""]),
+}
+"""A flow graph and a plainer one with as many branches: the successors of the blocks a, b, c and so on."""
+
+
+def _graph(context: Context, successors: Sequence[str]) -> str:
+    function = FunctionText(context)
+    for number, (label, listed) in enumerate(zip("abcdef", successors, strict=False)):
+        function.label(label)
+        _mark(function, number)
+        labels = ", ".join(f"label %{each}" for each in listed.split())
+        if " " in listed:
+            loaded = function.emit(I32, f"load volatile i32, {function.argument(context.pointer, 'p').typed}")
+            labels = f"{function.emit(I1, f'icmp eq {loaded.typed}, {number}').typed}, {labels}"
+        if listed:
+            function.emit(VOID, f"br {labels}")
+    return function.text()
+
+
+def _structuring(context: Context, operation: Operation, types: Types) -> Recipe:
+    """The loop has two exits, which share its row."""
+    return Recipe.of(*(_graph(context, each) for each in _GRAPHS[operation.name])) * (
+        0.5 if operation.name == "br.exit" else 1
+    )
+
+
+def _mask_phi(context: Context, operation: Operation, types: Types) -> Recipe:
+    texts = []
+    for is_probe in (True, False):
+        function = FunctionText(context)
+        function.label("entry")
+        early, branching = (function.emit(I1, f"icmp eq {function.argument(I32, name).typed}, 1") for name in "ab")
+        function.emit(VOID, f"br {branching.typed}, label %then, label %join")
+        function.label("then")
+        _mark(function, 1)
+        late = function.emit(I1, f"icmp eq {function.argument(I32, 'c').typed}, 1")
+        function.emit(VOID, "br label %join")
+        function.label("join")
+        joined = function.emit(I1, f"phi i1 [{early.name}, %entry], [{late.name}, %then]") if is_probe else early
+        texts.append(function.text(joined))
+    return Recipe.of(*texts)
+
+
 def _jump(context: Context, operation: Operation, types: Types) -> Recipe:
     function = FunctionText(context)
     function.emit(VOID, "br label %again")
@@ -146,6 +192,8 @@ def _atomic(context: Context, operation: Operation, types: Types) -> Recipe:
 CONTROL_RECIPES: dict[str, Callable[[Context, Operation, Types], Recipe]] = {
     "br": _branch,
     "br.and": _second_condition,
+    **dict.fromkeys(_GRAPHS, _structuring),
+    "phi.mask": _mask_phi,
     "jump": _jump,
     **dict.fromkeys((f"br.{name}" for name in OVERFLOWS), _checked),
     **dict.fromkeys("switch switch.sparse switch.bits1 switch.bits2 switch.bits3".split(), _switch),
