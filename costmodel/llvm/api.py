@@ -36,9 +36,9 @@ def normalise(source: str | bytes) -> str:
         if not str(error).startswith("LLVM "):
             with contextlib.suppress(LlvmError):
                 return str(run("core_jobs:normalise_without_broken_debug_info", source))
-        elif isinstance(source, str) and (bare := _without_debug_info(source)) != source:
+        elif isinstance(source, str) and re.search(r"= (distinct )?!DI", source):
             with contextlib.suppress(LlvmError):  # LLVM's own verifier dies on some malformed nodes.
-                return str(run("core_jobs:normalise", bare))
+                return str(run("core_jobs:normalise", _without_debug_info(source)))
         raise
 
 

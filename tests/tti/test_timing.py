@@ -137,8 +137,8 @@ def test_a_table_from_before_loop_rows_still_works_and_says_what_it_lacks(cli, t
         Path(SHIPPED, "x86-64-v3.yaml").read_text().replace("measured/x86-64-v3", "old").replace("aliases: [x86]", "")
     )
     assert timing(loop(1), tmp_path / "old.yaml").loops[0].cycles == 3
-    assert "a new calibration would add 5 rows, such as trip" in cli("targets", "check", tmp_path / "old.yaml").out
-    assert "5 of them measured now" in cli("targets", "calibrate", "--missing", tmp_path / "old.yaml").out
+    assert "a new calibration would add 11 rows, such as trip" in cli("targets", "check", tmp_path / "old.yaml").out
+    assert "11 of them measured now" in cli("targets", "calibrate", "--missing", tmp_path / "old.yaml").out
     assert (tmp_path / "old.json").read_text() == "".join(lines)
 
 

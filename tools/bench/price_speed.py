@@ -1,6 +1,7 @@
 """How fast `price` and `query` are, beside `opt -passes='print<cost-model>'` and a bare Python.
 
-The module is clang's for Debian's libstb-dev, cut to about 50,000 instructions. Times are the best of a few runs of
+The module is clang's for Debian's libstb-dev, cut to about 50,000 instructions, with its values named: on
+unnamed ones opt spends half its time numbering them. Times are the best of a few runs of
 the whole command, by the wall clock; memory is that of our process and its child together.
 
   python -m tools.bench.price_speed --cache out/stb
@@ -24,7 +25,7 @@ from costmodel.errors import InputError
 from costmodel.ir.parser import parse_normalised
 from costmodel.tables.loading import load_target
 from tools.referees.llvm import referee
-from tools.referees.stb import stb_module
+from tools.referees.stb import output_of, stb_module
 
 TARGET = "x86-64-v3"
 HEADERS = ["stb_image", "stb_truetype", "stb_vorbis"]
@@ -116,10 +117,10 @@ def main() -> None:
         path = Path(folder, "module.ll")
         price = ["price", str(path), "-t", TARGET]
         text, count = cut_module(stb_module(HEADERS, load_target(TARGET), cache=options.cache), 50_000)
-        path.write_text(text)
+        path.write_text(output_of("opt", "-passes=instnamer", "-S", stdin=text, cache=options.cache))
         opt = [referee("opt").path, "-passes=print<cost-model>", "-disable-output", str(path)]
         ours = timed([*COSTMODEL, *price], options.runs)
-        compare(f"price, {count} instructions / opt", ours, timed(opt, options.runs), 0.5)
+        compare(f"price, {count} instructions / opt", ours, timed(opt, options.runs), 0.7)
         done = subprocess.run([sys.executable, "-c", _MEMORY, *price], capture_output=True, text=True, check=True)
         for label, per_function in (("one function", 0), ("many functions", 100)) if options.scale_from else ():
             timings = []
