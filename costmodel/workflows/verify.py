@@ -18,7 +18,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.vectorize.slp.decide import Decision
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.judge import speeds
+from costmodel.workflows.judge import speeds, usual_sizes
 from costmodel.workflows.pipeline import run_o3
 
 _NOISE = 0.01
@@ -108,13 +108,15 @@ def losses(
     compiled as they are, and with `cleanup` also after `-O3`.
     """
     versions = [module, parse_normalised(text, module.path)]
-    stages = {"": versions}
+    stages, sizes = {"": versions}, {name: usual_sizes(module.symbols[name]) for name in names}
     if cleanup:
         with suppress(InputError):
             stages[" after -O3"] = [run_o3(each, target, isolated(each, names)) for each in versions]
     found: dict[str, str] = {}
     for when, modules in stages.items():
-        old, new = (speeds(each, [name for name in names if name not in found], target) for each in modules)
+        old, new = (
+            speeds(each, [name for name in names if name not in found], target, sizes.__getitem__) for each in modules
+        )
         for name, before in old.items():
             if (after := new.get(name)) is None:
                 found[name] = f"rewritten, the function does not compile{when}"

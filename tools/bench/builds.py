@@ -39,6 +39,7 @@ KERNELS = {
     "flac": r"autocorrelation|compute_best_predictor|compute_residual_from_qlp_coefficients(_wide)?$",
     "openh264": r"SampleSad\d|VAACalc",
     "libyuv": r"HammingDistance|SumSquareError",
+    "ffmpeg": r"^(sse\d|pix_(abs|sum|norm)|sum_abs|v?sad|vsse|nsse|scalarproduct|block_sad|ff_(dot_product|scene_sad))",
     "gsl": r"dot|asum|amax|stats_(\w+_)?(min|max|minmax|min_index|max_index)$",
 }
 """Each library's pixel metrics, dot products and DSP sums, whether or not we change them."""

@@ -24,7 +24,7 @@ from costmodel.llvm import child
 from costmodel.llvm.machine import Machine
 from costmodel.tables.loading import load_target
 from costmodel.tables.target import Target
-from costmodel.workflows.judge import speeds
+from costmodel.workflows.judge import speeds, usual_sizes
 from tools.referees.libraries import Source, named, sources
 from tools.referees.running import compared, shared_library
 
@@ -43,7 +43,9 @@ def verdicts(before: Module, after: Module, names: list[str], folder: Path) -> C
         if "x86" not in module.triple:
             if "vscale x" in (text := isolated(parse_normalised(text), names)) or "strided.load" in text:
                 return Counter(unknown=len(names))
-            text = child.run("core_jobs:prepared_text", text, Machine("x86_64-linux-gnu", "x86-64-v3"), False, None)
+            text = child.run(
+                "core_jobs:prepared_text", text, Machine("x86_64-linux-gnu", "x86-64-v3"), False, None, False
+            )
         (folder / f"{name}.ll").write_text(text)
         libraries.append(shared_library(folder / f"{name}.ll", "-march=x86-64-v3"))
     outcomes = compared(
@@ -69,7 +71,9 @@ def examine(source: Source, target: Target, options: argparse.Namespace, counts:
         names = [each.name for each in before.functions if body(each) != body(after.symbols[each.name])]
         if names and not options.no_run:
             counts.update(verdicts(before, after, names, Path(scratch)))
-    old, new = (speeds(module, names, target) for module in (before, after))
+    old, new = (
+        speeds(module, names, target, lambda name: usual_sizes(before.symbols[name])) for module in (before, after)
+    )
     ratios = []
     for name in names:
         ratios.append(new[name].typical / old[name].typical)

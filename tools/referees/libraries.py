@@ -165,6 +165,16 @@ HELD_OUT = (
     ),
     Library("libyuv", "images, C++", "libyuv", "source/compare_common.cc", "-I{}/include"),
     Library(
+        "ffmpeg",
+        "audio and video",
+        "ffmpeg",
+        "libavcodec/me_cmp.c libavcodec/audiodsp.c libavcodec/lossless_audiodsp.c libavcodec/mpegvideoencdsp.c"
+        " libavcodec/h264pred.c libavcodec/celp_math.c libavcodec/dcadsp.c libavcodec/ac3dsp.c libavcodec/sbrdsp.c"
+        " libavutil/pixelutils.c libavutil/fixed_dsp.c libavfilter/scene_sad.c",
+        "-I{} -std=c11 -D_ISOC99_SOURCE -D_POSIX_C_SOURCE=200112 -D_XOPEN_SOURCE=600 -DHAVE_AV_CONFIG_H",
+        ("./configure --disable-asm --disable-all --disable-autodetect --enable-avutil --enable-pixelutils",),
+    ),
+    Library(
         "gsl",
         "numerics",
         "gsl",

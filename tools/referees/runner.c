@@ -3,7 +3,7 @@
        NAME KINDS LENGTH FILL
 
    KINDS has a letter for the result (v, b, h, i, l, f, d) and then one for each integer or pointer argument (i, p). Every
-   integer is LENGTH. FILL is b for random bytes, or f or d for small whole numbers, whose sums are exact in any order.
+   integer is LENGTH. FILL is b for random bytes, s for 24-bit samples in 32-bit words, or f or d for small whole numbers, whose sums are exact in any order.
    The answer is `same`, `differs`, or `unknown` if the first library's function does not survive made-up arguments;
    with a third argument, it is followed by each library's nanoseconds for a call. */
 #include <dlfcn.h>
@@ -42,6 +42,7 @@ static void prepare(const char *kinds, long length, char fill, int trial) {
     uint64_t bytes = trial % 2 ? state : state & 0x3f3f3f3f3f3f3f3full;
     float singles[2] = {(int)(state % 7) - 3, (int)(state >> 32 & 3)};
     double whole = singles[0];
+    if (fill == 's') bytes = (uint32_t)((int32_t)state >> 8) | (uint64_t)((int64_t)state >> 40) << 32;
     memcpy(memory + at, fill == 'f' ? (void *)singles : fill == 'd' ? (void *)&whole : (void *)&bytes, 8);
   }
 }
@@ -64,7 +65,7 @@ static uint64_t outcome(void *function, const char *kinds, long length, char fil
     uint32_t word;
     memcpy(&word, memory + at, 4);
     if ((word & 0x7fffffff) > 0x7f800000 && (word & 0x003fffff) % 0x2000 == 0) word = 0x7fc00000; /* Any NaN will do. */
-    hash = (hash ^ (fill != 'b' && word == 0x80000000 ? 0 : word)) * 1099511628211ull;
+    hash = (hash ^ ((fill == 'f' || fill == 'd') && word == 0x80000000 ? 0 : word)) * 1099511628211ull;
   }
   return hash;
 }

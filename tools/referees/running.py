@@ -77,7 +77,9 @@ def _kinds(function: Function) -> str:
 
 
 def _fill(function: Function) -> str:
-    """Floats that may be reassociated must add up exactly."""
+    """Floats that may be reassociated must add up exactly, and FLAC's signed differences must not overflow."""
+    if function.name.startswith("FLAC__fixed"):
+        return "s"
     if not any({"fast", "reassoc"} & each.flags for each in function.instructions()):
         return "b"
     loaded = {str(each.type.scalar) for each in function.instructions() if each.opcode == "load"}

@@ -62,6 +62,8 @@ class Bundler:
         """`inserted` if scalars were inserted, and the load strategy if it was used."""
         self.has_gaps = False
         """Whether some vector's elements lie in one array, but not side by side."""
+        self.widest_join = 0
+        """The bits of the longest vector that rows were joined into."""
         self.notes: dict[str, None] = {}
         """Why lanes had to be inserted."""
         self.elements: set[Type] = set()
@@ -167,7 +169,10 @@ class Bundler:
             return None
         low = self._loaded(lanes[:half])
         high = low and self._loaded(lanes[half:])
-        return graph.shuffle(low, range(len(lanes)), high) if low and high else None
+        if not (low and high):
+            return None
+        self.widest_join = max(self.widest_join, 2 * low.type.bits)
+        return graph.shuffle(low, range(len(lanes)), high)
 
     def _fields(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
         """The bytes or halves of a few wide integers: a cast, whatever shifts and masks took them out."""

@@ -84,6 +84,9 @@ class Setting:
         function = sites[0].root.block.function
         self.legal_integers = _legal_integers(tti.target, function)
         self._divergence = analyze_divergence(function, tti.target)
+        self.has_branches = len(function.blocks) > 1
+        vectors = [each.bits for each in tti.target.spec.registers.values() if "vector" in each.holds]
+        self.register_bits = max(vectors, default=0)
         self.instructions = sum(len(block.instructions) for block in function.blocks)
         passing = registers_across({site.replaced[-1] for site in sites}, tti.target, self._divergence)
         # Beyond half of a class, a back end would rather spill what only passes by.
@@ -206,6 +209,8 @@ class Search:
 
     def _try(self, plan: Plan) -> float:
         built = self._build(plan)
+        if built.bundler.widest_join > self._setting.register_bits:
+            return math.inf  # Nothing is gained by joining rows beyond a register, and it can cost a move for each.
         notes, places = list(built.bundler.notes), built.bundler.places
         if not self._shared:
             return self._price(plan.form, built.shape, [built.result], {}, notes).rank
