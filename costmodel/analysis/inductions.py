@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.constants import Constants, checked_arithmetic, signed
 from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.evolution import Stride
 from costmodel.analysis.ssa import SsaView
 from costmodel.analysis.wrapping import first_iteration
 from costmodel.ir.addresses import steps
@@ -25,10 +26,14 @@ class Induction:
     """For a stack variable, the phi that SSA construction would add."""
     start: Value | None
     """None if it depends on the edge into the loop."""
-    step: int | str
-    """A number (of bytes, for a pointer), or an expression that is invariant in the loop, such as `4 * %stride`."""
+    stride: Stride
     bits: int
     """The width at which it wraps: its type's, unless every step is masked."""
+
+    @property
+    def step(self) -> int | str:
+        """`stride` as a number (of bytes, for a pointer), or as a text such as `4 * %stride`."""
+        return str(self.stride) if self.stride.value else self.stride.factor
 
 
 def _same_base(first: Value | None, second: Value | None) -> bool:
@@ -49,7 +54,7 @@ class Inductions:
             if not isinstance(phi.type, IntType | PointerType):
                 continue
             starts: dict[str, Value] = {}
-            changes: set[tuple[int | str | None, int]] = set()
+            changes: set[tuple[Stride | None, int]] = set()
             for value, source in zip(phi.operands, phi.blocks, strict=True):
                 if source in cycle:
                     bits = self._mask_bits(value) or self._layout.bits(phi.type)
@@ -57,7 +62,7 @@ class Inductions:
                 elif cycle.nest.is_reachable(source):
                     starts[value.name] = self._view.resolve(value)
             step, bits = changes.pop()
-            if step and not changes:
+            if step and step.factor and not changes:
                 found.append(Induction(phi, starts.popitem()[1] if len(starts) == 1 else None, step, bits))
         return found
 
@@ -67,10 +72,10 @@ class Inductions:
         mask = self._constant(value.operands[1]) if isinstance(value, Instruction) and value.opcode == "and" else None
         return mask.bit_length() if mask and mask > 0 and not mask & (mask + 1) else 0
 
-    def _step(self, value: Value, phi: Instruction, bits: int, cycle: Cycle) -> int | str | None:
+    def _step(self, value: Value, phi: Instruction, bits: int, cycle: Cycle) -> Stride | None:
         base, offset = self._linear(value, bits)
         if base is phi:
-            return signed(offset, bits)
+            return Stride(signed(offset, bits))
         if offset or not isinstance(base, Instruction) or len(base.operands) != 2:
             return None
         left, right = base.operands
@@ -78,10 +83,10 @@ class Inductions:
             left, right = right, left
         if self._view.resolve(left) is not phi or not self._is_invariant(right, cycle):
             return None
-        name = self._view.resolve(right).name
+        right = self._view.resolve(right)
         if base.opcode == "getelementptr" and (found := steps(base, self._layout)) and found[0]:
-            return f"{found[0][0][1]} * {name}"
-        return {"add": name, "sub": f"-{name}"}.get(base.opcode)
+            return Stride(found[0][0][1], right)
+        return Stride(1 if base.opcode == "add" else -1, right) if base.opcode in ("add", "sub") else None
 
     def _constant(self, value: Value) -> int | None:
         number = self._constants.of(value)

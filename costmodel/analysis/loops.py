@@ -10,10 +10,12 @@ from costmodel.analysis.constants import Constants
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.inductions import Induction, Inductions
 from costmodel.analysis.invariants import Invariants, writes_memory
+from costmodel.analysis.recurrences import Recurrence, recurrences
 from costmodel.analysis.ssa import SsaView
 from costmodel.analysis.stepping import Bound, Stepper
+from costmodel.analysis.trips import trip_formula
 from costmodel.ir.layout import layout_of
-from costmodel.ir.values import Block, Function, Instruction
+from costmodel.ir.values import Block, Function, Instruction, Value
 
 MOST_RUNS = 2**128
 """Where a weight saturates."""
@@ -32,6 +34,15 @@ class Loop:
     """Those outside its inner loops, each with how many loops, from this one outwards, it is invariant in."""
     tests_first: bool
     """Whether the last pass only tests and leaves, as in a `while`, so that the header runs once more than the body."""
+
+    @cached_property
+    def trip_formula(self) -> Value | None:
+        """`trips` in terms of values from outside the loop, where it is no constant."""
+        return trip_formula(self.cycle) if self.trips is None else None
+
+    @cached_property
+    def recurrences(self) -> list[Recurrence]:
+        return recurrences(self.cycle, {each.phi for each in self.inductions}) if self.cycle.reducible else []
 
     @property
     def max_trips(self) -> int | None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from costmodel.analysis.evolution import Evolutions, Unwrapped
+from costmodel.analysis.cfg import phis
+from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.evolution import Evolution, Evolutions, Unwrapped, induction
 from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.builder import Builder
-from costmodel.ir.layout import DataLayout
+from costmodel.ir.layout import DataLayout, layout_of
 from costmodel.ir.predicates import mirrored, opposite
 from costmodel.ir.types import PointerType, Type, int_type
 from costmodel.ir.values import Instruction, Value
@@ -71,3 +73,51 @@ def counted_test(test: Value, leaves_if: bool, evolutions: Evolutions) -> Counte
         return None
     is_exact = holds or (step == 1 and not predicate.endswith("le"))
     return CountedTest(low, predicate, high, step, is_exact, first.assumed + second.assumed)
+
+
+def trip_formula(cycle: Cycle) -> Value | None:
+    """How often the body runs, as an expression of values from outside the loop, if its latch's one test decides."""
+    function, latches = cycle.header.function, cycle.latches
+    if cycle.own_exiting != latches or latches[1:] or latches[0].terminator.opcode != "br" or not cycle.reducible:
+        return None
+    layout, build, branch = layout_of(function.module), Builder("trips", like=function), latches[0].terminator
+
+    def is_outside(value: Value) -> bool:
+        return not (isinstance(value, Instruction) and value.block in cycle)
+
+    counters, starts = dict[Value, Evolution](), dict[Value, Value]()
+    for phi in phis(cycle.header):
+        entering = {
+            value.name: value for value, block in zip(phi.operands, phi.blocks, strict=True) if block not in cycle
+        }
+        found = induction(phi, phi.operands[phi.blocks.index(latches[0])], layout, is_outside)
+        if found and len(entering) == 1:
+            counters[phi], starts[phi] = found, entering.popitem()[1]
+
+    def at_start(value: Value) -> Value:
+        if value not in starts and isinstance(value, Instruction) and not is_outside(value):
+            starts[value] = build.repeat(value, list(map(at_start, value.operands)))
+        return starts.get(value, value)
+
+    test = counted_test(branch.operands[0], branch.blocks[0] not in cycle, Evolutions(counters, layout, is_outside))
+    if not test or not test.is_exact or test.assumed or not all(child.stays_in(cycle) for child in cycle.children):
+        return None
+    passes = test.passes(build, int_type(layout.bits(test.low.type)), at_start, layout)
+    return plus(build, passes, 1)
+
+
+def plus(build: Builder, value: Value, number: int) -> Value:
+    """A count is often `n - 1 + 1`."""
+    if isinstance(value, Instruction) and value.opcode in ("add", "sub") and not value.text:  # noqa: SIM102
+        if (before := constants.number_of(value.operands[1])) is not None:
+            value, number = value.operands[0], number + (before if value.opcode == "add" else -before)
+    return build.binary("add", value, number)
+
+
+def formula_text(value: Value) -> str:
+    """Such as `udiv(sub(%end, %begin), 4)`. The user's own values appear by name."""
+    if not isinstance(value, Instruction) or value.text:
+        return value.name
+    if value.opcode == "ptrtoint":
+        return formula_text(value.operands[0])
+    return f"{value.predicate or value.opcode}({', '.join(map(formula_text, value.operands))})"

@@ -71,15 +71,18 @@ def attachment(instruction: Instruction, kind: str) -> str | None:
     return found[1] if found else None
 
 
-def source_location(instruction: Instruction) -> SourceLocation | None:
-    """From debug info, if it has any. Code that was inlined from a header is placed at its call."""
+def source_location(instruction: Instruction, node: str = "") -> SourceLocation | None:
+    """From debug info, if it has any. Code that was inlined from a header is placed at its call.
+
+    `node` names another `DILocation` of the module than the instruction's own.
+    """
     metadata = instruction.block.function.module.metadata
 
     def field(node: str, name: str) -> str:
         found = re.search(rf'[( ]{name}: ("[^"]*"|[^,)]+)', metadata.get(node, ""))
         return found[1] if found else ""
 
-    node = attachment(instruction, "dbg") or ""
+    node = node or attachment(instruction, "dbg") or ""
     places: dict[str, SourceLocation] = {}
     while node and node not in places:
         filename = plain_name("@" + field(field(field(node, "scope"), "file"), "filename"))

@@ -102,7 +102,7 @@ def main() -> int:
         "best",
     ]
     print(tabulate(rows, headers, disable_numparse=True))
-    if not options.no_check:
+    if not options.no_check and (options.host or set(options.targets.split(",")) <= set(CPUS)):
         print(f"Results that differ: {wrong}")
     return int(bool(wrong))
 

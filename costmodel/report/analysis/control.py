@@ -7,6 +7,7 @@ from itertools import islice
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Cause, Divergence
 from costmodel.analysis.loops import Loop
+from costmodel.analysis.trips import formula_text
 from costmodel.ir.values import Instruction, Local
 from costmodel.report.analysis.common import FunctionReport, name_of, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Code, Table, Text
@@ -124,6 +125,8 @@ def _loop_lines(loop: Loop, exits: list[str]) -> list[str]:
     place = f"depth {cycle.depth}" + (f" in {cycle.parent.header.name}" if cycle.parent else "")
     if loop.trips is not None:
         trips = f"trip count {loop.trips}"
+    elif loop.trip_formula:
+        trips = f"trip count {formula_text(loop.trip_formula)}"
     else:
         trips = "trip count unknown" + ("" if loop.max_trips is None else f", at most {loop.max_trips}")
     lines = [
@@ -136,6 +139,10 @@ def _loop_lines(loop: Loop, exits: list[str]) -> list[str]:
     for induction in loop.inductions:
         start = f" starts at {induction.start.name} and" if induction.start else ""
         lines.append(f"  induction: {induction.phi.name}{start} steps by {induction.step}")
+    for phi, chain in loop.recurrences if not cycle.children else ():
+        lines.append(
+            f"  recurrence: {phi.name} {f'through {spaced(names(chain))}' if chain else 'is from the trip before'}"
+        )
     for instruction, depth in loop.invariants.items():
         lines.append(f"  invariant{f' in {depth} loops' if depth > 1 else ''}: {one_line(instruction)}")
     return lines
@@ -161,6 +168,11 @@ def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
             "latches": names(loop.cycle.latches),
             "exits": exits[loop.cycle],
             "trip_count": loop.trips,
+            "trip_formula": loop.trip_formula and formula_text(loop.trip_formula),
+            "recurrences": [
+                {"name": phi.name, "chain": names(chain)}
+                for phi, chain in (() if loop.cycle.children else loop.recurrences)
+            ],
             "max_trip_count": loop.max_trips,
             "induction_variables": [
                 {"name": each.phi.name, "start": name_of(each.start), "step": each.step} for each in loop.inductions

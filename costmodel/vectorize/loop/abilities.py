@@ -22,6 +22,8 @@ class Abilities:
         self._is_foreign = bool(triple and llvm and architecture(triple) != architecture(llvm.triple))
         self.has_strided_loads = self._types.strided_loads and self._has_own_vectors
         self.has_lengths = self._types.vector_lengths and self._has_own_vectors
+        self.keeps_masks = self.has_lengths or any("mask" in each.holds for each in tti.target.spec.registers.values())
+        """Whether a mask can pass from trip to trip as it is. Elsewhere it is widened again, or spilled."""
         self.vscale = max(1, max(self._types.vector_bits, default=0) // max(self._types.scalable_bits, default=1 << 30))
 
     @cached_property

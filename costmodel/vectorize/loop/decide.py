@@ -20,6 +20,7 @@ ANY_ROW: Lengths = ((8, 0.15), (16, 0.15), (37, 0.2), (USUAL_TRIPS, 0.5))
 
 _MARGIN = 0.93
 """The most that a plan may cost, as a share of LLVM's. Nearer than that, the prices cannot tell them apart."""
+_SCHEDULING_MARGIN = 0.85
 _SCALAR_MARGIN = 0.8
 _MOST_LOSS = 1.5
 """At any one of the lengths."""
@@ -127,9 +128,15 @@ def beats(plan: PricedPlan, rival: PricedPlan, lengths: Lengths, margin: float) 
     )
 
 
+def _margin(plan: PricedPlan, llvm: PricedPlan) -> float:
+    """A plan with LLVM's own vectors gains by scheduling alone, which is the least certain part of a price."""
+    is_alike = plan.accumulator == llvm.accumulator and plan.width <= llvm.width
+    return _SCHEDULING_MARGIN if is_alike and not (plan.plan and plan.plan.is_carried) else _MARGIN
+
+
 def decide(pricer: Pricer, ours: list[PricedPlan], llvm: PricedPlan, trip_count: int | None) -> LoopDecision:
     trips, lengths = lengths_for(pricer.site, trip_count)
-    winners = [each for each in ours if beats(each, llvm, lengths, _MARGIN)]
+    winners = [each for each in ours if beats(each, llvm, lengths, _margin(each, llvm))]
     if llvm.width > 1 and llvm.timed.loops and beats(pricer.scalar, llvm, lengths, _SCALAR_MARGIN):
         winners = sorted([*winners[:1], pricer.scalar], key=lambda each: mean_cycles(each.cycles, lengths))
     best = winners[0].name if winners else LLVM

@@ -130,13 +130,6 @@ class Graph:
     def at_start(self, node: Value) -> Value:
         return self.substitute(node, self.starts)
 
-    def plus(self, node: Value, number: int) -> Value:
-        """A count is often `n - 1 + 1`."""
-        op, operands = op_of(node), operands_of(node)
-        if op in ("add", "sub") and (before := number_of(operands[1])) is not None:
-            node, number = operands[0], number + (before if op == "add" else -before)
-        return self.build.binary("add", node, number)
-
     def negate(self, test: Value) -> Value:
         if isinstance(test, Instruction) and test.opcode in ("icmp", "fcmp"):
             predicate = opposite(test.predicate, floats=test.opcode == "fcmp")

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Stride
 from costmodel.ir.constants import number_of
-from costmodel.ir.locations import SourceLocation, source_location
+from costmodel.ir.locations import SourceLocation, attachment, source_location
 from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.vectorize.loop.graph import TRUE, Graph, op_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
@@ -198,6 +200,8 @@ class Site:
 
 
 def loop_location(cycle: Cycle) -> SourceLocation | None:
-    """Where the loop's statement stands, by the branch that closes it, or else by any of its instructions."""
-    places = [*(latch.terminator for latch in cycle.latches), *cycle.header.instructions]
-    return next(filter(None, map(source_location, places)), None)
+    """Where the loop's statement starts, or else the branch that closes it, or else any of its instructions."""
+    metadata, latch = cycle.header.function.module.metadata, cycle.latches[0].terminator
+    listed = re.findall(r"!\d+", metadata.get(attachment(latch, "llvm.loop") or "", ""))
+    starts = (source_location(latch, each) for each in listed if "!DILocation(" in metadata[each])
+    return next(filter(None, chain(starts, map(source_location, [latch, *cycle.header.instructions]))), None)

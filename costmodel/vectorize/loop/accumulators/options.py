@@ -5,7 +5,7 @@ from __future__ import annotations
 from costmodel.ir.types import I1, VectorType
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.accumulators.base import Accumulator
-from costmodel.vectorize.loop.accumulators.lanewise import lanewise_options
+from costmodel.vectorize.loop.accumulators.lanewise import Conditions, lanewise_options
 from costmodel.vectorize.loop.accumulators.selections import selection_options
 from costmodel.vectorize.loop.accumulators.sums import alike_terms, sum_options
 from costmodel.vectorize.loop.site import Site
@@ -20,4 +20,7 @@ def accumulator_options(site: Site, abilities: Abilities, shape: VectorType) -> 
             options += ([*sum_options(site, abilities, reduction.variable, terms, shape)] for terms in groups)
         else:
             options.append([*lanewise_options(site, reduction)])
-    return options + [[*selection_options(site, each, shape)] for each in site.selections]
+    options += ([*selection_options(site, each, shape)] for each in site.selections)
+    if shape.scalable or abilities.keeps_masks:
+        return options
+    return [[each for each in own if not (isinstance(each, Conditions) and each.lane_bits == 1)] for own in options]

@@ -9,6 +9,7 @@ from collections.abc import Hashable
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Evolutions, Stride
+from costmodel.analysis.trips import plus
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.constants import number_of
 from costmodel.ir.ops import STRIDES
@@ -23,7 +24,7 @@ from costmodel.vectorize.loop.find.rolling import roll_up
 from costmodel.vectorize.loop.find.variables import Variables
 from costmodel.vectorize.loop.graph import FALSE, TRUE, is_false, is_true, op_of, operands_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
-from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Site, Store, Term, Window
+from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Selection, Site, Store, Term, Window
 
 
 class Assembler:
@@ -44,13 +45,14 @@ class Assembler:
     def site(self) -> Site:
         lifter, graph, cycle = self._lifter, self._graph, self._cycle
         lifter.last_stores, mirrors = self._take_last_stores(), self._take_mirrors()
-        classify(graph, lifter.updates, self._name)  # A recurrence is the reason to give, whatever else is wrong.
-        exits = Exits(graph, lifter.exits, self._evolutions)
         word = graph.layout.pointer_bits()
-        known = graph.range(exits.passes(lifter.loads, word))
-        self._drop_guards(exits, known.high + 1 if known.low >= 0 else None)
+        try:
+            exits = Exits(graph, lifter.exits, self._evolutions)
+            known = graph.range(exits.passes(lifter.loads, word))
+            self._drop_guards(exits, known.high + 1 if known.low >= 0 else None)
+        finally:  # A recurrence is the reason to give, whatever else is wrong.
+            reductions, selections = self._classify()
         exits = Exits(graph, lifter.exits, self._evolutions)
-        reductions, selections = classify(graph, lifter.updates, self._name)
         entering = {phi: graph.input(entry_value(phi, cycle)) for phi in phis(cycle.header)}
         site = Site(
             cycle,
@@ -83,6 +85,19 @@ class Assembler:
         self._count(site, exits, reads_on=self._find_strides(site))
         self._require(site, exits)
         return site
+
+    def _classify(self) -> tuple[list[Reduction], list[Selection]]:
+        graph, lifter = self._graph, self._lifter
+        try:
+            return classify(graph, lifter.updates, self._name)
+        except RefusalError:
+            loads = [(load, *operands_of(load)) for load, _ in lifter.loads]
+            held = [(load, at) for load, at, guard in loads if graph.carried(guard) and self._evolutions.of(at)]
+            if self._whole_arrays or not held:
+                raise
+            free = {load: graph.load(load.type, address, TRUE, 1) for load, address in held}
+            classify(graph, {each: graph.substitute(node, free) for each, node in lifter.updates.items()}, self._name)
+            raise RefusalError(Cause.READS_AHEAD, "whether it loads depends on its result so far, as with &&") from None
 
     def _roll_up(self, site: Site) -> None:
         graph = self._graph
@@ -226,14 +241,14 @@ class Assembler:
         if exits.is_plain and ends_trip and len(self._lifter.exits) == 1 and not reads_on:
             self._finish(site, self._lifter.last_stores)
         if site.results is not None:
-            site.count = self._graph.plus(site.count, 1)
+            site.count = plus(build, site.count, 1)
         elif reads_on and not ends_trip:
             site.count = build.select(
                 build.compare("eq", site.count, 0), site.count, build.binary("sub", site.count, 1)
             )
         site.other_trips += int(site.results is None and (ends_trip or reads_on))
         site.count = build.binary("mul", site.count, site.rolled)
-        passes = site.count if site.results is None else self._graph.plus(site.count, -1)
+        passes = site.count if site.results is None else plus(build, site.count, -1)
         checks = [never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed)]
         site.requirements += checks
         site.is_plain &= all(map(is_true, checks))
@@ -268,7 +283,7 @@ class Assembler:
         if last_stores and site.results is None:  # The source's last trips would read what vector code has not stored.
             if not all(test.is_exact for _, test in exits.counted):
                 raise RefusalError(Cause.ALIASING, "it stores to one address on every trip, and its count is not exact")
-            reach = graph.plus(reach, 2)
+            reach = plus(graph.build, reach, 2)
         if site.stores or site.kept or last_stores:
             accesses = [
                 Access(operands_of(load)[0], size(load.type), self._stride(operands_of(load)[0]), position, False)

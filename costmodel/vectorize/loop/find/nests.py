@@ -21,6 +21,7 @@ from costmodel.vectorize.loop.site import Reduction, Site
 from costmodel.vectorize.reduction.ranges import Range
 
 _FREE_FLOATS = frozenset({"reassoc", "nnan", "ninf", "nsz"})
+_TO_FLOATS = ("sitofp", "uitofp")
 _EXACT_BITS = {"float": 24, "double": 53}
 
 
@@ -97,7 +98,9 @@ class _Reader:
             return False
         if isinstance(value.type, IntType):
             found.bits = max(found.bits, value.type.bits)
-        elif not (isinstance(value.type, FloatType) and (op_of(value) == "sitofp" or fast_math(value) >= _FREE_FLOATS)):
+        elif not (
+            isinstance(value.type, FloatType) and (op_of(value) in _TO_FLOATS or fast_math(value) >= _FREE_FLOATS)
+        ):
             return False
         if value in self._results:
             variable = found.variables[value] = self._results[value].variable
@@ -113,9 +116,9 @@ class _Reader:
             and (op == "shl" or operands[0] in self._dependent)
         ):
             return False
-        if op in ("zext", "sext", "sitofp") and not self._is_exact(value):
+        if op in ("zext", "sext", *_TO_FLOATS) and not self._is_exact(value):
             return False
-        if op not in (*tops, "mul", "fmul", "shl", "zext", "sext", "sitofp"):
+        if op not in (*tops, "mul", "fmul", "shl", "zext", "sext", *_TO_FLOATS):
             return False
         own = zip(operands, tops.get(op, [False] * 2), strict=False)
         is_linear = all(self._linear(each, found, is_top=top) for each, top in own)
@@ -125,9 +128,10 @@ class _Reader:
     def _is_exact(self, cast: Instruction) -> bool:
         """Whether no sum of some of the terms under it wraps, or rounds."""
         values, bits = self._range(cast.operands[0]), cast.operands[0].type.bits
-        if values is None or cast.opcode == "zext":
-            return values is not None and values.low >= 0 and values.bits <= bits
-        return values.signed_bits <= min(bits, _EXACT_BITS.get(cast.type.text, 0) if cast.opcode == "sitofp" else bits)
+        if values is None or (cast.opcode in ("zext", "uitofp") and values.low < 0):
+            return False
+        most = min(bits, _EXACT_BITS.get(cast.type.text, 0)) if cast.opcode in _TO_FLOATS else bits
+        return (values.bits if cast.opcode == "zext" else values.signed_bits) <= most
 
     def _range(self, value: Value) -> Range | None:
         if isinstance(value, Instruction) and value in self._results:

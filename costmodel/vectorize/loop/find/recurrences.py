@@ -87,6 +87,8 @@ class _Chain:
 
     def _select(self, node: Value) -> list[Term] | None:
         graph, (test, chosen, otherwise) = self._graph, operands_of(node)
+        if node.type == I1 and (is_false(chosen) or is_true(otherwise)):
+            test, chosen, otherwise = graph.negate(test), otherwise, chosen
         if node.type == I1 and (is_true(chosen) or is_false(otherwise)):
             op, pair = ("or", [test, otherwise]) if is_true(chosen) else ("and", [test, chosen])
             before, term = pair if graph.carried(pair[0]) else pair[::-1]

@@ -61,7 +61,8 @@ class Variables:
         graph, update = self._graph, self._lifter.updates[variable]
         op, operands, signed = op_of(update), operands_of(update), op_of(update) == "sext"
         mask = (number_of(operands[1]) or 0) if op == "and" else 0
-        if op not in ("zext", "sext") and not (mask > 0 and not mask & mask + 1):
+        is_flag = op == "select" and variable.type.bits > 1 and graph.range(update) == (0, 1)
+        if op not in ("zext", "sext") and not (mask > 0 and not mask & mask + 1) and not is_flag:
             return
         bits, start = mask.bit_length() or operands[0].type.bits, graph.range(graph.starts[variable])
         fits = start.signed_bits <= bits if signed else start.low >= 0 and start.bits <= bits
@@ -74,7 +75,7 @@ class Variables:
         self._lifter.updates[narrow] = update
         self.replace({variable: graph.build.resize(narrow, variable.type, signed=signed)})
         widened = self._lifter.updates[narrow]
-        inner = operands_of(widened)[0]
+        inner = widened if is_flag else operands_of(widened)[0]
         self._lifter.updates[narrow] = narrowed = _low_bits(graph, inner, bits)
         self.replace({widened: graph.build.resize(narrowed, variable.type, signed=signed)})
 

@@ -74,16 +74,16 @@ def row_vector(
             other = build.unary("freeze", scalar(step.operands[own[0] is not None]))
             other = other if isinstance(other.type, FloatType) else build.resize(other, shape.scalar)
             value = build.binary(op.removesuffix("add"), value, build.splat(other, shape), flags)
-        elif op == "sitofp" and value:
-            value = build.cast(op, value, shape.with_scalar(step.type))
+        elif op in ("sitofp", "uitofp") and value:  # No lane is near the sign bit.
+            value = build.cast("sitofp", value, shape.with_scalar(step.type))
         elif op == "sub" and own[1]:
             value = build.binary(op, own[0] or constants.zero(shape), own[1])
         elif op in ("add", "fadd"):
             value = _added(build, op, own[0], own[1], flags)
         known[step] = _added(build, "fadd", value, own[2], flags) if op == "fmuladd" else value
-    result = known[outer.update]
-    assert result
-    return result
+    row = known[outer.update]
+    assert row
+    return row
 
 
 def write_carried(lanes: Lanes, outers: Sequence[OuterSum], folded: Mapping[Value, list[Value]]) -> Carried:
@@ -108,12 +108,12 @@ def write_carried(lanes: Lanes, outers: Sequence[OuterSum], folded: Mapping[Valu
         before = build.argument(vector.type, f"{row.name}.sum{number}")
         running.append((before, build.binary("fadd" if flags else "add", before, vector, flags)))
     end, sums = enter("total"), []
-    for outer, (before, after) in zip(outers, running, strict=True):
+    for outer, (old, after) in zip(outers, running, strict=True):
         start, flags = scalar(outer.update), outer.update.flags & FAST_MATH_FLAGS
         total = (
             lanes.reduce("fadd", after, flags, start)
             if flags
             else build.binary("add", start, build.resize(lanes.reduce("add", after), start.type))
         )
-        sums.append(CarriedSum(outer.update, before, after, total))
+        sums.append(CarriedSum(outer.update, old, after, total))
     return Carried(row, end, sums)

@@ -1,0 +1,127 @@
+"""Plans give the scalar loop's results, on the host and under qemu, with the arrays ending at an unreadable page."""
+
+import random
+import shutil
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from costmodel import load_target
+from costmodel.vectorize.loop.writing.stages import Stages
+from tools.bench.random_loops import with_random_plans
+from tools.referees import loop_kernels
+from tools.referees.loop_kernels import LoopKernel
+from tools.referees.suggested import suggested_functions, wrong_suggestions
+from tools.referees.whole_calls import CPUS, call_cycles, is_host, planned, wrong_results
+
+pytestmark = pytest.mark.usefixtures("emulators")
+
+ROWS = "for (size_t row = 0; row + 32 <= n; row += 32)"
+HARD = [
+    LoopKernel(family, result, element, body, stores="b[i] =" in body or "b[n - 1] +=" in body)
+    for family, result, element, body in [
+        ("late store", "u64", "u32", "u32 s = k; for (int i = 0; i < (int)n; i++) b[n - 1] += b[i] + s++; return s;"),
+        ("ties of zeros", "f32", "f32", "f32 m = k; for (size_t i = 0; i < n; i++) if (a[i] >= m) m = a[i]; return m;"),
+        ("NaN restarts", "f32", "f32", "f32 m = k; for (size_t i = 0; i < n; i++) m = m < a[i] ? m : a[i]; return m;"),
+        ("short circuit", "i32", "i16", "int s = 1; for (size_t i = 0; i < n; i++) s = s && a[i] <= k; return s;"),
+        ("wide bound", "u32", "u8", "u32 s = 0; for (size_t i = 0; i < n; i++) s += a[i] < (int)n - 40; return s;"),
+        (
+            "in place",
+            "u32",
+            "u8",
+            "u32 s = 0; for (size_t i = 0; i < n; i++) { s += a[i]; b[i] = a[i] + 1; } return s;",
+        ),
+        (
+            "carried rows",
+            "u64",
+            "i8",
+            f"u64 s = 0; {ROWS} {{ int t = 0; for (int j = 0; j < 32; j++) t += a[row + j] * b[row + j];"
+            " s += (i64)t * b[row]; } return s;",
+        ),
+        (
+            "carried floats",
+            "f32",
+            "u8",
+            f'_Pragma("float_control(precise, off)") f32 s = 0; {ROWS} {{ int t = 0; for (int j = 0; j < 32; j++)'
+            " t += (a[row + j] & 3) * (b[row + j] & 1); s += t * (f32)(b[row] & 3); } return s;",
+        ),
+        (
+            "table",
+            "u32",
+            "u8",
+            "u32 s = 0; for (size_t i = 0; i < n; i++) switch (a[i]) { case 0: s += 1; break; case 1: case 2: s += 3;"
+            " break; case 3: s += 2; break; case 5: s += 7; } return s;",
+        ),
+        (
+            "unrolled search",
+            "size_t",
+            "u16",
+            "size_t i = 0; for (; i + 2 <= n; i += 2) { if (a[i] == k) return i; if (a[i + 1] == k) return i + 1; }"
+            " return -1;",
+        ),
+    ]
+]
+
+
+@pytest.mark.parametrize("target", CPUS)
+def test_random_loops_with_any_plan(target):
+    work = with_random_plans(target, 40 + CPUS.index(target), 9)
+    assert sum(each.is_rewritten for each in work.plans.loops) >= 4
+    assert wrong_results(work, wider=target == "riscv64-v") == {}
+
+
+@pytest.mark.parametrize("target", CPUS)
+def test_chosen_plans(target, count_of_bytes):
+    seed = 20 + CPUS.index(target)
+    kernels = [count_of_bytes, *loop_kernels.kernels_of(loop_kernels.plain_kernel, seed, 4)]
+    work = planned(load_target(target), kernels)
+    assert work.decisions(0)[0].is_rewritten
+    assert wrong_results(work) == {}
+
+
+def test_hard_loops(x86):
+    work = planned(x86, HARD, whole_arrays=True)
+    for decision in work.plans.loops:
+        decision.choice = max((name for name in [*decision.plans][2:]), key=lambda name: name.endswith("carried"))
+    assert all(work.decisions(number) for number in range(1, len(HARD)))
+    assert all(work.decisions(number)[0].chosen.plan.is_carried for number in (6, 7))
+    assert work.decisions(9)[0].site.rolled == 2
+    assert {HARD[number].family: how for number, how in wrong_results(work).items()} == {}
+
+
+def test_the_referee_sees_a_counter_overflow(x86, count_of_bytes):
+    with mock.patch.object(Stages, "chunk", return_value=None):
+        work = planned(x86, [count_of_bytes], force="narrow")
+    assert "differs" in wrong_results(work)[0]
+
+
+def test_the_referee_sees_a_read_past_the_end(x86):
+    body = "for (size_t i = 0; i < n + 64; i++) if (i >= n || a[i] == k) return i; return 0;"
+    work = planned(x86, [LoopKernel("search", "size_t", "u8", body.replace("i >= n || ", ""))], whole_arrays=True)
+    assert "stopped" in wrong_results(replace(work, kernels=[work.kernels[0]._replace(body=body)]))[0]
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "riscv64-v"])
+def test_prices_follow_the_cycles_of_a_whole_call(target, count_of_bytes):
+    work = planned(load_target(target), [count_of_bytes])
+    [[(theirs, ours)]], [decision] = call_cycles(work, [1000]), work.plans.loops
+    assert decision.plans["llvm"].cycles(1000) == pytest.approx(theirs, rel=0.3)
+    assert decision.chosen.cycles(1000) == pytest.approx(ours, rel=0.3)
+    assert theirs > 3 * ours
+
+
+@pytest.mark.parametrize(("target", "compilers"), [("x86-64-v3", ["clang", "gcc"]), ("aarch64", ["clang"])])
+def test_suggested_c(target, compilers):
+    if "gcc" in compilers and not (shutil.which("gcc") and is_host(load_target(target))):
+        pytest.skip("needs gcc on x86")
+    body = "size_t s = -1; for (size_t i = 0; i < n; i++) if (a[i] == k || a[i] == 18) s = i; return s;"
+    kernels = [LoopKernel("unsigned char", "size_t", "u8", body)]
+    for generate in (loop_kernels.plain_kernel, loop_kernels.shaped_kernel):
+        kernels += loop_kernels.kernels_of(generate, 3, 3 * len(compilers))
+    work = planned(load_target(target), kernels, whole_arrays=True)
+    functions = suggested_functions(work, random.Random(1))
+    assert 0 in functions
+    assert len(functions) > len(kernels) / 2
+    for compiler in compilers:
+        assert wrong_suggestions(work, functions, compiler) == {}
