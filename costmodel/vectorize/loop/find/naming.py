@@ -64,7 +64,8 @@ def _reduction_kind(reduction: Reduction) -> str:
 
 def _selection_kind(graph: Graph, selection: Selection, variable: Value) -> str:
     if not selection.key:
-        return "any" if graph.is_invariant(selection.values[variable]) else "last"
+        value = selection.values[variable]  # InstCombine writes `s &= c` as `c ? s : 0`.
+        return "all" if number_of(value) == 0 else "any" if graph.is_invariant(value) else "last"
     end = "min" if selection.order[1] == "l" else "max"
     if variable is not selection.best:
         return "arg" + end
