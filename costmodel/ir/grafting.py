@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import count
 
+from costmodel.ir.types import StructType
 from costmodel.ir.values import Function, Module, plain_name
 
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
@@ -55,10 +56,18 @@ def obstacle(name: str, donor: Module, base: Module, host: Module) -> str:
         return "the address of a block is taken"
     if _interface(function, attributes=False) != _interface(host.symbols[name], attributes=False):
         return "clang gives it other arguments"
+    if " !dbg " in host.lines[host.symbols[name].line] and " !dbg " not in body[0]:
+        return "ours has lost its debug info"
+    if any(_fields(ty) != _fields(host.types[key]) for key, ty in donor.types.items() if key in host.types):
+        return "clang names its types differently"
     for symbol in {word for line in body for word in _REFERENCE.findall(line) if word[0] == "@"}:
         if not (_is_shared(symbol, base, host) or _copy_of(symbol, donor, base, host)):
             return f"clang treats {plain_name(symbol)} differently"
     return ""
+
+
+def _fields(ty: StructType) -> object:
+    return ty.fields, ty.packed
 
 
 def _interface(function: Function, *, attributes: bool = True) -> object:
@@ -110,7 +119,7 @@ def grafted(host: Module, base: Module, donors: Iterable[Function]) -> str:
         lines[old.line : _end(old)] = [text, *[None] * (_end(old) - old.line - 1)]
     types = [line for name, line in added.items() if name[0] == "%"]
     rest = [line for name, line in added.items() if name[0] != "%"]
-    lines.insert(min(function.line for function in host.symbols.values()), "\n".join(types))
+    lines.insert(min((function.line for function in host.symbols.values()), default=len(lines)), "\n".join(types))
     return "\n".join([*(line for line in lines if line is not None), *rest, ""])
 
 

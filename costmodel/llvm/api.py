@@ -23,15 +23,15 @@ def host() -> Machine:
     return Machine(*run("core_jobs:host"))
 
 
-def normalise(source: str | bytes) -> str:
+def normalise(source: str | bytes, *, strict: bool = False) -> str:
     """Parse and verify text or bitcode, and return the module as LLVM prints it.
 
-    Broken debug info is dropped, as by `opt`. That comes second, since LLVM then aborts on any other mistake.
+    Unless `strict`, broken debug info is dropped, as by `opt`. That comes second: LLVM then aborts on other mistakes.
     """
     try:
         return str(run("core_jobs:normalise", source))
     except LlvmError as error:
-        if isinstance(error, LlvmLimitError):
+        if strict or isinstance(error, LlvmLimitError):
             raise
         if not str(error).startswith("LLVM "):
             with contextlib.suppress(LlvmError):

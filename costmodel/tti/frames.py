@@ -52,7 +52,9 @@ def repeated_call_costs(
     """Where every call gets hidden arguments, as on a GPU, a function that calls twice has to keep them."""
     cost = charges.of("the function keeps hidden arguments for a later call", "frame.repeat")
     may_pay = calls and cost.value and not is_kernel(function)
-    if may_pay and (len(calls) > 1 or not calls[0].details.callee or control_flow(function).nest.innermost(calls[0].block)):
+    if may_pay and (
+        len(calls) > 1 or not calls[0].details.callee or control_flow(function).nest.innermost(calls[0].block)
+    ):
         yield calls[0], cost
 
 

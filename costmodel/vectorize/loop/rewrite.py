@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from costmodel.errors import InputError
 from costmodel.ir.values import Function, Module
-from costmodel.llvm import api
-from costmodel.llvm.child import LlvmError
 from costmodel.vectorize.loop.decide import LoopDecision, LoopPlans
 from costmodel.vectorize.loop.splicing import FunctionEditor, LoopMetadata
+from costmodel.vectorize.reduction.editing import verified
 
 
 def rewrite_loops(module: Module, decisions: LoopPlans | Iterable[LoopDecision]) -> str:
     """The module with each loop's chosen plan, verified and printed by LLVM."""
-    try:
-        printed = api.normalise(splice(module, decisions.loops if isinstance(decisions, LoopPlans) else decisions))
-    except LlvmError as error:
-        raise InputError(f"a bug in costmodel: LLVM rejects the rewritten module ({error})", module.path) from None
-    return printed.partition("\n")[2] if printed.startswith("; ModuleID") else printed
+    return verified(splice(module, decisions.loops if isinstance(decisions, LoopPlans) else decisions), module)
 
 
 def splice(module: Module, decisions: Iterable[LoopDecision]) -> str:

@@ -21,8 +21,8 @@ from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import Pipeline, optimize
 from costmodel.tables.target import Target
 from costmodel.vectorize.loop.find.lifting import entry_value, is_hint
-from costmodel.vectorize.loop.find.screening import loop_properties
 from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.reduction.editing import loop_properties
 
 _O3 = Pipeline(3, ("loop-vectorize", "slp-vectorizer"))
 _CPU = ("target-cpu", "target-features", "tune-cpu")

@@ -17,6 +17,7 @@ from costmodel.ir.layout import layout_of
 from costmodel.ir.locations import source_location
 from costmodel.ir.types import I1, IntType, Type, is_scalable
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
+from costmodel.vectorize.reduction.editing import loop_properties
 from costmodel.vectorize.reduction.kinds import (
     MIN_MAX,
 )
@@ -30,7 +31,6 @@ from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
 from costmodel.vectorize.slp.siblings import with_siblings
 from costmodel.vectorize.slp.sites import MASK_KINDS, Refusal, Scope, Site
 from costmodel.vectorize.slp.spellings import with_all_flags, with_distances
-from costmodel.vectorize.slp.unrolling import properties
 
 _ENOUGH_TERMS = 4
 """Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
@@ -77,8 +77,7 @@ def find_sites(
 
 
 def _is_vectorized(accumulator: Accumulator) -> bool:
-    marks = properties(accumulator.cycle)
-    return accumulator.phi.type.lanes > 1 or any("llvm.loop.isvectorized" in mark for mark in marks)
+    return accumulator.phi.type.lanes > 1 or "llvm.loop.isvectorized" in loop_properties(accumulator.cycle)
 
 
 def _loops(function: Function, accumulators: list[Accumulator]) -> list[Refusal]:

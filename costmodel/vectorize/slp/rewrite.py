@@ -11,12 +11,10 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from costmodel.errors import InputError
 from costmodel.ir.locations import attachment
 from costmodel.ir.printer import print_instruction, renamed
 from costmodel.ir.values import Function, Instruction, Module, Value
-from costmodel.llvm import api
-from costmodel.llvm.child import LlvmError
+from costmodel.vectorize.reduction.editing import verified
 from costmodel.vectorize.slp.decide import Decision
 from costmodel.vectorize.slp.lowering import Lowered
 from costmodel.vectorize.slp.search import Variant, comes_after
@@ -25,12 +23,7 @@ from costmodel.vectorize.slp.sites import Site
 
 def rewrite_module(module: Module, decisions: Iterable[Decision]) -> str:
     """The module with each site in its chosen form, verified and printed by LLVM."""
-    text = splice(module, [(decision.site, decision.chosen) for decision in decisions])
-    try:
-        printed = api.normalise(text)
-    except LlvmError as error:
-        raise InputError(f"a bug in costmodel: LLVM rejects the rewritten module ({error})", module.path) from None
-    return printed.partition("\n")[2] if printed.startswith("; ModuleID") else printed
+    return verified(splice(module, [(decision.site, decision.chosen) for decision in decisions]), module)
 
 
 def splice(module: Module, choices: Iterable[tuple[Site, Variant]]) -> str:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops
-from costmodel.ir.locations import attachment
 from costmodel.ir.values import Function, Module
 from costmodel.vectorize.reduction.aliasing import may_write
+from costmodel.vectorize.reduction.editing import loop_properties
 from costmodel.vectorize.slp.carried import find_accumulators, innermost
 
 _MOST_TERMS = 256
@@ -52,15 +52,7 @@ def _writes(cycle: Cycle) -> bool:
 
 def _is_directed(cycle: Cycle) -> bool:
     """Whether a pragma, or the loop planner, has said how far to unroll it."""
-    return any(re.search(r"unroll\.(disable|count)", text) for text in properties(cycle))
-
-
-def properties(cycle: Cycle) -> Iterator[str]:
-    """The text of each of its `llvm.loop` nodes."""
-    metadata = cycle.header.function.module.metadata
-    for latch in cycle.latches:
-        listed = metadata.get(attachment(latch.terminator, "llvm.loop") or "", "")
-        yield from (metadata.get(node, "") for node in re.findall(r"!\d+", listed))
+    return not {"llvm.loop.unroll.disable", "llvm.loop.unroll.count"}.isdisjoint(loop_properties(cycle))
 
 
 def marked_for_unrolling(module: Module, cycles: Iterable[Cycle]) -> str:

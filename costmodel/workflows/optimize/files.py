@@ -50,7 +50,7 @@ def optimize_units(units: Sequence[Unit], trip_count: int | None, warn: Callable
         (unit.target, [defined[each.name] for each in unit.functions if each.name in defined]) for unit in units
     ]
     rival = Rival(theirs, lambda text: run_o3(base, first.target, text))
-    return optimize_functions(base, assigned, rival, trip_count=trip_count, measure_all=True, warn=warn)
+    return optimize_functions(base, assigned, rival, trip_count=trip_count, complete=True, warn=warn)
 
 
 def _for_target(module: Module, units: Sequence[Unit]) -> Module:

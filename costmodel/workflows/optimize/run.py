@@ -14,8 +14,9 @@ from costmodel.errors import InputError
 from costmodel.ir import grafting
 from costmodel.ir.locations import source_location
 from costmodel.ir.values import Function, Module
-from costmodel.llvm import api, child
+from costmodel.llvm import child
 from costmodel.tables.target import Target
+from costmodel.vectorize.reduction.editing import verified
 from costmodel.workflows.judge import Speed, speeds, usual_sizes
 from costmodel.workflows.optimize.candidates import Candidate, Change, candidates
 from costmodel.workflows.optimize.screening import may_gain
@@ -78,10 +79,13 @@ def optimize_functions(
     rival: Rival,
     *,
     trip_count: int | None = None,
-    measure_all: bool = False,
+    complete: bool = False,
     warn: Callable[[str], None] = lambda _: None,
 ) -> Optimization:
-    """`base` has its loops as the user wrote them. Without `measure_all`, only what we change is measured."""
+    """`base` has its loops as the user wrote them.
+
+    Unless it is to be `complete`, only what we change is measured, and there is no text if clang's code all stays.
+    """
 
     @cache
     def sizes(name: str) -> Sequence[int]:
@@ -90,38 +94,39 @@ def optimize_functions(
     outcomes: list[FunctionOutcome] = []
     donors: list[Function] = []
     pool = ThreadPoolExecutor(child.core_count())
+    theirs = cache(lambda: pool.submit(rival.compile))
     try:
-        theirs = pool.submit(rival.compile)
         for target, functions in assigned:
             contest = _Contest(base, target, rival, theirs, sizes, warn)
             names = [each.name for each in functions if may_gain(each) and not _lacks_features(each, target)]
             entries = []
             try:
                 for candidate in candidates(base, names, target, trip_count, warn) if names else ():
+                    theirs()
                     entries.append((candidate, pool.submit(contest.measured, candidate)))
             except InputError as error:
                 warn(f"some of our versions are left out: {error.message}")
-            changed = {name for candidate, _ in entries for name in candidate.changes}
-            wanted = [each.name for each in functions if measure_all or each.name in changed]
-            before = speeds(theirs.result(), wanted, target, contest.sizes)
+            before = {}
+            if entries or complete:
+                changed = {name for candidate, _ in entries for name in candidate.changes}
+                defined = {each.name for each in theirs().result().functions}
+                functions = [each for each in functions if each.name in defined]
+                wanted = [each.name for each in functions if complete or each.name in changed]
+                before = speeds(theirs().result(), wanted, target, sizes)
             for function in functions:
-                if function.name in theirs.result().symbols and theirs.result().symbols[function.name].blocks:
-                    outcome, donor = contest.decide(
-                        function, before.get(function.name), entries, function.name in names
-                    )
-                    outcomes.append(outcome)
-                    donors += [donor] if donor else []
-        host = theirs.result()
+                outcome, donor = contest.decide(function, before.get(function.name), entries, function.name in names)
+                outcomes.append(outcome)
+                donors += [donor] if donor else []
+        host = theirs().result() if donors or complete else None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    text = host.text
     try:
-        text = api.normalise(grafting.grafted(host, base, donors)) if donors else text
-    except child.LlvmError as error:
-        warn(f"keeping all of clang's code: a bug in costmodel, LLVM rejects the merged module ({error})")
+        text = verified(grafting.grafted(host, base, donors), base) if host else ""
+    except InputError as error:
+        warn(f"keeping all of clang's code: {error.message}")
         outcomes = [replace(each, reason=each.reason or "costmodel failed on it") for each in outcomes]
-    outcomes.sort(key=lambda each: -each.gain)
-    return Optimization(outcomes, text.partition("\n")[2] if text.startswith("; ModuleID") else text)
+        text = host.text if host else ""
+    return Optimization(sorted(outcomes, key=lambda each: -each.gain), text)
 
 
 def _lacks_features(function: Function, target: Target) -> bool:
@@ -144,7 +149,7 @@ class _Contest:
     base: Module
     target: Target
     rival: Rival
-    theirs: Future[Module]
+    theirs: Callable[[], Future[Module]]
     sizes: Callable[[str], Sequence[int]]
     warn: Callable[[str], None]
 
@@ -171,7 +176,7 @@ class _Contest:
         for candidate, future in entries:
             if before and (found := future.result()) and (speed := found[1].get(name)) and speed.cycles:
                 module = found[0]
-                reason = _shortfall(before, speed) or grafting.obstacle(name, module, self.base, self.theirs.result())
+                reason = _shortfall(before, speed) or grafting.obstacle(name, module, self.base, self.theirs().result())
                 version = replace(outcome, ours=speed.typical, sites=candidate.changes[name], reason=reason)
                 versions.append((version, None if reason else module.symbols[name]))
         if versions:

@@ -11,8 +11,10 @@ from costmodel.vectorize.loop.find import find_site
 from costmodel.vectorize.loop.site import RefusalError
 from costmodel.vectorize.slp.carried import find_accumulators
 from costmodel.vectorize.slp.find import find_sites
+from costmodel.vectorize.slp.sites import Site
 from costmodel.vectorize.slp.unrolling import fixed_loops
 
+_FEWEST_TERMS = 4
 _KEPT_AS_THEY_ARE = ("optnone", "optsize", "minsize", "noimplicitfloat", "naked", "presplitcoroutine")
 
 
@@ -24,7 +26,12 @@ def may_gain(function: Function) -> bool:
         return True
     if not {each.cycle for each in find_accumulators(function)}.isdisjoint(fixed_loops(function, usual=True)):
         return True
-    return bool(find_sites(function, lambda _: False, pieces=True)[0])
+    return any(map(_reads_an_array, find_sites(function, lambda _: False, pieces=True)[0]))
+
+
+def _reads_an_array(site: Site) -> bool:
+    """Most files have a few chains of unrelated tests or terms, which never pay for a second compilation."""
+    return sum(bool(site.scope.facts.shape(term.node).position) for term in site.terms) >= _FEWEST_TERMS
 
 
 def _can_be_planned(cycle: Cycle) -> bool:

@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-import re
-
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import induction
 from costmodel.ir.layout import layout_of
-from costmodel.ir.locations import attachment
 from costmodel.ir.types import VectorType
 from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.site import Cause, RefusalError
+from costmodel.vectorize.reduction.editing import loop_properties
 
 PLANNED = "costmodel.loop.planned"
 """The property that a rewrite gives to its loops, and to what is left of the source's."""
 
 _MOST_INSTRUCTIONS = 600
 _MOST_BLOCKS = 48
-
-
-def loop_properties(cycle: Cycle) -> dict[str, str]:
-    """Its `!llvm.loop` metadata: `llvm.loop.vectorize.width` may map to `i32 4`."""
-    metadata = cycle.header.function.module.metadata
-    nodes = (metadata.get(attachment(latch.terminator, "llvm.loop") or "", "") for latch in cycle.latches)
-    listed = (metadata.get(name, "") for node in nodes for name in re.findall(r"!\d+", node))
-    return {found[1]: found[2] or "" for each in listed if (found := re.match(r'!\{!"([^"]*)"(?:, (.*))?\}', each))}
 
 
 def screen(cycle: Cycle) -> None:
