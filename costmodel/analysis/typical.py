@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.addresses import steps
+from costmodel.ir.addresses import Addresses, steps
 from costmodel.ir.constants import number_of, signed
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import IntType, PointerType
@@ -61,14 +61,23 @@ def typical_run(function: Function, size: int, vscale: int = 1) -> TypicalRun | 
     for cycle in cycles:
         sources = _slice(operand for block in cycle.own_exiting for operand in block.terminator.operands[:1])
         lengths.update(each for each in sources if not (isinstance(each, Instruction) and each.block in cycle))
-    given, pointers = dict[Value, int](), 0
+    given, pointers = dict[Value, int](), list[Value]()
     for value in (*function.arguments, *function.instructions()):
         if value in lengths and not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
             if isinstance(value.type, IntType) and value.type.bits > 1:
                 given[value] = min(size, (1 << value.type.bits - 1) - 1)
             elif isinstance(value.type, PointerType):  # A range of iterators has a length too.
-                pointers += 1
-                given[value] = (1 << 24) + 8 * size * pointers
+                pointers.append(value)
+    addresses = Addresses(layout_of(function.module))
+
+    def field(pointer: Value) -> int:
+        """A container keeps its end after its beginning, whichever is loaded first."""
+        if isinstance(pointer, Instruction) and pointer.opcode == "load":
+            return addresses.of(pointer.operands[0]).offset
+        return 0
+
+    for rank, pointer in enumerate(sorted(pointers, key=field), 1):
+        given[pointer] = (1 << 24) + 8 * size * rank
     return Runner(function, vscale=vscale).run(given, size)
 
 

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 from statistics import geometric_mean
 
+from costmodel.ir.demangling import demangled
 from costmodel.ir.parser import parse_normalised
 from costmodel.tables.loading import load_target
 from costmodel.workflows.optimize.launcher import LOG_VARIABLE
@@ -76,9 +77,12 @@ def timed_kernels(source: Source, folder: Path) -> dict[str, tuple[Outcome, bool
     ]
     run(*command, "-o", "before.o", folder=folder)
     run("env", f"{LOG_VARIABLE}={log}", *LAUNCHER, *command, "-o", "after.o", folder=folder)
-    changed = set(re.findall(r"(\S+): [\d.]+ to ", log.read_text()))
+    changed = set(re.findall(r"(?m)^costmodel cc: \S+: (.*): [\d.]+ to ", log.read_text()))
     libraries = [shared_library(folder / name) for name in ("before.o", "after.o")]
-    return {name: (each, name in changed) for name, each in compared(*libraries, kernels, length, timed=True).items()}
+    return {
+        name: (each, demangled(name) in changed)
+        for name, each in compared(*libraries, kernels, length, timed=True).items()
+    }
 
 
 def kernels(options: argparse.Namespace) -> None:

@@ -69,6 +69,7 @@ def _improve(job: Job, loops: Future[str], log: Callable[[str], None]) -> None:
     from costmodel.llvm.child import start_early
 
     start_early()
+    from costmodel.ir.demangling import demangled
     from costmodel.tables.selection import TargetRequest
     from costmodel.workflows.optimize.run import Rival, optimize_functions
 
@@ -82,7 +83,7 @@ def _improve(job: Job, loops: Future[str], log: Callable[[str], None]) -> None:
         job.write_output(result.text)
     for each in result.functions:
         done = f"{each.before:.1f} to {each.after:.1f} cycles" if not each.reason else f"clang's, since {each.reason}"
-        log(f"{each.name}: {done}")
+        log(f"{demangled(each.name)}: {done}")
     return log(f"improved {len(kept)} of {len(result.functions)} functions with reductions")
 
 
