@@ -58,3 +58,8 @@ def test_a_line_is_shown_by_its_instruction(cli, listing):
     listing.write_text("for (int i = 0; i < 2; i++) TTI_SFPNOP;\nTTI_SFPMOV(0, // from\n  1, 2, 0);\n")
     shown = cli("sfpu", "count", str(listing)).out
     assert "1  TTI_SFPNOP " in shown and "2  TTI_SFPMOV(0, 1, 2, 0) " in shown
+
+
+def test_a_function_in_c_is_sent_to_the_compiler(cli, tmp_path):
+    (path := tmp_path / "k.c").write_text("int f(int x) { return g(x); }")
+    assert "`costmodel sfpu compile`" in cli("sfpu", "count", path).err

@@ -32,15 +32,20 @@ def test_zeros_infinities_and_nans(target, name):
         np.testing.assert_allclose(found, reference(a, b), rtol=2e-7)
 
 
-@pytest.mark.parametrize("predicate", ["eq", "ne", "ult", "uge", "slt", "sgt"])
-def test_comparisons_of_64_bits(target, predicate):
+HIGH_WORD = "%h = lshr i64 %v, 32\n%r = trunc i64 %h to i32"
+WIDE = [f"%c = icmp {each} i64 %a, %b\n%r = zext i1 %c to i32" for each in ("eq", "ne", "ult", "uge", "slt", "sgt")]
+WIDE += [f"%v = {op} i64 %a, %b\n{HIGH_WORD}" for op in ("add", "sub", "mul", "xor")]
+WIDE += [f"%v = {op} i64 %a, {count}\n{HIGH_WORD}" for op in ("shl", "ashr") for count in (5, 40)]
+
+
+@pytest.mark.parametrize("body", WIDE)
+def test_integers_of_64_bits(target, body):
     joins = "".join(
         f"%{n}l = zext i32 %{n}0 to i64\n%{n}w = zext i32 %{n}1 to i64\n%{n}h = shl i64 %{n}w, 32\n"
         f"%{n} = or i64 %{n}l, %{n}h\n"
         for n in "ab"
     )
-    body = f"{joins}%c = icmp {predicate} i64 %a, %b\n%r = zext i1 %c to i32\nret i32 %r"
-    module = parse_module(f"define i32 @f(i32 %a0, i32 %a1, i32 %b0, i32 %b1) {{\n{body}\n}}\n")
+    module = parse_module(f"define i32 @f(i32 %a0, i32 %a1, i32 %b0, i32 %b1) {{\n{joins}{body}\nret i32 %r\n}}\n")
     (compiled,), words = module.functions, random_words(2, 4, 512)
     words[3, ::2], words[2, ::8] = words[1, ::2], words[0, ::8]
     assert np.array_equal(on_simulator(compiled, target, words), on_host(module, {compiled: words})[compiled])

@@ -160,7 +160,12 @@ def listing_text(options: argparse.Namespace) -> str:
 def parse(text: str, chip: Chip, options: argparse.Namespace, extra: Definitions | None = None) -> Program:
     definitions = {**dict(options.definitions), **(extra or {})}
     name = files.display_name(options.listing)
-    return parse_program(text, chip, definitions, options.function, name, options.include, options.search)
+    try:
+        return parse_program(text, chip, definitions, options.function, name, options.include, options.search)
+    except InputError as error:
+        if not name.endswith((".c", ".ll")) or re.search(r"\bTTI?_|\bsfp", text):
+            raise
+        raise InputError("this is no listing; `costmodel sfpu compile` makes one of a function", name) from error
 
 
 def show_warnings(program: Program, notes: Sequence[Note] | None = None) -> None:

@@ -28,9 +28,8 @@ def compile_section(listing: Listing, *, shown: bool) -> Section:
             "functions": list(kernel.functions),
             "cycles_a_row": json_number(cycles),
         }
-        summary = (
-            f"{number(cycles)} cycles a row. Call {kernel.functions[0]}, then {kernel.functions[1]} for each face."
-        )
+        rate = f"{number(cycles)} cycle{'s' * (cycles != 1)} a row"
+        summary = f"{rate}. Call {kernel.functions[0]}, then {kernel.functions[1]} for each face."
     code = [Code(listing.program.text.rstrip(), "cpp" if kernel else "asm")] * shown
     blocks: list[Block] = [*[Text(summary)] * bool(kernel or not shown), *code]
     return joined(count_section(listing.count, listing.program, lines=False), Section(data, blocks))
