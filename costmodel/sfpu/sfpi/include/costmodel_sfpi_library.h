@@ -228,3 +228,10 @@ sfpi_inline sfpi::impl_::sfpu_t __builtin_rvtt_sfpmad(sfpi::vFloat a, sfpi::vFlo
     const float factor = mode & 1 ? -a.lane() : a.lane(), addend = mode & 2 ? -c.lane() : c.lane();
     return sfpi::vFloat(__builtin_fmaf(factor, b.lane(), addend)).get();
 }
+
+#ifdef ARCH_BLACKHOLE
+// All ones where a > b. Only mode 8 gives a value, and it leaves the flags alone.
+sfpi_inline sfpi::impl_::sfpu_t __builtin_rvtt_sfpgt(sfpi::vFloat a, sfpi::vFloat b, unsigned) {
+    return sfpi::impl_::op(TT_OP_SFPGT(0, 0, 0, 8), b, a);
+}
+#endif
