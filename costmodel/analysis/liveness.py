@@ -8,7 +8,6 @@ Arguments are live into the entry block, and so is a stack variable that may be 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
@@ -26,8 +25,6 @@ class Liveness:
     number: dict[Value, int]
     """Each one's index in `tracked`, which is its bit in `bits`."""
     bits: Solution
-    mentioned: list[int]
-    """The bits of those that each block reads or writes."""
     _defs: list[dict[Local, None]]
     _uses: list[int]
 
@@ -48,18 +45,8 @@ class Liveness:
         return value in self.number and bool(self.bits.ins[block.index] >> self.number[value] & 1)
 
 
-def analyze_liveness(
-    function: Function,
-    variables: StackVariables | None = None,
-    *,
-    ssa: bool = True,
-    folded: Mapping[Value, Sequence[Value]] | None = None,
-) -> Liveness:
-    """Of the SSA values if `ssa`, and of the contents of `variables`, which a store writes and a load reads.
-
-    A `folded` value is computed again at each use, which reads the listed values in its place.
-    """
-    folded = folded or {}
+def analyze_liveness(function: Function, variables: StackVariables | None = None, *, ssa: bool = True) -> Liveness:
+    """Of the SSA values if `ssa`, and of the contents of `variables`, which a store writes and a load reads."""
     stack = variables or StackVariables()
     addresses, loads, stores = stack.addresses, stack.loads, stack.stores
     defs: list[dict[Local, None]] = []
@@ -72,11 +59,9 @@ def analyze_liveness(
             if instruction.opcode == "phi":
                 for value, source in zip(instruction.operands, instruction.blocks, strict=True):
                     on_edges[source.index].add(value)
-            elif instruction not in folded:
+            else:
                 for value in instruction.operands:
-                    if value in folded:
-                        read.update(each for each in folded[value] if each not in written)
-                    elif value not in written and value not in addresses:
+                    if value not in written and value not in addresses:
                         read.add(value)
             if instruction in stores:
                 written[stores[instruction]] = None
@@ -94,5 +79,4 @@ def analyze_liveness(
         [sum(1 << number[value] for value in values if value in number) for values in sets]
         for sets in (uses, defs, on_edges)
     )
-    solution = solve(control_flow(function).nest, gen, kill, seed, forward=False)
-    return Liveness(tracked, number, solution, [used | made for used, made in zip(gen, kill, strict=True)], defs, gen)
+    return Liveness(tracked, number, solve(control_flow(function).nest, gen, kill, seed, forward=False), defs, gen)

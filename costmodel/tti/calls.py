@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from dataclasses import replace
 
-from costmodel.analysis.pressure import Allocation
+from costmodel.analysis.allocation import Allocation
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.layout import layout_of
 from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES

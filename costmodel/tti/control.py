@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from costmodel.analysis.pressure import Allocation
+from costmodel.analysis.allocation import Allocation
 from costmodel.ir.ops import OVERFLOWS, SWITCH_SIZES
 from costmodel.ir.types import I1, VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
@@ -112,7 +112,7 @@ def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Co
     A value that comes in on several edges is copied once, since the back end merges like ends of blocks.
     """
     cost, module = FREE, phi.block.function.module
-    lives_on = allocation.liveness.is_live_in
+    live = allocation.live_in[phi.block.index]
     seen = set()
     for value in phi.operands:
         key = value.name if isinstance(value, Constant) else value
@@ -121,9 +121,7 @@ def phi_copies(phi: Instruction, allocation: Allocation, charges: Charges) -> Co
         seen.add(key)
         if made := charges.making("an incoming constant", value, module):
             cost = charges.plus(cost, made)
-        elif lives_on(value, phi.block) or (
-            isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block
-        ):
+        elif value in live or (isinstance(value, Instruction) and value.opcode == "phi" and value.block is phi.block):
             cost = charges.plus(cost, charges.of("an incoming value that lives on is copied", "copy", phi.type))
     return cost
 

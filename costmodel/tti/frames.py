@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from costmodel.analysis.allocation import Allocation
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.pressure import Allocation
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.types import DOUBLE, int_type
 from costmodel.ir.values import Argument, Function, Instruction, Local

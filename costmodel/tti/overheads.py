@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterator, Mapping
 from functools import lru_cache
 
-from costmodel.analysis.pressure import Allocation, allocate
+from costmodel.analysis.allocation import Allocation, allocate
 from costmodel.analysis.registers import register_file
 from costmodel.ir.types import I32
 from costmodel.ir.values import Constant, Function, Instruction, Value

@@ -14,7 +14,7 @@ from costmodel.errors import InputError
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
 from costmodel.measure.counting import Compiled, split_functions
-from costmodel.measure.cycles import cycles_model
+from costmodel.measure.cycles import cycles_model, measure_cycles
 from costmodel.measure.opt import (
     LlvmCost,
     Opt,
@@ -115,7 +115,12 @@ class Referees:
         return [each and Compiled("f", each[1], tuple(each[2]), each[3]) for each in answers]
 
     def block_throughputs(self, codes: Sequence[Compiled]) -> list[float | None]:
-        """llvm-mca's Block RThroughput of each function's work."""
+        """llvm-mca's Block RThroughput of each function's work.
+
+        On AMDGPU its summary leaves instructions out, so the same figure is added up from its instruction tables.
+        """
+        if self.target.spec.divergence:
+            return [getattr(each, "throughput", None) for each in measure_cycles(self.target, codes)]
         flags = machine_flags(self.target.llvm.machine._replace(cpu=cycles_model(self.target)))
         flags += ["--iterations=1", "--all-views=0", "--summary-view", "--skip-unsupported-instructions=lack-sched"]
 
