@@ -30,7 +30,7 @@ _COPIED = ("examples", "irtests", "targets", "tests/data")
 _TOOL_SIGNS = {
     "clang": r"\.(c|cc|cpp|cl)\b",
     "opt": r"costmodel (audit|compare)\b",
-    "llvm-mca": r"--verify\b|--format html|costmodel (audit|compare .*--asm|targets (calibrate|check|probe))\b",
+    "llvm-mca": r"--verify\b|--format html|costmodel (audit|measure|compare .*--asm|targets (calibrate|check|probe))\b",
 }
 
 
