@@ -63,3 +63,8 @@ def test_a_line_is_shown_by_its_instruction(cli, listing):
 def test_a_function_in_c_is_sent_to_the_compiler(cli, tmp_path):
     (path := tmp_path / "k.c").write_text("int f(int x) { return g(x); }")
     assert "`costmodel sfpu compile`" in cli("sfpu", "count", path).err
+
+
+def test_a_load_from_before_the_first_row_wraps_round(cli, tmp_path):
+    (path := tmp_path / "k.sfpu").write_text("sfpstore L10, 510, 3\n" + "sfpnop\n" * 4 + "sfpload L0, 1022, 3")
+    assert cli("sfpu", "run", path, "--format", "json").json["registers"]["L0"] == [0x3F80_0000] * 32

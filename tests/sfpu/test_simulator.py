@@ -191,7 +191,7 @@ def test_rounding_shift_of_an_integer(execute):
         ("sfpcast L0, L0, 1", "at random"),
         ("sfpload L0, 0, 5", "format 5"),
         ("TTI_SFPLOAD(0, 2, 0, 0); TTI_SFPSTORE(0, 3, 0, 0);", "one width a run"),
-        ("sfpload L0, 512, 3", "row 512"),
+        ("sfpstore L0, 512, 3", "row 512"),
         ("sfpload L0, 0, 3, 2", "--address-mode 2="),
         ("sfpconfig 15, 16, 1", "lane configuration"),
         ("sfppopc", "underflows"),

@@ -4,22 +4,18 @@ import numpy as np
 import pytest
 
 from costmodel.ir.reader import parse_module
-from tools.bench.sfpu_arithmetic import EXACT, INEXACT, floats, function, worst_ulps
+from tools.bench.sfpu_arithmetic import EXACT, INEXACT, function, worst_ulps, wrong_results
 from tools.referees.sfpu import on_host, on_simulator, random_words
 
 
 @pytest.mark.parametrize("name", EXACT)
 def test_exact_operations_agree_with_the_host(target, name):
-    compiled = function(*EXACT[name])
-    words = floats(1, 1024) if compiled.return_type.text == "float" else random_words(1, 2, 1024)
-    if name == "ldexpf":
-        words[1] = np.random.default_rng(1).integers(-40, 40, 1024)
-    assert np.array_equal(on_simulator(compiled, target, words), on_host(compiled.module, {compiled: words})[compiled])
+    assert not wrong_results(name, target, 1024)
 
 
 @pytest.mark.parametrize("name", INEXACT)
-def test_the_others_are_within_about_one_ulp(target, name):
-    assert worst_ulps(name, target, 4096) < 1.5
+def test_the_others_are_within_one_ulp(target, name):
+    assert worst_ulps(name, target, 4096) < 1
 
 
 @pytest.mark.parametrize("name", INEXACT)

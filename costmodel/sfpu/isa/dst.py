@@ -44,6 +44,8 @@ def _format(m: Machine, i: Instruction) -> int:
 def load(m: Machine, i: Instruction) -> int:
     """Load the even columns of four rows of Dst, or the odd ones if the address has bit 2. Gives the vector."""
     form, vector = _format(m, i), m.dst.access(i.unsigned(10), i.option)
+    if _KINDS[form] == WIDE_DATA and vector >= 256:  # Dst.md: rows from 512 on are rows 256 to 511 again.
+        vector = vector % 128 + 128
     value = m.dst.read(vector, _KINDS[form])
     half = value & 0xFFFF
     if form == SIGN_MAGNITUDE and m.architecture == WORMHOLE:
