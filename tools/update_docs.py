@@ -28,7 +28,7 @@ ELISION = "..."
 
 _COPIED = ("examples", "irtests", "targets", "tests/data")
 _TOOL_SIGNS = {
-    "clang": r"\.(c|cc|cpp|cl)\b",
+    "clang": r"\.(c|cc|cpp|cl)\b|sfpi\.h",
     "opt": r"costmodel (audit|compare)\b",
     "llvm-mca": r"--verify\b|--format html|costmodel (audit|measure|compare .*--asm|targets (calibrate|check|probe))\b",
 }
