@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from costmodel.sfpu.compiler import Options
-from tools.bench.sfpu_compiler import OTHERS, cycles_an_iteration
+from tools.bench.sfpu_compiler import OTHERS, cycles
 from tools.referees.sfpu import on_host, on_simulator, random_words
 
 STEPS = [
@@ -21,14 +21,14 @@ LOOPS = ["while (a != b && a && b)", "for (int i = 0; i < 9; i++)", "for (int i 
 RESULTS = ["a + s", "(a ^ b) + s"]
 
 
-@pytest.mark.parametrize("name", [name for name in OTHERS if "GCD" in name and "unsigned" not in name])
+@pytest.mark.parametrize("name", [name for name in OTHERS if "GCD" in name and "numbers, with" not in name])
 def test_spellings_of_the_gcd_are_as_fast_as_the_best(from_c, target, name):
     (function,) = from_c(OTHERS[name][1]).functions
-    assert cycles_an_iteration(function, target, 32) == 8
+    assert cycles(function, target, 32)[0] == 8
     words = random_words(3, 2)
     words[words == 1 << 31] = 6
     (found,) = on_simulator(function, target, words, Options(max_trips=32, effort=8))
-    assert np.array_equal(found, np.gcd(*words.view(np.int32)))
+    assert np.array_equal(found, np.gcd(*words.view(np.uint32 if "unsigned" in name else np.int32)))
 
 
 def test_near_misses_agree_with_the_host(from_c, target):

@@ -71,6 +71,13 @@ OTHERS = {
         do { b >>= __builtin_ctz(b); if (a > b) { unsigned t = a; a = b; b = t; } b -= a; } while (b);
         return a << k; }""",
     ),
+    "GCD of 32-bit unsigned numbers, with two arms": (
+        32,
+        """unsigned f(unsigned a, unsigned b) { if (!a || !b) return a | b;
+        int k = __builtin_ctz(a | b); a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
+        while (a != b) { if (a > b) { a -= b; a >>= __builtin_ctz(a); } else { b -= a; b >>= __builtin_ctz(b); } }
+        return a << k; }""",
+    ),
     "Mandelbrot, `while (... <= 4 && n < 64)`": (
         64,
         """int f(float a, float b) { float x = 0, y = 0; int n = 0;
@@ -107,11 +114,12 @@ def from_c(source, *flags):
     )
 
 
-def cycles_an_iteration(function, target, iterations):
-    """All the cycles in loops over the source's iterations, however clang has unrolled them."""
+def cycles(function, target, iterations):
+    """A trip of its loop, and the whole function."""
     counted = count(compile_function(function, target, Options(max_trips=iterations)).program, Chip(target))
-    assert not counted.hazards
-    return sum(loop.trips * loop.cycles for loop in counted.loops if not loop.depth) / iterations
+    (loop,) = counted.loops
+    assert not counted.hazards and 2 * loop.trips > iterations, "it is unrolled"
+    return loop.cycles, counted.cycles
 
 
 def figures():
@@ -123,23 +131,25 @@ def figures():
             (path := Path(folder, "other.c")).write_text(source)
             kernels.append((name, trips, find_lane_function(Request(str(path)), Chip(TARGETS[0])).module))
     rows = [
-        [name, *(cycles_an_iteration(module.functions[0], target, trips) for target in TARGETS)]
+        [name, *("{} ({})".format(*cycles(module.functions[0], target, trips)) for target in TARGETS)]
         for name, trips, module in kernels
     ]
     in_sfpi = (count_listing(EXAMPLES / "mandelbrot-sfpi.h", target) for target in TARGETS)
     rows.append(["mandelbrot-sfpi.h", *(counted.loops[1].cycles for counted in in_sfpi)])
-    print(tabulate(rows, ["cycles an iteration", *(target.name for target in TARGETS)], "pipe"), end="\n\n")
+    print(
+        tabulate(rows, ["cycles an iteration (and in all)", *(target.name for target in TARGETS)], "pipe"), end="\n\n"
+    )
 
 
 def whole_kernels():
-    def cycles(target, name, dst_format, scalars):
+    def a_row(target, name, dst_format, scalars):
         request = Request(str(EXAMPLES / "activations.c"), name)
         counted = compile_to_kernel(request, Chip(target), Options(), name, dst_format, scalars).count
         assert not counted.hazards
         return counted.loops[0].cycles
 
     kernels = [("leaky_relu", "fp32", ["slope"]), ("exp_bf16", "bf16", []), ("softsign", "fp32", [])]
-    rows = [[f"{each[0]}, {each[1]}", *(cycles(target, *each) for target in TARGETS)] for each in kernels]
+    rows = [[f"{each[0]}, {each[1]}", *(a_row(target, *each) for target in TARGETS)] for each in kernels]
     print(tabulate(rows, ["cycles a row", *(target.name for target in TARGETS)], "pipe"), end="\n\n")
 
 

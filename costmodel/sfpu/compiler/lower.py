@@ -43,8 +43,10 @@ class _Arrival(NamedTuple):
     values: Values
 
 
-def lower(convention: Convention, divergence: Divergence, max_trips: int | None, rows: RowLoop | None = None) -> Graph:
-    graph = _Lowering(convention, divergence, max_trips).run(rows)
+def lower(
+    convention: Convention, divergence: Divergence, max_trips: int | None, peeled: int, rows: RowLoop | None
+) -> Graph:
+    graph = _Lowering(convention, divergence, max_trips, peeled).run(rows)
     nodes = graph.prune()
     for node in nodes:
         if node in graph.refusals:
@@ -54,8 +56,8 @@ def lower(convention: Convention, divergence: Divergence, max_trips: int | None,
 
 
 class _Lowering:
-    def __init__(self, convention: Convention, divergence: Divergence, max_trips: int | None) -> None:
-        self.convention, self.divergence, self.max_trips = convention, divergence, max_trips
+    def __init__(self, convention: Convention, divergence: Divergence, max_trips: int | None, peeled: int) -> None:
+        self.convention, self.divergence, self.max_trips, self.peeled = convention, divergence, max_trips, peeled
         self.function = convention.function
         self.nest = control_flow(self.function).nest
         self.liveness = analyze_liveness(self.function)
@@ -222,7 +224,7 @@ class _Lowering:
         known = {
             value: words[0].detail for value, words in self.values.items() if len(words) == 1 and words[0].is_const
         }
-        runs = plan_trips(cycle, known, self.divergence, self.max_trips)
+        runs = plan_trips(cycle, known, self.divergence, self.max_trips, self.peeled)
         is_uniform = cycle not in self.divergence.divergent_cycles and bool(cycle.exits)
         if is_uniform and (runs is None or plan_trips(cycle, known, self.divergence, None) is None):
             runs = list(self._trip_by_trip(cycle, runs))

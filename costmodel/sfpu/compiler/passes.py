@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from costmodel.analysis.divergence import analyze_divergence
+from costmodel.errors import InputError
 from costmodel.ir.locations import error_at
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function
@@ -18,7 +20,7 @@ from costmodel.sfpu.compiler.constants import settle_constants
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention, Rows, convention_for
 from costmodel.sfpu.compiler.emit import emit
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.idioms import select_idioms
+from costmodel.sfpu.compiler.idioms import UNSIGNED_ORDER, select_idioms
 from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.lower import lower
 from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
@@ -38,6 +40,9 @@ from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Program, Repeat
 from costmodel.tables.divergence import DivergenceSection
 from costmodel.tables.target import Target
 
+_TRIPS_TO_HALVE = 3
+"""A loop that halves one of a pair on each trip has cleared both their top bits by then, and can sort them faster."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -54,6 +59,8 @@ class Options:
     is_guest: bool = False
     """The code runs among SFPI's, so the constant registers are as that has them."""
     hoists_work: bool = True
+    peeled: int = 0
+    """Trips that are written out ahead of each loop that `max_trips` ends."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,8 @@ def _lower(job: _Job) -> None:
     )
     target = replace(job.target, spec=replace(job.target.spec, divergence=section))
     rows = RowLoop(job.options.rows, job.chip.architecture) if job.options.rows else None
-    job.graph = lower(job.convention, analyze_divergence(job.convention.function, target), job.options.max_trips, rows)
+    divergence = analyze_divergence(job.convention.function, target)
+    job.graph = lower(job.convention, divergence, job.options.max_trips, job.options.peeled, rows)
 
 
 def _search(job: _Job) -> None:
@@ -164,11 +172,23 @@ def compile_function(function: Function, target: Target, options: Options | None
     if stack_use(program.body).fault:
         cause = f"its loops nest deeper than the flag stack's {STACK_ENTRIES} entries allow"
         raise error_at(function, f"cannot compile @{function.name}: {cause}")
-    if job.code.spilled and options.hoists_work and any(block.effects for block in job.graph.blocks if block.loop):
-        unhoisted = compile_function(function, target, replace(options, hoists_work=False))
-        if count(unhoisted.program, chip).cycles < count(program, chip).cycles:
-            return unhoisted
+    for other in _other_ways(job):
+        with suppress(InputError):
+            tried = compile_function(function, target, other)
+            if count(tried.program, chip).cycles < count(program, chip).cycles:
+                return tried
     return Compilation(program, job.convention, job.code.spilled, job.code.spill_vectors, dumps)
+
+
+def _other_ways(job: _Job) -> Iterator[Options]:
+    """Options that may give faster code."""
+    assert job.code
+    options, looping = job.options, [block for block in job.graph.blocks if block.loop]
+    if job.code.spilled and options.hoists_work and any(block.effects for block in looping):
+        yield replace(options, hoists_work=False)
+    orders = {node.detail for block in looping for node in block.nodes if node.op == "sort"}
+    if UNSIGNED_ORDER in orders and options.max_trips and not options.peeled and not job.code.spilled:
+        yield replace(options, peeled=_TRIPS_TO_HALVE)
 
 
 def _with_uniform_arguments(convention: Convention, options: Options) -> Convention:

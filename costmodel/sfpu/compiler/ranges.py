@@ -72,7 +72,19 @@ def _shift(node: Node, a: Node, count: Node) -> Range:
         return _hull((x << n for x in (a.low, a.high) for n in counts), node.detail)
     if node.op == "ashr" or a.low >= 0:
         return _hull(x >> n for x in (a.low, a.high) for n in counts)
+    if _strips_zeros(node) and a.op == "sub" and all(map(_is_odd, a.operands)):
+        return NATURAL
     return (0, WORD >> counts[0]) if counts[0] else FULL
+
+
+def _strips_zeros(node: Node) -> bool:
+    return node.op == "lshr" and node.operands[1].op == "cttz" and node.operands[1].operands == node.operands[:1]
+
+
+def _is_odd(node: Node, depth: int = 4) -> bool:
+    if node.op in ("smin", "smax", "umin", "umax"):
+        return depth > 0 and all(_is_odd(each, depth - 1) for each in node.operands)
+    return _strips_zeros(node) and bool(node.operands[1].detail & EDGE_IS_POISON)
 
 
 def _extreme(node: Node, a: Node, b: Node) -> Range:

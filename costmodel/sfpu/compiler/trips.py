@@ -38,8 +38,10 @@ class Run:
     """The loop has an end of its own, and owes it not to --max-trips."""
 
 
-def plan_trips(cycle: Cycle, known: Known, divergence: Divergence, max_trips: int | None) -> list[Run] | None:
-    """None if no counter ends the loop and `max_trips` is not given."""
+def plan_trips(
+    cycle: Cycle, known: Known, divergence: Divergence, max_trips: int | None, peeled: int = 0
+) -> list[Run] | None:
+    """None if no counter ends the loop and `max_trips` is not given. The first `peeled` of those are written out."""
     counters = Counters(cycle, known)
     size = sum(len(block.instructions) for block in cycle.blocks)
     exits = [b.terminator for b in cycle.blocks if any(target not in cycle for target in b.successors)]
@@ -60,6 +62,8 @@ def plan_trips(cycle: Cycle, known: Known, divergence: Divergence, max_trips: in
         runs = [Run(1, (each.decided,)) for each in stretches for _ in range(each.trips)]
     else:
         runs = _runs(stretches, UNROLL_LIMIT // size, at_latch)
+    if not ends and len(runs) == 1 and runs[0].times > 2 * peeled > 0 and not (runs[0].first or runs[0].last):
+        runs = [*[replace(runs[0], times=1)] * peeled, replace(runs[0], times=runs[0].times - peeled)]
     runs = [replace(run, is_counted=ends) for run in runs]
     runs[-1] = replace(runs[-1], leaves_at_latch=at_latch)
     return runs if ends or at_latch else [*runs, Run(1, ({},), is_cut=True)]
