@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 
+from costmodel.ir.types import I1
 from costmodel.report.document import number
 from costmodel.tables.loading import load_target
 from costmodel.workflows.audit.run import Sweep, audit_target
@@ -25,7 +26,10 @@ def findings(name: str) -> Iterator[tuple[float, list[str]]]:
         if spoiled:
             finding, worst = max(spoiled, key=lambda pair: pair[1].chosen.real / pair[1].better.real)
             kernel, chosen, better = worst
-            sweep = f"-t {name} --kinds {kernel.kind} --types {kernel.type.scalar} --lanes {kernel.type.lanes}"
+            # LLVM may widen the kernel's type, and a sweep prices operations only on its own types.
+            scalars = (kernel.type.scalar, *(ty.scalar for ty in finding.operation.query.types))
+            types = ",".join(dict.fromkeys(str(ty) for ty in scalars if ty != I1))
+            sweep = f"-t {name} --kinds {kernel.kind} --types {types} --lanes {kernel.type.lanes}"
             cells = [f"`{finding.subject}`", number(finding.price), number(finding.operation.real)]
             cells += [f"{chosen.form} {number(chosen.real)}", f"{better.form} {number(better.real)}"]
             yield chosen.real / better.real, [*cells, f"{chosen.real / better.real:.1f}", f"`{sweep}`"]
