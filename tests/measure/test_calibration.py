@@ -49,3 +49,10 @@ def test_the_same_rows_give_the_same_bytes(tmp_path):
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
     assert MeasuredRows(str(tmp_path / "a.json"))["reduce.add v4i32"] == Row(2)  # addv and fmov
     assert seen[-1][0] == seen[-1][1]
+
+
+def test_an_operand_that_must_come_early_stays_on_the_chain(llvm_tool):
+    """On Zen, a general register reaches the vector unit a cycle late."""
+    llvm_tool("llvm-mca")
+    key = "shuffle.concat v16i8"
+    assert measure_rows(load_target("znver3"), [key], cycles=True)[key].latency == 3

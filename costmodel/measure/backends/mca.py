@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from ctypes import c_int32
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class Timing(NamedTuple):
     """Cycles on each resource."""
     latency: int
     advance: int
-    """How many cycles late a forwarded operand may arrive."""
+    """How many cycles late a forwarded operand may arrive; negative if it must come early."""
 
 
 class Question(NamedTuple):
@@ -175,7 +176,7 @@ class SchedulingModel:
                 if name not in _NEVER_BUSIEST:
                     usage.append((resource.short_name, cycles[name]))
         # The bypass latency is printed unsigned, even where an operand may arrive later than the result leaves.
-        return Timing(tuple(usage), int(latency), (int(latency) - int(bypass_latency)) % 2**32)
+        return Timing(tuple(usage), int(latency), int(latency) - c_int32(int(bypass_latency)).value)
 
 
 def _short_names(names: Sequence[str]) -> list[str]:
