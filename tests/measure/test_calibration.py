@@ -6,6 +6,8 @@ import pytest
 
 from costmodel.measure.calibration import calibrate, catalogue, measure_rows
 from costmodel.measure.codegen import Failure
+from costmodel.measure.counting import Compiled
+from costmodel.measure.cycles import measure_cycles
 from costmodel.tables.loading import all_targets, load_target
 from costmodel.tables.measured import MeasuredRows, Row
 
@@ -56,3 +58,11 @@ def test_an_operand_that_must_come_early_stays_on_the_chain(llvm_tool):
     llvm_tool("llvm-mca")
     key = "shuffle.concat v16i8"
     assert measure_rows(load_target("znver3"), [key], cycles=True)[key].latency == 3
+
+
+def test_a_skipped_instruction_leaves_the_vector_types_of_others_alone(llvm_tool):
+    llvm_tool("llvm-mca")
+    target = load_target("riscv64-v")
+    small, large = (("vsetvli zero, zero, e32, " + group + ", ta, ma", "vadd.vi v8, v8, 1") for group in ("mf2", "m8"))
+    codes = [Compiled("", 0, work) for work in (small, large, ("unimp", "ebreak", "fence rw, rw"))]
+    assert measure_cycles(target, codes)[:2] == measure_cycles(target, codes[:2])

@@ -122,6 +122,14 @@ class SchedulingModel:
 
         Questions with the same mode should stand together: llvm-mca's time grows with each change of mode.
         """
+        answers = self._ask(questions)
+        if all(answers) or not any(question.mode for question in questions):
+            return answers
+        # For each instruction that llvm-mca skips, its tables show every later change of mode one line late.
+        known = iter(self._ask([question for question, answer in zip(questions, answers, strict=True) if answer]))
+        return [next(known) if answer else [] for answer in answers]
+
+    def _ask(self, questions: Sequence[Question]) -> list[list[Timing]]:
         lines, mode, wanted = [], "", []
         for question in questions:
             if question.mode != mode:
@@ -141,7 +149,7 @@ class SchedulingModel:
         if len(questions) <= 1:
             return [[] for _ in questions]
         half = len(questions) // 2
-        return self.timings(questions[:half]) + self.timings(questions[half:])
+        return self._ask(questions[:half]) + self._ask(questions[half:])
 
     def steady_cycles(self, loops: Sequence[Question]) -> list[float | None]:
         """By simulation: what further trips add to the first few. None for code that llvm-mca cannot run."""
