@@ -64,5 +64,5 @@ def test_a_skipped_instruction_leaves_the_vector_types_of_others_alone(llvm_tool
     llvm_tool("llvm-mca")
     target = load_target("riscv64-v")
     small, large = (("vsetvli zero, zero, e32, " + group + ", ta, ma", "vadd.vi v8, v8, 1") for group in ("mf2", "m8"))
-    codes = [Compiled("", 0, work) for work in (small, large, ("unimp", "ebreak", "fence rw, rw"))]
+    codes = [Compiled("", 0, work, "") for work in (small, large, ("unimp", "ebreak", "fence rw, rw"))]
     assert measure_cycles(target, codes)[:2] == measure_cycles(target, codes[:2])
