@@ -21,8 +21,8 @@ from costmodel.ir.types import IntType, PointerType
 from costmodel.ir.values import Block, Function, Instruction, Value
 
 _DEEPEST = 8
-_CHECKS = ("%vector.memcheck", "%vector.scevcheck")
-"""LLVM's tests for overlapping arrays and wrapping counters, which a typical call passes."""
+_CHECKS = ("%vector.memcheck", "%vector.scevcheck", "%found.conflict", "%conflict.rdx", "%diff.check")
+"""LLVM's tests for overlapping arrays and wrapping counters, which a typical call passes, by block or value."""
 
 _UNSIGNED: dict[str, Callable[[int, int], int]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor")},
@@ -176,7 +176,11 @@ class _Run:
         branch = block.terminator
         targets = [each for each in block.successors if cycle is None or each in cycle]
         known = self.value(branch.operands[0]) if len(targets) > 1 and branch.opcode in ("br", "switch") else None
-        if len(targets) > 1 and branch.opcode == "br" and block.name.startswith(_CHECKS):
+        if (
+            len(targets) > 1
+            and branch.opcode == "br"
+            and any(e.name.startswith(_CHECKS) for e in (block, *branch.operands))
+        ):
             targets = [branch.blocks[1]]
         elif known is not None and branch.opcode == "br":
             targets = [branch.blocks[not known]]

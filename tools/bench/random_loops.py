@@ -10,6 +10,7 @@ import random
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from costmodel.errors import InputError
 from costmodel.tables.loading import load_target
@@ -39,6 +40,8 @@ def with_random_plans(target: str, seed: int, count: int) -> Planned:
         if plan := next(filter(None, others), None) or next(
             (each for each in decision.plans.values() if each.plan), None
         ):
+            if plan.plan and rng.random() < 0.1:
+                plan = decision.pricer.of_plan(replace(plan.plan, least=rng.choice([5, 16, 40]))) or plan
             decision.plans[plan.name], decision.choice = plan, plan.name
     return work
 

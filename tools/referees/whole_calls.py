@@ -214,26 +214,22 @@ def traces(work: Planned, lengths: Sequence[int]) -> list[list[str]]:
         options = [f"--mcpu={llvm.cpu}", *[f"--mattr={llvm.features}"] * bool(llvm.features)]
         listing = _run(referee("llvm-objdump").path, "-d", "--no-show-raw-insn", *options, program)
         entries = {int(at, 16) for at in re.findall(r"(?m)^([0-9a-f]+) <(?:r|kernel)\d+>:", listing)}
+        callers = {int(at, 16) for at in re.findall(r"(?m)^([0-9a-f]+) <call_\w+>:", listing)}
         code = {
             int(at, 16): _TARGET_ADDRESS.sub(
                 lambda found: ".Ltarget" if found[2] or found[1][0] == "." else found[0], text.strip()
             )
             for at, text in re.findall(r"(?m)^ *([0-9a-f]+):\s+(.*?)(?:\s+(?:# |//).*)?$", listing)
         }
-        logging = [
-            "-singlestep",
-            "-d",
-            "exec,nochain",
-            "-dfilter",
-            f"{min(entries):#x}..{max(code):#x}",
-            "-D",
-            folder / "log",
-        ]
+        ranges = ",".join([*(f"{each:#x}+1" for each in callers), f"{min(entries):#x}..{max(code):#x}"])
+        logging = ["-singlestep", "-d", "exec,nochain", "-dfilter", ranges, "-D", folder / "log"]
         _run(*_emulator(work.target), *logging, program)
         calls: list[list[str]] = []
         for address in (int(at, 16) for at in re.findall(r"\[[0-9a-f]+/([0-9a-f]+)/", (folder / "log").read_text())):
-            calls += [[]] if address in entries else []
-            calls[-1].append(code[address])
+            if address in callers:
+                calls.append([])
+            else:
+                calls[-1].append(code[address])
     if len(calls) != 2 * len(lengths) * len(work.kernels):
         raise InputError("qemu's log does not have one call for each kernel and length")
     return calls

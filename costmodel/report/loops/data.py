@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from costmodel.ir.printer import print_function
 from costmodel.report.document import json_number
 from costmodel.report.loops.reasons import left_alone_reason, why_it_wins
 from costmodel.vectorize.loop.decide import LeftAlone, LoopDecision
@@ -87,5 +86,5 @@ def _plan(loop: LoopDecision, plan: PricedPlan, measured: float | None, explain:
     }
     if explain:
         data["cycles_by_trips"] = {str(trips): _rounded(plan.cycles(trips)) for trips, _ in loop.lengths}
-        data["ir"] = print_function(plan.function)
+        data["ir"] = plan.text
     return data

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from costmodel.ir.demangling import demangled
 from costmodel.ir.locations import written_line
-from costmodel.ir.printer import print_function
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Report, Table, Text, number, one_or_list
 from costmodel.report.loops.data import review_data
 from costmodel.report.loops.reasons import left_alone_reason, promised_gain, why_it_wins
@@ -162,7 +161,7 @@ def _explanation(loop: LoopDecision) -> list[Block]:
             Table(["block", "runs", "cycles each", "bound by"], rows),
         ]
     if loop.choice not in (LLVM, SCALAR):
-        blocks += [Heading(f"IR of {loop.choice}", 2), Code(print_function(loop.chosen.function), "llvm")]
+        blocks += [Heading(f"IR of {loop.choice}", 2), Code(loop.chosen.text, "llvm")]
     return blocks
 
 

@@ -129,9 +129,9 @@ def beats(plan: PricedPlan, rival: PricedPlan, lengths: Lengths, margin: float) 
 
 
 def _margin(plan: PricedPlan, llvm: PricedPlan) -> float:
-    """A plan with LLVM's own vectors gains by scheduling alone, which is the least certain part of a price."""
+    """Prices are least certain where only scheduling differs, and where LLVM unrolls a loop into its surroundings."""
     is_alike = plan.accumulator == llvm.accumulator and plan.width <= llvm.width
-    return _SCHEDULING_MARGIN if is_alike and not (plan.plan and plan.plan.is_carried) else _MARGIN
+    return _SCHEDULING_MARGIN if is_alike or not llvm.timed.loops else _MARGIN
 
 
 def decide(pricer: Pricer, ours: list[PricedPlan], llvm: PricedPlan, trip_count: int | None) -> LoopDecision:

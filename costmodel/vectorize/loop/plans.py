@@ -51,6 +51,8 @@ class Plan:
     """For a narrower tail; or, before an overlapping one, for a loop too short for `width`."""
     is_carried: bool = False
     """Whether its sums stay in vectors until the outer loop ends."""
+    least: int = 0
+    """A count below which the source's loop is quicker, and so is run."""
 
     @property
     def accumulator(self) -> str:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from costmodel.ir.constants import number_of
+from costmodel.ir.printer import print_function
 from costmodel.ir.values import CASTS, Block, Function, Value
 from costmodel.tti.timing import LoopTiming
 from costmodel.vectorize.loop.abilities import Abilities
@@ -53,6 +54,11 @@ class PricedPlan:
     @property
     def tail(self) -> str:
         return self.layout.tail
+
+    @property
+    def text(self) -> str:
+        """Its IR, without the function's attributes."""
+        return print_function(replace(self.function, attributes={}))
 
     def cycles(self, trips: int) -> float:
         """Of the whole loop, with its set-up, final reduction and tail. Infinite if the target cannot run it."""

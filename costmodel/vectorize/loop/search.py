@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from costmodel.ir.types import I1, VectorType, int_type
@@ -26,6 +27,7 @@ PLAN_NAME = re.compile(
     rf"((?:{'|'.join(ACCUMULATORS)}|none|\+)+)(?:-(nx)?(\d{{1,3}})x(\d{{1,2}})-({'|'.join(Tail)})(-carried)?)?"
 )
 
+_THRESHOLDS = (16, 24, 32, 48, 64, 96, 128)
 _RIVALS = 3
 _WORTH_BUILDING = 1.3
 _PER_INSTRUCTION = 0.0002
@@ -107,6 +109,7 @@ class Search:
             return [Tail.SCALAR]
         tails = [Tail.LENGTH] if self._abilities.has_lengths else []
         tails += [Tail.OVERLAP] * (not shape.scalable and self._longest >= shape.lanes)
+        tails.sort(key=lambda each: each is Tail.LENGTH and not site.is_forward)
         tails += [Tail.MASKED] * (not self._abilities.has_lengths and self._abilities.is_cheap("masked.load", data))
         return [*tails, Tail.NARROWER, Tail.SCALAR] if self._elements(shape) >= 8 else [*tails, Tail.SCALAR]
 
@@ -167,6 +170,16 @@ class Search:
         plans = [best, *filter(None, (self.priced(sample.width, best.interleave, each) for each in others))]
         return min(plans, key=self.score)
 
+    def _spare_short_loops(self, best: PricedPlan) -> None:
+        """Where the final reduction costs more than a few trips, also try the plan behind a test of the count."""
+        shortest, scalar = min(trips for trips, _ in self._lengths), self._pricer.scalar
+        if best.plan and self._lengths[1:] and best.cycles(shortest) > 1.15 * scalar.cycles(shortest):
+            trips = next((each for each in _THRESHOLDS if best.cycles(each + 3) <= scalar.cycles(each + 3)), 0)
+            plan = replace(best.plan, least=trips * self._site.rolled)
+            if plan.short and plan.tail is Tail.OVERLAP and plan.least >= plan.width.shape.lanes:
+                plan = replace(plan, short=None)
+            self._tried[plan] = self._pricer.of_plan(plan) if trips else best
+
     def _candidates(self) -> list[_Sample]:
         bits, abilities = self._site.element_bits, self._abilities
         shapes = abilities.shapes(min(bits), max(bits))
@@ -179,7 +192,7 @@ class Search:
             ]
         found: list[_Sample] = []
         for scalable in (True, False):
-            if found and abilities.has_lengths and self._site.constant_trips is None:
+            if found and abilities.has_lengths and self._site.constant_trips is None and self._site.is_forward:
                 break  # Fixed vectors would be the same instructions, and would waste wider registers.
             best = math.inf
             for shape in (each for each in shapes if each.scalable == scalable):
@@ -202,7 +215,7 @@ class Search:
             if plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
                 built.append((sample, plan))
         if built:
-            self._refine(*min(built, key=lambda pair: self.score(pair[1])))
+            self._spare_short_loops(self._refine(*min(built, key=lambda pair: self.score(pair[1]))))
         named: dict[str, PricedPlan] = {}
         for plan in sorted(filter(None, self._tried.values()), key=self.score):
             named.setdefault(plan.name, plan)

@@ -185,6 +185,11 @@ class Site:
         data = [*loads, *(store.value for store in self.stores)] or [each.variable for each in self.reductions]
         return [max(8, self.graph.layout.bits(each.type)) for each in data] or [32]
 
+    @cached_property
+    def is_forward(self) -> bool:
+        """Whether no array is read backwards, or as records."""
+        return not self.windows and not any(each and each.factor < 0 for each in self.strides.values())
+
     @property
     def constant_trips(self) -> int | None:
         count = number_of(self.count)

@@ -138,11 +138,14 @@ class PlanWriter:
         for test in site.preconditions:
             self._require(invariant(test))
         count = self._built.count = invariant(site.count)
-        if not plan.tail.is_predicated:
+        if plan.least:
+            self._require(build.compare("uge", count, plan.least), expected=False)
+        shortest = (plan.short or plan.width).shape
+        if not plan.tail.is_predicated and (shortest.scalable or shortest.lanes > plan.least):
             self._require(
                 build.compare("uge", count, self._lanes(plan.short or plan.width, plan.tail).count), expected=False
             )
-        elif site.results is None:
+        elif site.results is None and not plan.least:
             self._require(build.compare("ne", count, 0), expected=False)
         tests = list(map(invariant, site.requirements))
         for distance, stride in site.distances:
