@@ -4,7 +4,7 @@
 
 ; CHECK: %loop2.start1 = phi i32 [ 5, %entry ], [ 7, %side ]
 ; CHECK: %loop2.join.0 = phi i32
-; CHECK-NEXT: br label %loop3.entry
+; CHECK: br label %loop3.entry
 ; CHECK: smax.i32(i32 %loop2.join.0,
 
 ; A plan that does every trip leaves nothing of the source's loop.

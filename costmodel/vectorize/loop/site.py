@@ -77,6 +77,8 @@ class Selection:
     """The variable that holds the best key so far."""
     order: str = ""
     """The predicate by which a key beats it."""
+    flags: frozenset[str] = frozenset()
+    """What that compare promises of its operands."""
 
 
 class Store(NamedTuple):

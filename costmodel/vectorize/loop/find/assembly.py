@@ -73,6 +73,8 @@ class Assembler:
         )
         site.nodes = lifter.nodes
         site.exits = [(each.branch.block, each.target, graph.both(each.guard, each.taken)) for each in lifter.exits]
+        if lifter.divides and exits.early:
+            raise RefusalError(Cause.OPERATION, "it divides and leaves early, and a trip past the exit could trap")
         self._refuse_running_values(site)
         site.roots = roots_of(site, lifter, exits)
         if not site.roots:
@@ -189,7 +191,9 @@ class Assembler:
                 site.stop = graph.either(site.stop, graph.both(each.guard, is_nan))
         for reduction in site.reductions:
             is_certain = is_false(site.stop) and any(is_true(term.guard) for term in reduction.terms)
-            may_stay += [reduction.variable] * (not is_certain and "nnan" not in reduction.flags)
+            if not is_certain:  # Its flags then say nothing of its start.
+                may_stay.append(reduction.variable)
+                reduction.flags -= {"ninf"}
         for start in (graph.starts[each] for each in may_stay if isinstance(each.type, FloatType)):
             if not (isinstance(start, Constant) and start.value is not None and not math.isnan(start.value)):
                 site.requirements.append(graph.build.compare("ord", start, start, opcode="fcmp"))

@@ -5,14 +5,17 @@ The expressions describe a trip that does not leave the loop. Each exit is noted
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.constants import number_of
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
-from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Instruction, Value
+from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Function, Instruction, Value
 from costmodel.vectorize.loop.find.tables import looked_up
 from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
 from costmodel.vectorize.loop.site import Cause, RefusalError, Store
@@ -42,9 +45,21 @@ class Cell(NamedTuple):
     is_always_used: bool
 
 
+@lru_cache(maxsize=64)
+def _free_stem(function: Function) -> str:
+    names = [each.name for each in (*function.arguments, *function.blocks, *function.instructions())]
+    taken = {found[1] for name in names if (found := re.match(r"%(loop_*)\d+\.", name))}
+    return next(stem for length in count() if (stem := "loop" + "_" * length) not in taken)
+
+
+def name_prefix(header: Block) -> str:
+    """What the names in a loop's plan start with. None of the function's own does."""
+    return f"{_free_stem(header.function)}{header.index}"
+
+
 def entry_name(phi: Instruction) -> str:
     """The name that a rewrite gives to the value with which a loop of several entries is entered."""
-    return f"%loop{phi.block.index}.start{phi.index}"
+    return f"%{name_prefix(phi.block)}.start{phi.index}"
 
 
 def entry_value(phi: Instruction, cycle: Cycle) -> Value:
@@ -132,6 +147,7 @@ class Lifter:
         ty = access.operands[0].type if is_store else access.type
         if graph.layout.bits(ty) != 8 * graph.layout.size(ty):
             raise RefusalError(Cause.OPERATION, f"it accesses {ty}, which lies otherwise in a vector than in an array")
+        align = min(access.details.align, graph.layout.size(ty))  # More may hold only on the trips that make it.
         if cell := self.cells.get(pointer.name):
             if ty != cell.variable.type:
                 raise RefusalError(Cause.ALIASING, f"it accesses {pointer.name} as two types")
@@ -145,11 +161,11 @@ class Lifter:
                 self._contents[pointer.name] = graph.build.select(guard, self.node(access.operands[0]), old)
         elif is_store:
             value = self.node(access.operands[0])
-            self.stores.append(Store(self.node(pointer), value, guard, access.details.align, self._position))
+            self.stores.append(Store(self.node(pointer), value, guard, align, self._position))
         elif entry := looked_up(graph, self.node(pointer), ty):
             self.nodes[access] = entry
         else:
-            self.nodes[access] = graph.load(ty, self.node(pointer), guard, access.details.align)
+            self.nodes[access] = graph.load(ty, self.node(pointer), guard, align)
             self.loads.append((self.nodes[access], self._position))
 
     def _branch(self, end: Instruction, guard: Value) -> None:

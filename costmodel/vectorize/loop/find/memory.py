@@ -97,6 +97,8 @@ class Dependences:
         """`gap` is the bytes from the first to the second, if those are known."""
         if first.stride is None or second.stride is None:
             raise RefusalError(Cause.ALIASING, "it stores, and computes an address from data, so they may collide")
+        if first.address.type != second.address.type:
+            raise RefusalError(Cause.ALIASING, "its arrays lie in two address spaces, and may overlap")
         step = first.stride.factor if first.stride == second.stride and not first.stride.value else None
         if gap is not None and step is not None:
             apart = gap % abs(step) if step else gap
@@ -130,8 +132,6 @@ class Dependences:
         )
 
     def _disjoint(self, first: Access, second: Access) -> Value:
-        if first.address.type != second.address.type:
-            raise RefusalError(Cause.ALIASING, "its arrays lie in two address spaces, and may overlap")
         build, (start, end), (other_start, other_end) = self._graph.build, self._span(first), self._span(second)
         return build.binary("or", build.compare("ule", end, other_start), build.compare("ule", other_end, start))
 

@@ -172,14 +172,14 @@ def _selection(graph: Graph, choice: _Choice) -> Selection | None:
     if not contests:
         return Selection({}, graph.both(*plain))
     order, operands = predicate_of(contests[0]), operands_of(contests[0])
-    if contests[1:] or order[1:] not in ("lt", "le", "gt", "ge") or not operands[0].type.bits:
+    if contests[1:] or order[1:] not in ("lt", "le", "gt", "ge") or operands[0].type.bits <= 1:
         return None
     (key, best), order = (operands[::-1], mirrored(order)) if graph.carried(operands[0]) else (operands, order)
     if graph.carried(key) or best not in graph.starts:
         return None
     if isinstance(key.type, FloatType) and "nnan" in fast_math(contests[0]):
         order = "o" + order[1:]
-    return Selection({}, graph.both(*plain), key, best, order)
+    return Selection({}, graph.both(*plain), key, best, order, fast_math(contests[0]) & {"nnan", "ninf"})
 
 
 def _extreme(selection: Selection) -> str:
@@ -202,9 +202,10 @@ def classify(
         if choice is None or (selection := _selection(graph, choice)) is None:
             raise RefusalError(Cause.RECURRENCE, _why_not(graph, variable, update, name))
         is_best = selection.best is variable and is_same(choice.value, selection.key or variable)
-        if is_best and (isinstance(variable.type, IntType) or fast_math(update) >= _NO_ORDER):
+        flags = selection.flags | (fast_math(update) & {"nsz"})  # A select's nnan says nothing of the arm it drops.
+        if is_best and (isinstance(variable.type, IntType) or flags >= _NO_ORDER):
             terms = [Term(choice.value, selection.guard)]
-            reductions[variable] = Reduction(variable, _extreme(selection), terms, fast_math(update))
+            reductions[variable] = Reduction(variable, _extreme(selection), terms, flags)
         else:
             key = frozenset(graph.conjuncts(selection.guard)), selection.key, selection.best, selection.order
             selections.setdefault(key, selection).values[variable] = choice.value

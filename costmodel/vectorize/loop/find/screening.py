@@ -25,7 +25,7 @@ def screen(cycle: Cycle) -> None:
         raise RefusalError(Cause.PLANNED, "it is part of a plan that was applied before")
     if cycle.children:
         raise RefusalError(Cause.OUTER, "it has a loop inside, which is planned in its place")
-    if not cycle.reducible:
+    if not cycle.reducible or any(source not in cycle for block in cycle.blocks[1:] for source in block.predecessors):
         raise RefusalError(Cause.CONTROL, "control can enter it at several places")
     body = [each for block in cycle.blocks for each in block.instructions]
     if any(isinstance(each.type, VectorType) for each in body):

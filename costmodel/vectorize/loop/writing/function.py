@@ -19,6 +19,7 @@ from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.accumulators.base import Accumulator, Variables
 from costmodel.vectorize.loop.accumulators.sums import Sum
+from costmodel.vectorize.loop.find.lifting import name_prefix
 from costmodel.vectorize.loop.find.nests import OuterSum, outer_sums
 from costmodel.vectorize.loop.graph import TRUE, is_false
 from costmodel.vectorize.loop.plans import InfeasibleError, Plan, Tail, Width
@@ -54,7 +55,7 @@ class Built:
 
 def check_tail(site: Site, plan: Plan) -> None:
     tail, shape = plan.tail, plan.width.shape
-    reads_range = any(stride and stride.factor for stride in site.strides.values())
+    reads_range = any(stride and stride.factor and not stride.value for stride in site.strides.values())
     if tail is Tail.OVERLAP and (shape.scalable or not site.is_repeatable):
         raise InfeasibleError
     if tail.is_predicated and (site.may_trap or not reads_range):  # An array's size keeps the count from wrapping.
@@ -69,7 +70,7 @@ def check_tail(site: Site, plan: Plan) -> None:
 class PlanWriter:
     def __init__(self, site: Site, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
         self._site, self._abilities = site, abilities
-        self._build = build = Builder("plan", like=site.function, prefix=f"loop{site.cycle.header.index}")
+        self._build = build = Builder("plan", like=site.function, prefix=name_prefix(site.cycle.header))
         self._scalars = Scalars(build, site, is_uniform)
         self._source, self._resume, self._done = (Label(build, name) for name in ("source", "resume", "done"))
         self._zero = constants.zero(site.count.type)
