@@ -108,16 +108,11 @@ def trip_formula(cycle: Cycle) -> Value | None:
 
 def plus(build: Builder, value: Value, number: int) -> Value:
     """A count is often `n - 1 + 1`."""
-    if isinstance(value, Instruction) and value.opcode in ("add", "sub") and not value.text:  # noqa: SIM102
-        if (before := constants.number_of(value.operands[1])) is not None:
-            value, number = value.operands[0], number + (before if value.opcode == "add" else -before)
+    if (
+        isinstance(value, Instruction)
+        and value.opcode in ("add", "sub")
+        and not value.text
+        and (before := constants.number_of(value.operands[1])) is not None
+    ):
+        return build.binary("add", value.operands[0], number + (before if value.opcode == "add" else -before))
     return build.binary("add", value, number)
-
-
-def formula_text(value: Value) -> str:
-    """Such as `udiv(sub(%end, %begin), 4)`. The user's own values appear by name."""
-    if not isinstance(value, Instruction) or value.text:
-        return value.name
-    if value.opcode == "ptrtoint":
-        return formula_text(value.operands[0])
-    return f"{value.predicate or value.opcode}({', '.join(map(formula_text, value.operands))})"

@@ -179,7 +179,7 @@ class _Run:
         if (
             len(targets) > 1
             and branch.opcode == "br"
-            and any(e.name.startswith(_CHECKS) for e in (block, *branch.operands))
+            and any(name.startswith(_CHECKS) for name in (block.name, branch.operands[0].name))
         ):
             targets = [branch.blocks[1]]
         elif known is not None and branch.opcode == "br":

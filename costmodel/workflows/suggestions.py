@@ -19,9 +19,10 @@ from costmodel.vectorize.loop.c.function import CFunction, write_function
 from costmodel.vectorize.loop.c.syntax import UnwritableError
 from costmodel.vectorize.loop.decide import LoopDecision
 from costmodel.vectorize.loop.graph import is_false
-from costmodel.vectorize.loop.plans import InfeasibleError, Width
+from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.rival import module_text
 from costmodel.vectorize.loop.search import Search
+from costmodel.vectorize.loop.site import InfeasibleError
 from costmodel.workflows.judge import speeds
 from costmodel.workflows.pipeline import run_o3
 

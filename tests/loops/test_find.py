@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from costmodel import TargetTransformInfo, analyze_loops, control_flow, parse_module, plan_loops
-from costmodel.analysis.trips import formula_text
 from costmodel.vectorize.loop.find import find_site
 from costmodel.vectorize.loop.site import Cause, RefusalError
 from tools.referees.loop_kernels import PRELUDE
@@ -78,7 +77,7 @@ def test_reasons(functions, body, expected):
 
 def test_trips_and_recurrences_are_symbolic(functions):
     [loop] = analyze_loops(functions[f"{EACH} s = s * 31 + a[i];"])
-    assert formula_text(loop.trip_formula) == "%n"
+    assert loop.trip_formula.name == "%n"
     assert [[each.opcode for each in chain] for _, chain in loop.recurrences] == [["mul", "add"]]
 
 

@@ -11,8 +11,8 @@ from costmodel.errors import InputError
 from costmodel.vectorize.loop.c.function import write_function
 from costmodel.vectorize.loop.c.syntax import UnwritableError
 from costmodel.vectorize.loop.graph import is_false
-from costmodel.vectorize.loop.plans import InfeasibleError
 from costmodel.vectorize.loop.search import Search
+from costmodel.vectorize.loop.site import InfeasibleError
 from tools.referees.llvm import clang_flags, referee
 from tools.referees.loop_kernels import PRELUDE
 from tools.referees.whole_calls import Planned, wrong_results

@@ -7,8 +7,7 @@ from itertools import islice
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Cause, Divergence
 from costmodel.analysis.loops import Loop
-from costmodel.analysis.trips import formula_text
-from costmodel.ir.values import Instruction, Local
+from costmodel.ir.values import Instruction, Local, Value
 from costmodel.report.analysis.common import FunctionReport, name_of, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Code, Table, Text
 from costmodel.workflows.analyze import Facts
@@ -126,7 +125,7 @@ def _loop_lines(loop: Loop, exits: list[str]) -> list[str]:
     if loop.trips is not None:
         trips = f"trip count {loop.trips}"
     elif loop.trip_formula:
-        trips = f"trip count {formula_text(loop.trip_formula)}"
+        trips = f"trip count {_formula_text(loop.trip_formula)}"
     else:
         trips = "trip count unknown" + ("" if loop.max_trips is None else f", at most {loop.max_trips}")
     lines = [
@@ -168,7 +167,7 @@ def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
             "latches": names(loop.cycle.latches),
             "exits": exits[loop.cycle],
             "trip_count": loop.trips,
-            "trip_formula": loop.trip_formula and formula_text(loop.trip_formula),
+            "trip_formula": loop.trip_formula and _formula_text(loop.trip_formula),
             "recurrences": [
                 {"name": phi.name, "chain": names(chain)}
                 for phi, chain in (() if loop.cycle.children else loop.recurrences)
@@ -189,3 +188,12 @@ def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
     if cut:
         blocks.append(Text("The exits are too many: without --all, each is under its innermost loop only.", "note"))
     return FunctionReport({"loops": data, "truncated": cut}, blocks)
+
+
+def _formula_text(value: Value) -> str:
+    """Such as `udiv(sub(%end, %begin), 4)`. The user's own values appear by name."""
+    if not isinstance(value, Instruction) or value.text:
+        return value.name
+    if value.opcode == "ptrtoint":
+        return _formula_text(value.operands[0])
+    return f"{value.predicate or value.opcode}({', '.join(map(_formula_text, value.operands))})"

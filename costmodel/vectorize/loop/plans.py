@@ -3,37 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from costmodel.ir.types import VectorType
-
-if TYPE_CHECKING:
-    from costmodel.vectorize.loop.accumulators.base import Accumulator
+from costmodel.vectorize.loop.accumulators.base import Accumulator
+from costmodel.vectorize.loop.tails import Tail
 
 SCALAR, LLVM = "scalar", "llvm"
 ACCUMULATORS = ("wide", "narrow", "packed", "partial", "in-loop")
-
-
-class Tail(StrEnum):
-    """What runs the trips that do not fill a vector."""
-
-    SCALAR = "scalar"
-    NARROWER = "narrower"
-    """A loop of shorter vectors, and then the source's."""
-    OVERLAP = "overlap"
-    """One more vector, which ends where the data ends. Its lanes that were seen before are masked."""
-    MASKED = "masked"
-    LENGTH = "length"
-    """One more vector, under an explicit vector length."""
-
-    @property
-    def is_predicated(self) -> bool:
-        return self in (Tail.MASKED, Tail.LENGTH)
-
-
-class InfeasibleError(Exception):
-    """This plan cannot be built for this loop."""
 
 
 class Width(NamedTuple):

@@ -14,9 +14,9 @@ from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.cycles import ALONE, NESTED, Timed
 from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.graph import op_of, walk
-from costmodel.vectorize.loop.plans import LLVM, SCALAR, InfeasibleError, Plan
+from costmodel.vectorize.loop.plans import LLVM, SCALAR, Plan
 from costmodel.vectorize.loop.rival import Copy, Layout, copy_loop, read_layout
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import InfeasibleError, Site
 from costmodel.vectorize.loop.writing.function import Built, PlanWriter
 
 USUAL_TRIPS = 1000

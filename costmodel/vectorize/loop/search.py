@@ -17,8 +17,10 @@ from costmodel.tti.timing import time_function
 from costmodel.vectorize.loop.accumulators.base import Accumulator
 from costmodel.vectorize.loop.accumulators.options import accumulator_options
 from costmodel.vectorize.loop.find.nests import outer_sums
-from costmodel.vectorize.loop.plans import ACCUMULATORS, InfeasibleError, Plan, Tail, Width
+from costmodel.vectorize.loop.plans import ACCUMULATORS, Plan, Width
 from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
+from costmodel.vectorize.loop.site import InfeasibleError
+from costmodel.vectorize.loop.tails import Tail
 
 Lengths = Sequence[tuple[int, float]]
 """Trip counts, each with its weight."""

@@ -43,6 +43,10 @@ class RefusalError(Exception):
         self.cause, self.reason = cause, reason
 
 
+class InfeasibleError(Exception):
+    """This plan cannot be built for this loop."""
+
+
 class Term(NamedTuple):
     """What a trip joins to a reduction where `guard` holds."""
 

@@ -13,8 +13,7 @@ from costmodel.ir.types import I1, FloatType, IntType, int_type
 from costmodel.ir.values import Value
 from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables, join
 from costmodel.vectorize.loop.graph import is_false, is_true, op_of, operands_of, predicate_of
-from costmodel.vectorize.loop.plans import InfeasibleError
-from costmodel.vectorize.loop.site import Reduction, Selection, Site, Term
+from costmodel.vectorize.loop.site import InfeasibleError, Reduction, Selection, Site, Term
 from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 from costmodel.vectorize.reduction.kinds import FLOAT_MIN_MAX, MIN_MAX, identity
 

@@ -20,8 +20,9 @@ from costmodel.vectorize.loop.c.syntax import (
 )
 from costmodel.vectorize.loop.c.vectors import CALL
 from costmodel.vectorize.loop.graph import is_false, is_true
-from costmodel.vectorize.loop.plans import Tail, Width
+from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 from costmodel.vectorize.loop.writing.scalars import Scalars
 from costmodel.vectorize.loop.writing.stages import Stages

@@ -47,7 +47,8 @@ class Cell(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _free_stem(function: Function) -> str:
-    names = [each.name for each in (*function.arguments, *function.blocks, *function.instructions())]
+    names = [each.name for each in (*function.arguments, *function.instructions())]
+    names += (block.name for block in function.blocks)
     taken = {found[1] for name in names if (found := re.match(r"%(loop_*)\d+\.", name))}
     return next(stem for length in count() if (stem := "loop" + "_" * length) not in taken)
 

@@ -14,7 +14,7 @@ from costmodel.ir.values import Block, Instruction, Value
 from costmodel.vectorize.loop.accumulators.widening import parts
 from costmodel.vectorize.loop.find.nests import OuterSum
 from costmodel.vectorize.loop.graph import op_of
-from costmodel.vectorize.loop.plans import InfeasibleError
+from costmodel.vectorize.loop.site import InfeasibleError
 from costmodel.vectorize.loop.writing.lanes import Lanes
 
 

@@ -22,8 +22,9 @@ from costmodel.vectorize.loop.accumulators.sums import Sum
 from costmodel.vectorize.loop.find.lifting import name_prefix
 from costmodel.vectorize.loop.find.nests import OuterSum, outer_sums
 from costmodel.vectorize.loop.graph import TRUE, is_false
-from costmodel.vectorize.loop.plans import InfeasibleError, Plan, Tail, Width
-from costmodel.vectorize.loop.site import Site, Store
+from costmodel.vectorize.loop.plans import Plan, Width
+from costmodel.vectorize.loop.site import InfeasibleError, Site, Store
+from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.carrying import Carried, write_carried
 from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.lanes import Lanes

@@ -13,8 +13,8 @@ from costmodel.ir.types import I1, I8, I32, VOID, PointerType, Type, VectorType,
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.graph import TRUE, is_true, op_of, operands_of
-from costmodel.vectorize.loop.plans import InfeasibleError, Tail
-from costmodel.vectorize.loop.site import Store
+from costmodel.vectorize.loop.site import InfeasibleError, Store
+from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.scalars import Scalars, masked_load, masked_store, writing_in
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF, WITH_IMMEDIATE, identity
 

@@ -10,7 +10,8 @@ from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
 from costmodel.vectorize.loop.accumulators.selections import Places
 from costmodel.vectorize.loop.graph import is_false
-from costmodel.vectorize.loop.plans import InfeasibleError, Tail
+from costmodel.vectorize.loop.site import InfeasibleError
+from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.lanes import Lanes, Partly, Step
 
