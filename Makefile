@@ -7,7 +7,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --editable
 .PHONY: demo test lint
 
 demo: .venv/has-product
-	$(BIN)/costmodel slp examples/count_pairs.ll -t all --verify
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/has-test
 	$(BIN)/pytest $(PYTEST_FLAGS)

@@ -166,7 +166,8 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
     measured: dict[str, Measurement] = {}
     if settings.verify and decisions and target.has_back_end:
         shown = [variant.text for decision in decisions for variant in (decision.written, *decision.forms.values())]
-        measured = measure_forms(target, shown, warn)
+        needs_cycles = settings.kind is not CostKind.CODE_SIZE
+        measured = measure_forms(target, shown, warn if needs_cycles else lambda _: None)
         decisions = [with_measurements(decision, measured, settings.kind) for decision in decisions]
     decisions = [decision for decision in decisions if decision.counts]
     if measured and target.spec.llvm and settings.whole_functions and not settings.force:

@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="write the listing with the fewest SFPNOPs that it needs, and count that (default: print it)",
     )
     parser.add_argument("-o", "--output", metavar="OUT", help="another way to say where --fix writes")
+    parser.add_argument("--brief", action="store_true", help="give the totals, loops and hazards, without each line")
     parser.add_argument("--explain", action="store_true", help="draw the schedule: a row a cycle, a column a sub-unit")
     parser.add_argument(
         "--cycles", type=shared.positive, default=100, metavar="N", help="how many --explain draws (default: 100)"
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
         counted = count(program, chip)
         outlook = outlook_section(counted, cycles_once_fixed(program, chip, counted))
         drawn = [schedule_section(timeline(program, chip, options.cycles), counted)] if options.explain else []
-        results.append((counted, joined(count_section(counted, program), outlook, *drawn)))
+        results.append((counted, joined(count_section(counted, program, lines=not options.brief), outlook, *drawn)))
     return shared.finish(results, options)
 
 
@@ -80,7 +81,8 @@ def _fix(options: argparse.Namespace, output: str) -> int:
     fixed = replace(fix.program, path="<stdout>" if output == "-" else output)
     counted = count(fixed, chip)
     if not only_the_listing:
-        return shared.finish([(counted, joined(count_section(counted, fixed), fix_section(fix, output)))], options)
+        section = count_section(counted, fixed, lines=not options.brief)
+        return shared.finish([(counted, joined(section, fix_section(fix, output)))], options)
     for line in hazard_lines(counted, fixed):
         print(printable(line), file=sys.stderr)
     return shared.status([counted], options)

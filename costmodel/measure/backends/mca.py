@@ -7,12 +7,12 @@ between the questions to tell their answers apart.
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Sequence
 from ctypes import c_int32
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from costmodel.errors import InputError
@@ -189,7 +189,7 @@ class SchedulingModel:
 
 def _short_names(names: Sequence[str]) -> list[str]:
     """Without the processor's name: `HWPort015` is `p015`, and `CortexA510UnitVALU` is `VALU`."""
-    prefix = os.path.commonprefix(list(names))  # noqa: RUF071 - these are not paths
+    prefix = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*names, strict=False)))
     short = [name.removeprefix(prefix).replace("Port", "p") for name in names]
     short = ["p" + name if name[:1].isdigit() else name for name in short]
     return short if all(short) and len({*short, DISPATCH}) > len(names) else list(names)
