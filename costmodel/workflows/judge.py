@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -13,13 +13,16 @@ from costmodel.analysis.typical import TypicalRun, typical_run
 from costmodel.errors import InputError
 from costmodel.ir.grafting import isolated
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.values import CALLS, Function, Module
+from costmodel.ir.values import CALLS, Block, Function, Module
 from costmodel.llvm.tools import find_tool
 from costmodel.measure.codegen import Failure, compile_module
 from costmodel.measure.counting import Compiled, MachineBlock
 from costmodel.measure.cycles import measure_cycles, trip_cycles
+from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
+from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import info_of
+from costmodel.tti.pricing import price_function
 from costmodel.tti.timing import time_function
 
 SIZES = (24, 100, 1024)
@@ -133,13 +136,15 @@ class _Priced:
         self._tti = info_of(target)
 
     def cycles(self, function: Function, code: Compiled, run: TypicalRun) -> float:
-        timing, nest = time_function(self._tti, function), control_flow(function).nest
-        trips = {loop.header: loop.cycles for loop in timing.loops}
-        total = sum(cycles * run.runs[header] for header, cycles in trips.items())
-        for block, each in timing.blocks.items():
-            cycle = nest.innermost(block)
-            total += each.cycles * run.runs[block] if run.runs[block] and not (cycle and cycle.header in trips) else 0
-        return total
+        """As llvm-mca's: outside the innermost loops, a block counts for its busiest resource."""
+        trips = {loop.header: loop.cycles for loop in time_function(self._tti, function).loops}
+        nest, costs = control_flow(function).nest, defaultdict[Block, list[tuple[Cost, float]]](list)
+        for item in price_function(self._tti, function, CostKind.THROUGHPUT).instructions:
+            block = item.instruction.block
+            if run.runs[block] and not ((cycle := nest.innermost(block)) and cycle.header in trips):
+                costs[block].append((item.cost, 1))
+        cycles = trips | {block: total(own).bottleneck or 0.0 for block, own in costs.items()}
+        return sum(each * run.runs[block] for block, each in cycles.items() if run.runs[block])
 
 
 def _machine_runs(function: Function, blocks: Sequence[MachineBlock], run: TypicalRun) -> dict[str, float]:

@@ -70,18 +70,23 @@ class SiteReview:
     llvm: LlvmResult | None
     """For the whole function that holds the site."""
 
-    def _cheapest(self, price: Callable[[FormReview], float | None]) -> list[str]:
-        prices = {name: cost for name in self.decision.eligible if (cost := price(self.forms[name])) is not None}
+    def _cheapest(self, kind: CostKind, price: Callable[[FormReview], float | None]) -> list[str]:
+        """By the real code, if all of it was measured."""
+        forms = {name: self.forms[name] for name in self.decision.eligible}
+        costs = {name: form.measured.of(kind) if form.measured else None for name, form in forms.items()}
+        if None in costs.values():
+            costs = {name: price(form) for name, form in forms.items()}
+        prices = {name: cost for name, cost in costs.items() if cost is not None}
         return [name for name, cost in prices.items() if cost <= min(prices.values()) + TIE]
 
     @property
     def shortest(self) -> list[str]:
         """The forms that may be chosen and have the fewest instructions."""
-        return self._cheapest(lambda form: form.instructions)
+        return self._cheapest(CostKind.CODE_SIZE, lambda form: form.instructions)
 
     @property
     def fastest(self) -> list[str]:
-        return self._cheapest(lambda form: form.cycles)
+        return self._cheapest(CostKind.THROUGHPUT, lambda form: form.cycles)
 
     @property
     def kinds_disagree(self) -> bool:

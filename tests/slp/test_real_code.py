@@ -1,5 +1,6 @@
 """`slp` on code as clang leaves it: loops, fragments, and vectors that are better than they look."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -82,6 +83,15 @@ def test_verify_writes_nothing_worse(cli, clang, tmp_path, name, target, flags):
     given, out = clang(FAULTS / name, *flags), tmp_path / "out.ll"
     assert cli("slp", given, "-t", target, "--verify", "--emit", out).status == 0
     assert instructions(cli, out, target) <= instructions(cli, given, target)
+
+
+def test_verify_without_llvm_mca_does_not_count_an_in_order_cores_stalls(cli, tmp_path):
+    """llvm-mca gives the packed form 3.3 cycles and the chain 10.7; the packed form's latency is the longer."""
+    shown = cli(
+        "slp", FAULTS.parents[2] / "examples/count_pairs.ll", "-t", "x86,aarch64", "--verify", "--llvm-bin", tmp_path
+    ).out
+    assert re.search(r"(?m)^aarch64 +packed", shown)
+    assert "(measured)" not in shown
 
 
 def test_measurements_overrule_a_wrong_table(cli, llvm_tool, tmp_path):

@@ -233,7 +233,10 @@ def _across_targets(rows: Sequence[tuple[Review, SiteReview]]) -> Iterator[Block
     yield Heading(f"{_title(rows[0][1])}; chosen by {kind}")
     names = [name for name in FORMS if any(name in site.forms for _, site in rows)]
     labels = [max(_label(name, site.forms[name]) for _, site in rows if name in site.forms) for name in names]
-    has_llvm, is_measured = (any(site.llvm for _, site in rows), any(site.written.measured for _, site in rows))
+    has_llvm = any(site.llvm for _, site in rows)
+    is_measured = any(
+        form.measured and form.measured.of(kind) is not None for _, e in rows for form in e.forms.values()
+    )
     unit = _UNITS.get(kind, str(kind))
     table, remarks = [], []
     for review, site in rows:
