@@ -14,7 +14,9 @@ X86 = ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]
 
 
 def body(text, name):
-    return re.sub(r",? ![\w.]+ !\d+|#\d+| *; preds.*", "", re.search(rf"(?ms)^define [^\n]*@{name}\(.*?^}}", text)[0])
+    """Only the instructions: the numbers of metadata and the order in `; preds` comments depend on the rest."""
+    function = parse_module(text).symbols[name]
+    return [(each.block.name, re.sub(r",? ![\w.]+ !\d+| #\d+", "", each.text)) for each in function.instructions()]
 
 
 def test_each_function_keeps_the_faster_version(cli, kernels, runs_right, llvm_tool):
