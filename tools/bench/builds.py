@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from costmodel.ir.demangling import demangled
 from costmodel.ir.parser import parse_normalised
@@ -42,21 +42,25 @@ KERNELS = {
     "libyuv": r"HammingDistance|SumSquareError",
     "ffmpeg": r"^(sse\d|pix_(abs|sum|norm)|sum_abs|v?sad|vsse|nsse|scalarproduct|block_sad|ff_(dot_product|scene_sad))",
     "gsl": r"dot|asum|amax|stats_(\w+_)?(min|max|minmax|min_index|max_index)$",
+    "x265": r"\d(sad|sad_x[34]|sse|satd[48]|satd_\dx4|sa8d\w*|pixel_var|pixel_ssd_s_c|ssimDist_c|normFact_c|ssim_4x4)",
+    "theora": r"frag_(sad|satd|intra_satd).*_c$|hadamard_sad",
+    "simsimd": r"_(dot|cos|l2sq|hamming|jaccard)_(i8|u8|b8|f32|f64)_serial$",
+    "amrwbenc": r"Autocorr|Convolve|cor_h_x|Dot_product|Residu|Pred_lt4|Syn_filt|G_pitch|_Filt_6k",
 }
 """Each library's pixel metrics, dot products and DSP sums, whether or not we change them."""
 
 
 def length(name: str) -> int:
     """The value of every integer argument. It is a stride for a block of pixels, and a count for a vector."""
-    if re.search("vec_dot|Hamming|SumSquareError|AccumulateSSE|stats_|satd_c", name):
+    if re.search("vec_dot|Hamming|SumSquareError|AccumulateSSE|stats_|satd_c|simsimd", name):
         return 1024 if "stats_" not in name else 64
     return 32 if re.search("FLAC|VAACalc", name) else 64
 
 
 def timed_kernels(source: Source, folder: Path) -> dict[str, tuple[Outcome, bool]]:
     """Each with whether we changed it. Static ones are made global in the assembler, so that they can be called."""
-    module = parse_normalised(source.ir(load_target("x86-64-v3")))
-    kernels = [each for each in module.functions if re.search(KERNELS[source.library.name], each.name)]
+    module, pattern = parse_normalised(source.ir(load_target("x86-64-v3"))), KERNELS.get(source.library.name)
+    kernels = [each for each in module.functions if pattern and re.search(pattern, each.name)]
     if not kernels:
         return {}
     log, exported = folder / "log", folder / f"exported{source.path.suffix}"
@@ -70,6 +74,7 @@ def timed_kernels(source: Source, folder: Path) -> dict[str, tuple[Outcome, bool
         *FLAGS,
         "-fPIC",
         "-fno-semantic-interposition",
+        "-falign-functions=64",  # Else a change in one function moves all later ones, and their times with them.
         "-w",
         *source.flags,
         "-c",
@@ -142,21 +147,33 @@ def projects(_: argparse.Namespace) -> None:
             print(*failures, sep="\n", end="\n" * bool(failures))
 
 
-def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
+def seconds(command: list[str]) -> tuple[float, float]:
+    """By the wall clock, and of all the processes' CPU time."""
+    start, used = time.perf_counter(), os.times()
     subprocess.run(command, check=True)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(used[2:4])
 
 
 def compile_time(options: argparse.Namespace) -> None:
+    found: dict[bool, list[list[tuple[float, float]]]] = {False: [], True: []}
     with tempfile.TemporaryDirectory() as scratch:
         log = os.environ[LOG_VARIABLE] = os.path.join(scratch, "log")
+        seconds([*LAUNCHER, referee("clang").path, *FLAGS, "-c", "examples/pixel_metrics.c", "-o", f"{log}.o"])  # Warm.
         for source in sources(named(options.libraries)):
             command = [referee("clang").path, *FLAGS, "-w", *source.flags, "-c", str(source.path), "-o", f"{log}.o"]
-            alone, ours = (min(seconds([*first, *command]) for _ in range(2)) for first in ([], LAUNCHER))
+            wall, cpu = zip(seconds(command), seconds([*LAUNCHER, *command]), strict=True)
             last = Path(log).read_text().splitlines()[-1].rpartition(": ")[2]
+            found[last != "no reductions"].append([wall, cpu])
+            if options.show:
+                print(f"  {source.name}: {wall[0]:.2f} to {wall[1]:.2f} s; CPU {cpu[0]:.2f} to {cpu[1]:.2f} s; {last}")
+    for has_reductions, files in found.items():
+        times, more = (10, 0.0) if has_reductions else (2, 0.3)
+        for clock, pairs in zip(("wall clock", "CPU time"), zip(*files, strict=True), strict=False):
+            within, ratios = sum(ours <= times * alone + more for alone, ours in pairs), [b / a for a, b in pairs]
             print(
-                f"{source.name}: {alone:.2f} s, then {ours:.2f} s, {ours / alone:.1f} times as long; {last}", flush=True
+                f"{'with' if has_reductions else 'without'} reductions, by {clock}: {within} of {len(pairs)} files "
+                f"within {times} times clang's + {more} s; median {median(ratios):.1f} times, worst {max(ratios):.1f}; "
+                f"in all {sum(alone for alone, _ in pairs):.1f} to {sum(ours for _, ours in pairs):.1f} s"
             )
 
 
@@ -165,7 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--libraries", default="tuning", help="tuning, held-out, or a comma list")
-    parser.add_argument("--show", action="store_true", help="list every kernel")
+    parser.add_argument("--show", action="store_true", help="list every kernel or file")
     options = parser.parse_args()
     os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(CACHE / "bytecode"))  # As once installed.
     parts[options.part](options)

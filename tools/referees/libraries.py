@@ -76,8 +76,12 @@ class Source:
         stubs = CACHE / "stubs"
         (stubs / "gnu").mkdir(parents=True, exist_ok=True)
         (stubs / "gnu" / "stubs.h").touch()
-        folders = [stubs, f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}", "/usr/include"]
-        headers = [f"-idirafter{each}" for each in folders] if "x86" not in target.llvm.triple else []
+        machine = Path("/usr/include", sysconfig.get_config_var("MULTIARCH"))
+        headers = []
+        if "x86" not in target.llvm.triple:
+            headers = [f"-idirafter{each}" for each in (stubs, machine, machine.parent)]
+            if self.path.suffix != ".c":
+                headers += [f"-isystem{max(each.glob('c++/*'))}" for each in (machine.parent, machine)]
         return [*clang_flags(target), *headers, *self.flags, "-w"]
 
     def ir(self, target: Target, *flags: str) -> str:
@@ -85,6 +89,12 @@ class Source:
         command = [*self.flags_for(target), "-O3", "-fno-discard-value-names", *flags, "-S", "-emit-llvm", "-o-"]
         command.append(str(self.path))
         return cached(str(CACHE / "ir"), command, lambda: output_of("clang", *command, stdin="", cache=None))
+
+
+def _speex_types(name: str) -> tuple[str, ...]:
+    header = f"include/speex/{name}_config_types.h"
+    edits = r"-e 's/@INCLUDE_STDINT@/#include <stdint.h>/' -e 's/@\(U\?\)SIZE\(..\)@/\L\1int\2_t/'"
+    return f"cp {header}.in {header}", f"sed -i {edits} {header}"
 
 
 TUNING = (
@@ -115,8 +125,6 @@ TUNING = (
         ("touch src/webp/config.h",),
     ),
     Library("libgsm", "speech", "libgsm", "src/lpc.c src/long_term.c src/rpe.c", "-I{}/inc -DSASR"),
-)
-HELD_OUT = (
     Library(
         "libvpx",
         "video",
@@ -142,11 +150,7 @@ HELD_OUT = (
         "speex",
         "libspeex/ltp.c libspeex/filters.c libspeex/lpc.c libspeex/vq.c libspeex/cb_search.c libspeex/quant_lsp.c",
         "-I{}/include -DFIXED_POINT -DEXPORT= -DVAR_ARRAYS",
-        (
-            "cp include/speex/speex_config_types.h.in include/speex/speex_config_types.h",
-            "sed -i -e 's/@INCLUDE_STDINT@/#include <stdint.h>/' -e 's/@SIZE\\(..\\)@/int\\1_t/'"
-            " -e 's/@USIZE\\(..\\)@/uint\\1_t/' include/speex/speex_config_types.h",
-        ),
+        _speex_types("speex"),
     ),
     Library(
         "flac",
@@ -182,6 +186,50 @@ HELD_OUT = (
         "-I{} -ffast-math",
         ("touch config.h", "mkdir -p gsl", "sh -c 'cp -n gsl_*.h [!g]*/gsl_*.h gsl'"),
     ),
+)
+HELD_OUT = (
+    Library(
+        "x265",
+        "video, C++",
+        "x265",
+        "source/common/pixel.cpp",
+        "-I{}/source -I{}/source/common -I{}/source/encoder"
+        " -DX265_NS=x265 -DX265_DEPTH=8 -DHIGH_BIT_DEPTH=0 -DEXPORT_C_API=1",
+        ("sh -c 'echo \\#define X265_BUILD 0 > source/x265_config.h'",),
+    ),
+    Library(
+        "theora",
+        "video",
+        "libtheora",
+        "lib/encfrag.c lib/mcenc.c lib/analyze.c",
+        "-I{}/include -I{}/ogg",
+        ("apt-get download libogg-dev", "sh -c 'dpkg -x libogg-dev*.deb ogg && cp -r ogg/usr/include/ogg ogg'"),
+    ),
+    Library(
+        "simsimd",
+        "vector search",
+        "simsimd==6.2.1",
+        "c/lib.c",
+        "-I{}/include -ffast-math -D_SIMSIMD_TARGET_X86=0 -D_SIMSIMD_TARGET_ARM=0",
+    ),
+    Library(
+        "amrwbenc",
+        "speech",
+        "vo-amrwbenc",
+        "amrwbenc/src/autocorr.c amrwbenc/src/convolve.c amrwbenc/src/cor_h_x.c amrwbenc/src/math_op.c"
+        " amrwbenc/src/residu.c amrwbenc/src/pred_lt4.c amrwbenc/src/p_med_ol.c amrwbenc/src/pitch_f4.c"
+        " amrwbenc/src/syn_filt.c amrwbenc/src/g_pitch.c amrwbenc/src/hp6k.c amrwbenc/src/c4t64fx.c",
+        "-I{}/amrwbenc/inc -I{}/common/include",
+    ),
+    Library(
+        "speexdsp",
+        "audio",
+        "speexdsp",
+        "libspeexdsp/resample.c libspeexdsp/mdf.c",
+        "-I{}/include -I{}/include/speex -DFIXED_POINT -DEXPORT= -DUSE_KISS_FFT",
+        _speex_types("speexdsp"),
+    ),
+    Library("wavpack", "compression", "wavpack", "src/extra1.c src/pack_dns.c", "-I{}/include"),
 )
 
 
