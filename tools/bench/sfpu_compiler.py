@@ -6,8 +6,8 @@ The two examples are read from their checked-in IR. The other kernels and the ra
 """
 
 import argparse
+import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -31,81 +31,7 @@ from tools.referees.sfpu import on_host, on_simulator, random_words
 EXAMPLES = Path(__file__).parents[2] / "examples" / "sfpu"
 CLANG = "clang-22 -O2 -w -fno-vectorize -fno-slp-vectorize -S -emit-llvm -xc - -o -".split()
 TARGETS = [load_target(name) for name in ("wormhole", "blackhole")]
-
-# Other spellings of the same two, each with the iterations of its source loop.
-NATURAL = """int f(int a, int b) { a = __builtin_abs(a); b = __builtin_abs(b); if (!a || !b) return a | b;
-    int k = __builtin_ctz(a | b); %s }"""
-OTHERS = {
-    "GCD, `do ... while (b)`": (
-        32,
-        NATURAL
-        % """a >>= __builtin_ctz(a);
-        do { b >>= __builtin_ctz(b); if (a > b) { int t = a; a = b; b = t; } b -= a; } while (b);
-        return a << k;""",
-    ),
-    "GCD, `while (a != b)` with min and max": (
-        32,
-        NATURAL
-        % """a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
-        while (a != b) { int lo = a < b ? a : b, hi = a < b ? b : a; a = lo; b = hi - lo; b >>= __builtin_ctz(b); }
-        return a << k;""",
-    ),
-    "GCD, `while (a != b)` with two arms": (
-        32,
-        NATURAL
-        % """a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
-        while (a != b) { if (a > b) { a -= b; a >>= __builtin_ctz(a); } else { b -= a; b >>= __builtin_ctz(b); } }
-        return a << k;""",
-    ),
-    "GCD that counts zeros a trip ahead": (
-        32,
-        NATURAL
-        % """int zeros = __builtin_ctz(a); b >>= __builtin_ctz(b);
-        while (a) { a >>= zeros; int d = b - a; zeros = __builtin_ctz(d); b = a < b ? a : b; a = __builtin_abs(d); }
-        return b << k;""",
-    ),
-    "GCD of 32-bit unsigned numbers": (
-        32,
-        """unsigned f(unsigned a, unsigned b) { if (!a || !b) return a | b;
-        int k = __builtin_ctz(a | b); a >>= __builtin_ctz(a);
-        do { b >>= __builtin_ctz(b); if (a > b) { unsigned t = a; a = b; b = t; } b -= a; } while (b);
-        return a << k; }""",
-    ),
-    "GCD of 32-bit unsigned numbers, with two arms": (
-        32,
-        """unsigned f(unsigned a, unsigned b) { if (!a || !b) return a | b;
-        int k = __builtin_ctz(a | b); a >>= __builtin_ctz(a); b >>= __builtin_ctz(b);
-        while (a != b) { if (a > b) { a -= b; a >>= __builtin_ctz(a); } else { b -= a; b >>= __builtin_ctz(b); } }
-        return a << k; }""",
-    ),
-    "Mandelbrot, `while (... <= 4 && n < 64)`": (
-        64,
-        """int f(float a, float b) { float x = 0, y = 0; int n = 0;
-        while (x * x + y * y <= 4 && n < 64) { float t = x * x - y * y + a; y = 2 * x * y + b; x = t; n++; }
-        return n; }""",
-    ),
-    "Mandelbrot that keeps its squares": (
-        64,
-        """int f(float a, float b) { float x = 0, y = 0, xx = 0, yy = 0; int n = 0;
-        while (xx + yy <= 4 && n < 64) { y = (x + x) * y + b; x = xx - yy + a; xx = x * x; yy = y * y; n++; }
-        return n; }""",
-    ),
-    "Mandelbrot, no fused multiply-add": (
-        64,
-        """int f(float a, float b) {
-        #pragma clang fp contract(off)
-        float x = a, y = b; int n = 0;
-        for (; n < 64 && x * x + y * y < 4; n++) { float t = x * x - y * y + a; y = 2 * x * y + b; x = t; }
-        return n; }""",
-    ),
-    "Mandelbrot, `if (... > 4) break`, where a NaN goes on": (
-        64,
-        """int f(float a, float b) { float x = 0, y = 0; int n = 0;
-        for (; n < 64; n++) {
-          float xx = x * x, yy = y * y; if (xx + yy > 4) break; y = 2 * x * y + b; x = xx - yy + a; }
-        return n; }""",
-    ),
-}
+SPELLINGS = Path(__file__).with_name("sfpu_spellings")
 
 
 def from_c(source, *flags):
@@ -122,23 +48,26 @@ def cycles(function, target, iterations):
     return loop.cycles, counted.cycles
 
 
+def spellings(name):
+    """The functions of one file, as `sfpu compile` reads them, each with the iterations of its source loop."""
+    path = SPELLINGS / f"{name}.c"
+    first = re.search(r"gcd_\w+", path.read_text())[0]
+    functions = find_lane_function(Request(str(path), first), Chip(TARGETS[0])).module.functions
+    return {each: 32 if each.name.startswith("gcd") else 64 for each in functions if each.blocks}
+
+
 def figures():
-    kernels = [
-        (f"{name}.c", trips, read_module(EXAMPLES / f"{name}.ll")) for name, trips in (("gcd", 31), ("mandelbrot", 64))
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        for name, (trips, source) in OTHERS.items():
-            (path := Path(folder, "other.c")).write_text(source)
-            kernels.append((name, trips, find_lane_function(Request(str(path)), Chip(TARGETS[0])).module))
-    rows = [
-        [name, *("{} ({})".format(*cycles(module.functions[0], target, trips)) for target in TARGETS)]
-        for name, trips, module in kernels
-    ]
-    in_sfpi = (count_listing(EXAMPLES / "mandelbrot-sfpi.h", target) for target in TARGETS)
-    rows.append(["mandelbrot-sfpi.h", *(counted.loops[1].cycles for counted in in_sfpi)])
-    print(
-        tabulate(rows, ["cycles an iteration (and in all)", *(target.name for target in TARGETS)], "pipe"), end="\n\n"
-    )
+    examples = {read_module(EXAMPLES / f"{name}.ll").functions[0]: n for name, n in (("gcd", 31), ("mandelbrot", 64))}
+    for title, kernels in ("examples", examples), *((name, spellings(name)) for name in ("tuned", "held_out")):
+        rows = [
+            [function.name, *("{} ({})".format(*cycles(function, target, trips)) for target in TARGETS)]
+            for function, trips in kernels.items()
+        ]
+        if kernels is examples:
+            in_sfpi = (count_listing(EXAMPLES / "mandelbrot-sfpi.h", target) for target in TARGETS)
+            rows.append(["mandelbrot-sfpi.h", *(counted.loops[1].cycles for counted in in_sfpi)])
+        headers = [f"{title}: cycles an iteration (and in all)", *(target.name for target in TARGETS)]
+        print(tabulate(rows, headers, "pipe"), end="\n\n")
 
 
 def whole_kernels():

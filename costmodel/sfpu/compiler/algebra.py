@@ -97,7 +97,7 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "not": operator.not_,
     "nonzero": bool,
     "negative": lambda a: a < 0,
-    "freeze": lambda a: a,
+    **dict.fromkeys(("freeze", "natural"), lambda a: a),
     "shl": lambda a, n: a << (n & 31),
     "lshr": lambda a, n: (a & WORD) >> (n & 31),
     "ashr": lambda a, n: a >> (n & 31),
@@ -149,6 +149,8 @@ def simplified(make: Make, op: str, operands: tuple[Node, ...], detail: int) -> 
     a, b = operands
     if a is b:
         return a if op in _IDEMPOTENT else _WITH_ITSELF.get(op)
+    if op in COMMUTATIVE and are_crossed(a, b):
+        return make(op, *a.operands[1:], detail=detail)
     if b.is_const and (simpler := _with_constant(make, op, a, b.detail, detail)) is not None:
         return simpler
     if op == "sub" and a.value == 0 and b.op == "sub":
@@ -156,6 +158,16 @@ def simplified(make: Make, op: str, operands: tuple[Node, ...], detail: int) -> 
     if op == "sub" and b.op == "sub" and b.operands[0].value == 0:
         return make("add", a, b.operands[1])
     return _by_ranges(make, op, a, b)
+
+
+def is_negation(node: Node) -> bool:
+    """Of a float."""
+    return node.op == "xor" and node.operands[1].value == MIN
+
+
+def are_crossed(a: Node, b: Node) -> bool:
+    """Whether they are selects on one condition, each of which gives the value that the other drops."""
+    return a.op == b.op == "select" and a.operands == (b.operands[0], b.operands[2], b.operands[1])
 
 
 def _select(make: Make, condition: Node, chosen: Node, otherwise: Node) -> Node | None:
@@ -167,7 +179,7 @@ def _select(make: Make, condition: Node, chosen: Node, otherwise: Node) -> Node 
 def _unary(make: Make, op: str, a: Node) -> Node | int | None:
     if op == "not" and a.op == "not":
         return a.operands[0]
-    if op == "abs" and a.low >= 0:
+    if op in ("abs", "natural") and a.low >= 0:
         return a
     if op == "negative" and (a.low >= 0 or a.high < 0):
         return a.high < 0

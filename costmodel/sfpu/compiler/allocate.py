@@ -32,7 +32,15 @@ class OutOfRegisters(Exception):
 
 def _nearby(steps: list[Step]) -> list[tuple[int, int]]:
     """Pairs that had better not share a register, so that other work can move into a multiply-add's gap."""
-    work = [step for step in steps if step.writes and not step.is_copy]
+    work: list[Step] = []
+    start = 0
+    for step in steps:
+        if step.name == REPEAT:
+            start = len(work)
+        elif step.name == END:  # The next trip's first steps follow.
+            work += work[start : start + _REACH]
+        elif step.writes and not step.is_copy:
+            work.append(step)
     pairs = []
     for position, step in enumerate(work):
         if step.name.startswith(("SFPMAD", "SFPADD", "SFPMUL")):

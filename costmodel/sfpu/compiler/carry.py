@@ -1,18 +1,40 @@
-"""Carry a value round a loop negated, where the loop has the negation anyway and has a use for it.
-
-SFPIADD overwrites what it subtracts, so the gap between a pair is computed as `smaller - larger`, which also tests it,
-and then made positive. The lowest set bit of `a` is `a & -a`. If the next trip wants that of the gap, the phi had
-better hold `-a`: one SFPABS then gives both.
-"""
+"""Carry round a loop what one trip has anyway, and the next would compute again."""
 
 from __future__ import annotations
 
-from costmodel.sfpu.compiler.algebra import MAX, Node
+from costmodel.sfpu.compiler.algebra import MAX, MIN, Node, is_negation
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.ranges import is_gap
+from costmodel.sfpu.compiler.ranges import is_gap, range_of
+
+
+def carry_products(graph: Graph) -> None:
+    """A product of phis, or its negation, where the trip before has multiplied their values."""
+    products = [node for node in graph.prune() if node.op in ("mul", "fmul")]
+    replaced: dict[Node, Node] = {}
+    for node in products:
+        negated = [node.op == "fmul" and is_negation(each) for each in node.operands]
+        factors = [each.operands[0] if flag else each for each, flag in zip(node.operands, negated, strict=True)]
+        header, other = (graph.homes.get(each) for each in factors)
+        if header and header is other and header.is_header:
+            graph.origin = node.name
+            firsts, laters = zip(*map(graph.inputs, factors), strict=True)
+            if (later := graph.make(node.op, *laters)) in products and later is not node:
+                phi = graph.phi(header)
+                phi.low, phi.high = range_of(graph.make(node.op, *factors))
+                header.incoming[0].values.append(graph.make(node.op, *firsts))
+                header.incoming[1].values.append(later)
+                replaced[node] = graph.make("xor", phi, MIN * (sum(negated) % 2))
+    if replaced:
+        graph.substitute(replaced)
 
 
 def carry_negations(graph: Graph) -> None:
+    """A gap whose trailing zeros are counted.
+
+    SFPIADD overwrites what it subtracts, so the gap between a pair is computed as `smaller - larger`, which also tests
+    it, and then made positive. The lowest set bit of `a` is `a & -a`. If the next trip wants that of the gap, the phi
+    had better hold `-a`: one SFPABS then gives both.
+    """
     counted = {node.operands[0] for node in graph.prune() if node.op == "cttz"}
     replaced: dict[Node, Node] = {}
     for block in graph.blocks:

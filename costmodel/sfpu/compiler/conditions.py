@@ -80,7 +80,7 @@ class Conditions:
         return self._reduced[condition]
 
     def _reduce(self, node: Node) -> _Reduced:
-        node = self.make(node.op, *node.operands, detail=node.detail) if node.operands else node
+        node = self.graph.remade(node)
         if node.op == "not":
             single, true, false = self.reduce(node.operands[0])
             return _Reduced(_opposite(single), false, true)
@@ -226,7 +226,7 @@ class Conditions:
         if above:
             holds = make("both", make("slt", size - or_equal, a), self._is_number(a, flags))
             if a.low >= 0 and holds.op == "both":
-                within = self._within(a, size + (not or_equal), INFINITY)
+                within = self._above(a, size + (not or_equal))
                 self._reduced[holds] = _Reduced(within, self.tests(holds, True), (_opposite(within),))
             return holds
         is_number = 1 if a.low >= 0 else self._is_number(self._size(a), flags)
@@ -240,8 +240,10 @@ class Conditions:
         larger, smaller = (a, limit) if above else (limit, a)
         return make("negative", make("fadd", smaller, make("xor", larger, MIN)))
 
-    def _within(self, a: Node, first: int, last: int) -> Test:
-        """One test of a natural number: turned round modulo 2^31, so that `last` is the greatest there is."""
-        make, turn = self.make, MAX - last
+    def _above(self, a: Node, first: int) -> Test:
+        """One test that a float without a sign is from `first` to infinity. A sum turns the NaNs round past 2^31."""
+        make, turn = self.make, MAX - INFINITY
+        if _FAR_FROM_DENORMAL <= first < INFINITY:  # What is less than `first` is negative, and stays so.
+            return Test(NEGATIVE | INVERTED, make("add", make("fadd", a, first | MIN), turn))
         turned = self._size(make("add", a, turn))
         return Test(NEGATIVE | INVERTED, make("sub", turned, first + turn))

@@ -6,14 +6,14 @@ carries the values for its target's phis. Blocks are numbered so that only a lat
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
 from costmodel.errors import InputError
 from costmodel.sfpu.compiler.algebra import COMMUTATIVE, Node, signed, simplified
-from costmodel.sfpu.compiler.ranges import FULL, range_of
+from costmodel.sfpu.compiler.ranges import FULL, narrow_ranges, range_of
 
 EFFECTS = frozenset(("load", "store", "push", "get", "set", "keep", "result"))
 """Operations that stay in their block, in order. The first three have an instruction word as their detail: a load from
@@ -117,6 +117,21 @@ class Graph:
             return self.unique(node.op, *operands, detail=node.detail)
         return self._shared(node.op, operands, node.detail)
 
+    def remade(self, node: Node) -> Node:
+        """The same, as simple as its operands and their ranges now allow."""
+        if not node.operands or node.op in EFFECTS:
+            return node
+        return self.make(node.op, *node.operands, detail=node.detail)
+
+    def given(self, values: Mapping[Node, Node], root: Node) -> Node:
+        """What `root` comes to with these in place of some nodes. The blocks stay as they are."""
+        found = dict(values)
+        for node in postorder([root], lambda each: () if each in values else each.operands):
+            if node not in found:
+                self.origin = node.name
+                found[node] = self.remade(self.like(node, tuple(found[each] for each in node.operands)))
+        return found[root]
+
     def const(self, value: int) -> Node:
         return self._shared("const", (), signed(value))
 
@@ -129,6 +144,11 @@ class Graph:
     def block(self, name: str, loop: Loop | None) -> Block:
         self.blocks.append(Block(len(self.blocks), name, loop))
         return self.blocks[-1]
+
+    def remove(self, blocks: Collection[Block]) -> None:
+        self.blocks = [block for block in self.blocks if block not in blocks]
+        for index, block in enumerate(self.blocks):
+            block.index = index
 
     def phi(self, block: Block) -> Node:
         phi = self.unique("phi")
@@ -160,9 +180,20 @@ class Graph:
             for edge in block.edges:
                 edge.values = [replaced[node] for node in edge.values]
 
+    def live(self) -> set[Node]:
+        return set(postorder((root for block in self.blocks for root in block.roots()), self.inputs))
+
+    def narrow(self) -> None:
+        """Find the ranges of phis, and so of all else."""
+        nodes = self.prune()
+        carried = [phi for block in self.blocks if block.is_header for phi in block.phis]
+        firsts = {phi: next(iter(self.inputs(phi))) for phi in carried}
+        order = postorder(nodes, lambda node: [firsts[node]] if node in firsts else self.inputs(node))
+        narrow_ranges(list(order), firsts, self.inputs)
+
     def prune(self) -> list[Node]:
         """Drop the phis that nothing needs. Gives the nodes that remain, each after its operands."""
-        live = set(postorder((root for block in self.blocks for root in block.roots()), self.inputs))
+        live = self.live()
         for block in self.blocks:
             for edge in block.incoming:
                 edge.values = [value for phi, value in zip(block.phis, edge.values, strict=True) if phi in live]

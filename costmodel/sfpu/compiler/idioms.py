@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
-from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, MUST_FUSE, ONE, WORD, Node, as_word
+from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, MUST_FUSE, ONE, WORD, Node, as_word, is_negation
 from costmodel.sfpu.compiler.chip_operations import on_chip
 from costmodel.sfpu.compiler.conditions import Conditions
 from costmodel.sfpu.compiler.division import EXPANSIONS, expanded
-from costmodel.sfpu.compiler.graph import EFFECTS, Block, Graph, Test, postorder
+from costmodel.sfpu.compiler.graph import Block, Graph, Test, postorder
 from costmodel.sfpu.compiler.ranges import CONDITIONS, is_gap
 from costmodel.sfpu.words import EXPONENT, MANTISSA
 
@@ -67,7 +67,7 @@ class _Selection:
             "and": lambda _, a, b: self.make("mantissa", a) if b.value == MANTISSA else None,
             "or": self._or,
             "fdiff": lambda _, a, b: self.make("fadd", a, self.make("xor", b, MIN)),
-            "freeze": lambda _, a: a,
+            **dict.fromkeys(("freeze", "natural"), lambda _, a: a),
             "fadd": lambda _, a, b: self._multiply_add(graph.const(ONE), a, b),
             "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN * keeps_minus_zero)),
             "fmuladd": self._fmuladd,
@@ -105,9 +105,7 @@ class _Selection:
         if node in self.selected:
             return ()
         self.graph.origin = node.name
-        simpler = node
-        if node.operands and node.op not in EFFECTS:  # Ranges have narrowed since it was made.
-            simpler = self.make(node.op, *node.operands, detail=node.detail)
+        simpler = self.graph.remade(node)  # Ranges have narrowed since it was made.
         rule = self.rules.get(node.op)
         self.rewritten[node] = found = simpler if simpler is not node else rule and rule(node, *node.operands)
         return [found] if found else node.operands
@@ -253,7 +251,7 @@ class _Selection:
     def _fmuladd(self, node: Node, a: Node, b: Node, c: Node) -> Node:
         """Subtracting a product that is there anyway saves Wormhole the negation of a factor."""
         for negated, other in ((a, b), (b, a)):
-            if _is_negation(negated) and not (self.is_blackhole or node.detail & MUST_FUSE):
+            if is_negation(negated) and not (self.is_blackhole or node.detail & MUST_FUSE):
                 product = self.make("fmul", negated.operands[0], other)
                 if self.uses[product]:
                     return self.make("fadd", c, self.make("xor", product, MIN))
@@ -263,14 +261,14 @@ class _Selection:
         """Blackhole negates for nothing. Wormhole can negate a constant factor, and has no -0 to add."""
         make, mode = self.make, 0
         factors = sorted((a, b), key=lambda each: not each.is_const)
-        if factors[0].value == ONE and not self.is_blackhole and _is_negation(c):
+        if factors[0].value == ONE and not self.is_blackhole and is_negation(c):
             factors[1], c = c, factors[1]
         for position, factor in enumerate(factors):
-            if _is_negation(factor) and (self.is_blackhole or factors[0].is_const):
+            if is_negation(factor) and (self.is_blackhole or factors[0].is_const):
                 factors[position] = factor.operands[0]
                 mode ^= NEGATED_PRODUCT
         if self.is_blackhole:
-            if _is_negation(c) or c.value == MIN:
+            if is_negation(c) or c.value == MIN:
                 c, mode = make("xor", c, MIN), mode | NEGATED_ADDEND
             return make("mad", *factors, c, detail=mode)
         return make("mad", make("xor", factors[0], MIN if mode else 0), factors[1], 0 if c.value == MIN else c)
@@ -300,7 +298,3 @@ class _Selection:
     def _fptosi(self, node: Node, a: Node) -> Node:
         size = self._fptoui(node, a.operands[0] if a.op == "and" and a.operands[1].value == MAX else a)
         return self.make("select", self.make("negative", a), self.make("sub", 0, size), size)
-
-
-def _is_negation(node: Node) -> bool:
-    return node.op == "xor" and node.operands[1].value == MIN

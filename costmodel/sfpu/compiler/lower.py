@@ -24,7 +24,6 @@ from costmodel.sfpu.compiler.convention import WORD_PAIR, Convention
 from costmodel.sfpu.compiler.counters import Known, decided_successors
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal, type_problem
-from costmodel.sfpu.compiler.ranges import narrow_ranges
 from costmodel.sfpu.compiler.rows import RowLoop
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
@@ -47,11 +46,10 @@ def lower(
     convention: Convention, divergence: Divergence, max_trips: int | None, peeled: int, rows: RowLoop | None
 ) -> Graph:
     graph = _Lowering(convention, divergence, max_trips, peeled).run(rows)
-    nodes = graph.prune()
-    for node in nodes:
+    for node in graph.prune():
         if node in graph.refusals:
             raise graph.refusals[node]
-    narrow_ranges(nodes, graph.inputs)
+    graph.narrow()
     return graph
 
 

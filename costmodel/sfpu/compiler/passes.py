@@ -14,13 +14,13 @@ from costmodel.ir.values import Function
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
-from costmodel.sfpu.compiler.carry import carry_negations
+from costmodel.sfpu.compiler.carry import carry_negations, carry_products
 from costmodel.sfpu.compiler.code import END, REPEAT, Code
 from costmodel.sfpu.compiler.constants import settle_constants
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention, Rows, convention_for
 from costmodel.sfpu.compiler.emit import emit
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.idioms import UNSIGNED_ORDER, select_idioms
+from costmodel.sfpu.compiler.idioms import SIGNED_ORDER, UNSIGNED_ORDER, select_idioms
 from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.lower import lower
 from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
@@ -40,8 +40,9 @@ from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Program, Repeat
 from costmodel.tables.divergence import DivergenceSection
 from costmodel.tables.target import Target
 
-_TRIPS_TO_HALVE = 3
-"""A loop that halves one of a pair on each trip has cleared both their top bits by then, and can sort them faster."""
+_TRIPS_TO_PEEL = {UNSIGNED_ORDER: 3, SIGNED_ORDER: 1}
+"""A loop sorts a pair faster once both their top bits are known to be clear. If it halves one on each trip, that takes
+three; the gap between signed numbers is natural after one."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,11 @@ def _lower(job: _Job) -> None:
     job.graph = lower(job.convention, divergence, job.options.max_trips, job.options.peeled, rows)
 
 
+def _carry(job: _Job) -> None:
+    carry_negations(job.graph)
+    carry_products(job.graph)
+
+
 def _search(job: _Job) -> None:
     def finished(flipped: Collection[Node]) -> Code:
         trial = replace(job, flipped=flipped)
@@ -132,7 +138,7 @@ def _allocate(code: Code, job: _Job) -> Code:
 PASSES: dict[str, Callable[[_Job], None]] = {
     "lower": _lower,
     "pairs": lambda job: sort_pairs(job.graph),
-    "carry": lambda job: carry_negations(job.graph),
+    "carry": _carry,
     "idioms": lambda job: select_idioms(job.graph, job.is_blackhole, keeps_minus_zero=not job.options.is_guest),
     "hoist": lambda job: place(job.graph, hoists_work=job.options.hoists_work),
     "search": _search,
@@ -187,8 +193,8 @@ def _other_ways(job: _Job) -> Iterator[Options]:
     if job.code.spilled and options.hoists_work and any(block.effects for block in looping):
         yield replace(options, hoists_work=False)
     orders = {node.detail for block in looping for node in block.nodes if node.op == "sort"}
-    if UNSIGNED_ORDER in orders and options.max_trips and not options.peeled and not job.code.spilled:
-        yield replace(options, peeled=_TRIPS_TO_HALVE)
+    if options.max_trips and not options.peeled and not job.code.spilled:
+        yield from (replace(options, peeled=trips) for order, trips in _TRIPS_TO_PEEL.items() if order in orders)
 
 
 def _with_uniform_arguments(convention: Convention, options: Options) -> Convention:

@@ -2,12 +2,12 @@
 
 Ranges decide which instructions suffice: a subtraction is a compare if it cannot overflow, and SFPSWAP is a minimum
 and a maximum unless both operands can be negative. They rest on operands and on the IR's flags, never on the branches
-that led to a node, so a node may be moved to any block.
+that led to a node, so a node may be moved to any block. The exception is `natural`, which only a loop's phi may use.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from costmodel.sfpu.compiler.algebra import (
     EDGE_IS_POISON,
@@ -33,11 +33,15 @@ _WIDER_HIGHS = (0, 1, 255, 65535, MAX)
 
 def is_gap(node: Node) -> bool:
     """Whether it is the larger of two natural numbers less the smaller."""
+    return _is_larger_less_smaller(node) and all(each.low >= 0 for each in node.operands)
+
+
+def _is_larger_less_smaller(node: Node, orders: str = "su") -> bool:
     if node.op != "sub":
         return False
     larger, smaller = node.operands
-    is_pair = (larger.op, smaller.op) in (("smax", "smin"), ("umax", "umin")) and larger.operands == smaller.operands
-    return is_pair and smaller.low >= 0 and larger.low >= 0
+    is_pair = any((larger.op, smaller.op) == (order + "max", order + "min") for order in orders)
+    return is_pair and larger.operands == smaller.operands
 
 
 def _hull(numbers: Iterable[int], flags: int = 0) -> Range:
@@ -56,7 +60,8 @@ def _arithmetic(node: Node, a: Node, b: Node) -> Range:
         return max(low, 0) if a is b and node.detail & NO_SIGNED_WRAP else low, high
     if is_gap(node) or (node.detail & NO_UNSIGNED_WRAP and a.low >= 0):
         return 0, a.high
-    return _hull((a.low - b.high, a.high - b.low), node.detail)
+    low, high = _hull((a.low - b.high, a.high - b.low), node.detail)
+    return max(low, 0) if node.detail & NO_SIGNED_WRAP and _is_larger_less_smaller(node, "s") else low, high
 
 
 def _logic(node: Node, a: Node, b: Node) -> Range:
@@ -70,6 +75,8 @@ def _shift(node: Node, a: Node, count: Node) -> Range:
     counts = (count.low, count.high) if count.low >= 0 and count.high < 32 else (0, 31)
     if node.op == "shl":
         return _hull((x << n for x in (a.low, a.high) for n in counts), node.detail)
+    if _is_odd(node) and a.low >= 0:
+        return 1, max(a.high, 1)
     if node.op == "ashr" or a.low >= 0:
         return _hull(x >> n for x in (a.low, a.high) for n in counts)
     if _strips_zeros(node) and a.op == "sub" and all(map(_is_odd, a.operands)):
@@ -125,6 +132,7 @@ _RULES: dict[str, Callable[..., Range]] = {
     **dict.fromkeys(("smin", "smax", "umin", "umax"), _extreme),
     **dict.fromkeys(("fadd", "fmul", "fmuladd"), _float_sum),
     "abs": _absolute,
+    "natural": lambda _, a: (max(a.low, 0), max(a.high, 0)),
     "const": lambda node: (node.detail, node.detail),
     "cttz": lambda node, _: (0, 31 if node.detail & EDGE_IS_POISON else 32),
     "select": lambda _, __, *arms: _union(arms),
@@ -141,20 +149,20 @@ def range_of(node: Node) -> Range:
     return rule(node, *node.operands) if rule else _FIXED.get(node.op, (node.low, node.high))
 
 
-def narrow_ranges(nodes: Sequence[Node], inputs: Callable[[Node], Iterable[Node]]) -> None:
-    """Give phis their ranges, and so all else. `nodes` are in the order in which they were made.
+def narrow_ranges(
+    nodes: Sequence[Node], carried: Mapping[Node, Node], inputs: Callable[[Node], Iterable[Node]]
+) -> None:
+    """`carried` has the first value of each loop's phis. But for their later values, `nodes` follow their inputs.
 
     A loop's phi starts with the range of its first value, and is widened in a few steps until it holds the later ones.
     """
-    phis = (node for node in nodes if node.op == "phi")
-    carried = dict.fromkeys(phi for phi in phis if any(each.serial >= phi.serial for each in inputs(phi)))
     is_first = changed = True
     while changed:
         for node in nodes:
             if node.op != "phi":
                 node.low, node.high = range_of(node)
             elif is_first or node not in carried:
-                node.low, node.high = _union(each for each in inputs(node) if each.serial < node.serial)
+                node.low, node.high = _union([carried[node]] if node in carried else inputs(node))
         is_first = changed = False
         for phi in carried:
             low, high = _union(inputs(phi))

@@ -7,7 +7,7 @@ it writes. Treating the test as a reader of all that they need says just that.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from costmodel.sfpu.chip import Chip
@@ -20,19 +20,22 @@ from costmodel.sfpu.compiler.emit import KEEP_FLAGS
 _FLAGS, _DST = -1, -2
 _BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", VERBATIM, REPEAT, END)
 _LOOK_AHEAD = 24
+_MOST_EARLY = 4
+_SHORT_LOOP = 12
 
 
 class _Task(NamedTuple):
     step: Step
     reads: frozenset[int]
     writes: frozenset[int]
+    needed_after: frozenset[int] = frozenset()
 
     def precedes(self, later: _Task) -> bool:
         return bool(self.writes & (later.reads | later.writes) or self.reads & later.writes)
 
 
 def _tasks(steps: Sequence[Step]) -> Iterator[_Task]:
-    for whole, leaving in zip(steps, liveness(steps).leaving, strict=True):
+    for whole, after, leaving in zip(steps, *liveness(steps), strict=True):
         if whole.name not in (LABEL, JUMP, BRANCH, KEEP):
             for step in load_immediate(whole) if whole.name == CONST else [whole]:
                 reads, writes = {*step.reads, *leaving}, set(step.writes)
@@ -42,7 +45,7 @@ def _tasks(steps: Sequence[Step]) -> Iterator[_Task]:
                     (reads if step.name == "SFPLOAD" else writes).add(_DST)
                 if step.moves_counter:
                     writes.add(_DST)
-                yield _Task(step, frozenset(reads), frozenset(writes))
+                yield _Task(step, frozenset(reads), frozenset(writes), after)
 
 
 def schedule(code: Code, chip: Chip) -> Code:
@@ -53,8 +56,12 @@ def schedule(code: Code, chip: Chip) -> Code:
         if task.step.name not in _BARRIERS:
             stretch.append(task)
             continue
-        is_whole_loop = task.step.name == END and steps[-1].name == REPEAT
-        steps += [*_ordered(_with_side_effects(stretch), chip, is_whole_loop), task.step]
+        stretch = _with_side_effects(stretch)
+        if task.step.name == END and steps[-1].name == REPEAT:
+            ahead, body = _overlapped(stretch, chip, steps[-1].imm, task.needed_after)
+            steps[-1:] = [*ahead, steps[-1], *body, task.step]
+        else:
+            steps += [*_ordered(stretch, chip, False), task.step]
         stretch = []
     return code.with_steps(steps + _ordered(_with_side_effects(stretch), chip, False))
 
@@ -105,13 +112,64 @@ def delays(chip: Chip, earlier: Step | None, later: Step) -> bool:
     return chip.waits(first, second) or bool(chip.hazard(first, second))
 
 
+def _gaps(steps: list[Step], chip: Chip, is_whole_loop: bool) -> int:
+    before = [steps[-1] if is_whole_loop else None, *steps] if steps else []
+    return sum(delays(chip, earlier, later) for earlier, later in zip(before, steps, strict=False))
+
+
+def _overlapped(tasks: list[_Task], chip: Chip, trips: int, needed: frozenset[int]) -> tuple[list[Step], list[Step]]:
+    """Steps to go ahead of a loop, and its body, in which the next trip's first steps fill the gaps of this one.
+
+    Those run once more after the last trip, so they may write only registers that are not `needed` there.
+    """
+    best: tuple[list[Step], list[Step]] = [], _ordered(tasks, chip, True)
+    least = trips * _gaps(best[1], chip, True)
+    if least and (body := _without_gaps(tasks, chip)):
+        return [], body
+    if any(_DST in task.reads | task.writes for task in tasks):
+        return best
+    early: list[_Task] = []
+    rest: list[_Task] = []
+    for position, task in enumerate(tasks[:_LOOK_AHEAD]):
+        if len(early) >= min(least, _MOST_EARLY):
+            break
+        if not task.writes.isdisjoint((_FLAGS, *needed)) or any(other.precedes(task) for other in rest):
+            rest.append(task)
+            continue
+        early.append(task)
+        turned = [*rest, *tasks[position + 1 :], *early]
+        body = _without_gaps(turned, chip) or _ordered(turned, chip, True)
+        if (lost := trips * _gaps(body, chip, True) + 2 * len(early)) < least:
+            best, least = (_ordered(early, chip, False), body), lost
+    return best
+
+
+def _without_gaps(tasks: list[_Task], chip: Chip) -> list[Step] | None:
+    """An order for a short loop in which nothing waits, if there is one."""
+    if len(tasks) > _SHORT_LOOP:
+        return None
+    needs = [sum(1 << n for n in range(position) if tasks[n].precedes(task)) for position, task in enumerate(tasks)]
+    waits = cache(lambda earlier, later: delays(chip, tasks[earlier].step, tasks[later].step))
+
+    @cache
+    def completed(done: int, first: int, last: int) -> tuple[int, ...] | None:
+        if done == (1 << len(tasks)) - 1:
+            return None if waits(last, first) else ()
+        for n, need in enumerate(needs):
+            is_ready = not (done >> n & 1 or need & ~done or waits(last, n))
+            if is_ready and (others := completed(done | 1 << n, first, n)) is not None:
+                return n, *others
+        return None
+
+    for first, need in enumerate(needs):
+        if not need and (order := completed(1 << first, first, first)) is not None:
+            return [tasks[n].step for n in (first, *order)]
+    return None
+
+
 def _ordered(tasks: list[_Task], chip: Chip, is_whole_loop: bool) -> list[Step]:
     """The order as it stands, unless list scheduling finds one with fewer gaps."""
-
-    def gaps(steps: list[Step]) -> int:
-        before = [steps[-1] if is_whole_loop else None, *steps] if steps else []
-        return sum(delays(chip, earlier, later) for earlier, later in zip(before, steps, strict=False))
-
+    gaps = partial(_gaps, chip=chip, is_whole_loop=is_whole_loop)
     best = [task.step for task in tasks]
     for _ in range(1 + is_whole_loop):
         if gaps(best):

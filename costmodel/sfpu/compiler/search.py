@@ -55,6 +55,13 @@ def _moved(block: Block, choice: random.Random) -> list[Node]:
     return nodes
 
 
+def _could_go_to(node: Node, block: Block) -> Block | None:
+    """The block before a branch in the same trip, where it can fill a gap for nothing."""
+    above = block.dominator
+    is_free = node not in block.effects and {*block.nodes, *block.phis}.isdisjoint(node.operands)
+    return above if is_free and above and above.loop is block.loop else None
+
+
 def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Node]], Code], effort: int) -> frozenset[Node]:
     """Reorders the graph's blocks, and gives the nodes that should overwrite their other operand."""
     hot = [block for block in graph.blocks if block.loop for _ in block.nodes]
@@ -64,15 +71,22 @@ def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Node]], Code
         return flipped
     choice = random.Random(0)
     best, waste = _cost(finished(flipped), chip)
-    for _ in range(min(tries, 20 * len(hot))):
+    tries = min(tries, 20 * len(hot))
+    for attempt in range(tries):
         if not waste:
             break
         block = choice.choice(hot)
-        before, node = block.nodes, choice.choice(block.nodes)
+        if not block.nodes:
+            continue
+        before, node = {each: each.nodes for each in (block, block.dominator) if each}, choice.choice(block.nodes)
         trial = flipped ^ {node} if node.op in _TWO_WAYS and choice.random() < 0.5 else flipped
+        # Nothing moves a node back, so the orders within blocks are tried first.
+        if 2 * attempt >= tries and (above := _could_go_to(node, block)) and choice.random() < 0.5:
+            block.nodes, above.nodes = [each for each in block.nodes if each is not node], [*above.nodes, node]
+            block = above
         for _ in range(choice.randint(trial == flipped, 3)):
             block.nodes = _moved(block, choice)
-        if (trial, block.nodes) == (flipped, before):
+        if trial == flipped and all(each.nodes == nodes for each, nodes in before.items()):
             continue
         try:
             cost = _cost(finished(trial), chip)
@@ -81,5 +95,6 @@ def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Node]], Code
         if cost[0] <= best:
             (best, waste), flipped = cost, trial
         else:
-            block.nodes = before
+            for each, nodes in before.items():
+                each.nodes = nodes
     return flipped

@@ -1,0 +1,67 @@
+"""Find the values that enter a loop as natural numbers, though their ranges do not show it.
+
+Suppose that one is negative. If a branch on the way to the loop then turns the lane away, it is not. If the lane then
+stays negative and takes no exit, the loop never ends for it: it has no result, and no `--max-trips` would give it one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from costmodel.sfpu.compiler.algebra import MAX, MIN, Node
+from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop, postorder
+from costmodel.sfpu.compiler.ranges import CONDITIONS
+
+
+def assume_signs(graph: Graph, header: Block) -> None:
+    entry = header.incoming[0]
+    guarded = {word: _within(graph, 0, MAX) for word in _kept_natural(graph, entry)}
+    for position, phi in enumerate(header.phis):
+        value = entry.values[position]
+        if value.low < 0 <= value.high and (graph.given(guarded, value).low >= 0 or _traps(graph, header, position)):
+            graph.origin = phi.name
+            entry.values[position] = graph.make("natural", value)
+            graph.narrow()
+
+
+def _within(graph: Graph, low: int, high: int) -> Node:
+    word = graph.unique("argument")
+    word.low, word.high = low, high
+    return word
+
+
+def _is_shut(graph: Graph, edge: Edge, negative: Node) -> bool:
+    """Whether no lane takes the edge in which that word is negative."""
+    condition = edge.source.condition
+    if not condition:
+        return False
+    return graph.given({negative: _within(graph, MIN, -1)}, condition).value == (edge is not edge.source.edges[0])
+
+
+def _kept_natural(graph: Graph, edge: Edge) -> Iterator[Node]:
+    """The words that the branches before this edge, back to the last join, let through only if they are natural."""
+    while True:
+        tested = postorder(filter(None, [edge.source.condition]), lambda node: node.operands * (node.op in CONDITIONS))
+        yield from (word for word in tested if word.low < 0 <= word.high and _is_shut(graph, edge, word))
+        if len(edge.source.incoming) != 1:
+            return
+        edge = edge.source.incoming[0]
+
+
+def _is_inside(block: Block, loop: Loop) -> bool:
+    around = block.loop
+    while around and around is not loop:
+        around = around.parent
+    return around is loop
+
+
+def _traps(graph: Graph, header: Block, position: int) -> bool:
+    """Whether a lane never leaves the loop once this phi is negative."""
+    loop, phi, back = header.loop, header.phis[position], header.incoming[1]
+    assert loop
+    blocks = [block for block in graph.blocks if _is_inside(block, loop)]
+    if not loop.ends_empty or any(block.effects for block in blocks):
+        return False
+    exits = [edge for block in blocks if block is not back.source for edge in block.edges if edge.target not in blocks]
+    stays_negative = graph.given({phi: _within(graph, MIN, -1)}, back.values[position]).high < 0
+    return stays_negative and bool(exits) and all(_is_shut(graph, edge, phi) for edge in exits)
