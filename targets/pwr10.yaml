@@ -11,7 +11,7 @@ llvm:
 upstream: {folder: PowerPC, implementation: PPCTTIImpl}
 registers:
   general: {count: 29, bits: 64, holds: int, arguments: 8, saved: 18}
-  vector: {count: 64, bits: 128, holds: [fp, vector], arguments: 13, saved: 30}
+  vector: {count: 64, bits: 128, holds: [fp, vector], arguments: 13, saved: 30, integer: 32}
 types:
   scalars: [i1, i32, i64, float, double]
   vector-bits: [128]

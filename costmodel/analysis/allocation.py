@@ -1,7 +1,8 @@
 """An estimate of register allocation: which values outlive a call, which registers are saved, which values spill.
 
 It takes the walk of `pressure`. Where a block is over-full as written, each value is made just before its first use;
-where it still is, the values with the fewest uses for their length spill, as in LLVM's greedy allocator.
+where it still is, the values with the fewest uses for their length spill, as in LLVM's greedy allocator. In a loop of
+one block only loads are put off, since llc seldom undoes the interleaving of a vector loop.
 
 Live ranges are found by walking up from each use (Brandner et al., "Computing Liveness Sets for SSA-Form Programs").
 A value that meets a block that is far over-full is given up as spilled, so time and memory stay linear.
@@ -217,6 +218,7 @@ def _made_late(block: Block) -> list[Instruction]:
                 order.append(stack.pop()[0])
 
     loads: list[Instruction] = []
+    is_loop = block in block.successors
     for instruction in block.instructions:
         if instruction.opcode == "phi":
             order.append(instruction)
@@ -226,6 +228,8 @@ def _made_late(block: Block) -> list[Instruction]:
                     place(waiting.pop(earlier))
             order.append(instruction)
             loads.clear()
+        elif is_loop and instruction.opcode != "load":
+            place(instruction)
         elif any(user.block is block and user.opcode != "phi" and user.name for user in instruction.users):
             waiting[instruction] = instruction
             loads += [instruction] if instruction.opcode == "load" else []

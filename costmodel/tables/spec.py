@@ -81,6 +81,7 @@ class RegisterClass:
     )
     arguments: int | None = described("how many carry a function's arguments; the rest come from the stack", None)
     saved: int = described("how many keep their value across a call, because the callee saves them", 0)
+    integer: int | None = described("how many of them instructions on integer vectors can reach, if not all", None)
 
     def __post_init__(self) -> None:
         if not self.bits:

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.types import I32, Type, VectorType, is_scalable
+from costmodel.ir.types import I1, I32, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tti.cost import Cost, Step
 from costmodel.tti.derivation import Prices
@@ -35,13 +35,27 @@ def is_invariant(value: Value, loop: Cycle) -> bool:
 def tail_masks(loop: Cycle, prices: Prices, sizes: Prices) -> dict[Instruction, Cost]:
     """The masks of a folded tail, each with its price, if the loads and selects under them cost nothing more."""
     found: dict[Instruction, Cost] = {}
-    for mask in (each for block in loop.blocks for each in block.instructions if each.intrinsic == _LANE_MASK):
+    masks = [each for block in loop.blocks for each in block.instructions if each.intrinsic == _LANE_MASK]
+    for mask in masks:
         kind = (VectorType(I32, 4, is_scalable(mask.type)),)
         size, cost = sizes.stated("trip.masked", kind), prices.stated("trip.masked", kind)
-        if cost and size and (size.value or 0) <= _PREDICATED:
+        if not (cost and size and (size.value or 0) <= _PREDICATED):
+            continue
+        # A mask that takes no instruction at all is the loop's own count of elements, and there is only one.
+        if size.value or (len(masks) == 1 and _fits_one_register(loop, prices)):
             found[mask] = replace(cost, latency=0.0)
             found |= {user: _COUNTED for user in mask.users if user.opcode == "phi" and user.block is loop.header}
     return found
+
+
+def _fits_one_register(loop: Cycle, prices: Prices) -> bool:
+    """Whether each vector does, but for those that a widening reduction never makes."""
+    return all(
+        each.opcode in ("zext", "sext", "mul", "select") or prices.legalizer.legalize(each.type).parts == 1
+        for block in loop.blocks
+        for each in block.instructions
+        if isinstance(each.type, VectorType) and each.type.scalar != I1
+    )
 
 
 def counting_costs(loop: Cycle, prices: Prices) -> Iterator[tuple[Instruction, str, Cost]]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from costmodel.analysis.allocation import Allocation
-from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.registers import RegisterFile
-from costmodel.ir.types import DOUBLE, int_type
-from costmodel.ir.values import Argument, Function, Instruction, Local
+from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.pressure import walk_up
+from costmodel.analysis.registers import Demand, RegisterFile
+from costmodel.ir.types import DOUBLE, I32, IntType, VectorType, int_type
+from costmodel.ir.values import Argument, Function, Instruction, Local, Value
 from costmodel.tti.calls import is_kernel
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import FREE, Cost
@@ -56,6 +57,27 @@ def repeated_call_costs(
         len(calls) > 1 or not calls[0].details.callee or control_flow(function).nest.innermost(calls[0].block)
     ):
         yield calls[0], cost
+
+
+def crowding_costs(function: Function, registers: RegisterFile, charges: Charges) -> Iterator[tuple[Instruction, Cost]]:
+    """In a loop, each integer vector beyond the registers that its instructions reach is copied out and back."""
+    for home, reach in ((home, each.integer) for home, each in enumerate(registers.classes) if each.integer):
+        for block in (each for each in function.blocks if each in each.successors):
+            own = set(block.instructions)
+            updates = {each for phi in phis(block) for each in phi.operands if each in own}
+            read = {value for each in own if each.opcode != "phi" for value in each.operands}
+            demands: dict[Value, Demand] = {
+                each: registers.demand(each.type)
+                for each in read | updates
+                if isinstance(each.type, VectorType) and isinstance(each.type.scalar, IntType)
+                if not (isinstance(each, Instruction) and each.opcode == "load")  # It is put off until there is room.
+            }
+            live = {each for each in demands if each in updates or each not in own}
+            load = [sum(dict(demands[each]).get(at, 0) for each in live) for at in range(len(registers.classes))]
+            peak = max(load[home] for _ in walk_up(block.instructions, live, load, demands, {}))
+            if peak > reach:
+                why, whole = "a vector is out of reach", VectorType(I32, registers.classes[home].bits // 32)
+                yield block.terminator, charges.of(why, "copy", whole, times=2 * (peak - reach))
 
 
 def _bearer(value: Local) -> Instruction:

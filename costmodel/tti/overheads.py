@@ -18,7 +18,7 @@ from costmodel.tti.charges import Charges, charges_for, global_name, is_slot, sy
 from costmodel.tti.control import jumps, phi_copies
 from costmodel.tti.cost import Cost
 from costmodel.tti.derivation import Prices
-from costmodel.tti.frames import frame_cost, register_costs, repeated_call_costs
+from costmodel.tti.frames import crowding_costs, frame_cost, register_costs, repeated_call_costs
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.structuring import callee_costs, structuring_costs
 
@@ -86,6 +86,7 @@ class Overheads:
             yield from structuring_costs(function, divergent, charges)
             yield from callee_costs(function, list(reversed(self._calls)), self._registers, charges)
         yield from register_costs(function, allocation, calls, self.stack_arguments, charges)
+        yield from crowding_costs(function, self._registers, charges)
         for branch in jumps(function, has_frame=bool(frame.value), ended={call.block for call in tails}):
             yield branch, charges.of("another block falls through to its destination", "jump")
         for condition in self.second_conditions:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -117,3 +117,46 @@ def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[
             if operand in inputs:
                 inputs[operand] = own.carried
     return Piece(root, cost, list(inputs.items()))
+
+
+def in_steps(selection: Selection, pieces: Sequence[Piece]) -> list[Piece]:
+    """With each idiom taken apart again, so that its work stands where its instructions do in the text."""
+    steps = []
+    for piece in pieces:
+        tile = selection.tiles.get(piece.result)
+        members = selection.members(piece.result) if tile and tile.match.absorbed else {}
+        if not tile or len(members) < 2:
+            steps.append(piece)
+            continue
+        prices, whole = selection.automaton_of(piece.result).prices, dict(piece.inputs)
+        latencies, shares = _latencies(tile, prices), _shares(tile, prices, frozenset(members.values()))
+        for member, path in members.items():
+            assert isinstance(member, Instruction)
+            after = latencies[path[:-1]] if path else 0.0
+            own = max(0.0, latencies[path] - after)
+            inputs = [(each, whole[each] - after if each in whole else own) for each in selection.operands(member)]
+            cost = shares[path] if path else total([(piece.cost, 1), *((each, -1) for each in shares.values())])
+            steps.append(Piece(member, replace(cost, latency=own), inputs))
+    place = {block: at for at, block in enumerate(dict.fromkeys(piece.result.block for piece in pieces))}
+    return sorted(steps, key=lambda step: (place.get(step.result.block, -1), step.result.index))
+
+
+@lru_cache(maxsize=8192)
+def _shares(tile: Tile, prices: Prices, members: frozenset[Path]) -> dict[Path, Cost]:
+    """Of each member but the root. A resource is shared as the members would use it alone."""
+    alone = {
+        path: dict(prices.of(part.name, *part.own_types).pressure)
+        for path, part in tile.match.walk()
+        if path in members
+    }
+    shares = {}
+    for path, own in alone.items():
+        pressure = tuple(
+            (resource, busy * own[resource] / sum(each.get(resource, 0.0) for each in alone.values()))
+            for resource, busy in tile.cost.pressure
+            if own.get(resource, 0.0) > 0
+        )
+        cycles = max((busy for _, busy in pressure), default=0.0)
+        shares[path] = Cost(cycles, (), pressure, cycles)
+    del shares[()]
+    return shares

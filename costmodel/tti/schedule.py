@@ -1,14 +1,22 @@
-"""How long dependent work takes: its longest chain, the chains that pass from trip to trip, and in-order stalls."""
+"""How long dependent work takes: its longest chain, the chains that pass from trip to trip, and stalls."""
 
 from __future__ import annotations
 
 import heapq
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from costmodel.ir.values import Instruction, Value
 from costmodel.tables.measured import DISPATCH
+from costmodel.tti.core import Core
 from costmodel.tti.pieces import Piece
+
+RETIRING = 2
+"""An instruction is in the window for a cycle before it executes, and for one after."""
+
+_ONE_INSTRUCTION = 4
+"""A longer latency is taken to be that of a chain, which is mostly over by the time its last link is issued."""
 
 
 class Chain(NamedTuple):
@@ -95,28 +103,69 @@ def _slowest_circle(edges: list[Edge]) -> list[Edge]:
     return max(circles, key=lambda circle: sum(edge[3] for edge in circle) / len(circle), default=[])
 
 
-def in_order(pieces: Sequence[Piece]) -> float:
+def through_window(steps: Sequence[Piece], updates: Sequence[tuple[Instruction, Value]], core: Core) -> float:
+    """The steady cycles a trip of an out-of-order core that takes `steps` into its window in turn.
+
+    Each leaves it when it and all before it are done. So the order matters: copies of a chain that are written side
+    by side wait together, and copies that follow each other wait in turn.
+    """
+    sizes = [core.width * dict(step.cost.pressure).get(DISPATCH, 0.0) for step in steps]
+    trips = int(core.window / (sum(sizes) or core.window)) + 2  # Enough to fill the window.
+    ready: dict[Value, float] = {}
+    free: dict[str, float] = {}
+    window: deque[tuple[float, float]] = deque()
+    now = retired = filled = taken = 0.0
+    for trip in range(3 * trips):
+        ready.update([(phi, ready.get(value, 0.0)) for phi, value in updates])
+        for (result, cost, inputs), size in zip(steps, sizes, strict=True):
+            taken += size
+            while window and window[0][0] < taken - core.window:
+                now = max(now, window.popleft()[1])
+            start = now + size / core.width
+            for resource, busy in cost.pressure:
+                free[resource] = max(free.get(resource, 0.0), now) + busy
+                start = max(start, free[resource] - 1)
+            now += size / core.width
+            ready[result] = max([start + cost.latency, *(ready.get(each, 0.0) + cycles for each, cycles in inputs)])
+            if size:
+                retired = max(retired, ready[result] + RETIRING)
+                window.append((taken - size, retired))
+        filled = retired if trip < trips else filled
+    return (retired - filled) / (2 * trips)
+
+
+def in_order(pieces: Sequence[Piece], *, overlaps: bool = False) -> float:
     """The cycles until an in-order core can go on, in the order that a list scheduler finds.
 
     Results are written back in order too, so the branch that ends a block waits until the last is all but done.
+    A loop that the hardware counts has no such branch, and each of its trips `overlaps` the next.
     """
     number: dict[Value, int] = {piece.result: index for index, piece in enumerate(pieces)}
     users: list[list[tuple[int, float]]] = [[] for _ in pieces]
-    waits = [0] * len(pieces)
     for index, piece in enumerate(pieces):
         for value, cycles in piece.inputs:
             if (source := number.get(value, index)) < index:
                 users[source].append((index, piece.cost.latency - cycles))
-                waits[index] += 1
-    heights = [0.0] * len(pieces)
-    for index in reversed(range(len(pieces))):
-        latency = pieces[index].cost.latency
-        heights[index] = max((latency - late + heights[user] for user, late in users[index]), default=0.0)
-    earliest = [0.0] * len(pieces)
-    pending = [(0.0, index) for index, count in enumerate(waits) if not count]
-    ready: list[tuple[float, int]] = []
     free: dict[str, float] = {}
-    now = end = 0.0
+    done = _issue_all(pieces, users, free)
+    if not overlaps:
+        return max([done, *free.values()])
+    first = free.get(DISPATCH, 0.0)
+    _issue_all(pieces, users, free)
+    return free.get(DISPATCH, 0.0) - first
+
+
+def _issue_all(pieces: Sequence[Piece], users: list[list[tuple[int, float]]], free: dict[str, float]) -> float:
+    """When the last result is all but done. `free` says when each resource is, before and after."""
+    waits, heights = [0] * len(pieces), [0.0] * len(pieces)
+    for index in reversed(range(len(pieces))):
+        for user, late in users[index]:
+            heights[index] = max(heights[index], pieces[index].cost.latency - late + heights[user])
+            waits[user] += 1
+    now = end = free.get(DISPATCH, 0.0)
+    earliest = [now] * len(pieces)
+    pending = [(now, index) for index, count in enumerate(waits) if not count]
+    ready: list[tuple[float, int]] = []
     while pending or ready:
         if not ready:
             now = max(now, pending[0][0])
@@ -127,15 +176,16 @@ def in_order(pieces: Sequence[Piece]) -> float:
         cost = pieces[index].cost
         start = max([earliest[index], *(free.get(resource, 0.0) for resource, _ in cost.pressure)])
         for resource, busy in cost.pressure:
-            free[resource] = (max(free.get(resource, 0.0), earliest[index]) if resource == DISPATCH else start) + busy
+            free[resource] = start + busy
         if unplaced := max(0.0, (cost.value or 0.0) - cost.measured_cycles):
             free[DISPATCH] = max(start, free.get(DISPATCH, 0.0)) + unplaced
         now = max(now, free.get(DISPATCH, 0.0))
         if cost.value:
-            end = max(end, start + cost.latency + max(0.0, (cost.bottleneck or 0.0) - 1) - 1)
+            issuing = max(0.0, (cost.bottleneck or 0.0) - 1)
+            end = max(end, start + max(cost.latency, issuing + min(cost.latency, _ONE_INSTRUCTION)) - 1)
         for user, late in users[index]:
             earliest[user] = max(earliest[user], start + cost.latency - late)
             waits[user] -= 1
             if not waits[user]:
                 heapq.heappush(pending, (earliest[user], user))
-    return max([end, *free.values()])
+    return end

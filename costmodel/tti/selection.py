@@ -21,6 +21,7 @@ from costmodel.tables.operations import is_compare
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
 from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
+from costmodel.tti.derivation import Prices
 from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
@@ -284,6 +285,7 @@ class Selection:
             name = node.name
             if loop and isinstance(instruction.type, VectorType) and instruction.type.scalar == I1:
                 self._note_mask(instruction, node)
+                name = _compare_name(instruction, node, automaton.prices)
             if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
                 if node.types[0] == I1 and not all(map(self._is_condition, node.operands)):
                     self.broken_chains.add(instruction)  # Conditions chain only if all come straight from compares.
@@ -387,6 +389,14 @@ class Selection:
             self.made.add(key)  # A small integer is made again wherever it is needed.
         self.fetched.setdefault(bearer, []).append(state.tile.cost)
         return _fetching(state.tile, value.typed if len(value.typed) < 40 else "a constant")
+
+
+def _compare_name(compare: Instruction, node: Node, prices: Prices) -> str:
+    """A compare's row is measured under a select. What a flag adds to it, other users do not pay."""
+    plain = op(node.name).general
+    if not plain or not is_compare(plain) or any(user.opcode == "select" for user in compare.users):
+        return node.name
+    return min(node.name, plain, key=lambda name: prices.of(name, *node.types))
 
 
 @lru_cache(maxsize=4096)

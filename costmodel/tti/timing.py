@@ -15,14 +15,15 @@ from functools import cached_property, lru_cache
 from costmodel.analysis.cfg import control_flow, phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops, block_weights
+from costmodel.ir.types import I32
 from costmodel.ir.values import Block, Function
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import DISPATCH
 from costmodel.tti.core import ISSUE, Core, core_of
 from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import TargetTransformInfo
-from costmodel.tti.pieces import Piece, Work, work_of
-from costmodel.tti.schedule import Chain, in_order, longest_chain, recurrence
+from costmodel.tti.pieces import Piece, Work, in_steps, work_of
+from costmodel.tti.schedule import RETIRING, Chain, in_order, longest_chain, recurrence, through_window
 from costmodel.tti.selection import Selection
 
 RECURRENCE = "recurrence"
@@ -105,12 +106,12 @@ def _work_by_block(selection: Selection) -> dict[Block, list[Piece]]:
     return found
 
 
-def _issue(work: Sequence[Piece], core: Core) -> tuple[dict[str, float], float]:
+def _issue(work: Sequence[Piece], core: Core, *, overlaps: bool = False) -> tuple[dict[str, float], float]:
     """The busy cycles of each resource, the busiest first; and the cycles with an in-order core's stalls."""
     cost = total((piece.cost, 1) for piece in work if piece.cost.value != 0)
     ports = core.ports(cost) if cost.is_valid else {ISSUE: math.inf}
     ranked = sorted(ports.items(), key=lambda pair: (-round(pair[1], 2), pair[0] == ISSUE, len(pair[0]), pair[0]))
-    return dict(ranked), in_order(work) if core.in_order else 0.0
+    return dict(ranked), in_order(work, overlaps=overlaps) if core.in_order else 0.0
 
 
 def _named(ports: Mapping[str, float], stalled: float) -> str:
@@ -121,7 +122,8 @@ def _named(ports: Mapping[str, float], stalled: float) -> str:
 def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     core = core_of(selection.tti.target)
     work = _loop_work(selection, cycle).pieces
-    ports, stalled = _issue(work, core)
+    counting = selection.automaton_of(cycle.header.terminator).prices.stated("trip", (I32,))
+    ports, stalled = _issue(work, core, overlaps=counting is not None and counting.value == 0)
     updates = [
         (phi, value)
         for phi in phis(cycle.header)
@@ -131,17 +133,13 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     carried, chain = recurrence(work, updates), longest_chain(work)
     busy = next(iter(ports.values()))
     if core.window and not core.in_order:
-        # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
-        # holds its first instruction until about the middle of the trip has retired.
         size = core.width * sum(each for piece in work for name, each in piece.cost.pressure if name == DISPATCH)
-        stalled = (chain.cycles + busy / 2 + _RETIRING) * size / (core.window + size / 2)
+        # By Little's law, the window holds nothing up if it has room for all the trips that are in flight.
+        if (chain.cycles + busy + RETIRING) * size > core.window * max(busy, carried.cycles):
+            stalled = through_window(in_steps(selection, work), updates, core)
     cycles = max(busy, stalled, carried.cycles)
     bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)
     return LoopTiming(cycle.header, cycles, bound, ports, carried, chain, cycles - max(busy, carried.cycles))
-
-
-_RETIRING = 2
-"""An instruction is in the window for a cycle before it executes, and for one after."""
 
 
 def estimate(selection: Selection, whole: Cost, timed_loops: Callable[[], list[LoopTiming]]) -> float | None:

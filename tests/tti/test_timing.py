@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from costmodel import InputError, load_target, parse_module, price_function, time_function
 from costmodel.tables.loading import SHIPPED
 from costmodel.tti.info import info_of
+from tools.bench.trips import samples
+from tools.referees.pragma_loops import LoopKernel
 
 FAULTS = Path(__file__).parent.parent / "data" / "faults"
 
@@ -52,6 +55,50 @@ def test_a_trip_takes_what_llvm_mca_says(cli, tmp_path, llvm_tool, target, text)
     ((ours,), (real,)) = priced["loops"], measured["loops"]
     assert ours["header"] == real["header"] == "%body"
     assert ours["cycles"] == pytest.approx(real["cycles"], rel=0.35)
+
+
+def widened_dot(copies, narrow, *, side_by_side):
+    """Each copy's steps, written one copy after the other or one step after the other."""
+    wide = narrow.rpartition(" ")[0] + " i64>"
+    read = f"%pA# = getelementptr {narrow}, ptr %A, i64 #\n%xA# = load {narrow}, ptr %pA#\n"
+    steps = [f"{read}%A# = sext {narrow} %xA# to {wide}".replace("A", array) for array in "ab"]
+    steps += [f"%m# = mul nsw {wide} %a#, %b#", f"%new# = add {wide} %m#, %sum#"]
+    each = list(map(str, range(copies)))
+    pairs = product(steps, each) if side_by_side else ((step, k) for k in each for step in steps)
+    lines = ["define void @f(ptr %p, ptr %q, i64 %n, ptr %out) {", "entry:", "br label %body", "body:"]
+    lines += ["%i = phi i64 [0, %entry], [%next, %body]"]
+    lines += [f"%sum{k} = phi {wide} [zeroinitializer, %entry], [%new{k}, %body]" for k in each]
+    lines += ["%a = getelementptr i8, ptr %p, i64 %i", "%b = getelementptr i8, ptr %q, i64 %i"]
+    lines += [step.replace("#", k) for step, k in pairs]
+    lines += [f"%next = add i64 %i, {16 * copies}", "%done = icmp eq i64 %next, %n"]
+    lines += ["br i1 %done, label %exit, label %body", "exit:"]
+    return "\n".join([*lines, *(f"store volatile {wide} %new{k}, ptr %out" for k in each), "ret void", "}"])
+
+
+@pytest.mark.parametrize(
+    ("narrow", "side_by_side"), [("<4 x i32>", True), ("<4 x i32>", False), ("<8 x i16>", True), ("<8 x i16>", False)]
+)
+def test_order_matters_to_a_small_window_and_to_few_registers(cli, tmp_path, llvm_tool, narrow, side_by_side):
+    llvm_tool("llvm-mca")
+    (tmp_path / "f.ll").write_text(widened_dot(4, narrow, side_by_side=side_by_side))
+    (priced,), (measured,) = both(cli, tmp_path / "f.ll", "pwr10")
+    assert priced["loops"][0]["cycles"] == pytest.approx(measured["loops"][0]["cycles"], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("target", "kernel"),
+    [
+        pytest.param("cortex-m55", LoopKernel("max", "i32", "i32", 0, 0), id="a hardware loop has no branch"),
+        pytest.param("cortex-m55", LoopKernel("sum", "i16", "i32", 0, 0), id="one mask is free"),
+        pytest.param("cortex-m55", LoopKernel("xor", "u32", "u32", 8, 4), id="several are not"),
+        pytest.param("aarch64", LoopKernel("count_in", "f32", "u32", 4, 4), id="a fast compare without a select"),
+    ],
+)
+def test_clangs_loops_take_what_llvm_mca_says(llvm_tool, target, kernel):
+    for name in ("clang", "llc", "llvm-mca"):
+        llvm_tool(name)
+    (sample,) = samples(load_target(target), [kernel], None)
+    assert sample.is_close(sample.timing.cycles)
 
 
 def test_four_accumulators_hide_the_latency_of_a_float_sum():

@@ -45,6 +45,8 @@ def loop_rows(spec: TargetSpec) -> Rows:
             yield "trip.masked", (VectorType(I32, 4, scalable),)
             yield from each(("trip", "trip.stream"), (VectorType(I32, lanes, scalable) for lanes in (4, 8, 16, 32)))
             yield from _vector_rows(scalable, widest)
+    if spec.types.vector_bits and not spec.divergence:  # Short vectors may have no offset in their addressing mode.
+        yield from each(["address.offset"], _shapes(False, 64, (*INTEGERS, *FLOATS)))
 
 
 def _shapes(scalable: bool, most_bits: int, chains: Iterable[Type | tuple[Type, ...]]) -> list[tuple[Type, ...]]:

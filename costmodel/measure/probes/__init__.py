@@ -19,7 +19,9 @@ __all__ = ["Recipe", "llvm_recipe"]
 def llvm_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
     if operation.name not in OPS:
         return intrinsic_recipe(context, operation, types)
-    if operation.name in ("trip", "trip.stream", "trip.masked"):
+    if operation.name in ("trip", "trip.stream", "trip.masked") or (
+        context.loop and operation.name == "address.offset"
+    ):
         return trip_recipe(context, operation, types)
     if operation.name in PARTIAL_SUMS:
         return partial_sum_recipe(context, operation, types)

@@ -14,42 +14,46 @@ def trip_recipe(context: Context, operation: Operation, types: Types) -> Recipe:
     context = context._replace(loop=True)
     if operation.name == "trip.masked":
         return Recipe.of(_summed(context, types[0], masked=True), _summed(context, types[0], masked=False))
-    counted = [Recipe.of(_counted(context, types[0], arrays)) for arrays in (1, 2)]
-    loads = [Recipe.of(_in_place(context, types[0], arrays)) for arrays in (0, 1, 2)]
+    ty = types[0]
+    if operation.name == "address.offset":
+        few, many = (Recipe.of(_counted(context, ty, n, 1), _in_place(context, ty, n, 1)) for n in (4, 8))
+        return ((many - few) * (1 / 4)).timed_by(Recipe())
+    # A vector is read four lanes at a time, as in a loop that is interleaved; a scalar comes with its neighbour.
+    part, count = (ty.with_lanes(4), ty.lanes // 4) if isinstance(ty, VectorType) else (ty, 2)
+    counted = [Recipe.of(_counted(context, part, count, arrays)) for arrays in (1, 2)]
+    loads = [Recipe.of(_in_place(context, part, count, arrays)) for arrays in (0, 1, 2)]
     stream = (counted[1] - counted[0]) - (loads[2] - loads[1])
     if operation.name == "trip.stream":
         return stream.timed_by(Recipe())
     return Recipe((counted[0] - (loads[1] - loads[0]) - stream).terms, carried=counted[0].terms[0][1])
 
 
-def _read(function: FunctionText, ty: Type, arrays: int, index: str) -> None:
-    """A vector is read four lanes at a time, as in a loop that is interleaved; a scalar comes with its neighbour."""
-    part, count = (ty.with_lanes(4), ty.lanes // 4) if isinstance(ty, VectorType) else (ty, 2)
+def _read(function: FunctionText, part: Type, count: int, arrays: int, index: str) -> None:
     for number in range(arrays):
         array = function.argument(function.context.pointer, f"p{number}")
-        first = function.emit(array.type, f"getelementptr inbounds {ty.scalar}, {array.typed}, {index}")
+        first = function.emit(array.type, f"getelementptr inbounds {part.scalar}, {array.typed}, {index}")
         for at in range(count):
             pointer = function.emit(array.type, f"getelementptr inbounds {part}, {first.typed}, i32 {at}")
             function.keep(function.load(part, pointer))
 
 
-def _in_place(context: Context, ty: Type, arrays: int) -> str:
+def _in_place(context: Context, part: Type, count: int, arrays: int) -> str:
     function = FunctionText(context)
-    _read(function, ty, arrays, "i32 0")
+    _read(function, part, count, arrays, "i32 0")
     return function.text()
 
 
-def _counted(context: Context, ty: Type, arrays: int) -> str:
+def _counted(context: Context, part: Type, count: int, arrays: int) -> str:
     function, word = FunctionText(context._replace(loop=False)), context.word
     function.label("entry")
-    step = str(max(2, ty.lanes))
-    if is_scalable(ty):
+    step = str(count * part.lanes)
+    if is_scalable(part):
         step = function.emit(word, f"mul nuw {function.call(word, f'llvm.vscale.{word}', []).typed}, {step}").name
-    count = function.emit(word, f"and {function.argument(word, 'n', 'inreg').typed}, -64")
+    end = function.emit(word, f"and {function.argument(word, 'n', 'inreg').typed}, -64")
     function.lines += [f"  br label %{LOOP_LABEL}", f"{LOOP_LABEL}:"]
     function.lines.append(f"  %i = phi {word} [0, %entry], [%next, %{LOOP_LABEL}]")
-    _read(function, ty, arrays, f"{word} %i")
-    function.lines += [f"  %next = add nuw {word} %i, {step}", f"  %done = icmp eq {word} %next, {count.name}"]
+    _read(function, part, count, arrays, f"{word} %i")
+    function.lines += [f"  %next = add nuw {word} %i, {step}", f"  %done = icmp eq {word} %next, {end.name}"]
     function.lines += [f"  br i1 %done, label %exit, label %{LOOP_LABEL}", "exit:"]
     return function.text()
 
