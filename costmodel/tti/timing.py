@@ -134,8 +134,10 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     busy = next(iter(ports.values()))
     if core.window and not core.in_order:
         size = core.width * sum(each for piece in work for name, each in piece.cost.pressure if name == DISPATCH)
-        # By Little's law, the window holds nothing up if it has room for all the trips that are in flight.
-        if (chain.cycles + busy + RETIRING) * size > core.window * max(busy, carried.cycles):
+        # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
+        # holds its first instruction until about the middle of the trip has retired.
+        stalled = (chain.cycles + busy / 2 + RETIRING) * size / (core.window + size / 2)
+        if 2 * size > core.window:  # With under two trips in it, order counts.
             stalled = through_window(in_steps(selection, work), updates, core)
     cycles = max(busy, stalled, carried.cycles)
     bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)
