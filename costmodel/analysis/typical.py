@@ -78,6 +78,10 @@ def typical_run(function: Function, size: int, vscale: int = 1) -> TypicalRun | 
 
     for rank, pointer in enumerate(sorted(pointers, key=field), 1):
         given[pointer] = (1 << 24) + 8 * size * rank
+    others = (each for each in (*function.arguments, *function.instructions()) if each not in given)
+    for value in (each for each in others if isinstance(each.type, PointerType)):
+        if not (isinstance(value, Instruction) and _operation(value) in _COMPUTED):
+            given[value] = (2 + len(given) % 120) << 24  # Arrays lie far apart, so they pass any test for overlap.
     return Runner(function, vscale=vscale).run(given, size)
 
 

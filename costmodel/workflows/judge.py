@@ -154,6 +154,9 @@ def _machine_runs(function: Function, blocks: Sequence[MachineBlock], run: Typic
     for block in (each for each in blocks if each.source and each.loop):
         own, known = nest.innermost(named[block.source]), cycles.setdefault(block.loop, None)
         cycles[block.loop] = own if own and (known is None or own.depth > known.depth) else known
+    for header in (each for each in blocks if each.source and each.loop == each.label and not each.is_inner_header):
+        # An outer loop also holds the preheaders of its inner ones, which are named for the blocks that they enter.
+        cycles[header.loop] = nest.innermost(named[header.source]) or cycles[header.loop]
     weights: dict[str, float] = {}
     for block in (each for each in blocks if each.source):
         source, inside = named[block.source], cycles[block.loop]

@@ -7,7 +7,9 @@ import costmodel
 from costmodel.analysis.typical import typical_run
 from costmodel.ir import grafting
 from costmodel.ir.reader import parse_module
+from costmodel.llvm import child
 from costmodel.llvm.api import normalise
+from costmodel.workflows.optimize import run as contest
 from slp.writing import chain
 
 X86 = ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]
@@ -108,3 +110,33 @@ def test_a_function_is_grafted_only_where_its_surroundings_are_the_same(old, new
         shown = re.search(r"call void @show\(ptr (\S+)\)", merged)[1]
         assert f'{shown} = private unnamed_addr constant [2 x i8] c"a\\00"' in merged
         assert ("i32 9}" in merged, "weak" in merged) == (True, False)
+
+
+VARIANCE = """
+int variance(const unsigned char *a, long stride, unsigned *squares) {
+  int sum = 0;
+  for (int row = 0; row < 64; row++, a += stride)
+    for (int i = 0; i < 64; i++) sum += a[i], *squares += a[i] * a[i];
+  return sum;
+}
+"""
+
+
+def test_both_versions_are_judged_on_the_path_where_arrays_do_not_overlap(cli, kernels):
+    """4,096 bytes take at least 64 cycles to load. With a store each, as on the other path, they take 4,096."""
+    kernels.write_text(VARIANCE)
+    [found] = cli("optimize", kernels, "-t", "x86", "--format", "json").json["functions"]
+    assert 64 < found["after"] <= found["before"] < 2048
+
+
+def test_the_output_does_not_depend_on_the_number_of_cores(cli, kernels, llvm_tool, monkeypatch):
+    count = "int f#(const char *a, int n) { int s = 0; for (int i = 0; i < n; i++) s += a[i] == #; return s; }\n"
+    kernels.write_text(count.replace("#", "1") + count.replace("#", "2"))
+    monkeypatch.setattr(contest, "_LEAST_SHARE", 1)
+    codes = []
+    for cores in (1, 2):
+        monkeypatch.setattr(child, "core_count", lambda cores=cores: cores)
+        text = cli("optimize", kernels, "-t", "x86", "--emit", "-").out
+        codes.append([each.work for each in costmodel.compile_module(parse_module(text), costmodel.load_target("x86"))])
+    assert codes[0] == codes[1]
+    assert all(any("vpsadbw" in line for line in work) for work in codes[0])

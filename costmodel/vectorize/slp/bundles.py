@@ -25,7 +25,6 @@ from costmodel.vectorize.slp.alike import Alike, as_one_operation
 from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.loads import LoadBundle, variable_stride
 from costmodel.vectorize.slp.sites import Scope
-from costmodel.vectorize.slp.spellings import distance_of
 
 Lanes = tuple[Node, ...]
 
@@ -242,18 +241,15 @@ class Bundler:
 
     def _distances(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
         """Absolute differences in the two spellings that back ends know: at the full width, or at the operands' own."""
-        found = list(itertools.takewhile(bool, map(distance_of, lanes))) if not self._shallow else []
+        found = list(itertools.takewhile(bool, map(self._scope.distance_of, lanes))) if not self._shallow else []
         distances = [each for each in found if each]
         if len(distances) < len(lanes) or len({(each.one.type, each.signed) for each in distances}) > 1:
             return None
-        pairs = (sorted(each[:2], key=lambda node: (node.is_constant, *self._facts.shape(node))) for each in distances)
-        columns, signed = list(zip(*pairs, strict=True)), distances[0].signed
+        columns, signed = list(zip(*(each[:2] for each in distances), strict=True)), distances[0].signed
         source = columns[0][0].type
         if element.bits < source.bits or (element == source and lanes[0].op == "abs" and lanes[0].type == source):
             return None
-        ends = {node for column in columns for node in column}
-        inner = graph.postorder(lanes, ends.__contains__)
-        self.covered.update(node for node in inner if node not in ends and not node.is_constant)
+        self.covered.update(*(each.inner for each in distances))
         operands = [self.vector(column, None, depth) for column in columns]
         if element == source:
             larger, smaller = (graph.operation("su"[not signed] + which, *operands) for which in ("max", "min"))

@@ -96,10 +96,17 @@ def postorder(roots: Iterable[Node], is_leaf: Callable[[Node], bool] = lambda _:
 
 def evaluate(node: Node, known: dict[Node, T], compute: Callable[[Node], T]) -> T:
     """`compute(node)`, once `known` holds the answer for all its operands. No recursion, and no node twice."""
-    if node not in known:
-        for each in postorder([node], known.__contains__):
-            if each not in known:
-                known[each] = compute(each)
+    if node in known:
+        return known[node]
+    pending = [node]
+    while pending:
+        top = pending[-1]
+        for operand in top.operands:
+            if operand not in known:
+                pending.append(operand)
+                break
+        else:
+            known[top] = compute(pending.pop())
     return known[node]
 
 

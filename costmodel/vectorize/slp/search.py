@@ -280,6 +280,8 @@ class Search:
         least = 4 if I1 in self._build(plan).bundler.elements and max(sizes, default=0) < 64 else 2
         for split in splits(self.site, plan.grouping, sorted((w for w in widths if w >= least), reverse=True)):
             yield plan._replace(split=split)
+            if split.combine == "apart":  # A whole vector's reduction may be one instruction, at its terms' own width.
+                yield plan._replace(split=split, narrow=False, least_bits=0)
 
     def _depths(self, plan: Plan) -> Iterator[Plan]:
         if self._shared or "inserted" in self._build(plan).bundler.traits:

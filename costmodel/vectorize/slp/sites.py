@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.types import I8, Type
@@ -16,6 +17,7 @@ from costmodel.vectorize.slp.graph import Access, Node
 from costmodel.vectorize.slp.lift import Lifter
 from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.memory import Memory
+from costmodel.vectorize.slp.spellings import distance_of
 from costmodel.vectorize.slp.unpack import Unpacker
 
 MASK_KINDS = {"add": "count", "or": "any", "and": "all", "xor": "parity"}
@@ -32,6 +34,7 @@ class Scope:
         self.nodes, self.store = lifter.nodes, lifter.store
         self.memory = Memory(block, addresses)
         self.facts = Facts()
+        self.distance_of = cache(partial(distance_of, facts=self.facts))
         self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
         self.results: set[Node] = set()
         """The results of reductions, which are inputs to any other."""

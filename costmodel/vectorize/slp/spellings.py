@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from costmodel.ir.types import I1, IntType
@@ -114,17 +115,23 @@ class Distance(NamedTuple):
     one: Node
     other: Node
     signed: bool
+    inner: Sequence[Node] = ()
+    """What lies between the result and the two."""
 
 
-def distance_of(node: Node) -> Distance | None:
-    """With the operands before any extension that they share."""
+def distance_of(node: Node, facts: Facts) -> Distance | None:
+    """With the operands before any extension that they share, in the order of their shapes."""
     found = _distance(node.operands[0] if node.op == "zext" else node) if isinstance(node.type, IntType) else None
     while found and (op := found.one.op) == found.other.op and (op == "zext" or (op == "sext" and found.signed)):
         one, other = found.one.operands[0], found.other.operands[0]
         if one.type != other.type or one.type == I1:
             break
         found = Distance(one, other, op == "sext")
-    return found
+    if not found:
+        return None
+    ends = sorted(found[:2], key=lambda end: (end.is_constant, *facts.shape(end)))
+    inner = [each for each in graph.postorder([node], ends.__contains__) if not (each in ends or each.is_constant)]
+    return Distance(ends[0], ends[1], found.signed, inner)
 
 
 def _distance(node: Node) -> Distance | None:

@@ -16,6 +16,7 @@ from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.planner import plan_loops
 from costmodel.vectorize.loop.rewrite import rewrite_loops
 from costmodel.workflows.inputs import Unit
+from costmodel.workflows.optimize.screening import has_loop_to_plan
 from costmodel.workflows.pipeline import straightened
 from costmodel.workflows.reductions import Settings, decide_unit, valid_rewrite
 
@@ -49,7 +50,8 @@ def candidates(
     own = parse_normalised(isolated(module, names), module.path)
     if straight := _with_forms(own, {name: [] for name in names}, target, warn):
         yield straight
-    plans = plan_loops(info_of(target), [own.symbols[name] for name in names], trip_count=trip_count)
+    with_loops = [own.symbols[name] for name in names if has_loop_to_plan(module.symbols[name])]
+    plans = plan_loops(info_of(target), with_loops, trip_count=trip_count)
     for failure in (each for each in plans.left_alone if each.error):
         warn(f"left a loop in {failure.function.name} alone: {failure.reason}")
     planned = [loop for loop in plans.loops if loop.is_rewritten]

@@ -17,15 +17,19 @@ from costmodel.ir.values import Function, Module
 from costmodel.llvm import child
 from costmodel.tables.target import Target
 from costmodel.vectorize.reduction.editing import verified
+from costmodel.workflows.forking import forked_map
 from costmodel.workflows.judge import Speed, speeds, usual_sizes
 from costmodel.workflows.optimize.candidates import Candidate, Change, candidates
 from costmodel.workflows.optimize.screening import may_gain
 
-_LEAST_GAIN = 1.1
+_LEAST_GAIN = 1.2
 """Below this, the error of llvm-mca's model could hide a loss."""
 
 _MOST_LOSS, _SLACK = 1.05, 1.0
 """At no size may ours take more than this multiple of clang's cycles, and this many cycles more."""
+
+_LEAST_SHARE = 5
+"""Fewer functions than this do not pay for another process, which must start its own LLVM."""
 
 
 @dataclass(frozen=True)
@@ -99,13 +103,10 @@ def optimize_functions(
         for target, functions in assigned:
             contest = _Contest(base, target, rival, theirs, sizes, warn)
             names = [each.name for each in functions if may_gain(each) and not _lacks_features(each, target)]
-            entries = []
-            try:
-                for candidate in candidates(base, names, target, trip_count, warn) if names else ():
-                    theirs()
-                    entries.append((candidate, pool.submit(contest.measured, candidate)))
-            except InputError as error:
-                warn(f"some of our versions are left out: {error.message}")
+            found = _all_candidates(base, names, target, trip_count, warn)
+            if found:
+                theirs()
+            entries = [(candidate, pool.submit(contest.measured, candidate)) for candidate in found]
             before = {}
             if entries or complete:
                 changed = {name for candidate, _ in entries for name in candidate.changes}
@@ -127,6 +128,27 @@ def optimize_functions(
         outcomes = [replace(each, reason=each.reason or "costmodel failed on it") for each in outcomes]
         text = host.text if host else ""
     return Optimization(sorted(outcomes, key=lambda each: -each.gain), text)
+
+
+def _all_candidates(
+    base: Module, names: Sequence[str], target: Target, trip_count: int | None, warn: Callable[[str], None]
+) -> list[Candidate]:
+    """Many functions are shared among the cores. Each one's versions do not depend on how."""
+
+    def work(share: Sequence[str]) -> tuple[list[Candidate], list[str]]:
+        found: list[Candidate] = []
+        warnings: list[str] = []
+        try:
+            found += candidates(base, share, target, trip_count, warnings.append) if share else ()
+        except InputError as error:
+            warnings.append(f"some of our versions are left out: {error.message}")
+        return found, warnings
+
+    count = max(1, min(child.core_count(), len(names) // _LEAST_SHARE))
+    results = forked_map(work, [names[start::count] for start in range(count)])
+    for warning in (each for _, warnings in results for each in warnings):
+        warn(warning)
+    return [candidate for found, _ in results for candidate in found]
 
 
 def _lacks_features(function: Function, target: Target) -> bool:

@@ -15,6 +15,7 @@ from costmodel.vectorize.slp.sites import Site
 from costmodel.vectorize.slp.unrolling import fixed_loops
 
 _FEWEST_TERMS = 4
+_MANY_GATHERS = 8
 _KEPT_AS_THEY_ARE = ("optnone", "optsize", "minsize", "noimplicitfloat", "naked", "presplitcoroutine")
 
 
@@ -22,7 +23,7 @@ _KEPT_AS_THEY_ARE = ("optnone", "optsize", "minsize", "noimplicitfloat", "naked"
 def may_gain(function: Function) -> bool:
     if any(attribute in function.attributes for attribute in _KEPT_AS_THEY_ARE):
         return False
-    if any(map(_can_be_planned, control_flow(function).nest.cycles)):
+    if has_loop_to_plan(function):
         return True
     if not {each.cycle for each in find_accumulators(function)}.isdisjoint(fixed_loops(function, usual=True)):
         return True
@@ -34,9 +35,15 @@ def _reads_an_array(site: Site) -> bool:
     return sum(bool(site.scope.facts.shape(term.node).position) for term in site.terms) >= _FEWEST_TERMS
 
 
-def _can_be_planned(cycle: Cycle) -> bool:
+@lru_cache(maxsize=4096)
+def has_loop_to_plan(function: Function) -> bool:
+    return any(map(_is_worth_planning, control_flow(function).nest.cycles))
+
+
+def _is_worth_planning(cycle: Cycle) -> bool:
+    """Not a loop over the rows of a block: a plan would gather each of a row's elements, and takes seconds to price."""
     try:
-        find_site(cycle)
+        site = find_site(cycle)
     except RefusalError:
         return False
-    return True
+    return sum(stride is None or stride.value is not None for stride in site.strides.values()) < _MANY_GATHERS
