@@ -36,7 +36,8 @@ _SIGNED: dict[str, Callable[[int, int], int]] = {
 }
 _COPIES = ("zext", "trunc", "freeze", "ptrtoint", "ptrtoaddr", "inttoptr", "extractelement", "expect")
 _OTHERS = ("sext", "icmp", "select", "phi", "getelementptr", "vscale", "experimental.get.vector.length")
-_COMPUTED = frozenset({*_UNSIGNED, *_SIGNED, *_COPIES, *_OTHERS})
+_OF_MASKS = ("bitcast", "vector.reduce.or")
+_COMPUTED = frozenset({*_UNSIGNED, *_SIGNED, *_COPIES, *_OTHERS, *_OF_MASKS, "fcmp"})
 
 Edge = tuple[Block, Block]
 Counts = dict[Block | Cycle, float]
@@ -104,6 +105,11 @@ class Runner:
             block: [each for each in own if each.opcode != "phi" and _operation(each) in _COMPUTED]
             for block, own in self.needed.items()
         }
+        self.steady: set[Value] = set(self.constants)
+        """What is the same in every trip."""
+        for each in (each for block in self.nest.order for each in self.steps[block]):
+            if each.opcode == "fcmp" or self.steady.issuperset(each.arguments):
+                self.steady.add(each)
 
     def run(self, given: Mapping[Value, int], size: int = 1) -> TypicalRun:
         run = _Run(self, given, size)
@@ -128,7 +134,7 @@ def _slice(values: Iterable[Value]) -> dict[Value, None]:
     pending = list(found)
     while pending:
         value = pending.pop()
-        if isinstance(value, Instruction) and _operation(value) in _COMPUTED:
+        if isinstance(value, Instruction) and _operation(value) in _COMPUTED and value.opcode != "fcmp":
             new = dict.fromkeys(each for each in value.arguments if each not in found)
             found |= new
             pending += new
@@ -202,7 +208,7 @@ class _Run:
         """All its trips, from the values that its phis enter with. What runs, and the edges that leave it."""
         own = [each for block in cycle.blocks for each in self.runner.needed[block]]
         counts, edges = self.walk(cycle)
-        first = {each: self.values.get(each) for each in own}
+        first = {each: self.values.get(each) for each in own if each not in self.runner.steady}
         self.enter(cycle.header, max(cycle.latches, key=lambda latch: edges.get((latch, cycle.header), 0.0)))
         later = self.walk(cycle)[0]
         exits = [(block, target) for block in cycle.blocks for target in block.successors if target not in cycle]
@@ -264,6 +270,10 @@ class _Run:
         op, values = _operation(instruction), list(map(self.value, instruction.arguments))
         if op == "vscale":
             return self.vscale
+        if op == "fcmp":  # Typical data has no NaN.
+            return {"uno": 0, "ord": 1}.get(instruction.predicate)
+        if op in _OF_MASKS:
+            return 0 if values[0] == 0 else None
         if op == "select":
             return values[1 if values[0] else 2] if values[0] is not None else None
         if op == "getelementptr":  # An unknown offset does not leave the array.

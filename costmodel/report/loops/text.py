@@ -83,14 +83,13 @@ def _cycles(cycles: float | None) -> str:
 
 
 def _vector(plan: PricedPlan) -> str:
-    lanes = f"vscale x {plan.width}" if plan.layout.is_scalable else str(plan.width)
-    return f"{plan.interleave} x {lanes}" if plan.width > 1 else str(plan.interleave)
+    return f"{'vscale x ' * plan.layout.is_scalable}{plan.width} x {plan.interleave}"
 
 
 def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
     trips, measured = loop.trip_count, review.measured.get(loop)
     others = [each for each, _ in loop.lengths if each == 37 != trips]
-    headers = ["plan", "elements\na trip", *(f"cycles\nfor {each:,}" for each in (*others, trips))]
+    headers = ["plan", "lanes x\nvectors", *(f"cycles\nfor {each:,}" for each in (*others, trips))]
     headers += ["compiled"] * (measured is not None) + ["cycles an\nelement", "bound by"]
     rows: list[list[Cell]] = []
     for at, (name, plan) in enumerate(loop.plans.items()):

@@ -22,6 +22,7 @@ _MARGIN = 0.93
 """The most that a plan may cost, as a share of LLVM's. Nearer than that, the prices cannot tell them apart."""
 _SCHEDULING_MARGIN = 0.85
 _SCALAR_MARGIN = 0.8
+_RECORDS_MARGIN = 0.75
 _MOST_LOSS = 1.5
 """At any one of the lengths."""
 
@@ -128,15 +129,18 @@ def beats(plan: PricedPlan, rival: PricedPlan, lengths: Lengths, margin: float) 
     )
 
 
-def _margin(plan: PricedPlan, llvm: PricedPlan) -> float:
-    """Prices are least certain where only scheduling differs, and where LLVM unrolls a loop into its surroundings."""
-    is_alike = plan.accumulator == llvm.accumulator and plan.width <= llvm.width
+def _margin(site: Site, plan: PricedPlan, llvm: PricedPlan) -> float:
+    """Prices are least certain for shuffles, for scheduling, and where LLVM unrolls a loop into its surroundings."""
+    if site.windows:
+        return _RECORDS_MARGIN
+    has_same_lanes = plan.width <= llvm.width or (llvm.width > 1 and plan.layout.lane_bits == llvm.layout.lane_bits)
+    is_alike = plan.accumulator == llvm.accumulator and has_same_lanes
     return _SCHEDULING_MARGIN if is_alike or not llvm.timed.loops else _MARGIN
 
 
 def decide(pricer: Pricer, ours: list[PricedPlan], llvm: PricedPlan, trip_count: int | None) -> LoopDecision:
     trips, lengths = lengths_for(pricer.site, trip_count)
-    winners = [each for each in ours if beats(each, llvm, lengths, _margin(each, llvm))]
+    winners = [each for each in ours if beats(each, llvm, lengths, _margin(pricer.site, each, llvm))]
     if llvm.width > 1 and llvm.timed.loops and beats(pricer.scalar, llvm, lengths, _SCALAR_MARGIN):
         winners = sorted([*winners[:1], pricer.scalar], key=lambda each: mean_cycles(each.cycles, lengths))
     best = winners[0].name if winners else LLVM

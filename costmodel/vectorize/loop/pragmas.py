@@ -42,7 +42,8 @@ def requests_for(pricer: Pricer) -> list[Request]:
     """
     site, abilities = pricer.site, pricer.abilities
     has_floats = any(isinstance(each.type, FloatType) for selection in site.selections for each in selection.values)
-    if any(each.is_ordered for each in site.reductions) or has_floats or not is_false(site.stop) or site.constant_trips:
+    is_vectorizable = site.is_countable and is_false(site.stop) and not has_floats
+    if any(each.is_ordered for each in site.reductions) or not is_vectorizable or site.constant_trips:
         return []
     bits = site.element_bits
     shapes = [each for each in abilities.shapes(min(bits), max(bits)) if each.scalable == abilities.has_lengths]

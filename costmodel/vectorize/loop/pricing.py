@@ -112,7 +112,7 @@ class Pricer:
         timed = self._timed(function)
 
         def runs(trips: int) -> Runs | None:
-            run = timed.run({function.arguments[0]: trips})
+            run = timed.run(self.copy.given(function, trips))
             return (run.runs, 0.0) if run else None
 
         trips = self.site.constant_trips or _MANY

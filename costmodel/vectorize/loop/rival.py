@@ -14,20 +14,24 @@ from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.printer import print_function
-from costmodel.ir.types import VOID, VectorType, is_scalable
-from costmodel.ir.values import Block, Constant, ConstantExpression, Function, Global, Instruction, Value
+from costmodel.ir.types import VOID, PointerType, VectorType, is_scalable
+from costmodel.ir.values import Argument, Block, Constant, ConstantExpression, Function, Global, Instruction, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import Pipeline, optimize
 from costmodel.tables.target import Target
 from costmodel.vectorize.loop.find.lifting import entry_value, is_hint
+from costmodel.vectorize.loop.graph import op_of, operands_of
 from costmodel.vectorize.loop.site import Site
 from costmodel.vectorize.reduction.editing import loop_properties
 
+_LONGEST_STEP, _START = 256, 1 << 29
+_EXTENSIONS = ("zext", "sext")
 _O3 = Pipeline(3, ("loop-vectorize", "slp-vectorizer"))
 _CPU = ("target-cpu", "target-features", "tune-cpu")
 _POINTER = re.compile(r"\bptr\b(?: addrspace\(\d+\))?")
 _HINTS = ("llvm.loop.vectorize.", "llvm.loop.interleave.", "llvm.loop.unroll.")
+_LEFT_SCALAR = {"llvm.loop.isvectorized": "i32 1", "llvm.loop.unroll.runtime.disable": ""}
 
 
 class Copy(NamedTuple):
@@ -36,6 +40,36 @@ class Copy(NamedTuple):
     function: Function
     latches: list[Instruction]
     properties: Mapping[str, str]
+    starts: Mapping[int, int]
+    """By its place, a value for the argument at which its counter starts, if there is one."""
+
+    def given(self, function: Function, trips: int) -> dict[Value, int]:
+        """The arguments with which `function`, a version of the copy, makes so many trips."""
+        return {function.arguments[place]: value for place, value in {0: trips, **self.starts}.items()}
+
+
+def _is_offset(value: Value) -> bool:
+    """Whether it is another value plus a constant."""
+    rest = operands_of(value)[1:]
+    return op_of(value) in ("add", "getelementptr") and all(constants.number_of(each) is not None for each in rest)
+
+
+def _origin(value: Value) -> Value:
+    while _is_offset(value):
+        value = operands_of(value)[0]
+    return value
+
+
+def _counter(site: Site) -> tuple[Instruction, int] | None:
+    """A phi of the source that can count the copy's trips, with its step. A second counter would change LLVM's plan."""
+    found = []
+    for phi, node in site.resumed.items():
+        evolution, start = site.graph.counters.get(node), _origin(entry_value(phi, site.cycle))
+        is_wide = phi.type == site.count.type or site.graph.layout.bits(phi.type) == site.count.type.bits
+        is_free = constants.number_of(start) is not None or not isinstance(start, Constant)
+        if evolution and not evolution.stride.value and is_wide and is_free and op_of(start) not in _EXTENSIONS:
+            found += [(phi, evolution.stride.factor)] * (0 < abs(evolution.stride.factor) < _LONGEST_STEP)
+    return min(found, key=lambda pair: abs(pair[1]), default=None)
 
 
 def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], count_is_uniform: bool) -> Copy:
@@ -58,9 +92,9 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
         if isinstance(value, Constant) and not isinstance(value, Global | ConstantExpression):
             return value
         key = value if isinstance(value, Instruction) else value.name
-        if key not in values and isinstance(value, Instruction) and value.opcode in ("zext", "sext"):
+        if key not in values and isinstance(value, Instruction) and (_is_offset(value) or value.opcode in _EXTENSIONS):
             current, build.block = build.block, entry
-            values[key] = build.cast(value.opcode, copied(value.operands[0]), value.type)
+            values[key] = build.repeat(value, list(map(copied, value.operands)))
             build.block = current
         elif key not in values:
             kept = [each for each in getattr(value, "attributes", ()) if each.startswith(("noalias", "deref", "align"))]
@@ -81,10 +115,13 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
     results = [
         each for block in cycle.blocks for each in block.instructions if any(u.block not in cycle for u in each.users)
     ]
+    counter, step = _counter(site) or (None, 1)
+    start = copied(entry_value(counter, cycle)) if counter else constants.zero(index_type)
+    reach = build.binary("mul", build.binary("sub", count, 1), step)
+    last = build.offset(start, reach) if isinstance(start.type, PointerType) else build.binary("add", start, reach)
     build.jump(blocks[cycle.header])
     build.block = blocks[cycle.header]
-    index = build.phi(index_type, (constants.zero(index_type), entry))
-    following = build.binary("add", index, 1, frozenset(["nuw", "nsw"]))
+    index = None if counter else build.phi(index_type, (start, entry))
     for block, own in blocks.items():
         build.block = own
         for each in block.instructions:
@@ -94,11 +131,13 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
                 stays = site.exit_tests[each]  # The last test decides. Those before it are bounds checks and the like.
                 is_last = each is [*site.exit_tests][-1]
                 values[each] = (
-                    build.compare("ne" if stays else "eq", following, count)
+                    build.compare("ne" if stays else "eq", index or values[counter], last)
                     if is_last
                     else constants.integer(each.type, stays)
                 )
             elif not is_hint(each):
+                if index and each is cycle.header.terminator:
+                    following = build.binary("add", index, 1, frozenset(["nuw", "nsw"]))
                 operands = [*map(copied, each.arguments), *each.operands[len(each.arguments) :]]
                 targets = tuple(blocks.get(target) or exit_from(block) for target in each.blocks)
                 details = replace(each.details, argument_attributes=((),) * each.details.argument_count)
@@ -114,11 +153,14 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
                     build.connect(made, copied(value), blocks[source])
     for latch in cycle.latches:
         for _ in range(latch.terminator.blocks.count(cycle.header)):
-            build.connect(index, following, blocks[latch])
+            if index:
+                build.connect(index, following, blocks[latch])
     properties = {
         name: value for name, value in loop_properties(cycle).items() if name.startswith(_HINTS) and "!" not in value
     }
-    return Copy(build.finish(), [blocks[latch].terminator for latch in cycle.latches], properties)
+    properties |= {} if site.is_countable else _LEFT_SCALAR
+    starts = {origin.index: _START} if isinstance(origin := _origin(start), Argument) else {}
+    return Copy(build.finish(), [blocks[latch].terminator for latch in cycle.latches], properties, starts)
 
 
 def _text(copy: Copy, number: int) -> str:

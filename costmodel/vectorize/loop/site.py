@@ -148,6 +148,8 @@ class Site:
     """Stores to one address that only the last trip needs to make, in the same terms."""
     exit_tests: dict[Value, bool] = field(default_factory=dict)
     """The source's compares that the count comes from, each with the result that lets the loop go on."""
+    is_countable: bool = True
+    """By LLVM, which does not vectorize `i + 4 <= n` on an unsigned `i`, since that may never end."""
     other_trips: int = 0
     """The source's trips that `count` leaves out: peeled ones, and those kept for its own loop."""
     rolled: int = 1

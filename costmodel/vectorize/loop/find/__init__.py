@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from costmodel.analysis.cycles import Cycle
 from costmodel.vectorize.loop.find.assembly import Assembler
 from costmodel.vectorize.loop.find.screening import screen
@@ -12,6 +14,11 @@ def find_site(cycle: Cycle, *, whole_arrays: bool = False) -> Site:
     """Raises `RefusalError`. With `whole_arrays`, every array can be read for the loop's whole range."""
     screen(cycle)
     try:
-        return Assembler(cycle, whole_arrays).site()
+        assembler = Assembler(cycle, whole_arrays)
+        site = assembler.site()
+        if assembler.wants_lead:
+            with suppress(RefusalError):
+                return Assembler(cycle, whole_arrays, has_lead=True).site()
+        return site
     except RecursionError:
         raise RefusalError(Cause.CONTROL, "its expressions are nested too deeply") from None

@@ -3,39 +3,42 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Evolutions, Stride
 from costmodel.analysis.trips import plus
-from costmodel.ir.addresses import Addresses
 from costmodel.ir.constants import number_of
-from costmodel.ir.ops import STRIDES
 from costmodel.ir.types import FloatType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.loop.find.exits import Exits, never_wraps
 from costmodel.vectorize.loop.find.lifting import Lifter, entry_value
 from costmodel.vectorize.loop.find.memory import Access, Dependences, is_readable
 from costmodel.vectorize.loop.find.naming import roots_of
+from costmodel.vectorize.loop.find.records import records_of
 from costmodel.vectorize.loop.find.recurrences import classify
 from costmodel.vectorize.loop.find.rolling import roll_up
 from costmodel.vectorize.loop.find.variables import Variables
 from costmodel.vectorize.loop.graph import FALSE, TRUE, is_false, is_true, op_of, operands_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
-from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Selection, Site, Store, Term, Window
+from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Selection, Site, Store, Term
 
 
 class Assembler:
-    def __init__(self, cycle: Cycle, whole_arrays: bool) -> None:
-        self._cycle, self._whole_arrays = cycle, whole_arrays
+    def __init__(self, cycle: Cycle, whole_arrays: bool, *, has_lead: bool = False) -> None:
+        """With `has_lead`, one more trip is peeled, so that a record may begin just after the last load of a trip."""
+        self._cycle, self._whole_arrays, self._has_lead = cycle, whole_arrays, has_lead
+        self.wants_lead = False
+        self._guarded: set[Value] = set()
+        """Addresses that are known to be readable, but that the source reads on some trips only."""
         self._lifter = Lifter(cycle)
         self._graph = graph = self._lifter.graph
         self._names = {node: phi.name for phi, node in self._lifter.nodes.items() if node in graph.starts}
         self._names |= {cell.variable: f"the value at {name}" for name, cell in self._lifter.cells.items()}
         self._variables = Variables(self._lifter)
-        self._variables.peel()
+        if has_lead:
+            self._variables.peel()
+        self._variables.look_back()
         self._evolutions = Evolutions(graph.counters, graph.layout, graph.is_invariant)
         self._assumed = list(self._variables.assumed)
 
@@ -165,6 +168,8 @@ class Assembler:
                 raise _reads_ahead(stride)
             if is_safe or (first_exit is None and (address, load.type) in certain):
                 changes[load] = graph.load(load.type, graph.substitute(address, changes), TRUE, load.details.align)
+                if not (is_promised or (address, load.type) in certain):
+                    self._guarded.add(operands_of(changes[load])[0])
             elif is_promised and not is_steady:  # An array that the loop never reads, like a null `weights`, is none.
                 steady = [test for test in graph.conjuncts(guard) if graph.is_invariant(test)]
                 changes[load] = graph.load(load.type, address, graph.both(*steady), load.details.align)
@@ -210,29 +215,20 @@ class Assembler:
 
     def _find_strides(self, site: Site) -> bool:
         """Whether the records of the last trip reach past its last load."""
-        graph, addresses = self._graph, Addresses(self._graph.layout)
+        graph = self._graph
         site.strides = {store.address: self._stride(store.address) for store in site.stores}
-        records: dict[Hashable, list[tuple[int, Value]]] = defaultdict(list)
-        for load in (node for node in walk(site.work) if op_of(node) == "load" and not graph.is_invariant(node)):
-            (address, guard), size = operands_of(load), graph.layout.size(load.type)
+        loads = [node for node in walk(site.work) if op_of(node) == "load" and not graph.is_invariant(node)]
+        for address, guard in map(operands_of, loads):
             stride = site.strides[address] = self._stride(address)
             site.has_guarded_loads |= not is_true(guard) and stride is not None and stride.factor != 0
-            if stride and not stride.value and is_true(guard) and abs(stride.factor) / size in STRIDES:
-                where = addresses.of(address)
-                records[where.stream, stride.factor, load.type, where.offset % size].append((where.offset, load))
         reads_on = False
-        for loads in records.values():
-            size = graph.layout.size(loads[0][1].type)
-            step = (site.strides[operands_of(loads[0][1])[0]] or Stride()).factor
-            loads.sort(key=lambda pair: pair[0] * step)
-            while loads:
-                (first, leader), length = loads[0], abs(step)
-                own = [(offset, load) for offset, load in loads if abs(offset - first) < length]
-                start = 0 if step > 0 else size - length
-                for offset, load in own:
-                    site.windows[load] = Window(operands_of(leader)[0], start, (offset - first - start) // size)
-                reads_on |= abs(own[-1][0] - first) + size < length
-                loads = loads[len(own) :]
+        for record in records_of(graph, loads, site.strides):
+            needs_lead = bool(record.gap) and record.step > 0
+            self.wants_lead |= needs_lead
+            is_bounded = self._guarded.isdisjoint(operands_of(load)[0] for load in record.windows)
+            if not record.gap or (is_bounded and (self._has_lead or not needs_lead)):
+                site.windows |= record.windows
+                reads_on |= bool(record.gap) and not needs_lead
         return reads_on
 
     def _count(self, site: Site, exits: Exits, *, reads_on: bool) -> None:
@@ -242,6 +238,10 @@ class Assembler:
             if op_of(value) == "icmp" and not exits.counting.isdisjoint((node, self._graph.negate(node))):
                 site.exit_tests[value] = node in exits.counting
         self._assumed += (assumed for _, test in exits.counted for assumed in test.assumed)
+        site.is_countable = any(
+            test.is_exact or test.predicate == "ne" or isinstance(test.low, Constant) or isinstance(test.high, Constant)
+            for _, test in exits.counted
+        )
         if exits.is_plain and ends_trip and len(self._lifter.exits) == 1 and not reads_on:
             self._finish(site, self._lifter.last_stores)
         if site.results is not None:

@@ -16,7 +16,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.ir.constants import number_of
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Function, Instruction, Value
-from costmodel.vectorize.loop.find.tables import looked_up
+from costmodel.vectorize.loop.find.tables import looked_up, shifted_out
 from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
 from costmodel.vectorize.loop.site import Cause, RefusalError, Store
 from costmodel.vectorize.reduction.kinds import ELEMENTWISE_INTRINSICS
@@ -139,7 +139,8 @@ class Lifter:
                 if not is_true(guard) or self.exits:
                     raise RefusalError(Cause.OPERATION, "it divides only on some trips, and another could trap")
                 self.divides = True
-            self.nodes[instruction] = graph.build.repeat(instruction, list(map(self.node, instruction.arguments)))
+            node = graph.build.repeat(instruction, list(map(self.node, instruction.arguments)))
+            self.nodes[instruction] = shifted_out(graph, node) or node
         else:
             raise RefusalError(Cause.OPERATION, f"it has the instruction {opcode}, which has no vector form")
 

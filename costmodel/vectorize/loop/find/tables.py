@@ -1,4 +1,4 @@
-"""Loads from a small constant table, such as the one that clang makes of a `switch`, as a few compares."""
+"""A look-up in a small constant table, such as the one that clang makes of a `switch`, as a few compares."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections import Counter
 from itertools import groupby
 
 from costmodel.ir.addresses import steps
-from costmodel.ir.constants import integer
+from costmodel.ir.constants import integer, number_of
 from costmodel.ir.types import IntType, Type
 from costmodel.ir.values import Global, Instruction, Module, Value
-from costmodel.vectorize.loop.graph import Graph
+from costmodel.vectorize.loop.graph import Graph, flags_of, op_of, operands_of, predicate_of
 
 _MOST_RUNS = 8
 _TABLE = re.compile(r'\S+ = (?:private|internal) (?:[\w()]+ )*constant \[\d{1,3} x (i\d+)\] (?:\[([^]]*)\]|c"([^"]*)")')
@@ -35,7 +35,38 @@ def looked_up(graph: Graph, address: Value, ty: Type) -> Value | None:
     entries = _entries(graph.function.module, table, ty) if isinstance(table, Global) else None
     if not (entries and found and found[1] == 0 and [scale for _, scale in found[0]] == [graph.layout.size(ty)]):
         return None
-    usual, (index, _), build = Counter(entries).most_common(1)[0][0], found[0][0], graph.build
+    return _compares(graph, found[0][0][0], entries, ty)
+
+
+def shifted_out(graph: Graph, node: Value) -> Value | None:
+    """The same for a table in the bits of a constant, as in `0x2600 >> x & 1`. Past its end, a shift is poison."""
+    op, operands = op_of(node), operands_of(node)
+    mask = (1 << node.type.bits) - 1 if op == "trunc" else number_of(operands[1]) if op == "and" else None
+    if mask is not None and op_of(operands[0]) == "lshr":
+        shift = operands[0]
+        if (table := number_of(operands_of(shift)[0])) is not None:
+            entries = [table % (1 << shift.type.bits) >> at & mask for at in range(shift.type.bits)]
+            return _by_amount(graph, operands_of(shift)[1], entries, node.type)
+    if predicate_of(node) in ("eq", "ne") and number_of(operands[1]) == 0 and op_of(operands[0]) == "and":
+        shift, table = operands_of(operands[0])[0], number_of(operands_of(operands[0])[1])
+        if table is not None and op_of(shift) == "shl" and number_of(operands_of(shift)[0]) == 1:
+            entries = [table >> at & 1 ^ (predicate_of(node) == "eq") for at in range(shift.type.bits)]
+            return _by_amount(graph, operands_of(shift)[1], entries, node.type)
+    return None
+
+
+def _by_amount(graph: Graph, amount: Value, entries: list[int], ty: Type) -> Value | None:
+    while op_of(amount) in ("zext", "shl", "mul"):
+        op, (inner, *scale) = op_of(amount), operands_of(amount)
+        if scale and not ("nuw" in flags_of(amount) and 0 < (number_of(scale[0]) or 0) < len(entries)):
+            break
+        number = (number_of(scale[0]) or 1) if scale else 1
+        amount, entries = inner, entries[:: 1 << number if op == "shl" else number]
+    return _compares(graph, amount, entries, ty)
+
+
+def _compares(graph: Graph, index: Value, entries: list[int], ty: Type) -> Value | None:
+    usual, build = Counter(entries).most_common(1)[0][0], graph.build
     runs = [(entry, [place for place, _ in run]) for entry, run in groupby(enumerate(entries), lambda pair: pair[1])]
     runs = [(entry, places) for entry, places in runs if entry != usual]
     if len(runs) > _MOST_RUNS or graph.is_invariant(index):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.analysis.evolution import Evolutions, Unwrapped, induction
+from costmodel.analysis.evolution import Evolution, Evolutions, Stride, Unwrapped, induction
 from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.constants import number_of
@@ -33,6 +33,9 @@ class Variables:
             if not is_cell and (found := induction(variable, update, graph.layout, graph.is_invariant)):
                 graph.counters[variable] = found
                 del lifter.updates[variable]
+        for variable, update in list(lifter.updates.items()):
+            if update in graph.counters and variable in lifter.nodes.values():
+                self._follow(variable, update)
         for variable in list(lifter.updates):
             self._narrow(variable)
         for variable in list(lifter.updates):
@@ -55,6 +58,16 @@ class Variables:
             each._replace(address=changed(each.address), value=changed(each.value), guard=changed(each.guard))
             for each in lifter.stores
         ]
+
+    def _follow(self, variable: Value, counter: Value) -> None:
+        """Of `i + 4 <= n`, clang makes a counter of `i + 4`, and an `i` that is one step behind it from the start."""
+        graph, evolution = self._graph, self._graph.counters[counter]
+        (base, behind), (other, ahead) = (_origin(graph, graph.starts[each]) for each in (variable, counter))
+        is_cell = any(cell.variable is variable for cell in self._lifter.cells.values())
+        if base == other and evolution.stride == Stride(ahead - behind) and not is_cell:
+            is_safe = not base and min(behind, ahead) >= 0
+            graph.counters[variable] = evolution if is_safe else Evolution(evolution.stride)
+            del self._lifter.updates[variable]
 
     def _narrow(self, variable: Value) -> None:
         """A flag in an `int`, or a sum that is cut to a byte on every trip, becomes a variable of the narrow type."""
@@ -108,22 +121,40 @@ class Variables:
                 self.replace({reloaded[0]: best})
                 return
 
-    def peel(self) -> None:
+    def look_back(self) -> None:
         """A variable that holds a value of the trip before is that value, computed again from earlier counters.
 
-        That is wrong for the first trip, which therefore becomes part of every variable's start.
+        That is wrong for the first trip, which is therefore peeled.
         """
         graph, lifter = self._graph, self._lifter
         cells = {cell.variable for cell in lifter.cells.values()}
         while late := [v for v, update in lifter.updates.items() if v not in cells and not graph.carried(update)]:
-            if lifter.stores or cells or self.peeled == _MOST_PEELED:
-                raise RefusalError(Cause.RECURRENCE, "it stores, and passes values on to later trips")
             earlier = {counter: stepped(graph, counter, -1) for counter in graph.counters}
-            self.peeled += 1
-            self.preconditions += (graph.at_start(graph.negate(graph.both(e.guard, e.taken))) for e in lifter.exits)
-            following = lifter.updates | {counter: stepped(graph, counter, 1) for counter in graph.counters}
-            graph.starts |= {variable: graph.at_start(update) for variable, update in following.items()}
+            self.peel()
             self.replace({variable: graph.substitute(lifter.updates[variable], earlier) for variable in late})
+
+    def peel(self) -> None:
+        """Make the first trip part of every variable's start."""
+        graph, lifter = self._graph, self._lifter
+        if lifter.stores or lifter.cells:
+            raise RefusalError(Cause.RECURRENCE, "it stores, and passes values on to later trips")
+        if self.peeled == _MOST_PEELED:
+            raise RefusalError(Cause.RECURRENCE, f"it passes values on for over {_MOST_PEELED} trips")
+        self.peeled += 1
+        self.preconditions += (graph.at_start(graph.negate(graph.both(e.guard, e.taken))) for e in lifter.exits)
+        following = lifter.updates | {counter: stepped(graph, counter, 1) for counter in graph.counters}
+        graph.starts |= {variable: graph.at_start(update) for variable, update in following.items()}
+
+
+def _origin(graph: Graph, start: Value) -> tuple[str, int]:
+    """A start as the name of a value, if any, plus a constant."""
+    value = graph.outside.get(start, start)
+    if (number := number_of(value)) is not None:
+        return "", constants.signed(number, value.type.bits)
+    if op_of(value) == "add" and (number := number_of(operands_of(value)[1])) is not None:
+        return operands_of(value)[0].name, constants.signed(number, value.type.bits)
+    base, offset = constant_offset(value, graph.layout)
+    return base.name, offset
 
 
 def _first_address(graph: Graph, address: Value) -> object:

@@ -1,0 +1,72 @@
+"""The plan `llvm` is what clang -O3 makes of the source, and our plans survive clang -O3."""
+
+import re
+
+import pytest
+
+from costmodel import load_target
+from tools.referees.loop_kernels import LoopKernel, module_source
+from tools.referees.whole_calls import call_cycles, clang, planned, wrong_results
+
+pytestmark = pytest.mark.usefixtures("emulators")
+
+EACH = "for (size_t i = 0; i < n; i++)"
+PAIRS = "u32 s = 0, t = 0; for ({}) s += a[i] * a[i], t += a[i + 1]; return s ^ t;"
+
+
+def optimized(work, language, text):
+    return clang(work.target, "-O3", "-S", "-emit-llvm", "-fno-slp-vectorize", "-x", language, "-", "-o-", stdin=text)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        PAIRS.format("size_t i = 0; i + 2 <= n; i += 2"),
+        PAIRS.format("int i = 0; i + 2 <= (int)n; i += 2"),
+        PAIRS.format("size_t i = 0; i + 1 < n; i += 2"),
+        "u32 s = 0; for (const u32 *e = a + n; a + 2 <= e; a += 2) s += a[0] * a[1]; return s;",
+    ],
+)
+def test_llvms_plan_is_vectorized_where_clang_vectorizes_the_source(x86, body):
+    work = planned(x86, [LoopKernel("", "u32", "u32", body)], advice=True)
+    is_vectorized = "x i32>" in optimized(work, "c", module_source(work.kernels))
+    [decision] = work.plans.loops
+    assert ("vector.body" in decision.plans["llvm"].text) == is_vectorized
+    assert is_vectorized or decision.pragma is None
+
+
+def test_llvms_loop_that_leaves_at_a_nan_is_priced_without_one(x86):
+    body = f"f32 m = k; {EACH} m = __builtin_fmaxf(m, a[i]); return m;"
+    work = planned(x86, [LoopKernel("", "f32", "f32", body)])
+    [[(theirs, _)]] = call_cycles(work, [1000])
+    assert work.plans.loops[0].plans["llvm"].cycles(1000) == pytest.approx(theirs, rel=0.4)
+
+
+@pytest.mark.parametrize("target", ["x86-64-v3", "riscv64-v"])
+def test_records_with_unused_fields_are_still_loaded_whole_after_o3(target):
+    grey = "s += (77 * a[4 * i] + 150 * a[4 * i + 1] + 29 * a[4 * i + 2]) >> 8;"
+    heads = (EACH, "for (size_t i = n; i-- > 0;)")
+    kernels = [LoopKernel("", "u32", "u8", f"u32 s = 0; {head} {grey} return s;", span=4) for head in heads]
+    work = planned(load_target(target), kernels)
+    for decision in work.plans.loops:
+        decision.choice = next(name for name in [*decision.plans][2:] if "-nx" not in name)
+    loaded = {int(each) for each in re.findall(r"= load <(\d+) x i8>", optimized(work, "ir", work.text))}
+    assert loaded and all(lanes % 4 == 0 for lanes in loaded)
+    assert wrong_results(work) == {}
+
+
+def test_a_set_of_characters_in_a_constants_bits_takes_byte_lanes(x86):
+    words = "int gap = a[i] == ' ' || a[i] == '\\n' || a[i] == '\\t'; s += !gap && !inside; inside = !gap;"
+    digits = "s += a[i] == 1 || a[i] == 3 || a[i] == 7 || a[i] == 20;"
+    bodies = (f"size_t s = 0; int inside = 0; {EACH} {{ {step} }} return s;" for step in (words, digits))
+    work = planned(x86, [LoopKernel("", "size_t", "u8", body) for body in bodies])
+    assert [each.chosen.width for each in work.plans.loops] == [32, 32]
+    assert wrong_results(work) == {}
+
+
+def test_a_counter_that_follows_another_needs_no_peeling():
+    step = "b[i] = a[i] >> 1; b[i + 1] = a[i + 1] >> 1; s += a[i] + a[i + 1];"
+    body = f"u32 s = 0; for (size_t i = 0; i + 2 <= n; i += 2) {{ {step} }} return s;"
+    work = planned(load_target("aarch64"), [LoopKernel("", "u32", "u8", body, stores=True)], force="partial")
+    assert work.plans.loops[0].is_rewritten
+    assert wrong_results(work) == {}
