@@ -125,3 +125,12 @@ def test_suggested_c(target, compilers):
     assert len(functions) > len(kernels) / 2
     for compiler in compilers:
         assert wrong_suggestions(work, functions, compiler) == {}
+
+
+def test_suggested_c_for_records_with_gaps(x86):
+    steps = ["s += a[4 * i + 1] * a[4 * i + 2];", "s += a[4 * i] > a[4 * i + 4];", "s += a[4 * i] + b[2 * i + 1];"]
+    bodies = (f"u32 s = 0; for (size_t i = 0; i + 1 < n; i++) {step} return s;" for step in steps)
+    work = planned(x86, [LoopKernel("records", "u32", "u8", body, span=4) for body in bodies])
+    functions = suggested_functions(work, random.Random(1))
+    assert len(functions) == len(steps)
+    assert wrong_suggestions(work, functions, "clang") == {}

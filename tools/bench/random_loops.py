@@ -26,7 +26,8 @@ def _any_plans(search: Search, rng: random.Random) -> Iterator[PricedPlan | None
     options, tails = search.choices()
     for shape in rng.choices(list(options), k=6) if options else ():
         width = Width(shape, tuple(map(rng.choice, options[shape])))
-        yield search.priced(width, rng.choice([1, 1, 2, 4]), rng.choice(tails[shape]))
+        found = search.priced(width, rng.choice([1, 1, 2, 4]), rng.choice(tails[shape]))
+        yield search.woven(found) if found and rng.random() < 0.5 else found
 
 
 def with_random_plans(target: str, seed: int, count: int) -> Planned:

@@ -9,9 +9,11 @@ from costmodel.ir.values import Function
 from costmodel.llvm.machine import architecture
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.partial_sums import PartialSum
+from costmodel.tti.core import core_of
 from costmodel.tti.info import TargetTransformInfo
 
 _MOST_LANES = 128
+_SMALL_WINDOW = 100
 
 
 class Abilities:
@@ -24,6 +26,9 @@ class Abilities:
         self.has_lengths = self._types.vector_lengths and self._has_own_vectors
         self.keeps_masks = self.has_lengths or any("mask" in each.holds for each in tti.target.spec.registers.values())
         """Whether a mask can pass from trip to trip as it is. Elsewhere it is widened again, or spilled."""
+        core = core_of(tti.target)
+        self.minds_order = core.in_order or 0 < core.window < _SMALL_WINDOW
+        """Whether the order of a trip's instructions can change its cycles."""
         self.vscale = max(1, max(self._types.vector_bits, default=0) // max(self._types.scalable_bits, default=1 << 30))
 
     @cached_property

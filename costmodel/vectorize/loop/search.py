@@ -172,6 +172,13 @@ class Search:
         plans = [best, *filter(None, (self.priced(sample.width, best.interleave, each) for each in others))]
         return min(plans, key=self.score)
 
+    def woven(self, plain: PricedPlan) -> PricedPlan | None:
+        if plain.plan is None or plain.interleave == 1:
+            return plain
+        plan = replace(plain.plan, is_woven=True)
+        self._tried[plan] = self._pricer.of_plan(plan)
+        return self._tried[plan]
+
     def _spare_short_loops(self, best: PricedPlan) -> None:
         """Where the final reduction costs more than a few trips, also try the plan behind a test of the count."""
         shortest, scalar = min(trips for trips, _ in self._lengths), self._pricer.scalar
@@ -217,7 +224,9 @@ class Search:
             if plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
                 built.append((sample, plan))
         if built:
-            self._spare_short_loops(self._refine(*min(built, key=lambda pair: self.score(pair[1]))))
+            best = self._refine(*min(built, key=lambda pair: self.score(pair[1])))
+            woven = self.woven(best) if self._abilities.minds_order else None
+            self._spare_short_loops(min(best, woven or best, key=self.score))
         named: dict[str, PricedPlan] = {}
         for plan in sorted(filter(None, self._tried.values()), key=self.score):
             named.setdefault(plan.name, plan)

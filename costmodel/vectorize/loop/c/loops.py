@@ -17,6 +17,7 @@ from costmodel.vectorize.loop.c.syntax import (
     Code,
     CType,
     Expression,
+    UnwritableError,
     infix,
 )
 from costmodel.vectorize.loop.c.vectors import VectorWriter
@@ -73,7 +74,7 @@ class LoopWriter:
         return self.scalars.of(build.binary(op, start, build.binary("mul", build.resize(index, start.type), step)))
 
     def element(self, load: Instruction, index: Expression, later: int = 0) -> tuple[Expression, Expression] | None:
-        """The array and the subscript of what a load reads, `later` trips after `index`."""
+        """The array and the subscript of what a load reads, `later` bytes after that of trip `index`."""
         graph, address, size = self._graph, load.operands[0], self._graph.layout.size(load.type)
         stride = self.site.strides.get(address)
         base, offset = constant_offset(graph.at_start(address), graph.layout)
@@ -82,7 +83,7 @@ class LoopWriter:
         pointer = self.scalars.of(base)
         element = self.scalars.load(load, pointer).type
         return pointer.cast(CType("p", 0, pointee=element)), self._scaled(
-            stride.factor // size, (offset + later * stride.factor) // size, index
+            stride.factor // size, (offset + later) // size, index
         )
 
     def _load(self, load: Instruction) -> Expression:
@@ -98,6 +99,8 @@ class LoopWriter:
     def start(self, names: Mapping[Value, str], signed: Callable[[Value], bool]) -> Expression:
         """Declares the variables, and returns the count."""
         site, code = self.site, self.code
+        if site.preconditions[1:]:  # The starts would take in a second trip, which the source may not make.
+            raise UnwritableError("a loop that looks back over more than one trip")
         for variable, name in names.items():
             ty = CType.of(variable.type, signed=signed(variable))
             ty = self.scalars.of(self._graph.starts[variable]).type if ty.kind == "p" else ty

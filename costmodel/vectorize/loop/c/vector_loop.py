@@ -120,7 +120,9 @@ class VectorLoop:
 
     def _copy_in(self, whole: Value, load: Instruction, first: Expression, lanes: int) -> None:
         stride = self._loop.site.strides[load.operands[0]]
-        found = self._loop.element(load, first, lanes - 1 if stride and stride.factor < 0 else 0)
+        later = (lanes - 1) * stride.factor if stride and stride.factor < 0 else 0
+        window = self._loop.site.windows.get(load)
+        found = self._loop.element(load, first, window.offset if window else later)
         if found is None or found[0].type.pointee is None:
             raise UnwritableError("a load that is not aligned with its array")
         ty = found[0].type.pointee._replace(lanes=CType.of(whole.type).lanes)

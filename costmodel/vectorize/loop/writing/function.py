@@ -166,7 +166,7 @@ class PlanWriter:
         self, width: Width, interleave: int, plan: Plan, index: Value, variables: Variables
     ) -> tuple[Value, Variables]:
         lanes = self._last_lanes = self._lanes(width, plan.tail)
-        stages = Stages(lanes, width.accumulators, self._built.count)
+        stages = Stages(lanes, width.accumulators, self._built.count, plan.is_woven)
         index, states, variables = stages.write(index, variables, interleave, plan.tail)
         self._built.flush = self._built.flush if self._built.latches else stages.flush
         self._built.latches += stages.latches

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import pairwise
 
 from costmodel.ir.constants import integer, number_of
 from costmodel.ir.values import Instruction, Value
@@ -28,9 +29,18 @@ def _like(model: States, values: Sequence[Value]) -> States:
     return [[[next(rest) for _ in state] for state in copies] for copies in model]
 
 
+def _weave(instructions: list[Instruction], ends: Sequence[int]) -> None:
+    """Let the stretches between `ends`, which store nothing, take turns. They end together."""
+    turns: dict[Value, int] = {}
+    for start, end in pairwise(ends):
+        for turn, each in enumerate(instructions[start:end], start - end):
+            turns[each] = max([turn, *(turns.get(operand, turn) for operand in each.operands)])
+    instructions[ends[0] :] = sorted(instructions[ends[0] :], key=turns.__getitem__)
+
+
 class Stages:
-    def __init__(self, lanes: Lanes, accumulators: Sequence[Accumulator], count: Value) -> None:
-        self._lanes, self._accumulators, self._count = lanes, accumulators, count
+    def __init__(self, lanes: Lanes, accumulators: Sequence[Accumulator], count: Value, is_woven: bool = False) -> None:
+        self._lanes, self._accumulators, self._count, self._is_woven = lanes, accumulators, count, is_woven
         self._build, self._site = lanes.build, lanes.site
         self.stops = not is_false(self._site.stop)
         self._stopped = Label(self._build, "stopped")
@@ -204,12 +214,16 @@ class Stages:
         if self.stops:
             self._test_stop(steps, [index, *variables.values(), *_flat(states)], left)
         states = [list(copies) for copies in states]
+        block, ends = self._build.block, [len(self._build.block.instructions)]
         for number, step in enumerate(steps):
             for accumulator, copies in zip(self._accumulators, states, strict=True):
                 at = number % len(copies)
                 copies[at] = accumulator.add(step, copies[at])
             for store in self._site.stores:
                 step.prepare(store)
+            ends.append(len(block.instructions))
+        if self._is_woven and steps[1:] and self._build.block is block:
+            _weave(block.instructions, ends)
         for step in steps:
             for store in self._site.stores:
                 step.store(store)
