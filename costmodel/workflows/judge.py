@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
@@ -21,12 +22,14 @@ from costmodel.measure.cycles import measure_cycles, trip_cycles
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.cost import Cost, total
-from costmodel.tti.info import info_of
+from costmodel.tti.info import TargetTransformInfo, info_of
 from costmodel.tti.pricing import price_function
-from costmodel.tti.timing import time_function
 
 SIZES = (24, 100, 1024)
 """The lengths at which a loop without a fixed one is judged."""
+
+Sizes = Sequence[int] | Callable[[str], Sequence[int]]
+"""For all functions, or for each by name."""
 
 _LIBRARY_CALLS = ("memcpy", "memmove", "memset")
 _LEAST = 0.25
@@ -62,12 +65,7 @@ def usual_sizes(function: Function) -> Sequence[int]:
     return SIZES
 
 
-def speeds(
-    module: Module,
-    names: Collection[str],
-    target: Target,
-    sizes: Sequence[int] | Callable[[str], Sequence[int]] = SIZES,
-) -> dict[str, Speed]:
+def speeds(module: Module, names: Collection[str], target: Target, sizes: Sizes = SIZES) -> dict[str, Speed]:
     """Of the named functions, but for those that do not compile. Without llvm-mca, the cycles are the tables'."""
     if not (names := [name for name in names if name in module.symbols and module.symbols[name].blocks]):
         return {}
@@ -77,17 +75,32 @@ def speeds(
     except InputError:
         halves = (names[: len(names) // 2], names[len(names) // 2 :]) if len(names) > 1 else ()
         return {name: speed for half in halves for name, speed in speeds(module, half, target, sizes).items()}
-    timer = _Measured(target, codes) if find_tool("llvm-mca") else _Priced(target)
-    found = {}
+    if not find_tool("llvm-mca"):
+        priced = priced_speeds(own, [code.name for code in codes], target, sizes)
+        return {code.name: replace(priced[code.name], instructions=code.instructions) for code in codes}
+    timer, found = _Measured(target, codes), {}
     for code in codes:
         function = own.symbols[code.name]
-        own_sizes = sizes(code.name) if callable(sizes) else sizes
-        runs = [run for size in own_sizes if (run := typical_run(function, size, _vscale(target)))]
-        cycles = tuple(max(timer.cycles(function, code, run), _LEAST) for run in runs)
-        found[code.name] = Speed(
-            code.instructions, cycles, _calls(function, runs), max([0, *(r.guessed for r in runs)])
-        )
+        found[code.name] = _speed(function, code.instructions, partial(timer.cycles, function, code), target, sizes)
     return found
+
+
+def priced_speeds(module: Module, names: Collection[str], target: Target, sizes: Sizes = SIZES) -> dict[str, Speed]:
+    """The same from the tables alone."""
+    tti, found = info_of(target), {}
+    for function in (each for each in module.functions if each.name in names):
+        size = round(price_function(tti, function, CostKind.CODE_SIZE).estimate or 0)
+        found[function.name] = _speed(function, size, _Priced(tti, function).cycles, target, sizes)
+    return found
+
+
+def _speed(
+    function: Function, instructions: int, timer: Callable[[TypicalRun], float], target: Target, sizes: Sizes
+) -> Speed:
+    own = sizes(function.name) if callable(sizes) else sizes
+    runs = [run for size in own if (run := typical_run(function, size, _vscale(target)))]
+    cycles = tuple(max(timer(run), _LEAST) for run in runs)
+    return Speed(instructions, cycles, _calls(function, runs), max([0, *(run.guessed for run in runs)]))
 
 
 def _vscale(target: Target) -> int:
@@ -132,19 +145,18 @@ def _is_call(line: str) -> bool:
 
 
 class _Priced:
-    def __init__(self, target: Target) -> None:
-        self._tti = info_of(target)
+    """As llvm-mca's: outside the innermost loops, a block counts for its busiest resource."""
 
-    def cycles(self, function: Function, code: Compiled, run: TypicalRun) -> float:
-        """As llvm-mca's: outside the innermost loops, a block counts for its busiest resource."""
-        trips = {loop.header: loop.cycles for loop in time_function(self._tti, function).loops}
-        nest, costs = control_flow(function).nest, defaultdict[Block, list[tuple[Cost, float]]](list)
-        for item in price_function(self._tti, function, CostKind.THROUGHPUT).instructions:
-            block = item.instruction.block
-            if run.runs[block] and not ((cycle := nest.innermost(block)) and cycle.header in trips):
-                costs[block].append((item.cost, 1))
-        cycles = trips | {block: total(own).bottleneck or 0.0 for block, own in costs.items()}
-        return sum(each * run.runs[block] for block, each in cycles.items() if run.runs[block])
+    def __init__(self, tti: TargetTransformInfo, function: Function) -> None:
+        price, nest = price_function(tti, function, CostKind.THROUGHPUT), control_flow(function).nest
+        trips, costs = {loop.header: loop.cycles for loop in price.loops}, defaultdict[Block, list[Cost]](list)
+        for item in price.instructions:
+            if not ((cycle := nest.innermost(item.instruction.block)) and cycle.header in trips):
+                costs[item.instruction.block].append(item.cost)
+        self._blocks = trips | {at: total((each, 1) for each in own).bottleneck or 0.0 for at, own in costs.items()}
+
+    def cycles(self, run: TypicalRun) -> float:
+        return sum(each * run.runs[block] for block, each in self._blocks.items() if run.runs[block])
 
 
 def _machine_runs(function: Function, blocks: Sequence[MachineBlock], run: TypicalRun) -> dict[str, float]:

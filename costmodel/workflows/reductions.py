@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from costmodel.analysis.pressure import Pressure, register_pressure
 from costmodel.errors import InputError
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.values import Module
+from costmodel.ir.values import Function, Module
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo, info_of
@@ -20,10 +20,20 @@ from costmodel.vectorize.slp.rewrite import rewrite_module
 from costmodel.vectorize.slp.search import TIE, Variant
 from costmodel.vectorize.slp.sites import Refusal, Site
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.pipeline import is_native, straightened
-from costmodel.workflows.verify import LlvmResult, Measurement, losses, measure_forms, run_llvm_slp, with_measurements
+from costmodel.workflows.straight_source import as_emitted, is_left_to_llvm
+from costmodel.workflows.verify import (
+    LOSS,
+    LlvmResult,
+    Measurement,
+    has_native_source,
+    losses,
+    measure_forms,
+    run_llvm_slp,
+    with_measurements,
+)
 
 _MOST_REWRITES = 4
+_LEFT = "when this IR was emitted, clang -O3 made the whole function cheaper"
 
 
 @dataclass(frozen=True)
@@ -115,33 +125,13 @@ class Settings:
     verify: bool = False
     whole_functions: bool = True
     """Under `verify`, whether a rewrite must also leave its function no worse."""
+    against_clang: bool = False
+    """Whether a source file's function must also be no dearer than clang -O3 makes it, even without `verify`."""
     pieces: bool = False
     """Whether one trip's share of a loop counts as a site, and any saving is taken: the caller measures the result."""
     scalar_only: bool = False
     """Whether to pass over the sites that are vectorized already."""
     warn: Callable[[str], None] = lambda _: None
-
-
-def with_fixed_loops_unrolled(units: Sequence[Unit]) -> list[Unit]:
-    """In a source file, a reduction over a fixed length is one site, however long clang lets its loop be."""
-    modules: dict[Module, Module] = {}
-    for unit in units:
-        old = unit.module
-        if (
-            old not in modules
-            and unit.clang_flags is not None
-            and unit.target.spec.llvm
-            and is_native(old, unit.target)
-        ):
-            modules[old] = straightened(
-                old, unit.target, [f for each in units if each.module is old for f in each.functions]
-            )
-    results = []
-    for unit in units:
-        module = modules.get(unit.module, unit.module)
-        functions = [module.symbols[each.name] for each in unit.functions if each.name in module.symbols]
-        results.append(replace(unit, module=module, functions=functions))
-    return results
 
 
 def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Refusal], dict[str, Measurement]]:
@@ -175,21 +165,29 @@ def decide_unit(unit: Unit, settings: Settings) -> tuple[list[Decision], list[Re
         measured = measure_forms(target, shown, warn if needs_cycles else lambda _: None)
         decisions = [with_measurements(decision, measured, settings.kind) for decision in decisions]
     decisions = [decision for decision in decisions if decision.counts]
-    if measured and target.spec.llvm and settings.whole_functions and not settings.force:
-        decisions = _without_losses(unit, decisions, settings)
+    has_rival = settings.cleanup and not settings.force
+    if has_rival:
+        decisions = [each.vetoed(_LEFT) if is_left_to_llvm(_function(each), target) else each for each in decisions]
+    is_contested = has_rival and settings.against_clang and has_native_source(unit)
+    if (measured or is_contested) and target.spec.llvm and settings.whole_functions and not settings.force:
+        decisions = _without_losses(unit, decisions, settings, bool(measured))
     return decisions, refusals, measured
 
 
+def _function(decision: Decision) -> Function:
+    return decision.site.root.block.function
+
+
 def _name(decision: Decision) -> str:
-    return decision.site.root.block.function.name
+    return _function(decision).name
 
 
-def _without_losses(unit: Unit, decisions: list[Decision], settings: Settings) -> list[Decision]:
+def _without_losses(unit: Unit, decisions: list[Decision], settings: Settings, measured: bool) -> list[Decision]:
     if not (names := {_name(each) for each in decisions if each.is_rewritten}):
         return decisions
     text = valid_rewrite(unit.module, decisions, settings.warn)
     try:
-        worse = losses(unit.module, text, names, unit.target, settings.kind, settings.cleanup)
+        worse = losses(unit, text, names, settings.kind, cleanup=settings.cleanup, measured=measured)
     except InputError as error:
         settings.warn(f"whole functions are not measured: {error.message}")
         return decisions
@@ -252,3 +250,14 @@ def rewritten(module: Module, decided: Sequence[tuple[Target, Sequence[Decision]
         if not any(decisions for _, decisions in decided):
             break
     return text
+
+
+def emitted(source: Unit, module: Module, reviews: Sequence[Review], settings: Settings) -> str:
+    """What `--emit` writes. The reviews are of `module`, which is the source's with its fixed loops unrolled."""
+    decided = [(review.target, [site.decision for site in review.sites]) for review in reviews]
+    text = rewritten(module, decided, settings)
+    if not has_native_source(source):
+        return text
+    changed = {_name(each) for _, own in decided for each in own if each.is_rewritten}
+    left = [(_name(each), target) for target, own in decided for each in own if each.veto.startswith(LOSS)]
+    return as_emitted(text, source.module, changed, left)

@@ -18,8 +18,11 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.vectorize.slp.decide import Decision
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.judge import speeds, usual_sizes
-from costmodel.workflows.pipeline import run_o3
+from costmodel.workflows.judge import priced_speeds, speeds, usual_sizes
+from costmodel.workflows.pipeline import is_native, run_o3
+
+LOSS = "rewritten, the function"
+"""How each reason of `losses` starts."""
 
 _NOISE = 0.01
 _LONGER, _MUCH_FASTER = 1.05, 2 / 3
@@ -99,33 +102,47 @@ def with_measurements(decision: Decision, measured: Mapping[str, Measurement], k
     return decision.vetoed("the faster form is longer") if is_trade else decision
 
 
+def has_native_source(unit: Unit) -> bool:
+    """Whether clang compiled it, for the target's own architecture."""
+    return unit.clang_flags is not None and unit.target.spec.llvm is not None and is_native(unit.module, unit.target)
+
+
 def losses(
-    module: Module, text: str, names: Collection[str], target: Target, kind: CostKind, cleanup: bool
+    unit: Unit, text: str, names: Collection[str], kind: CostKind, *, cleanup: bool, measured: bool
 ) -> dict[str, str]:
-    """For each of these functions that is worse as a whole in `text`, a rewrite of `module`, what is worse.
+    """For each of these functions that is worse as a whole in `text`, a rewrite of the unit's module, what is worse.
 
     A form that wins alone can lose among its neighbours, or keep LLVM from a better one. So both versions are
-    compiled as they are, and with `cleanup` also after `-O3`.
+    compiled as they are, and with `cleanup` also after `-O3`, where a source file's rival is what clang makes of it.
+    Unless they are `measured`, only the versions after `-O3` are compared, by the tables.
     """
+    module, target = unit.module, unit.target
     versions = [module, parse_normalised(text, module.path)]
-    stages, sizes = {"": versions}, {name: usual_sizes(module.symbols[name]) for name in names}
+    stages, sizes = {"": versions} if measured else {}, {name: usual_sizes(module.symbols[name]) for name in names}
+
+    def optimized(version: Module) -> Module:
+        if version is module and has_native_source(unit):
+            return unit.compiled_again(Stage.COMPLETE, "-O3")
+        return run_o3(version, target, isolated(version, names))
+
     if cleanup:
         with suppress(InputError):
-            stages[" after -O3"] = [run_o3(each, target, isolated(each, names)) for each in versions]
+            stages[" after -O3"] = list(map(optimized, versions))
     found: dict[str, str] = {}
+    judge = speeds if measured else priced_speeds
     for when, modules in stages.items():
         old, new = (
-            speeds(each, [name for name in names if name not in found], target, sizes.__getitem__) for each in modules
+            judge(each, [name for name in names if name not in found], target, sizes.__getitem__) for each in modules
         )
         for name, before in old.items():
             if (after := new.get(name)) is None:
-                found[name] = f"rewritten, the function does not compile{when}"
+                found[name] = f"{LOSS} does not compile{when}"
                 continue
             by_cycles = kind is not CostKind.CODE_SIZE and after.is_comparable(before)
             was, now = (each.typical if by_cycles else each.instructions for each in (before, after))
             if after.instructions > before.instructions * _LONGER and now > was * _MUCH_FASTER:
                 by_cycles, was, now = False, before.instructions, after.instructions
             if now > was * (1 + _NOISE):
-                unit = "cycles" if by_cycles else "instructions"
-                found[name] = f"rewritten, the function takes {round(now, 1):g} {unit}{when}, against {round(was, 1):g}"
+                what = "cycles" if by_cycles else "instructions"
+                found[name] = f"{LOSS} takes {round(now, 1):g} {what}{when}, against {round(was, 1):g}"
     return found

@@ -141,3 +141,33 @@ def test_a_running_vector_sum_is_not_taken_apart_to_its_start(cli, clang):
 def test_the_best_known_forms(cli, clang, tmp_path, name, best):
     assert cli("slp", FAULTS / name, "-t", "x86", "--emit", tmp_path / "out.ll").status == 0
     assert instructions(cli, tmp_path / "out.ll", "x86")[0] == best
+
+
+FIR = """
+void fir(float *restrict out, const float *in, const float *restrict taps, int n) {
+#pragma clang fp reassociate(on)
+  for (int i = 0; i < n; i++) {
+    float sum = 0;
+    for (int j = 0; j < 8; j++) sum += in[i + j] * taps[j];
+    out[i] = sum;
+  }
+}
+int hits(const int *a) { int s = 0; for (int i = 0; i < 128; i++) s += a[i] == 3; return s; }
+int distance(const unsigned char *a, const unsigned char *b) {
+  int s = 0;
+  for (int i = 0; i < 16; i++) s += a[i] > b[i] ? a[i] - b[i] : b[i] - a[i];
+  return s;
+}
+"""
+
+
+def test_emit_leaves_to_clang_what_clang_does_better(cli, clang, tmp_path):
+    """A vector of taps would keep clang from making eight outputs a trip."""
+    source, out = tmp_path / "fir.c", tmp_path / "out.ll"
+    source.write_text(FIR)
+    assert "Left as it is: rewritten, the function takes" in cli("slp", source, "-t", "x86", "--emit", out).out
+    assert cli("slp", out, "--check").status == 0
+    bodies = dict(re.findall(r"(?ms)^define [^\n]*@(\w+)\((.*?)^}", out.read_text()))
+    assert {name for name, body in bodies.items() if "%slp." in body} == {"distance"}
+    assert " phi " in bodies["hits"]
+    assert "store <8 x float>" in clang(out).read_text()

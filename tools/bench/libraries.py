@@ -21,14 +21,21 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_module
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import child
+from costmodel.llvm.clang import Stage
 from costmodel.llvm.machine import Machine
 from costmodel.tables.loading import load_target
 from costmodel.tables.target import Target
 from costmodel.workflows.judge import speeds, usual_sizes
+from costmodel.workflows.sources import source_modules
 from tools.referees.libraries import Source, named, sources
+from tools.referees.llvm import clang_flags
 from tools.referees.running import compared, shared_library
+from tools.referees.stb import output_of
 
 WORSE = 1.05
+
+Rewrite = tuple[Module, Module, list[str]]
+"""Before, after, and the functions that `slp` changed."""
 
 
 def body(function: Function) -> list[str]:
@@ -51,24 +58,39 @@ def verdicts(before: Module, after: Module, names: list[str], folder: Path) -> C
     outcomes = compared(
         *libraries, [before.symbols[name] for name in names], lambda name: 256 if "ggml" in name else 16
     )
-    for name in (name for name, outcome in outcomes.items() if outcome.verdict == "differs"):
-        print(f"  {name} gives another result")
+    for name, outcome in outcomes.items():
+        if outcome.verdict in ("differs", "close"):
+            print(f"  {name}'s result: {outcome.verdict}")
     return Counter(outcome.verdict for outcome in outcomes.values())
+
+
+def rewritten(source: Source, target: Target, options: argparse.Namespace, folder: Path) -> Rewrite | None:
+    """None if `slp` refuses the file."""
+    theirs, emitted = folder / "given.ll", folder / "emitted.ll"
+    theirs.write_text(source.ir(target))
+    own = [flag for flag in (*source.flags_for(target), "-O3") if options.from_source and "--target=" not in flag]
+    given = source.path if options.from_source else theirs
+    with contextlib.redirect_stdout(io.StringIO()):
+        flags = ["-t", target.name, "--emit", str(emitted), *["--verify"] * options.verify]
+        if costmodel(["slp", str(given), *flags, *["--", *own] * bool(own)]):
+            return None
+    before, after = read_module(theirs), read_module(emitted)
+    start = source_modules(given, [target], own, print, Stage.STRAIGHT)[0] if options.from_source else before
+    names = [each.name for each in after.functions if body(each) != body(start.symbols[each.name])]
+    if names and options.from_source:
+        finish = [*clang_flags(target), "-O3", "-w", "-fno-discard-value-names", "-S", "-emit-llvm", "-o-"]
+        after = parse_normalised(output_of("clang", *finish, str(emitted), stdin="", cache=None))
+    return before, after, [name for name in names if name in before.symbols and name in after.symbols]
 
 
 def examine(source: Source, target: Target, options: argparse.Namespace, counts: Counter[str]) -> list[float]:
     """The cycles after over those before, of each function that changes."""
     with tempfile.TemporaryDirectory() as scratch:
-        given, emitted = Path(scratch, "given.ll"), Path(scratch, "emitted.ll")
-        given.write_text(source.ir(target))
-        with contextlib.redirect_stdout(io.StringIO()):
-            flags = ["-t", target.name, "--emit", str(emitted), *["--verify"] * options.verify]
-            status = costmodel(["slp", str(given), *flags])
-        counts.update(files=1, refused=status != 0)
-        if status:
+        rewrite = rewritten(source, target, options, Path(scratch))
+        counts.update(files=1, refused=rewrite is None)
+        if rewrite is None:
             return []
-        before, after = read_module(given), read_module(emitted)
-        names = [each.name for each in before.functions if body(each) != body(after.symbols[each.name])]
+        before, after, names = rewrite
         if names and not options.no_run:
             counts.update(verdicts(before, after, names, Path(scratch)))
     old, new = (
@@ -92,6 +114,7 @@ def main() -> None:
     parser.add_argument("--libraries", default="tuning", help="tuning, held-out, or a comma list")
     parser.add_argument("-t", "--target", default="x86-64-v3,aarch64,riscv64-v")
     parser.add_argument("--verify", action="store_true", help="pass --verify to slp")
+    parser.add_argument("--from-source", action="store_true", help="give slp the C, and clang -O3 what it emits")
     parser.add_argument("--no-run", action="store_true", help="do not compare results")
     parser.add_argument("--show", choices=["worse", "all"], help="list these functions")
     options = parser.parse_args()
@@ -104,7 +127,8 @@ def main() -> None:
             f"{target.name}: {counts['refused']} of {counts['files']} files refused; {counts['changed']} functions "
             f"changed, {counts['slower']} slower and {counts['longer']} longer by over 5%, "
             f"{1 / geometric_mean(ratios or [1]):.2f} times as fast; results: {counts['same']} the same, "
-            f"{counts['differs']} different, {counts['unknown']} not run",
+            f"{counts['close']} rounded otherwise under fast-math, {counts['differs']} different, "
+            f"{counts['unknown']} not run",
             flush=True,
         )
 

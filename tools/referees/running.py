@@ -20,7 +20,7 @@ _MOST_ARGUMENTS = 14
 
 class Outcome(NamedTuple):
     verdict: str
-    """`same`, `differs`, or `unknown` if the function does not survive made-up arguments."""
+    """`same`; `close`, in the rounding of floats that may be reassociated; `differs`; or `unknown`, if it crashes."""
     before: float = 0.0
     after: float = 0.0
     """Nanoseconds for a call."""
@@ -83,4 +83,4 @@ def _fill(function: Function) -> str:
     if not any({"fast", "reassoc"} & each.flags for each in function.instructions()):
         return "b"
     loaded = {str(each.type.scalar) for each in function.instructions() if each.opcode == "load"}
-    return "f" if "float" in loaded else "d" if "double" in loaded else "b"
+    return "f" if "float" in loaded else "d" if "double" in loaded else "r"

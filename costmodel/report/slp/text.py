@@ -17,6 +17,7 @@ from costmodel.vectorize.slp.siblings import Siblings
 from costmodel.vectorize.slp.sites import Refusal, Site
 from costmodel.workflows.baseline import Finding
 from costmodel.workflows.reductions import FormReview, Review, SiteReview
+from costmodel.workflows.verify import LOSS
 
 _UNITS = {CostKind.CODE_SIZE: "instructions", CostKind.THROUGHPUT: "cycles", CostKind.LATENCY: "cycles of latency"}
 _MOST_ITEMS = 200
@@ -76,7 +77,7 @@ def _left_alone(refusals: dict[str, Refusal], explain: bool) -> Iterator[str]:
 def _matters(site: SiteReview) -> bool:
     """Whether it changes, is harmful or forced, or has a form that was to be verified and does not compile."""
     decision = site.decision
-    fails = bool(decision.veto and decision.real) or any(
+    fails = bool(decision.veto and (decision.real or decision.veto.startswith(LOSS))) or any(
         form.measured and form.measured.failure for form in site.forms.values()
     )
     return decision.is_rewritten or decision.is_improvable or decision.choice != decision.best or fails
