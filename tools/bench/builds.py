@@ -10,10 +10,8 @@ python -m tools.bench.builds kernels --libraries held-out
 import argparse
 import os
 import re
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -23,7 +21,7 @@ from costmodel.tables.loading import load_target
 from costmodel.workflows.optimize.launcher import LOG_VARIABLE
 from tools.referees.libraries import CACHE, Source, named, run, sources, unpack
 from tools.referees.llvm import referee
-from tools.referees.running import Outcome, compared, shared_library
+from tools.referees.running import Outcome, compared, shared_library, timed
 
 LAUNCHER = [sys.executable, "-m", "costmodel", "cc"]
 FLAGS = ["-O3", "-march=x86-64-v3"]
@@ -86,7 +84,7 @@ def timed_kernels(source: Source, folder: Path) -> dict[str, tuple[Outcome, bool
     libraries = [shared_library(folder / name) for name in ("before.o", "after.o")]
     return {
         name: (each, demangled(name) in changed)
-        for name, each in compared(*libraries, kernels, length, timed=True).items()
+        for name, each in compared(*libraries, kernels, length, with_times=True).items()
     }
 
 
@@ -147,21 +145,14 @@ def projects(_: argparse.Namespace) -> None:
             print(*failures, sep="\n", end="\n" * bool(failures))
 
 
-def seconds(command: list[str]) -> tuple[float, float]:
-    """By the wall clock, and of all the processes' CPU time."""
-    start, used = time.perf_counter(), os.times()
-    subprocess.run(command, check=True)
-    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(used[2:4])
-
-
 def compile_time(options: argparse.Namespace) -> None:
     found: dict[bool, list[list[tuple[float, float]]]] = {False: [], True: []}
     with tempfile.TemporaryDirectory() as scratch:
         log = os.environ[LOG_VARIABLE] = os.path.join(scratch, "log")
-        seconds([*LAUNCHER, referee("clang").path, *FLAGS, "-c", "examples/pixel_metrics.c", "-o", f"{log}.o"])  # Warm.
+        timed([*LAUNCHER, referee("clang").path, *FLAGS, "-c", "examples/pixel_metrics.c", "-o", f"{log}.o"])  # Warm.
         for source in sources(named(options.libraries)):
             command = [referee("clang").path, *FLAGS, "-w", *source.flags, "-c", str(source.path), "-o", f"{log}.o"]
-            wall, cpu = zip(seconds(command), seconds([*LAUNCHER, *command]), strict=True)
+            wall, cpu = zip(timed(command), timed([*LAUNCHER, *command]), strict=True)
             last = Path(log).read_text().splitlines()[-1].rpartition(": ")[2]
             found[last != "no reductions"].append([wall, cpu])
             if options.show:

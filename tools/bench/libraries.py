@@ -19,7 +19,7 @@ from costmodel.cli.main import main as costmodel
 from costmodel.ir.grafting import isolated
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_module
-from costmodel.ir.values import Function, Module
+from costmodel.ir.values import CALLS, Function, Module
 from costmodel.llvm import child
 from costmodel.llvm.clang import Stage
 from costmodel.llvm.machine import Machine
@@ -42,14 +42,30 @@ def body(function: Function) -> list[str]:
     return [re.sub(r"[!#]\d+", "", each.text) for each in function.instructions()]
 
 
-def verdicts(before: Module, after: Module, names: list[str], folder: Path) -> Counter[str]:
-    """IR for another machine is run as this one's."""
-    libraries = []
+def with_callees(module: Module, name: str) -> set[str]:
+    found, pending = {name}, [name]
+    while pending:
+        callees = {each.details.callee for each in module.symbols[pending.pop()].instructions() if each.opcode in CALLS}
+        pending += (each for each in callees - found if each in module.symbols)
+        found |= callees & module.symbols.keys()
+    return found
+
+
+def is_portable(module: Module, name: str) -> bool:
+    lines = (line for each in with_callees(module, name) for line in body(module.symbols[each]))
+    return not any(re.search(r"vscale|strided\.load|llvm\.(aarch64|riscv|ppc|arm)\.", line) for line in lines)
+
+
+def verdicts(before: Module, after: Module, changed: list[str], folder: Path) -> Counter[str]:
+    """IR for another machine is run as this one's, unless it uses what only that has."""
+    is_native, libraries = "x86" in before.triple, []
+    names = [name for name in changed if is_native or (is_portable(before, name) and is_portable(after, name))]
+    if not names:
+        return Counter(unknown=len(changed))
     for name, module in (("before", before), ("after", after)):
-        text = re.sub(r"\b(fastcc|hidden|dso_local) ", "", isolated(module, [each.name for each in module.functions]))
-        if "x86" not in module.triple:
-            if "vscale x" in (text := isolated(parse_normalised(text), names)) or "strided.load" in text:
-                return Counter(unknown=len(names))
+        needed = module.symbols if is_native else {each for own in names for each in with_callees(module, own)}
+        text = re.sub(r"\b(fastcc|hidden|dso_local) ", "", isolated(module, needed))
+        if not is_native:
             text = child.run(
                 "core_jobs:prepared_text", text, Machine("x86_64-linux-gnu", "x86-64-v3"), False, None, False
             )
@@ -61,7 +77,7 @@ def verdicts(before: Module, after: Module, names: list[str], folder: Path) -> C
     for name, outcome in outcomes.items():
         if outcome.verdict in ("differs", "close"):
             print(f"  {name}'s result: {outcome.verdict}")
-    return Counter(outcome.verdict for outcome in outcomes.values())
+    return Counter(outcome.verdict for outcome in outcomes.values()) + Counter(unknown=len(changed) - len(names))
 
 
 def rewritten(source: Source, target: Target, options: argparse.Namespace, folder: Path) -> Rewrite | None:

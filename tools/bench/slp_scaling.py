@@ -18,6 +18,7 @@ from costmodel.tables.loading import load_target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.slp.decide import decide_function
 from costmodel.vectorize.slp.rewrite import rewrite_module
+from tools.referees.running import timed
 from tools.referees.stb import stb_module
 
 SHAPES = {
@@ -67,18 +68,20 @@ def seconds(tti: TargetTransformInfo, shape: str, terms: int) -> float:
     return time.process_time() - start
 
 
-def on_stb(target: str) -> None:
+def on_stb(target: str, commit: str | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "stb.ll")
+        path, trees = Path(folder, "stb.ll"), {"now": os.curdir}
         path.write_text(stb_module(["stb_image", "stb_truetype", "stb_vorbis"], load_target(target)))
-        environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
-        times = []
-        for _ in range(4):
-            start = time.perf_counter()
-            command = [sys.executable, "-m", "costmodel", "slp", str(path), "-t", target]
-            subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
-            times.append(time.perf_counter() - start)
-    print(f"the whole command on three headers of libstb-dev: {min(times):.2f} s by the wall clock")
+        if commit:
+            trees[commit] = folder
+            archive = subprocess.run(["git", "archive", commit], capture_output=True, check=True).stdout
+            subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        os.environ.update(PYTHONPYCACHEPREFIX=folder, PYTHONDONTWRITEBYTECODE="")
+        command = [sys.executable, "-m", "costmodel", "slp", str(path), "-t", target]
+        rounds = [[timed(command, cwd=tree, stdout=subprocess.DEVNULL) for tree in trees.values()] for _ in range(4)]
+    for name, times in zip(trees, zip(*rounds, strict=True), strict=True):
+        wall, cpu = map(min, zip(*times, strict=True))
+        print(f"{name}: the whole command on three headers of libstb-dev takes {wall:.2f} s, and {cpu:.2f} s of CPU")
 
 
 def main() -> None:
@@ -87,9 +90,10 @@ def main() -> None:
     parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=list(SHAPES))
     parser.add_argument("-t", "--target", default="x86-64-v3")
     parser.add_argument("--stb", action="store_true", help="time the command on real C instead")
+    parser.add_argument("--against", metavar="COMMIT", help="with --stb, also time this version")
     options = parser.parse_args()
     if options.stb:
-        return on_stb(options.target)
+        return on_stb(options.target, options.against)
     gc.set_threshold(200_000, 20, 100)  # As the command does.
     tti = TargetTransformInfo(load_target(options.target))
     for shape in options.shapes:

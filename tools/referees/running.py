@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from costmodel.errors import InputError
 from costmodel.ir.types import FloatType, IntType, PointerType
@@ -24,6 +26,13 @@ class Outcome(NamedTuple):
     before: float = 0.0
     after: float = 0.0
     """Nanoseconds for a call."""
+
+
+def timed(command: Sequence[str], **options: Any) -> tuple[float, float]:
+    """Seconds by the wall clock, and of all its processes' CPU time."""
+    start, used = time.perf_counter(), sum(os.times()[2:4])
+    subprocess.run(command, check=True, **options)
+    return time.perf_counter() - start, sum(os.times()[2:4]) - used
 
 
 def shared_library(code: Path, *flags: str) -> Path:
@@ -48,7 +57,7 @@ def _object(link: Sequence[object], code: Path) -> Path:
 
 
 def compared(
-    before: Path, after: Path, functions: Sequence[Function], length: Callable[[str], int], *, timed: bool = False
+    before: Path, after: Path, functions: Sequence[Function], length: Callable[[str], int], *, with_times: bool = False
 ) -> dict[str, Outcome]:
     """`before` and `after` are shared libraries. Every integer argument is the `length` of the function's name."""
     runner = before.with_name("runner")
@@ -58,7 +67,7 @@ def compared(
         f"{each.name} {kinds} {length(each.name)} {_fill(each)}\n" for each in functions if (kinds := _kinds(each))
     ]
     done = subprocess.run(
-        [runner, before, after, *["timed"] * timed], input="".join(calls), capture_output=True, text=True
+        [runner, before, after, *["timed"] * with_times], input="".join(calls), capture_output=True, text=True
     )
     if done.returncode:
         raise InputError(f"the runner failed: {done.stderr[:300]}")
