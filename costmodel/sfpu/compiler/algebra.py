@@ -26,6 +26,7 @@ SAME_SIGN = 1
 MUST_FUSE = 1
 NO_NANS = 1
 
+EXTREMES = ("smin", "smax", "umin", "umax")
 COMMUTATIVE = frozenset("add mul and or xor smin smax umin umax eq both either differ fadd fmul feq".split())
 
 

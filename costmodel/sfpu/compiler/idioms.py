@@ -10,7 +10,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 
-from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, MAX, MIN, MUST_FUSE, ONE, WORD, Node, as_word, is_negation
+from costmodel.sfpu.compiler.algebra import (
+    EDGE_IS_POISON,
+    EXTREMES,
+    MAX,
+    MIN,
+    MUST_FUSE,
+    ONE,
+    WORD,
+    Node,
+    as_word,
+    is_negation,
+)
 from costmodel.sfpu.compiler.chip_operations import on_chip
 from costmodel.sfpu.compiler.conditions import Conditions
 from costmodel.sfpu.compiler.division import EXPANSIONS, expanded
@@ -27,6 +38,7 @@ TEST_BITS = 3
 """`where` has its tests' words, then what it gives where they all pass, then what it gives elsewhere. Its detail holds
 the tests' modes, this many bits each."""
 
+_TWO = as_word(2.0)
 _CHUNK = 11
 _PRODUCT_BITS = 23
 
@@ -53,6 +65,7 @@ def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
 class _Selection:
     def __init__(self, graph: Graph, is_blackhole: bool, keeps_minus_zero: bool) -> None:
         self.graph, self.make, self.is_blackhole = graph, graph.make, is_blackhole
+        self.zero = graph.const(MIN * keeps_minus_zero)
         self.conditions = Conditions(graph, is_blackhole)
         self.nodes = graph.prune()
         self.uses = Counter(operand for node in self.nodes for operand in graph.inputs(node))
@@ -60,7 +73,7 @@ class _Selection:
         self.selected: dict[Node, Node] = {}
         self.rules: dict[str, Callable[..., Node | None]] = {
             **dict.fromkeys(CONDITIONS, lambda node, *_: self.conditions.word(node)),
-            **dict.fromkeys(("smin", "smax", "umin", "umax"), self._extreme),
+            **dict.fromkeys(EXTREMES, self._extreme),
             **{op: getattr(self, "_" + op) for op in "add sub mul shl lshr ashr cttz ctpop select".split()},
             **{op: getattr(self, "_" + op) for op in "sitofp uitofp fptosi fptoui".split()},
             **{op: partial(expanded, graph.make) for op in EXPANSIONS},
@@ -68,8 +81,8 @@ class _Selection:
             "or": self._or,
             "fdiff": lambda _, a, b: self.make("fadd", a, self.make("xor", b, MIN)),
             **dict.fromkeys(("freeze", "natural"), lambda _, a: a),
-            "fadd": lambda _, a, b: self._multiply_add(graph.const(ONE), a, b),
-            "fmul": lambda _, a, b: self._multiply_add(a, b, graph.const(MIN * keeps_minus_zero)),
+            "fadd": self._fadd,
+            "fmul": self._fmul,
             "fmuladd": self._fmuladd,
         }
 
@@ -248,14 +261,26 @@ class _Selection:
                 total = make("add", total, make("shl", sums, _CHUNK * column) if column else make("mantissa", sums))
         return total
 
+    def _fadd(self, node: Node, a: Node, b: Node) -> Node:
+        """Doubling rounds nothing, so a multiply-add can do it on the way."""
+        for term, other in ((a, b), (b, a)):
+            is_sum = term.op == "fadd" and term.operands[0] is term.operands[1]
+            if self.uses[term] == 1 and (is_sum or (term.op == "fmul" and term.operands[1].value == _TWO)):
+                return self._multiply_add(self.graph.const(_TWO), term.operands[0], other)
+        return self._multiply_add(self.graph.const(ONE), a, b)
+
+    def _opposite_product(self, a: Node, b: Node) -> Node | None:
+        """`a * b` as the negation of a product that is there anyway."""
+        products = (self.make("fmul", x.operands[0], y) for x, y in ((a, b), (b, a)) if is_negation(x))
+        return next((self.make("xor", product, MIN) for product in products if self.uses[product]), None)
+
+    def _fmul(self, node: Node, a: Node, b: Node) -> Node:
+        return self._opposite_product(a, b) or self._multiply_add(a, b, self.zero)
+
     def _fmuladd(self, node: Node, a: Node, b: Node, c: Node) -> Node:
-        """Subtracting a product that is there anyway saves Wormhole the negation of a factor."""
-        for negated, other in ((a, b), (b, a)):
-            if is_negation(negated) and not (self.is_blackhole or node.detail & MUST_FUSE):
-                product = self.make("fmul", negated.operands[0], other)
-                if self.uses[product]:
-                    return self.make("fadd", c, self.make("xor", product, MIN))
-        return self._multiply_add(a, b, c)
+        """Subtracting a product saves Wormhole the negation of a factor."""
+        product = None if self.is_blackhole or node.detail & MUST_FUSE else self._opposite_product(a, b)
+        return self.make("fadd", c, product) if product else self._multiply_add(a, b, c)
 
     def _multiply_add(self, a: Node, b: Node, c: Node) -> Node:
         """Blackhole negates for nothing. Wormhole can negate a constant factor, and has no -0 to add."""

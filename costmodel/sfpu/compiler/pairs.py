@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import combinations
 
-from costmodel.sfpu.compiler.algebra import COMMUTATIVE, MAX, Node, are_crossed
+from costmodel.sfpu.compiler.algebra import COMMUTATIVE, EXTREMES, MAX, Node, are_crossed
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.compiler.mirror import merge_mirrored
 from costmodel.sfpu.compiler.ranges import is_gap
@@ -28,7 +28,7 @@ def sort_pairs(graph: Graph) -> None:
     merge_mirrored(graph)
     _drop_idle_selects(graph)
     for header in headers:
-        _recount_zeros(graph, header)
+        _drop_derived(graph, header)
         any(_uncross(graph, header, *pair) for pair in combinations(range(len(header.phis)), 2))
     graph.narrow()
     for header in headers:
@@ -60,24 +60,31 @@ def _test_by_gaps(graph: Graph) -> None:
     gaps = {frozenset(node.operands[1].operands): node for node in graph.prune() if is_gap(node)}
 
     def tested_by_gap(node: Node) -> Node:
+        if node.op == "slt" and node.operands[0].value == 0 and is_gap(node.operands[1]):
+            return graph.make("nonzero", node.operands[1])
         gap = gaps.get(frozenset(node.operands)) if node.op == "eq" else None
         return graph.make("not", graph.make("nonzero", gap)) if gap else node
 
     graph.substitute({}, tested_by_gap)
 
 
-def _recount_zeros(graph: Graph, header: Block) -> None:
-    """A phi that is always another's count of trailing zeros need not be carried."""
+def _drop_derived(graph: Graph, header: Block) -> None:
+    """A phi that is always a count of another's trailing zeros, or an end of two others, need not be carried."""
 
-    def counts(count: Node, word: Node) -> bool:
-        return count.op == "cttz" and count.operands[0] in (word, *word.operands[: word.op == "abs"])
+    def is_of(node: Node, words: tuple[Node, ...]) -> bool:
+        if node.op == "cttz":  # A number and its negation end alike.
+            return node.operands in (words, words[0].operands * (words[0].op == "abs")) and len(words) == 1
+        return node.op in EXTREMES and set(node.operands) == set(words)
 
-    columns = dict(zip(header.phis, zip(*(edge.values for edge in header.incoming), strict=True), strict=True))
-    for count, values in columns.items():
-        for word, words in columns.items():
-            if all(map(counts, values, words)):
-                graph.origin = count.name
-                graph.substitute({count: graph.make("cttz", word, detail=min(each.detail for each in values))})
+    for phi in header.phis:
+        first, later = graph.inputs(phi)
+        others = combinations([each for each in header.phis if each is not phi], len(later.operands))
+        for sources in others if later.operands and first.op[1:] == later.op[1:] else ():
+            firsts, laters = zip(*map(graph.inputs, sources), strict=True)
+            is_alike = first.op == later.op or all(each.low >= 0 for each in firsts)
+            if is_alike and is_of(first, firsts) and is_of(later, laters):
+                graph.origin = phi.name
+                graph.substitute({phi: graph.make(later.op, *sources, detail=min(first.detail, later.detail))})
                 graph.prune()
                 return
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from costmodel.sfpu.compiler.algebra import (
     EDGE_IS_POISON,
+    EXTREMES,
     MAX,
     MIN,
     NO_SIGNED_WRAP,
@@ -89,7 +90,7 @@ def _strips_zeros(node: Node) -> bool:
 
 
 def _is_odd(node: Node, depth: int = 4) -> bool:
-    if node.op in ("smin", "smax", "umin", "umax"):
+    if node.op in EXTREMES:
         return depth > 0 and all(_is_odd(each, depth - 1) for each in node.operands)
     return _strips_zeros(node) and bool(node.operands[1].detail & EDGE_IS_POISON)
 
@@ -129,7 +130,7 @@ _RULES: dict[str, Callable[..., Range]] = {
     **dict.fromkeys(("add", "sub", "mul"), _arithmetic),
     **dict.fromkeys(("and", "or", "xor"), _logic),
     **dict.fromkeys(("shl", "lshr", "ashr"), _shift),
-    **dict.fromkeys(("smin", "smax", "umin", "umax"), _extreme),
+    **dict.fromkeys(EXTREMES, _extreme),
     **dict.fromkeys(("fadd", "fmul", "fmuladd"), _float_sum),
     "abs": _absolute,
     "natural": lambda _, a: (max(a.low, 0), max(a.high, 0)),

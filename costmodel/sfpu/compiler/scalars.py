@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from costmodel.sfpu.compiler.algebra import (
     EDGE_IS_POISON,
+    EXTREMES,
     INFINITY,
     MAX,
     MIN,
@@ -78,7 +79,7 @@ class Scalars:
             return self.make(name, a, self.zero_extended(b) if name == "shl" else b, detail=detail)
         if name in ("lshr", "ashr"):
             return self.make(name, self.extended(operands[0], name == "ashr"), self.zero_extended(operands[1]))
-        if name in ("smin", "smax", "umin", "umax", *DIVISIONS):
+        if name in (*EXTREMES, *DIVISIONS):
             return self.make(name, *(self.extended(each, name[0] == "s") for each in operands))
         if name in ("sqrt", "ldexp"):
             return self.make(name, *operands)
