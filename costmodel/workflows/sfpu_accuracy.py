@@ -54,7 +54,7 @@ def is_lane_function(request: Request) -> bool:
 def _operand(function: Function, arguments: Arguments) -> Argument:
     free = [each for each in function.arguments if each not in given_words(function, arguments)]
     if len(free) != 1 or not {free[0].type, function.return_type} <= {FLOAT, DOUBLE}:
-        advice = "; give the others' values with --arg" * (len(free) > 1)
+        advice = "; give the others' values with --arg" * (len(free) > 1 and function.return_type in (FLOAT, DOUBLE))
         raise error_at(function, f"@{function.name} must take one float and give one{advice}")
     return free[0]
 

@@ -52,13 +52,15 @@ class Request:
         return [*names, *(f"-I{folder}" for folder in self.search), *self.clang_flags]
 
 
-def find_lane_function(request: Request, chip: Chip) -> Function:
+def find_lane_function(request: Request, chip: Chip, scalars: Sequence[str] = ()) -> Function:
     if request.is_sfpi:
         if request.clang_flags or request.pipeline:
             raise InputError("SFPI C++ takes -D and -I, but no passes and no flags for clang", request.path)
         text, path = files.read_text(request.path, LISTING_BYTES), files.display_name(request.path)
-        found = find_function(text, chip.architecture, request.definitions, request.function, path, request.search)
-        return lane_function(*found, chip)
+        source, found = find_function(
+            text, chip.architecture, request.definitions, request.function, path, request.search
+        )
+        return lane_function(replace(source, run_time=scalars), found, chip)
     function = only_function(
         request.path, request.function, chip.target, [*_CLANG_FLAGS, *request.flags], request.pipeline
     )
@@ -77,7 +79,7 @@ def compile_to_listing(request: Request, chip: Chip, options: Options, path: str
 def compile_to_kernel(
     request: Request, chip: Chip, options: Options, path: str, dst_format: str | None, scalars: Sequence[str] = ()
 ) -> Listing:
-    function = find_lane_function(request, chip)
+    function = find_lane_function(request, chip, scalars)
     # SFPI code that reads the programmable constants needs them left as its own init function sets them.
     options = replace(options, is_guest=any(each.details.callee == "__sfpu_get" for each in function.instructions()))
     return kernel_listing(compile_kernel(function, chip, options, dst_format, scalars), chip, path)

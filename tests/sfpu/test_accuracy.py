@@ -58,6 +58,11 @@ def test_nans_on_one_side_are_counted_apart(accuracy):
     assert "Left out are 500 inputs" in outcome.out and "The first is -1," in outcome.out
 
 
+def test_a_range_may_start_with_a_negative_exponent(accuracy):
+    flags = ["--against", "abs", "--range", "-1e-3", "1e-3", "--format", "json"]
+    assert accuracy("sfpabs L0, L0, 1", *flags).json["range"] == pytest.approx([-1e-3, 1e-3])
+
+
 def test_ir_is_compared_with_itself_on_the_host(accuracy):
     text = "define float @f(float %k, float %x) {\n%r = fdiv float %k, %x\nret float %r\n}\n"
     report = accuracy(text, "--arg", "k=3", "--format", "json", name="k.ll").json

@@ -7,7 +7,7 @@ from costmodel.sfpu.compiler import Options
 from tools.bench.sfpu_compiler import SPELLINGS, cycles
 from tools.referees.sfpu import on_host, on_simulator
 
-NAMES = ["mandelbrot_break", "mandelbrot_return", "mandelbrot_return_last", "mandelbrot_while"]
+NAMES = [f"mandelbrot_{each}" for each in "break return return_last while counts_down structs".split()]
 EDGES = [0, -0.0, 2, -2, np.inf, -np.inf, np.nan, -np.nan, 3e38, 1e19, np.nextafter(np.float32(2), 3)]
 
 

@@ -27,16 +27,17 @@ def tuned(from_c):
     return from_c((SPELLINGS / "tuned.c").read_text(), "-fno-unroll-loops").symbols
 
 
-@pytest.mark.parametrize("name", re.findall(r"gcd_\w+", (SPELLINGS / "tuned.c").read_text()))
-def test_spellings_of_the_gcd_are_as_fast_as_the_best(tuned, target, name):
-    assert cycles(tuned[name], target, 32)[0] == 8
+@pytest.mark.parametrize(("kind", "name"), re.findall(r"(\w+) (gcd_\w+)", (SPELLINGS / "tuned.c").read_text()))
+def test_spellings_of_the_gcd_are_as_fast_as_the_best(tuned, target, kind, name):
+    if name != "gcd_three_ways":  # It strips the zeros of both numbers on every trip.
+        assert cycles(tuned[name], target, 32)[0] == 8
     words = random_words(3, 2)
     words[words == 1 << 31] = 6
     words[:, :2] = [[2**32 - 3, 2**31 - 3], [3, 3]]
-    if "no_abs" in name or "guarded" in name:
+    if re.search("no_abs|guarded|positive", name):
         words = np.maximum(words & 0x7FFF_FFFF, 1)
-    (found,) = on_simulator(tuned[name], target, words, Options(max_trips=32, effort=8))
-    assert np.array_equal(found, np.gcd(*words.view(np.uint32 if "unsigned" in name else np.int32)))
+    (found,) = on_simulator(tuned[name], target, words, Options(max_trips=33, effort=8))
+    assert np.array_equal(found, np.gcd(*words.view(np.uint32 if kind == "unsigned" else np.int32)))
 
 
 @pytest.mark.parametrize("name", ["gcd_no_abs", "gcd_no_abs_two_arms", "gcd_guarded"])

@@ -87,3 +87,36 @@ def test_a_function_of_vectors_becomes_a_kernel(cli, tmp_path):
     (path := tmp_path / "k.h").write_text("sfpi_inline sfpi::vFloat cube(sfpi::vFloat x) { return x * x * x; }\n")
     report = cli("sfpu", "compile", path, "--kernel", "--format", "json").json
     assert report["functions"] == ["cube_init", "calculate_cube"] and not report["hazards"]
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("int n = 1; v_if (x < 0.f) { n = 2; } v_endif; x += float(n);", "the scalar n changes under v_if"),
+        ("v_if (x < 0.f) { x = 0.f; } v_else { ++d; } v_endif;", "the scalar d changes under v_if"),
+        ("v_if (x < 0.f) { break; } v_endif;", "break leaves a v_if"),
+        ("v_block { v_and(x < 0.f); return; } v_endblock;", "return leaves a v_block"),
+        ("v_if (x < 0.f) { x = -x; }", "this v_if is never closed; add its v_endif"),
+        ("x = subvec_shflror1(x);", "moves across lanes"),
+    ],
+)
+def test_what_one_lane_cannot_stand_for_is_refused(cli, header, body, message):
+    outcome = cli("sfpu", "count", header(body))
+    assert outcome.status == 2
+    assert "k.h:5: error:" in outcome.err
+    assert message in outcome.err
+
+
+def test_scalars_and_loops_of_its_own_may_be_under_a_v_if(cli, header):
+    loop = "for (int i = 0; i < 9; i++) { if (i == 3) break; step *= 2; x += step; }"
+    path = header(f"v_if (x < 0.f) {{ float step = 1; {loop} }} v_endif;")
+    assert np.array_equal(run(cli, path, X), np.where(X < 0, X + 2 + 4 + 8, X))
+
+
+def test_a_scalar_parameter_becomes_the_kernels(cli, tmp_path):
+    source, kernel = tmp_path / "scale.h", tmp_path / "kernel.h"
+    source.write_text('#include "sfpi.h"\nsfpi::vFloat scale(sfpi::vFloat x, const float by) { return x * by; }\n')
+    assert cli("sfpu", "compile", source, "--kernel", "--scalar", "by", "-o", kernel).status == 0
+    (registers := tmp_path / "in.json").write_text(json.dumps({"Dst": X.view(np.uint32).tolist()}))
+    outcome = cli("sfpu", "run", kernel, "-D", "by=fp32(3)", "--registers", registers, "--check", "--format", "json")
+    assert np.array_equal(np.array(outcome.json["dst"][:64], np.uint32).view(np.float32), X * 3)

@@ -43,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="OUT.png", help="plot the error here")
     shared.add_address_modes(parser)
     shared.add_run_limit(parser)
+    shared.accept_negative_floats(parser)
     parser.set_defaults(run=run, clang_flags=[])
 
 

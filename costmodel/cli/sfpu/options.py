@@ -126,6 +126,11 @@ def check_picture_path(path: str) -> None:
         raise InputError("cannot write the picture: its folder does not exist", path)
 
 
+def accept_negative_floats(parser: argparse.ArgumentParser) -> None:
+    """argparse takes `-1e-3` for an option."""
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
+
+
 def add_run_limit(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-instructions",

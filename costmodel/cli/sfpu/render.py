@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--cores", type=shared.positive, default=1, metavar="N", help="for the projected time")
     shared.add_run_limit(parser)
+    shared.accept_negative_floats(parser)
     parser.set_defaults(run=run)
 
 

@@ -39,7 +39,8 @@ def accuracy_section(accuracy: Accuracy, against: str, picture: str | None) -> S
         "unlike": len(unlike),
         "first_unlike": _point(accuracy, unlike[0]) if len(unlike) else None,
     }
-    heading = f"Against {against}, on {len(inputs):,} {accuracy.dst_format} values from {inputs[0]:g} to {inputs[-1]:g}"
+    values = f"{len(inputs):,} {accuracy.dst_format} value{'s' * (len(inputs) != 1)}"
+    heading = f"Against {against}, on {values} from {inputs[0]:g} to {inputs[-1]:g}"
     blocks: list[Block] = [Text(f"{heading}:")]
     if worst is not None:
         blocks.append(Text(f"Largest error: {largest:.3g} ULP. Mean error: {mean:.3g} ULP."))

@@ -13,9 +13,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from costmodel.ir import constants
+from costmodel.sfpu.words import EXPONENT, WORD, float_bits
+
 MIN, MAX = -(2**31), 2**31 - 1
-WORD = 2**32 - 1
-INFINITY = 0x7F80_0000
+INFINITY = EXPONENT
 ONE = 0x3F80_0000
 
 # Bits of `Node.detail`, for the promises that the IR's flags make.
@@ -56,8 +58,7 @@ class Make(Protocol):
 
 
 def signed(value: int, bits: int = 32) -> int:
-    half = 1 << bits - 1
-    return (value + half & 2 * half - 1) - half
+    return constants.signed(value, bits)
 
 
 def as_float(word: int) -> float:
@@ -67,7 +68,7 @@ def as_float(word: int) -> float:
 def as_word(number: float) -> int:
     """Rounded to nearest, so perhaps to infinity."""
     try:
-        return int(struct.unpack("<i", struct.pack("<f", number))[0])
+        return signed(float_bits(number))
     except OverflowError:
         return signed(INFINITY | (MIN if number < 0 else 0))
 

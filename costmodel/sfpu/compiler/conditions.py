@@ -14,12 +14,12 @@ from costmodel.sfpu.compiler.algebra import (
     MIN,
     NO_NANS,
     SAME_SIGN,
-    WORD,
     Node,
     signed,
 )
 from costmodel.sfpu.compiler.graph import Graph, Test
 from costmodel.sfpu.compiler.ranges import is_gap
+from costmodel.sfpu.words import WORD
 
 # SFPSETCC's modes. `INVERTED` turns either into its opposite.
 NEGATIVE, NONZERO, INVERTED = 0, 2, 4

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from costmodel.sfpu.compiler.algebra import ONE, WORD, signed
+from costmodel.sfpu.compiler.algebra import ONE, signed
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, SCALAR, Code, Step, copy, is_variable, weights
 from costmodel.sfpu.program import MINUS_ONE, PROGRAMMABLE_REGISTERS, ZERO
 from costmodel.sfpu.program import ONE as ONE_REGISTER
-from costmodel.sfpu.words import PRESETS
+from costmodel.sfpu.words import PRESETS, WORD
 
 _FIXED = {0x3F56594B: 8, 0: ZERO, ONE: ONE_REGISTER}
 

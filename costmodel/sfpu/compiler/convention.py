@@ -15,8 +15,8 @@ from costmodel.errors import InputError, excerpt
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import FLOAT, I1, IntType, Type
 from costmodel.ir.values import Argument, Function, plain_name
+from costmodel.sfpu.compiler.accepted import leaves, type_problem
 from costmodel.sfpu.compiler.algebra import as_word, signed
-from costmodel.sfpu.compiler.instructions import leaves, type_problem
 from costmodel.sfpu.compiler.memory import ARRAY_VECTORS, DST_VECTORS, address_of, arrays, is_pointer
 from costmodel.sfpu.program import GENERAL_REGISTERS
 

@@ -18,13 +18,16 @@ from costmodel.analysis.wrapping import first_iteration
 from costmodel.errors import InputError
 from costmodel.ir.types import I1
 from costmodel.ir.values import Block, Constant, Instruction, Value
-from costmodel.sfpu.compiler.algebra import WORD, Node, signed
+from costmodel.sfpu.compiler.accepted import is_ignored, leaves
+from costmodel.sfpu.compiler.algebra import Node, signed
 from costmodel.sfpu.compiler.graph import Graph, postorder
-from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves
+from costmodel.sfpu.compiler.instructions import Translator
 from costmodel.sfpu.compiler.memory import must_be_known
 from costmodel.sfpu.compiler.scalars import DIVISIONS
+from costmodel.sfpu.compiler.shuffles import Words
 from costmodel.sfpu.compiler.tables import table_of
 from costmodel.sfpu.compiler.wide import keeps_low_word
+from costmodel.sfpu.words import WORD
 
 Known = dict[Value, int]
 

@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, MUST_FUSE, ONE, WORD, Make, Node, as_float, as_word
+from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, MUST_FUSE, ONE, Make, Node, as_float, as_word
 from costmodel.sfpu.compiler.chip_operations import on_chip
+from costmodel.sfpu.words import WORD
 
 _BIAS, _TOP = 127, 255
 _NAN = INFINITY | 1 << 22

@@ -78,6 +78,9 @@ class Block:
         """What it needs computed, besides the values on its edges."""
         return [*self.effects, *filter(None, [self.condition]), *(test.word for test in self.tests)]
 
+    def needed(self) -> list[Node]:
+        return [*self.roots(), *(value for edge in self.edges for value in edge.values)]
+
 
 class Graph:
     def __init__(self) -> None:
@@ -166,7 +169,7 @@ class Graph:
 
     def needed(self) -> list[Node]:
         """What the blocks and their edges use."""
-        return [n for b in self.blocks for n in (*b.roots(), *(value for edge in b.edges for value in edge.values))]
+        return [node for block in self.blocks for node in block.needed()]
 
     def substitute(self, replaced: dict[Node, Node], rule: Callable[[Node], Node] = lambda node: node) -> None:
         """Put nodes in place of others everywhere. `rule` may change each of the rest, once it has its new operands."""

@@ -1,14 +1,14 @@
 """Select idioms: rewrite the graph until each node is one that the chip has an instruction for.
 
 A rule gives an equal node built on the same operands, whose ranges it may consult, or None if the node will do as it
-is. What a rule builds is rewritten in its turn. `emit` lists the operations that remain.
+is. What a rule builds is rewritten in its turn. `opcodes` lists the operations that remain.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial, reduce
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from costmodel.sfpu.compiler.algebra import (
     EDGE_IS_POISON,
@@ -17,7 +17,6 @@ from costmodel.sfpu.compiler.algebra import (
     MIN,
     MUST_FUSE,
     ONE,
-    WORD,
     Node,
     as_word,
     is_negation,
@@ -26,6 +25,7 @@ from costmodel.sfpu.compiler.chip_operations import on_chip
 from costmodel.sfpu.compiler.conditions import Conditions
 from costmodel.sfpu.compiler.division import EXPANSIONS, expanded
 from costmodel.sfpu.compiler.graph import Block, Graph, Test, postorder
+from costmodel.sfpu.compiler.products import product
 from costmodel.sfpu.compiler.ranges import CONDITIONS, is_gap
 from costmodel.sfpu.words import EXPONENT, MANTISSA
 
@@ -39,8 +39,6 @@ TEST_BITS = 3
 the tests' modes, this many bits each."""
 
 _TWO = as_word(2.0)
-_CHUNK = 11
-_PRODUCT_BITS = 23
 
 
 def select_idioms(graph: Graph, is_blackhole: bool, *, keeps_minus_zero: bool = True) -> None:
@@ -50,16 +48,6 @@ def select_idioms(graph: Graph, is_blackhole: bool, *, keeps_minus_zero: bool = 
 
 def _small(number: int) -> bool:
     return -2048 <= number < 2048
-
-
-def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
-    """The fewest powers of two, each added or subtracted, that make up a word."""
-    number &= WORD
-    for position in range(32):
-        if number >> position & 1:
-            digit = -1 if number >> position & 3 == 3 and number >> position != 3 and position < 31 else 1
-            number -= digit << position
-            yield digit, position
 
 
 class _Selection:
@@ -74,11 +62,12 @@ class _Selection:
         self.rules: dict[str, Callable[..., Node | None]] = {
             **dict.fromkeys(CONDITIONS, lambda node, *_: self.conditions.word(node)),
             **dict.fromkeys(EXTREMES, self._extreme),
-            **{op: getattr(self, "_" + op) for op in "add sub mul shl lshr ashr cttz ctpop select".split()},
+            **{op: getattr(self, "_" + op) for op in "add sub shl lshr ashr cttz ctpop select".split()},
             **{op: getattr(self, "_" + op) for op in "sitofp uitofp fptosi fptoui".split()},
             **{op: partial(expanded, graph.make) for op in EXPANSIONS},
             "and": lambda _, a, b: self.make("mantissa", a) if b.value == MANTISSA else None,
             "or": self._or,
+            "mul": lambda _, a, b: product(graph, a, b, is_blackhole),
             "fdiff": lambda _, a, b: self.make("fadd", a, self.make("xor", b, MIN)),
             **dict.fromkeys(("freeze", "natural"), lambda _, a: a),
             "fadd": self._fadd,
@@ -220,47 +209,6 @@ class _Selection:
         arms = (chosen, otherwise) if outcome else (otherwise, chosen)
         return self.make("where", *(test.word for test in tests), *arms, detail=modes)
 
-    def _mul(self, node: Node, a: Node, b: Node) -> Node:
-        make = self.make
-        for flag, other in ((a, b), (b, a)):
-            if flag.low >= 0 and flag.high <= 1:
-                return make("and", make("sub", 0, flag), other)
-        digits = sorted(_signed_digits(b.detail), reverse=True) if b.is_const else []
-        is_small = a.low >= 0 and b.low >= 0 and a.high * b.high < 1 << _PRODUCT_BITS
-        if digits and len(digits) <= (
-            1 if self.is_blackhole and is_small else 3 if self.is_blackhole or is_small else 8
-        ):
-            total = self.graph.const(0)
-            for digit, position in digits:
-                total = make("add" if digit > 0 else "sub", total, make("shl", a, position))
-            return total
-        if not self.is_blackhole:
-            return self._product_in_floats(a, b, is_small)
-        if is_small:
-            return make("mul23", a, b)
-        uppers = [(make("lshr", x, _PRODUCT_BITS), y) for x, y in ((a, b), (b, a))]
-        terms = [make("mul23", a, b, detail=1), *(make("mul23", x, y) for x, y in uppers if x.value != 0)]
-        return make(
-            "add", make("shl", reduce(lambda x, y: make("add", x, y), terms), _PRODUCT_BITS), make("mul23", a, b)
-        )
-
-    def _product_in_floats(self, a: Node, b: Node, is_small: bool) -> Node:
-        """Pieces of 11 bits multiply exactly, and adding 2^23 leaves each column's sum in the mantissa."""
-        make, bias = self.make, self.graph.const(as_word(2.0**_PRODUCT_BITS))
-        pieces = [
-            [x] if is_small else [make("and", make("lshr", x, _CHUNK * n), 2**_CHUNK - 1) for n in range(3)]
-            for x in (a, b)
-        ]
-        total = self.graph.const(0)
-        for column in reversed(range(len(pieces[0]))):
-            sums = bias
-            for x, y in zip(pieces[0], pieces[1][column::-1], strict=False):
-                if 0 not in (x.value, y.value):
-                    sums = make("mad", make("uitofp", x), make("uitofp", y), sums)
-            if sums is not bias:
-                total = make("add", total, make("shl", sums, _CHUNK * column) if column else make("mantissa", sums))
-        return total
-
     def _fadd(self, node: Node, a: Node, b: Node) -> Node:
         """Doubling rounds nothing, so a multiply-add can do it on the way."""
         for term, other in ((a, b), (b, a)):
@@ -272,15 +220,15 @@ class _Selection:
     def _opposite_product(self, a: Node, b: Node) -> Node | None:
         """`a * b` as the negation of a product that is there anyway."""
         products = (self.make("fmul", x.operands[0], y) for x, y in ((a, b), (b, a)) if is_negation(x))
-        return next((self.make("xor", product, MIN) for product in products if self.uses[product]), None)
+        return next((self.make("xor", each, MIN) for each in products if self.uses[each]), None)
 
     def _fmul(self, node: Node, a: Node, b: Node) -> Node:
         return self._opposite_product(a, b) or self._multiply_add(a, b, self.zero)
 
     def _fmuladd(self, node: Node, a: Node, b: Node, c: Node) -> Node:
         """Subtracting a product saves Wormhole the negation of a factor."""
-        product = None if self.is_blackhole or node.detail & MUST_FUSE else self._opposite_product(a, b)
-        return self.make("fadd", c, product) if product else self._multiply_add(a, b, c)
+        negated = None if self.is_blackhole or node.detail & MUST_FUSE else self._opposite_product(a, b)
+        return self.make("fadd", c, negated) if negated else self._multiply_add(a, b, c)
 
     def _multiply_add(self, a: Node, b: Node, c: Node) -> Node:
         """Blackhole negates for nothing. Wormhole can negate a constant factor, and has no -0 to add."""
@@ -317,7 +265,7 @@ class _Selection:
         if a.op == "fmul" and (factor := a.operands[1].value or 0) in range(ONE, ONE + (32 << 23), 1 << 23):
             a, scale = a.operands[0], factor - ONE >> 23
         exponent = make("exponent", a)
-        shifted = make("shift", make("significand", a), make("add", exponent, scale - _PRODUCT_BITS))
+        shifted = make("shift", make("significand", a), make("add", exponent, scale - MANTISSA.bit_length()))
         return make("select", make("negative", make("add", exponent, scale)), 0, shifted)
 
     def _fptosi(self, node: Node, a: Node) -> Node:

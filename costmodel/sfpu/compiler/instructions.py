@@ -8,74 +8,20 @@ from functools import reduce
 from costmodel.errors import InputError
 from costmodel.ir.addresses import steps
 from costmodel.ir.layout import layout_of
-from costmodel.ir.locations import error_at
-from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
-from costmodel.ir.values import CALLS, CASTS, Argument, Constant, Function, Instruction, Value
+from costmodel.ir.types import VOID, IntType, StructType
+from costmodel.ir.values import CASTS, Argument, Constant, Instruction, Value
+from costmodel.sfpu.compiler.accepted import is_bfloat, leaves, refusal, type_problem
 from costmodel.sfpu.compiler.algebra import INFINITY, MIN, Node, as_word, signed
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
 from costmodel.sfpu.compiler.scalars import Scalars
+from costmodel.sfpu.compiler.shuffles import Words, rearranged
 from costmodel.sfpu.compiler.tables import look_up, read_number, table_of
 from costmodel.sfpu.compiler.wide import Halves, compare_halves, fold_wide, halved_factors, keeps_low_word, on_halves
 
-Words = tuple[Node, ...]
-
-_MEMORY = frozenset("alloca atomicrmw cmpxchg fence va_arg".split())
 _MOVE_BITS = ("select", "freeze", "bitcast", "extractelement", "insertelement", "shufflevector")
-_HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
 _UNCHANGED = ("expect", "expect.with.probability", "arithmetic.fence", "ssa.copy")
 _LINKS = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
-
-
-def leaves(ty: Type) -> list[Type]:
-    """The type of each word."""
-    if isinstance(ty, StructType | ArrayType):
-        return [leaf for member in _members(ty) for leaf in leaves(member)]
-    return [] if ty == VOID else [ty.scalar] * ty.lanes
-
-
-def _members(ty: Type) -> Sequence[Type]:
-    return ty.fields if isinstance(ty, StructType) else [ty.element] * ty.length if isinstance(ty, ArrayType) else ()
-
-
-def _is_bfloat(ty: Type) -> bool:
-    """Such a value is its 16 bits, as an i16 is."""
-    return ty.scalar.text == "bfloat"
-
-
-def type_problem(ty: Type) -> str | None:
-    if is_scalable(ty):
-        return f"the SFPU has no scalable vectors such as {ty}"
-    for leaf in leaves(ty):
-        if isinstance(leaf, IntType | FloatType) and leaf.bits > 32:
-            return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
-        if not isinstance(leaf, IntType) and leaf != FLOAT and not _is_bfloat(leaf) and not leaf.text.startswith("ptr"):
-            return f"the SFPU has no {leaf} values"
-    return None
-
-
-def refusal(instruction: Instruction, reason: str) -> InputError:
-    callee = instruction.details.callee
-    what = f"call to @{callee}" if callee else instruction.opcode
-    return error_at(instruction, f"cannot compile {what}{f' ({instruction.name})' * bool(instruction.name)}: {reason}")
-
-
-def is_ignored(instruction: Instruction) -> bool:
-    """Hints to the optimizer, and the addressing of a constant table."""
-    if instruction.opcode == "getelementptr":
-        users = instruction.users
-        return bool(users) and all(is_ignored(each) or table_of(each) for each in users)
-    return instruction.intrinsic.startswith(_HINTS)
-
-
-def check_function(function: Function) -> None:
-    """Refuse the stack and calls before anything else, since pointers and wide indices often follow from them."""
-    for instruction in function.instructions():
-        if instruction.opcode in _MEMORY:
-            advice = "compile with -O2" if instruction.opcode == "alloca" else "pass the values as arguments"
-            raise refusal(instruction, f"the SFPU has no memory but Dst; {advice}")
-        if instruction.opcode in CALLS and not (instruction.intrinsic or builtin(instruction)):
-            raise refusal(instruction, "the SFPU has no calls; inline the function")
 
 
 class Translator:
@@ -101,7 +47,7 @@ class Translator:
             members = zip(value.type.fields, texts, strict=False)
             return tuple(self.words(Constant(ty, text, read_number(text, ty)), user)[0] for ty, text in members)
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
-        number >>= 16 * _is_bfloat(value.type)
+        number >>= 16 * is_bfloat(value.type)
         word = self._integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)
         return (word,) * len(leaves(value.type))
 
@@ -118,7 +64,7 @@ class Translator:
 
     def _wide(self, instruction: Instruction, problem: str) -> Words:
         if not all(isinstance(each.type, IntType) for each in (instruction, *instruction.arguments)):
-            raise refusal(instruction, problem)
+            raise refusal(instruction, problem + ", and write 0.1f for 0.1" * (instruction.opcode == "fpext"))
         operands = [self.words(each, instruction)[0] for each in instruction.arguments]
         is_known = all(each.op in ("const", "wide") for each in operands)
         if is_known and (number := fold_wide(instruction, [each.detail for each in operands])) is not None:
@@ -184,7 +130,7 @@ class Translator:
         if name in ("fma", "fmuladd", "sitofp", "uitofp") or name.startswith("vector."):
             raise refusal(instruction, "a bfloat would be rounded twice; compute in float and convert the result")
         widened = [
-            tuple(make("shl", word, 16) for word in words) if _is_bfloat(each.type) else words
+            tuple(make("shl", word, 16) for word in words) if is_bfloat(each.type) else words
             for words, each in zip(operands, instruction.arguments, strict=True)
         ]
         lanes = zip(*widened, strict=True)
@@ -192,7 +138,7 @@ class Translator:
             lane[0] if name in ("fpext", "fptrunc") else self._element(name, instruction, scalars, lane)
             for lane in lanes
         ]
-        if not _is_bfloat(instruction.type):
+        if not is_bfloat(instruction.type):
             return tuple(results)
 
         def rounded(word: Node) -> Node:
@@ -254,9 +200,9 @@ class Translator:
         if name == "freeze":  # Its operand's range may rest on promises that were broken.
             pairs = zip(operands[0], leaves(instruction.type), strict=True)
             return tuple(self.make("freeze" if ty.bits > 1 else "nonzero", word) for word, ty in pairs)
-        if (moved := self._move(name, instruction, operands)) is not None:
+        if (moved := rearranged(self.graph, name, instruction, operands)) is not None:
             return moved
-        if name not in _MOVE_BITS and any(_is_bfloat(each.type) for each in (instruction, *instruction.arguments)):
+        if name not in _MOVE_BITS and any(is_bfloat(each.type) for each in (instruction, *instruction.arguments)):
             return self._on_bfloats(name, instruction, operands)
         typed = instruction.arguments[-1 if name == "select" else 0].type if operands else VOID
         scalars = Scalars(self.graph, typed.scalar.bits or 32, instruction.flags)
@@ -319,45 +265,6 @@ class Translator:
             return self._element(_LINKS.get(kind, kind), instruction, scalars, (total, term))
 
         return reduce(join, terms)
-
-    def _move(self, name: str, instruction: Instruction, operands: list[Words]) -> Words | None:
-        """The instructions that only rearrange words or bits."""
-        indices = instruction.details.indices
-        if name == "extractelement":
-            index = Scalars(self.graph, instruction.operands[1].type.bits).zero_extended(operands[1][0])
-            return (look_up(self.graph, index, operands[0]),)
-        if name == "insertelement":
-            index = Scalars(self.graph, instruction.operands[2].type.bits).zero_extended(operands[2][0])
-            return tuple(
-                self.make("select", self.make("eq", index, lane), operands[1][0], word)
-                for lane, word in enumerate(operands[0])
-            )
-        if name == "shufflevector":
-            both = operands[0] + operands[1]
-            return tuple(both[index] if index >= 0 else self.graph.const(0) for index in indices)
-        if name in ("extractvalue", "insertvalue"):
-            ty, start = instruction.operands[0].type, 0
-            for position in indices:
-                start += sum(len(leaves(member)) for member in _members(ty)[:position])
-                ty = _members(ty)[position]
-            whole, end = operands[0], start + len(leaves(ty))
-            return whole[start:end] if name == "extractvalue" else whole[:start] + operands[1] + whole[end:]
-        if name == "bitcast":
-            return self._recut(operands[0], instruction.operands[0].type.scalar.bits, instruction.type.scalar.bits)
-        return None
-
-    def _recut(self, words: Words, old: int, new: int) -> Words:
-        """The same bits, lowest element first, in elements of another width."""
-        if old == new:
-            return words
-        results = []
-        for start in range(0, len(words) * old, new):
-            result = self.graph.const(0)
-            for index in range(start // old, (start + new - 1) // old + 1):
-                piece, distance = Scalars(self.graph, old).zero_extended(words[index]), index * old - start
-                result = self.make("or", result, self.make("shl" if distance > 0 else "lshr", piece, abs(distance)))
-            results.append(Scalars(self.graph, new).truncated(result))
-        return tuple(results)
 
 
 def _is_contractible(product: Value, user: Instruction) -> bool:

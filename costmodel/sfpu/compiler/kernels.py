@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from costmodel.errors import InputError
 from costmodel.ir.locations import error_at
-from costmodel.ir.types import FLOAT, IntType
+from costmodel.ir.types import FLOAT, VOID, IntType
 from costmodel.ir.values import Argument, Function, plain_name
 from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.accepted import check_function
 from costmodel.sfpu.compiler.code import SCALAR
 from costmodel.sfpu.compiler.convention import Rows, argument_named, convention_for
-from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.memory import DST_VECTORS
 from costmodel.sfpu.compiler.passes import Compilation, Options, compile_function
 from costmodel.sfpu.formula import Arithmetic, Formula, Index
@@ -30,6 +30,7 @@ _REPLAY_ENTRIES = 16
 """tt-metal keeps the other half of the buffer for the matrix unit."""
 _LOOP_CYCLES = 2
 """The driving core's count and branch. A shorter body saves it too few pushes to pay for recording."""
+_SINGLE = "it must take and give single floats or integers"
 _SCRATCH = "SCRATCH_TILE"
 _TAKEN = re.compile(r"row|i\d+|trip|L\d+|ITERATIONS|dst_index_\w+|lltt|ckernel|class|new|this|template|operator")
 
@@ -118,9 +119,11 @@ def _rows(function: Function, options: Options, dst_format: str | None, scalars:
     at_run_time.update(each for each in function.arguments if "inreg" in each.attributes and each not in known)
     operands = [each for each in function.arguments if each not in known and each not in at_run_time]
     cannot = f"cannot make a kernel of @{function.name}"
+    if function.return_type == VOID:
+        raise error_at(function, f"{cannot}: {_SINGLE}; if it has its own loop over Dst, omit --kernel")
     for ty in (function.return_type, *(each.type for each in function.arguments)):
         if ty != FLOAT and not (isinstance(ty, IntType) and ty.bits <= 32):
-            raise error_at(function, f"{cannot}: it must take and give single floats or integers, not {ty}")
+            raise error_at(function, f"{cannot}: {_SINGLE}, not {ty}")
     if len(operands) > _MOST_OPERANDS:
         advice = "name those that all lanes share with --scalar"
         raise error_at(function, f"{cannot}: it has {len(operands)} operands, of at most {_MOST_OPERANDS}; {advice}")

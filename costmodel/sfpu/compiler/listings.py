@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from costmodel.ir.locations import error_at
 from costmodel.ir.values import Function, plain_name
 from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.accepted import check_function
 from costmodel.sfpu.compiler.convention import convention_for
-from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.kernels import Kernel
 from costmodel.sfpu.compiler.memory import DST_VECTORS
 from costmodel.sfpu.compiler.passes import Compilation, Options, compile_function

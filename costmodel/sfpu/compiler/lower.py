@@ -19,13 +19,15 @@ from costmodel.errors import InputError
 from costmodel.ir import values as ir
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import I1, I32, IntType, Type
+from costmodel.sfpu.compiler.accepted import is_ignored, leaves, refusal, type_problem
 from costmodel.sfpu.compiler.algebra import MAX, Node
 from costmodel.sfpu.compiler.convention import WORD_PAIR, Convention
 from costmodel.sfpu.compiler.counters import Known, decided_successors
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
-from costmodel.sfpu.compiler.instructions import Translator, Words, is_ignored, leaves, refusal, type_problem
+from costmodel.sfpu.compiler.instructions import Translator
 from costmodel.sfpu.compiler.rows import RowLoop
 from costmodel.sfpu.compiler.scalars import Scalars
+from costmodel.sfpu.compiler.shuffles import Words
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
 from costmodel.sfpu.program import COUNTED
 

@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from costmodel.ir.types import VOID
 from costmodel.ir.values import CALLS, Argument, Function, Instruction, Value
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import WORD, Node
+from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.chip_operations import chip_instruction
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.isa.dst import RAW
 from costmodel.sfpu.isa.encoding import encode
 from costmodel.sfpu.program import DST_ROWS
+from costmodel.sfpu.words import WORD
 
 DST_VECTORS = DST_ROWS // 4 - 32
 """Of 32-bit data, less a tile, through which a caller may move the row counter. Vector n is at address 2n."""
@@ -45,7 +46,7 @@ def must_be_known(value: Value, user: Instruction) -> bool:
     """Whether the driving core has to work it out: it is an address, or part of an instruction."""
     if user.opcode in ("load", "store"):
         return value is user.operands[-1]
-    return builtin(user) not in ("", "fdiff", "sort") and value is user.operands[0]
+    return builtin(user) not in ("", "fdiff", "sort") and value in user.operands[:1]
 
 
 def arrays(function: Function) -> dict[Argument, range]:
@@ -88,6 +89,10 @@ class Memory:
 
     def call(self, instruction: Instruction, operands: Sequence[Node]) -> tuple[Node, ...]:
         name, make = builtin(instruction), self.graph.make
+        if name == "across_lanes":
+            raise Unsupported(
+                "we compile one lane at a time; for moves across lanes, give the SFPI compiler's assembly"
+            )
         if name == "fdiff" and len(operands) == 2:
             return (make(name, *operands),)
         if name == "sort" and len(operands) == 3 and operands[0].is_const:

@@ -12,6 +12,7 @@ from costmodel.ir.locations import error_at
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function
 from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.accepted import check_function
 from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
 from costmodel.sfpu.compiler.carry import carry_negations, carry_products
@@ -21,7 +22,6 @@ from costmodel.sfpu.compiler.convention import REGISTERS, Convention, Rows, conv
 from costmodel.sfpu.compiler.emit import emit
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.idioms import SIGNED_ORDER, UNSIGNED_ORDER, select_idioms
-from costmodel.sfpu.compiler.instructions import check_function
 from costmodel.sfpu.compiler.lower import lower
 from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
 from costmodel.sfpu.compiler.pairs import sort_pairs

@@ -39,7 +39,7 @@ def place(graph: Graph, *, hoists_work: bool = True) -> None:
         homes[node] = _common_dominator(homes.get(node, block), block)
 
     for block in graph.blocks:
-        for node in _needed(block):
+        for node in block.needed():
             use(node, block)
     for node in reversed(nodes):
         if node in pinned or (node.op == "argument" and node.detail < REGISTERS):
@@ -63,10 +63,6 @@ def _hoisted(latest: Block, earliest: int) -> Block:
         block = block.dominator
         best = block if block.depth < best.depth else best
     return best
-
-
-def _needed(block: Block) -> list[Node]:
-    return [*block.roots(), *(value for edge in block.edges for value in edge.values)]
 
 
 def effect_order(block: Block) -> dict[Node, list[Node]]:

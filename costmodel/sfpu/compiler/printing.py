@@ -33,9 +33,8 @@ def format_graph(graph: Graph) -> str:
     def lines(block: Block) -> Iterator[str]:
         header = f"b{block.index}" + (f"({', '.join(map(name, block.phis))}):" if block.phis else ":")
         yield _commented(header + (f" repeat {block.loop.trips}" if block.is_header and block.loop else ""), block.name)
-        needed = [*block.roots(), *(value for edge in block.edges for value in edge.values)]
         for node in (
-            block.nodes if any(each.nodes for each in graph.blocks) else postorder(needed, lambda n: n.operands)
+            block.nodes if any(each.nodes for each in graph.blocks) else postorder(block.needed(), lambda n: n.operands)
         ):
             if node not in shown and node.op not in ("phi", "const"):
                 shown.add(node)

@@ -16,10 +16,10 @@ from costmodel.sfpu.compiler.algebra import (
     MIN,
     NO_SIGNED_WRAP,
     NO_UNSIGNED_WRAP,
-    WORD,
     Node,
 )
 from costmodel.sfpu.compiler.chip_operations import chip_range
+from costmodel.sfpu.words import WORD
 
 Range = tuple[int, int]
 

@@ -1,4 +1,4 @@
-"""Set flags as a side effect where an instruction can, and order instructions to fill the multiply-add's gap.
+"""Cut the code into stretches that `ordering` may reorder, with each test joined to the instruction that can do it.
 
 A test only disables lanes, so an instruction may cross it either way unless those lanes still need the register that
 it writes. Treating the test as a reader of all that they need says just that.
@@ -7,63 +7,47 @@ it writes. Treating the test as a reader of all that they need says just that.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, partial
-from typing import NamedTuple
 
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.code import BRANCH, CONST, END, JUMP, KEEP, LABEL, REPEAT, VERBATIM, Code, Step, liveness
 from costmodel.sfpu.compiler.conditions import INVERTED, NONZERO
 from costmodel.sfpu.compiler.constants import load_immediate
-from costmodel.sfpu.compiler.emit import KEEP_FLAGS
+from costmodel.sfpu.compiler.opcodes import KEEP_FLAGS
+from costmodel.sfpu.compiler.ordering import DST, FLAGS, LOOK_AHEAD, Task, ordered, overlapped
 
-# What steps read and write besides general registers.
-_FLAGS, _DST = -1, -2
 _BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", VERBATIM, REPEAT, END)
-_LOOK_AHEAD = 24
-_MOST_EARLY = 4
-_SHORT_LOOP = 12
 
 
-class _Task(NamedTuple):
-    step: Step
-    reads: frozenset[int]
-    writes: frozenset[int]
-    needed_after: frozenset[int] = frozenset()
-
-    def precedes(self, later: _Task) -> bool:
-        return bool(self.writes & (later.reads | later.writes) or self.reads & later.writes)
-
-
-def _tasks(steps: Sequence[Step]) -> Iterator[_Task]:
+def _tasks(steps: Sequence[Step]) -> Iterator[Task]:
     for whole, after, leaving in zip(steps, *liveness(steps), strict=True):
         if whole.name not in (LABEL, JUMP, BRANCH, KEEP):
             for step in load_immediate(whole) if whole.name == CONST else [whole]:
                 reads, writes = {*step.reads, *leaving}, set(step.writes)
                 if step.name in ("SFPSETCC", "SFPPUSHC", "SFPSTORE"):
-                    writes.add(_FLAGS)
+                    writes.add(FLAGS)
                 if step.name in ("SFPLOAD", "SFPSTORE"):
-                    (reads if step.name == "SFPLOAD" else writes).add(_DST)
+                    (reads if step.name == "SFPLOAD" else writes).add(DST)
                 if step.moves_counter:
-                    writes.add(_DST)
-                yield _Task(step, frozenset(reads), frozenset(writes), after)
+                    writes.add(DST)
+                yield Task(step, frozenset(reads), frozenset(writes), after)
 
 
 def schedule(code: Code, chip: Chip) -> Code:
     """The result has only instructions and repeats."""
     steps: list[Step] = []
-    stretch: list[_Task] = []
+    stretch: list[Task] = []
     for task in _tasks(code.steps):
         if task.step.name not in _BARRIERS:
             stretch.append(task)
             continue
         stretch = _with_side_effects(stretch)
         if task.step.name == END and steps[-1].name == REPEAT:
-            ahead, body = _overlapped(stretch, chip, steps[-1].imm, task.needed_after)
+            ahead, body = overlapped(stretch, chip, steps[-1].imm, task.needed_after)
             steps[-1:] = [*ahead, steps[-1], *body, task.step]
         else:
-            steps += [*_ordered(stretch, chip, False), task.step]
+            steps += [*ordered(stretch, chip, False), task.step]
         stretch = []
-    return code.with_steps(steps + _ordered(_with_side_effects(stretch), chip, False))
+    return code.with_steps(steps + ordered(_with_side_effects(stretch), chip, False))
 
 
 def _setting_flags(producer: Step, test: Step) -> Step | None:
@@ -76,16 +60,16 @@ def _setting_flags(producer: Step, test: Step) -> Step | None:
     return producer._replace(mode=2 | inverts) if producer.name == "SFPEXEXP" and not producer.mode else None
 
 
-def _with_side_effects(tasks: list[_Task]) -> list[_Task]:
-    result: list[_Task] = []
+def _with_side_effects(tasks: list[Task]) -> list[Task]:
+    result: list[Task] = []
     for task in tasks:
         result.append(task)
         if task.step.name == "SFPSETCC":
-            recent = range(len(result) - 2, max(-1, len(result) - _LOOK_AHEAD), -1)
+            recent = range(len(result) - 2, max(-1, len(result) - LOOK_AHEAD), -1)
             position = next((each for each in recent if task.step.vc in result[each].writes), None)
             if position is not None and (step := _setting_flags(result[position].step, task.step)):
                 producer, between = result[position], result[position + 1 : -1]
-                joined = _Task(step, producer.reads | task.reads, producer.writes | task.writes)
+                joined = Task(step, producer.reads | task.reads, producer.writes | task.writes)
                 if not any(producer.precedes(other) for other in between):
                     result[position:] = [*between, joined]
                 elif not any(other.precedes(task) for other in between):
@@ -95,118 +79,5 @@ def _with_side_effects(tasks: list[_Task]) -> list[_Task]:
             is_of_operand = test.step.name == "SFPSETCC" and test.step.vc == task.step.vc
             if is_of_operand and test.step.mode == NONZERO and not test.precedes(task):
                 step = task.step._replace(mode=2)
-                result[-2:] = [_Task(step, task.reads | test.reads, task.writes | test.writes)]
+                result[-2:] = [Task(step, task.reads | test.reads, task.writes | test.writes)]
     return result
-
-
-@lru_cache(maxsize=4096)
-def _is_late(chip: Chip, name: str, mode: int) -> bool:
-    instruction = Step(name, mode=mode).instruction()
-    return chip.timing(instruction).latency > chip.cycles(instruction)
-
-
-def delays(chip: Chip, earlier: Step | None, later: Step) -> bool:
-    if earlier is None or earlier.verbatim or not _is_late(chip, earlier.name, earlier.mode):
-        return False
-    first, second = earlier.instruction(), later.instruction()
-    return chip.waits(first, second) or bool(chip.hazard(first, second))
-
-
-def _gaps(steps: list[Step], chip: Chip, is_whole_loop: bool) -> int:
-    before = [steps[-1] if is_whole_loop else None, *steps] if steps else []
-    return sum(delays(chip, earlier, later) for earlier, later in zip(before, steps, strict=False))
-
-
-def _overlapped(tasks: list[_Task], chip: Chip, trips: int, needed: frozenset[int]) -> tuple[list[Step], list[Step]]:
-    """Steps to go ahead of a loop, and its body, in which the next trip's first steps fill the gaps of this one.
-
-    Those run once more after the last trip, so they may write only registers that are not `needed` there.
-    """
-    best: tuple[list[Step], list[Step]] = [], _ordered(tasks, chip, True)
-    least = trips * _gaps(best[1], chip, True)
-    if least and (body := _without_gaps(tasks, chip)):
-        return [], body
-    if any(_DST in task.reads | task.writes for task in tasks):
-        return best
-    early: list[_Task] = []
-    rest: list[_Task] = []
-    for position, task in enumerate(tasks[:_LOOK_AHEAD]):
-        if len(early) >= min(least, _MOST_EARLY):
-            break
-        if not task.writes.isdisjoint((_FLAGS, *needed)) or any(other.precedes(task) for other in rest):
-            rest.append(task)
-            continue
-        early.append(task)
-        turned = [*rest, *tasks[position + 1 :], *early]
-        body = _without_gaps(turned, chip) or _ordered(turned, chip, True)
-        if (lost := trips * _gaps(body, chip, True) + 2 * len(early)) < least:
-            best, least = (_ordered(early, chip, False), body), lost
-    return best
-
-
-def _without_gaps(tasks: list[_Task], chip: Chip) -> list[Step] | None:
-    """An order for a short loop in which nothing waits, if there is one."""
-    if len(tasks) > _SHORT_LOOP:
-        return None
-    needs = [sum(1 << n for n in range(position) if tasks[n].precedes(task)) for position, task in enumerate(tasks)]
-    waits = cache(lambda earlier, later: delays(chip, tasks[earlier].step, tasks[later].step))
-
-    @cache
-    def completed(done: int, first: int, last: int) -> tuple[int, ...] | None:
-        if done == (1 << len(tasks)) - 1:
-            return None if waits(last, first) else ()
-        for n, need in enumerate(needs):
-            is_ready = not (done >> n & 1 or need & ~done or waits(last, n))
-            if is_ready and (others := completed(done | 1 << n, first, n)) is not None:
-                return n, *others
-        return None
-
-    for first, need in enumerate(needs):
-        if not need and (order := completed(1 << first, first, first)) is not None:
-            return [tasks[n].step for n in (first, *order)]
-    return None
-
-
-def _ordered(tasks: list[_Task], chip: Chip, is_whole_loop: bool) -> list[Step]:
-    """The order as it stands, unless list scheduling finds one with fewer gaps."""
-    gaps = partial(_gaps, chip=chip, is_whole_loop=is_whole_loop)
-    best = [task.step for task in tasks]
-    for _ in range(1 + is_whole_loop):
-        if gaps(best):
-            best = min(best, _listed(tasks, chip, best[-1] if is_whole_loop else None), key=gaps)
-    return best
-
-
-def _listed(tasks: list[_Task], chip: Chip, previous: Step | None) -> list[Step]:
-    """Of the instructions that could issue without a gap, the one with the longest path after it."""
-    followers: list[set[int]] = [set() for _ in tasks]
-    writer: dict[int, int] = {}
-    readers: dict[int, list[int]] = {}
-    for position, task in enumerate(tasks):
-        for place in task.reads | task.writes:
-            for earlier in (writer.get(place), *(readers.pop(place, ()) if place in task.writes else ())):
-                if earlier is not None:
-                    followers[earlier].add(position)
-            if place in task.writes:
-                writer[place] = position
-            else:
-                readers.setdefault(place, []).append(position)
-    waiting, height = [0] * len(tasks), [0] * len(tasks)
-    for position in reversed(range(len(tasks))):
-        step = tasks[position].step
-        height[position] = 1 + 2 * _is_late(chip, step.name, step.mode)
-        height[position] += max((height[each] for each in followers[position]), default=0)
-        for each in followers[position]:
-            waiting[each] += 1
-    ready = [position for position, count in enumerate(waiting) if not count]
-    steps = []
-    while ready:
-        ready.sort(key=lambda position: (-height[position], position))
-        chosen = next((each for each in ready if not delays(chip, previous, tasks[each].step)), ready[0])
-        ready.remove(chosen)
-        steps.append(previous := tasks[chosen].step)
-        for each in followers[chosen]:
-            waiting[each] -= 1
-            if not waiting[each]:
-                ready.append(each)
-    return steps

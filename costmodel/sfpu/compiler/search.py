@@ -14,8 +14,8 @@ from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters
 from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
 from costmodel.sfpu.compiler.graph import Block, Graph
+from costmodel.sfpu.compiler.ordering import delays
 from costmodel.sfpu.compiler.place import effect_order
-from costmodel.sfpu.compiler.schedule import delays
 
 _SMALL_FUNCTION = 40
 """Nodes. A larger function gets fewer tries, so that the search takes about as long."""

@@ -5,7 +5,7 @@ the registers that it reads and writes, and what it computes. Mode bits are name
 The semantics reach NumPy only through the `Machine` that they are given, so counting does not import it.
 """
 
-from costmodel.sfpu.isa import dst, floating, integer, moves, predication  # noqa: F401 (they fill OPERATIONS)
+from costmodel.sfpu.isa import dst, fields, floating, integer, moves, predication  # noqa: F401 (they fill OPERATIONS)
 from costmodel.sfpu.isa.definition import OPERATIONS, REGISTER_FIELDS, Operation, Places
 from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, Instruction
 from costmodel.sfpu.words import BLACKHOLE, WORMHOLE

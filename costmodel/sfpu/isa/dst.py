@@ -16,7 +16,7 @@ DST_MACRO = "vd mode option imm"
 DST_ASSEMBLY = ("vd imm mode", "vd imm mode option")
 
 # Formats. The first stands for whichever the core was configured with.
-CONFIGURED, FP16, BF16, FP32, RAW, UINT16, HI16, INT16, LO16, SIGN_MAGNITUDE = 0, 1, 2, 3, 4, 6, 7, 8, 9, 12
+FP16, BF16, FP32, RAW, UINT16, HI16, INT16, LO16, SIGN_MAGNITUDE = 1, 2, 3, 4, 6, 7, 8, 9, 12
 LOW_HALF_ONLY, HIGH_HALF_ONLY = 14, 15
 DST_FORMATS = {"fp32": FP32, "bf16": BF16, "fp16": FP16}
 

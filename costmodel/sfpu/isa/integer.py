@@ -68,28 +68,20 @@ def _logic_sources(i: Instruction) -> str:
     return "vc vb" if i.mode else "vc vd"
 
 
-@define(
-    "SFPAND",
-    blackhole_modes=(1,),
-    assembly=SECOND_SOURCE,
-    compiler=("vd vb vc mode",),
-    reads=_logic_sources,
-    vb_modes=(1,),
-)
-def _and(m: Machine, i: Instruction) -> None:
-    m.write(i.vd, m[i.vc] & m[i.vb if i.mode else i.vd])
+def _logic(m: Machine, i: Instruction) -> None:
+    first, second = m[i.vc], m[i.vb if i.mode else i.vd]
+    m.write(i.vd, first & second if i.name == "SFPAND" else first | second)
 
 
-@define(
-    "SFPOR",
-    blackhole_modes=(1,),
-    assembly=SECOND_SOURCE,
-    compiler=("vd vb vc mode",),
-    reads=_logic_sources,
-    vb_modes=(1,),
-)
-def _or(m: Machine, i: Instruction) -> None:
-    m.write(i.vd, m[i.vc] | m[i.vb if i.mode else i.vd])
+for _name in "SFPAND", "SFPOR":
+    define(
+        _name,
+        blackhole_modes=(1,),
+        assembly=SECOND_SOURCE,
+        compiler=("vd vb vc mode",),
+        reads=_logic_sources,
+        vb_modes=(1,),
+    )(_logic)
 
 
 @define("SFPXOR", assembly=("vd vc", "vd vc mode"), reads="vc vd")

@@ -37,6 +37,8 @@ class Source:
     parameter_names: Collection[str]
     includes: Sequence[str]
     search: Sequence[str]
+    run_time: Collection[str] = ()
+    """Scalar parameters that stay arguments, and so need no value."""
 
 
 Compiler = Callable[[Source, Function], Program]
@@ -70,8 +72,8 @@ def parse_listing(
 
     `definitions` gives names their values, as numbers or as C expressions, over any that the listing gives
     them. `functions` are run in order; without them we run the statements outside functions, or else the one
-    function that no other calls. `includes` are headers whose definitions come first, and `search` the folders
-    in which `#include` looks. `sfpi` is given each of the functions that turns out to need a compiler.
+    function that no other calls, after any init function. `includes` are headers whose definitions come first, and
+    `search` the folders in which `#include` looks. `sfpi` is given each function that turns out to need a compiler.
     """
     core = RiscV(architecture) if is_compiler_output(text) else Core(architecture)
     _define(core, definitions)
@@ -194,7 +196,9 @@ def _run(core: Core, source: Source, block: Block, chosen: Sequence[str], sfpi: 
             core.warnings.append(Note(0, "there are no instructions here"))
         return
     _declare(core, block)
-    for callee in [_callee(core, defined, name) for name in chosen] or [_callee(core, defined, None)]:
+    for callee in [
+        _callee(core, defined, name) for name in chosen or _init_and_kernel(defined) or [_only_kernel(defined)]
+    ]:
         if core.output and isinstance(last := core.output[-1], Instruction) and last.name == "SFPCONFIG":
             core.output[-1] = replace(last, role="settled")
         before = len(core.output), len(core.warnings), core.pushes, deepcopy(core.replay), set(core.sites)
@@ -239,9 +243,20 @@ def _callee(core: Core, defined: Mapping[str, Function], chosen: str | None) -> 
     return replace(callee, overloads=overloads)
 
 
-def _only_kernel(defined: Mapping[str, Function]) -> str:
+def _kernels(defined: Mapping[str, Function]) -> list[str]:
     called = {name for function in defined.values() for name in _names(function.body.items) if name != function.name}
-    kernels = [name for name in defined if name not in called] or list(defined)
+    return [name for name in defined if name not in called] or list(defined)
+
+
+def _init_and_kernel(defined: Mapping[str, Function]) -> list[str]:
+    """Empty unless those two are all that the file offers."""
+    inits = [name for name in _kernels(defined) if "init" in name.split("_")]
+    others = [name for name in _kernels(defined) if name not in inits]
+    return [*inits, *others] if len(inits) == len(others) == 1 else []
+
+
+def _only_kernel(defined: Mapping[str, Function]) -> str:
+    kernels = _kernels(defined)
     if not kernels:
         raise InputError("the file defines no function")
     if len(kernels) > 1:

@@ -20,6 +20,7 @@ extern "C" {
 [[gnu::const]] unsigned __sfpu_sort(unsigned wants_higher, unsigned a, unsigned b) noexcept;
 [[gnu::const]] int __sfpu_fdiff(unsigned a, unsigned b) noexcept;
 [[clang::nomerge]] unsigned __sfpu_load(unsigned word) noexcept;
+unsigned __sfpu_across_lanes() noexcept;
 [[clang::nomerge]] unsigned __sfpu_get(unsigned number) noexcept;
 [[clang::nomerge]] void __sfpu_store(unsigned word, unsigned value) noexcept;
 [[clang::nomerge]] void __sfpu_set(unsigned number, unsigned value) noexcept;

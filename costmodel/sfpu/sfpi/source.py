@@ -21,6 +21,7 @@ from costmodel.sfpu.listing.sdk import sdk_folders
 from costmodel.sfpu.listing.tokens import Token, spelling
 from costmodel.sfpu.listing.values import Enumerator, Value
 from costmodel.sfpu.sfpi.headers import write_headers
+from costmodel.sfpu.sfpi.predicates import check_predicates
 
 _ENTRY = "costmodel_entry"
 _FLAGS = "-x c++ -std=c++20 -DTENSIX_FIRMWARE -w -fno-exceptions -fno-color-diagnostics -fno-crash-diagnostics".split()
@@ -38,6 +39,7 @@ def to_ir(source: Source, function: Function, architecture: str, *, unrolled: bo
         raise InputError(
             f"SFPI C++ needs clang; install clang-{MAJOR_VERSION}, or give its assembly", line=function.line
         )
+    check_predicates(source.tokens, function)
     name = json.dumps(source.path, ensure_ascii=False)
     included = "".join(f"#include {json.dumps(os.path.abspath(each))}\n" for each in source.includes)
     text = f"{included}#line 1 {name}\n{source.text}\n#line {function.line} {name}\n{_caller(source, function)}\n"
@@ -130,6 +132,9 @@ def _caller(source: Source, function: Function) -> str:
             word = f"sfpi::impl_::sfpu_t{{__builtin_bit_cast(unsigned, {parameter.name})}}"
             lines.append(f"{vector} costmodel_{parameter.name}({word});")
             actual.append(f"costmodel_{parameter.name}")
+        elif parameter.name in source.run_time:
+            formal.append(f"{' '.join(word for word in parameter.type if word != '&')} {parameter.name}")
+            actual.append(parameter.name)
         elif not set(parameter.type) - {"const"}:  # It has no name, so nothing reads it.
             actual.append("{}")
         else:

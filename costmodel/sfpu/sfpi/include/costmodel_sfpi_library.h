@@ -3,6 +3,12 @@
 
 namespace sfpi {
 
+// ---- Moves across lanes: declared, so that only a function that uses one is refused
+
+sfpi_inline void subvec_transp(auto &, auto &, auto &, auto &) { __sfpu_push(__sfpu_across_lanes()); }
+template <class Type> sfpi_inline Type subvec_shflror1(const Type &) { return Type(impl_::sfpu_t{__sfpu_across_lanes()}); }
+template <class Type> sfpi_inline Type subvec_shflshr1(const Type &v) { return subvec_shflror1(v); }
+
 // ---- The fields of a float
 
 sfpi_inline vInt exexp(vFloat v, ExponentMode mode = ExponentMode::Unbiased) {

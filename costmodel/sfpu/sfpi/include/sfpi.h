@@ -1,7 +1,7 @@
 // SFPI's interface for one lane: a vFloat is that lane's float, and v_if is a branch.
 //
 // What is one instruction on the chip is a call of __sfpu_op, which the compiler turns back into that instruction. The
-// rest is plain C++. Moves across lanes have no meaning here, so they are left out.
+// rest is plain C++. Moves across lanes have no meaning here, so they are refused.
 #pragma once
 
 #include <cstdint>

@@ -1,0 +1,67 @@
+"""The types and instructions that lanes can have, and the errors for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from costmodel.errors import InputError
+from costmodel.ir.locations import error_at
+from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
+from costmodel.ir.values import CALLS, Function, Instruction
+from costmodel.sfpu.compiler.memory import builtin
+from costmodel.sfpu.compiler.tables import table_of
+
+_MEMORY = frozenset("alloca atomicrmw cmpxchg fence va_arg".split())
+_HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
+
+
+def leaves(ty: Type) -> list[Type]:
+    """The type of each word."""
+    if isinstance(ty, StructType | ArrayType):
+        return [leaf for member in members_of(ty) for leaf in leaves(member)]
+    return [] if ty == VOID else [ty.scalar] * ty.lanes
+
+
+def members_of(ty: Type) -> Sequence[Type]:
+    return ty.fields if isinstance(ty, StructType) else [ty.element] * ty.length if isinstance(ty, ArrayType) else ()
+
+
+def is_bfloat(ty: Type) -> bool:
+    """Such a value is its 16 bits, as an i16 is."""
+    return ty.scalar.text == "bfloat"
+
+
+def type_problem(ty: Type) -> str | None:
+    if is_scalable(ty):
+        return f"the SFPU has no scalable vectors such as {ty}"
+    for leaf in leaves(ty):
+        if isinstance(leaf, IntType | FloatType) and leaf.bits > 32:
+            return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
+        if not isinstance(leaf, IntType) and leaf != FLOAT and not is_bfloat(leaf) and not leaf.text.startswith("ptr"):
+            return f"the SFPU has no {leaf} values"
+    return None
+
+
+def refusal(instruction: Instruction, reason: str) -> InputError:
+    callee = instruction.details.callee
+    what = f"call to @{callee}" if callee else instruction.opcode
+    return error_at(instruction, f"cannot compile {what}{f' ({instruction.name})' * bool(instruction.name)}: {reason}")
+
+
+def is_ignored(instruction: Instruction) -> bool:
+    """Hints to the optimizer, and the addressing of a constant table."""
+    if instruction.opcode == "getelementptr":
+        users = instruction.users
+        return bool(users) and all(is_ignored(each) or table_of(each) for each in users)
+    return instruction.intrinsic.startswith(_HINTS)
+
+
+def check_function(function: Function) -> None:
+    """Refuse the stack and calls before anything else, since pointers and wide indices often follow from them."""
+    for instruction in function.instructions():
+        if instruction.opcode in _MEMORY:
+            local = "compile with -O2, index local arrays by constants, and pass no local's address to a call"
+            advice = local if instruction.opcode == "alloca" else "pass the values as arguments"
+            raise refusal(instruction, f"the SFPU has no memory but Dst; {advice}")
+        if instruction.opcode in CALLS and not (instruction.intrinsic or builtin(instruction)):
+            raise refusal(instruction, "the SFPU has no calls; inline the function")
