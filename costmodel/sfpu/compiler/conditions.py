@@ -8,15 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from costmodel.sfpu.compiler.algebra import (
-    INFINITY,
-    MAX,
-    MIN,
-    NO_NANS,
-    SAME_SIGN,
-    Node,
-    signed,
-)
+from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, NO_NANS, SAME_SIGN, Node, signed
 from costmodel.sfpu.compiler.graph import Graph, Test
 from costmodel.sfpu.compiler.ranges import is_gap
 from costmodel.sfpu.words import WORD

@@ -9,17 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from costmodel.sfpu.compiler.algebra import Node
-from costmodel.sfpu.compiler.code import (
-    CONST,
-    END,
-    JUMP,
-    KEEP,
-    LABEL,
-    REPEAT,
-    Code,
-    Step,
-    copy,
-)
+from costmodel.sfpu.compiler.code import CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, Step, copy
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph

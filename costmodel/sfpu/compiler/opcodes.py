@@ -10,17 +10,7 @@ from dataclasses import replace
 from costmodel.sfpu import isa
 from costmodel.sfpu.compiler.algebra import MAX, MIN, ONE, Node
 from costmodel.sfpu.compiler.chip_operations import chip_instruction
-from costmodel.sfpu.compiler.code import (
-    CONST,
-    FIRST_VIRTUAL,
-    KEEP,
-    LABEL,
-    SCALAR,
-    VERBATIM,
-    Code,
-    Step,
-    copy,
-)
+from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, KEEP, LABEL, SCALAR, VERBATIM, Code, Step, copy
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import EFFECTS, Graph, Test
 from costmodel.sfpu.compiler.idioms import ARITHMETIC, TEST_BITS, UNSIGNED_ORDER

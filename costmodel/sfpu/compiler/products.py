@@ -5,10 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    as_word,
-)
+from costmodel.sfpu.compiler.algebra import Node, as_word
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 

@@ -9,15 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from costmodel.sfpu.compiler.algebra import (
-    EDGE_IS_POISON,
-    EXTREMES,
-    MAX,
-    MIN,
-    NO_SIGNED_WRAP,
-    NO_UNSIGNED_WRAP,
-    Node,
-)
+from costmodel.sfpu.compiler.algebra import EDGE_IS_POISON, EXTREMES, MAX, MIN, NO_SIGNED_WRAP, NO_UNSIGNED_WRAP, Node
 from costmodel.sfpu.compiler.chip_operations import chip_range
 from costmodel.sfpu.words import WORD
 

@@ -22,20 +22,8 @@ from costmodel.sfpu.listing.expressions import (
 from costmodel.sfpu.listing.interpreter import Interpreter, Jumped
 from costmodel.sfpu.listing.names import MACRO
 from costmodel.sfpu.listing.sdk import sdk_functions
-from costmodel.sfpu.listing.statements import (
-    Block,
-    parse_block,
-    sfpi_refusal,
-)
-from costmodel.sfpu.listing.values import (
-    Closure,
-    MustUnroll,
-    Record,
-    Scope,
-    UnknownName,
-    Value,
-    Variable,
-)
+from costmodel.sfpu.listing.statements import Block, parse_block, sfpi_refusal
+from costmodel.sfpu.listing.values import Closure, MustUnroll, Record, Scope, UnknownName, Value, Variable
 from costmodel.sfpu.words import WORD
 
 _RECORDERS = ("record", "load_replay_buf")

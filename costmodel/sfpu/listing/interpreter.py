@@ -15,13 +15,7 @@ from costmodel.errors import InputError, excerpt
 from costmodel.sfpu import isa
 from costmodel.sfpu.formula import Index
 from costmodel.sfpu.listing import operands
-from costmodel.sfpu.listing.expressions import (
-    TRIP_INDEX,
-    Expression,
-    Function,
-    Name,
-    Operator,
-)
+from costmodel.sfpu.listing.expressions import TRIP_INDEX, Expression, Function, Name, Operator
 from costmodel.sfpu.listing.replay import ReplayBuffer
 from costmodel.sfpu.listing.statements import (
     Assembly,

@@ -9,16 +9,7 @@ from dataclasses import dataclass
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.sfpu.formula import Arithmetic, Formula, Index, calculate, indices_in
-from costmodel.sfpu.listing.expressions import (
-    TRIP_INDEX,
-    Call,
-    Cast,
-    Expression,
-    Function,
-    Literal,
-    Name,
-    Operator,
-)
+from costmodel.sfpu.listing.expressions import TRIP_INDEX, Call, Cast, Expression, Function, Literal, Name, Operator
 from costmodel.sfpu.listing.names import CONSTANTS, integer_type, unqualified
 from costmodel.sfpu.program import ALL_REGISTERS
 from costmodel.sfpu.words import WORD, float_bits
