@@ -134,3 +134,11 @@ def test_suggested_c_for_records_with_gaps(x86):
     functions = suggested_functions(work, random.Random(1))
     assert len(functions) == len(steps)
     assert wrong_suggestions(work, functions, "clang") == {}
+
+
+def test_signed_bytes_on_a_target_that_sums_only_mixed_products():
+    steps = {"u32": "s += a[i] * b[i];", "u64": "if (a[i] != k) s += a[i] * a[i];"}
+    bodies = {ty: f"{ty} s = 0; for (size_t i = 0; i < n; i++) {step} return s;" for ty, step in steps.items()}
+    work = planned(load_target("pwr10"), [LoopKernel("dot", ty, "i8", body) for ty, body in bodies.items()])
+    assert all("vmsummbm" in each.chosen.text for each in work.plans.loops)
+    assert wrong_results(work) == {}

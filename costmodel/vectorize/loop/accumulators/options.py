@@ -7,7 +7,8 @@ from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.accumulators.base import Accumulator
 from costmodel.vectorize.loop.accumulators.lanewise import Conditions, lanewise_options
 from costmodel.vectorize.loop.accumulators.selections import selection_options
-from costmodel.vectorize.loop.accumulators.sums import alike_terms, sum_options
+from costmodel.vectorize.loop.accumulators.sums import alike_terms, sum_options, with_bias
+from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.site import Site
 
 
@@ -16,8 +17,11 @@ def accumulator_options(site: Site, abilities: Abilities, shape: VectorType) -> 
     options: list[list[Accumulator]] = []
     for reduction in site.reductions:
         if reduction.op == "add" and reduction.variable.type != I1:
-            groups = alike_terms(site, reduction)
-            options += ([*sum_options(site, abilities, reduction.variable, terms, shape)] for terms in groups)
+            terms = reduction.terms
+            if not outer_sums(site):  # A carried sum takes no factor.
+                terms = [each for term in terms for each in with_bias(site, abilities, term)]
+            groups = alike_terms(site, terms)
+            options += ([*sum_options(site, abilities, reduction.variable, group, shape)] for group in groups)
         else:
             options.append([*lanewise_options(site, reduction)])
     options += ([*selection_options(site, each, shape)] for each in site.selections)

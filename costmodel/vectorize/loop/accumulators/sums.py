@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer, number_of
-from costmodel.ir.types import I32, VectorType, int_type
+from costmodel.ir.types import I8, I32, VectorType, int_type
 from costmodel.ir.values import Constant, Value
 from costmodel.tables.partial_sums import SIGNS
 from costmodel.vectorize.loop.abilities import Abilities
@@ -24,7 +24,7 @@ from costmodel.vectorize.loop.accumulators.widening import (
     with_constants,
 )
 from costmodel.vectorize.loop.graph import FALSE, Graph, flags_of, is_true, op_of, operands_of
-from costmodel.vectorize.loop.site import Reduction, Site, Term
+from costmodel.vectorize.loop.site import Site, Term
 from costmodel.vectorize.loop.writing.lanes import Lanes, Step
 from costmodel.vectorize.reduction.ranges import Range
 
@@ -264,10 +264,25 @@ def _inputs(site: Site, widening: Widening, term: Term) -> Inputs | None:
     return None
 
 
-def alike_terms(site: Site, reduction: Reduction) -> list[list[Term]]:
+def with_bias(site: Site, abilities: Abilities, term: Term) -> list[Term]:
+    """Where a target sums products only of unsigned with signed bytes, `a * b` is `(b + 128) * a - 128 * a`."""
+    graph, build, ty = site.graph, site.graph.build, term.value.type
+    kinds = {each.of for each in abilities.partial_sums if each.source.scalar == I8}
+    if "usmul" not in kinds or "smul" in kinds or ty.bits < 32 or term.factor:
+        return [term]
+    for pair in _factors(graph, term.value):
+        ranges = list(map(graph.range, pair))
+        if all(each.low < 0 and holds(each, 8, True) for each in ranges):
+            first, second = (site.narrower.exact(each, 8) for each in pair)
+            plain, biased = build.resize(first, ty, signed=True), build.resize(build.binary("xor", second, -128), ty)
+            return [Term(build.binary("mul", biased, plain), term.guard), Term(plain, term.guard, integer(ty, -128))]
+    return [term]
+
+
+def alike_terms(site: Site, terms: Iterable[Term]) -> list[list[Term]]:
     """The terms in groups that can share an accumulator."""
     groups: dict[object, list[Term]] = {}
-    for term in reduction.terms:
+    for term in terms:
         factor = term.factor.typed if isinstance(term.factor, Constant) else term.factor
         key = factor, op_of(site.graph.unwrapped(term.value)), site.graph.range(term.value)
         groups.setdefault(key, []).append(term)

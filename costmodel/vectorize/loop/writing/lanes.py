@@ -18,7 +18,8 @@ from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.scalars import Scalars, masked_load, masked_store, writing_in
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF, WITH_IMMEDIATE, identity
 
-_MOST_GATHERED = 16
+_MOST_GATHERED, _MOST_GATHERED_IN_ALL = 16, 64
+"""Scalar loads for one vector, and for one step. With more, a plan takes long to build and never gains."""
 
 
 class Lanes:
@@ -100,6 +101,7 @@ class Step:
         self.build, self._site, self._graph = lanes.build, lanes.site, lanes.graph
         self._vectors: dict[Value, Value] = {}
         self._records: dict[object, Value] = {}
+        self._gathered = 0
         self.is_predicated = bool(partly and partly.tail.is_predicated)
         self.length = self.build.resize(partly.trips, I32) if partly and partly.tail is Tail.LENGTH else None
 
@@ -244,7 +246,8 @@ class Step:
             return self._by_length("experimental.vp.strided.load", ty, [self._address(address), step], mask, align)
         if mask or self.length or ty.scalable:
             return masked_load(build, ty, self.narrowed(address), self._gather_mask(guard), align)
-        if ty.lanes > _MOST_GATHERED:
+        self._gathered += ty.lanes
+        if ty.lanes > _MOST_GATHERED or self._gathered > _MOST_GATHERED_IN_ALL:
             raise InfeasibleError
         gathered: Value = constants.poison(ty)
         for lane, trip in enumerate(lanes.trips):
