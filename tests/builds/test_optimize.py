@@ -7,9 +7,9 @@ import costmodel
 from costmodel.analysis.typical import typical_run
 from costmodel.ir import grafting
 from costmodel.ir.reader import parse_module
-from costmodel.llvm import child
 from costmodel.llvm.api import normalise
 from costmodel.workflows.optimize import run as contest
+from costmodel.workflows.optimize.screening import may_gain
 from slp.writing import chain
 
 X86 = ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]
@@ -135,8 +135,17 @@ def test_the_output_does_not_depend_on_the_number_of_cores(cli, kernels, llvm_to
     monkeypatch.setattr(contest, "_LEAST_SHARE", 1)
     codes = []
     for cores in (1, 2):
-        monkeypatch.setattr(child, "core_count", lambda cores=cores: cores)
+        monkeypatch.setattr(contest, "_spare_cores", lambda cores=cores: cores)
         text = cli("optimize", kernels, "-t", "x86", "--emit", "-").out
         codes.append([each.work for each in costmodel.compile_module(parse_module(text), costmodel.load_target("x86"))])
     assert codes[0] == codes[1]
     assert all(any("vpsadbw" in line for line in work) for work in codes[0])
+
+
+def test_a_loop_that_only_updates_an_array_costs_no_second_compilation(kernels):
+    kernels.write_text(
+        "void add(int *a, int *b, int n) { for (int i = 0; i < n; i++) a[i] += b[i]; }\n"
+        "void sum(int *a, int *b, int n) { for (int i = 0; i < n; i++) *a += b[i]; }\n"
+    )
+    module = costmodel.read_module(kernels, costmodel.load_target("x86"), loops=True)
+    assert [each.name for each in module.functions if may_gain(each)] == ["sum"]

@@ -5,6 +5,7 @@ All else in that module stays clang's own, so a function that we cannot improve 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -28,7 +29,7 @@ _LEAST_GAIN = 1.2
 _MOST_LOSS, _SLACK = 1.05, 1.0
 """At no size may ours take more than this multiple of clang's cycles, and this many cycles more."""
 
-_LEAST_SHARE = 5
+_LEAST_SHARE = 6
 """Fewer functions than this do not pay for another process, which must start its own LLVM."""
 
 
@@ -133,7 +134,7 @@ def optimize_functions(
 def _all_candidates(
     base: Module, names: Sequence[str], target: Target, trip_count: int | None, warn: Callable[[str], None]
 ) -> list[Candidate]:
-    """Many functions are shared among the cores. Each one's versions do not depend on how."""
+    """Many functions are shared among the spare cores. Each one's versions do not depend on how."""
 
     def work(share: Sequence[str]) -> tuple[list[Candidate], list[str]]:
         found: list[Candidate] = []
@@ -144,11 +145,16 @@ def _all_candidates(
             warnings.append(f"some of our versions are left out: {error.message}")
         return found, warnings
 
-    count = max(1, min(child.core_count(), len(names) // _LEAST_SHARE))
+    count = max(1, min(_spare_cores(), len(names) // _LEAST_SHARE))
     results = forked_map(work, [names[start::count] for start in range(count)])
     for warning in (each for _, warnings in results for each in warnings):
         warn(warning)
     return [candidate for found, _ in results for candidate in found]
+
+
+def _spare_cores() -> int:
+    """Ours included. Under `make -j` there is no other, and more processes would only cost time."""
+    return min(child.core_count(), round((os.cpu_count() or 1) + 1 - os.getloadavg()[0]))
 
 
 def _lacks_features(function: Function, target: Target) -> bool:

@@ -8,6 +8,7 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.values import Function
 from costmodel.vectorize.loop.find import find_site
+from costmodel.vectorize.loop.graph import is_false
 from costmodel.vectorize.loop.site import RefusalError
 from costmodel.vectorize.slp.carried import find_accumulators
 from costmodel.vectorize.slp.find import find_sites
@@ -46,4 +47,6 @@ def _is_worth_planning(cycle: Cycle) -> bool:
         site = find_site(cycle)
     except RefusalError:
         return False
+    if not (site.reductions or site.selections) and is_false(site.stop):
+        return False  # It only updates an array in place, which LLVM's vectorizer does well.
     return sum(stride is None or stride.value is not None for stride in site.strides.values()) < _MANY_GATHERS
