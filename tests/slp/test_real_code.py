@@ -171,3 +171,15 @@ def test_emit_leaves_to_clang_what_clang_does_better(cli, clang, tmp_path):
     assert {name for name, body in bodies.items() if "%slp." in body} == {"distance"}
     assert " phi " in bodies["hits"]
     assert "store <8 x float>" in clang(out).read_text()
+
+
+@pytest.mark.parametrize(("place", "is_loaded_whole"), [(8, False), (0, True), (100, True)])
+def test_no_vector_load_reads_what_the_last_trips_stored(cli, clang, tmp_path, place, is_loaded_whole):
+    """A recursive filter ran slower that way: the load waits until the narrow store has retired."""
+    terms = " + ".join(f"y[i + {at}] * taps[{at}]" for at in range(8))
+    source = tmp_path / "filter.c"
+    source.write_text(f"void f(int *y, int *taps, long n) {{ for (long i = 0; i < n; i++) y[i + {place}] = {terms}; }}")
+    path = clang(source, *X86, "-O1")
+    [site] = cli("slp", path, "--format", "json").json["reductions"]
+    assert ("inserted" not in site["forms"]["reduce"]["shape"]) == is_loaded_whole
+    assert any("would wait" in reason for reason in site["reasons"]) != is_loaded_whole
