@@ -41,15 +41,19 @@ KERNELS = {
     "ffmpeg": r"^(sse\d|pix_(abs|sum|norm)|sum_abs|v?sad|vsse|nsse|scalarproduct|block_sad|ff_(dot_product|scene_sad))",
     "gsl": r"dot|asum|amax|stats_(\w+_)?(min|max|minmax|min_index|max_index)$",
     "x265": r"\d(sad|sad_x[34]|sse|satd[48]|satd_\dx4|sa8d\w*|pixel_var|pixel_ssd_s_c|ssimDist_c|normFact_c|ssim_4x4)",
+    "svt-av1": r"aom_sad\d|nxm_sad_kernel$|sad_16b|distortion_kernel",
+    "webrtc": r"CrossCorrelation|Energy|ScalingSquare|M(ax|in)(Abs)?(Value|Index)|Resample",
     "theora": r"frag_(sad|satd|intra_satd).*_c$|hadamard_sad",
     "simsimd": r"_(dot|cos|l2sq|hamming|jaccard)_(i8|u8|b8|f32|f64)_serial$",
-    "amrwbenc": r"Autocorr|Convolve|cor_h_x|Dot_product|Residu|Pred_lt4|Syn_filt|G_pitch|_Filt_6k",
+    "amrwbenc": r"Autocorr|Convolve|cor_h_x|Dot_product|Residu|Pred_lt4|Syn_filt|G_pitch",
 }
 """Each library's pixel metrics, dot products and DSP sums, whether or not we change them."""
 
 
 def length(name: str) -> int:
     """The value of every integer argument. It is a stride for a block of pixels, and a count for a vector."""
+    if re.search("Pred_lt4|CrossCorrelation", name):  # One argument is an index or a shift.
+        return 3 if "Pred" in name else 24
     if re.search("vec_dot|Hamming|SumSquareError|AccumulateSSE|stats_|satd_c|simsimd", name):
         return 1024 if "stats_" not in name else 64
     return 32 if re.search("FLAC|VAACalc", name) else 64

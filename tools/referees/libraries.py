@@ -186,8 +186,6 @@ TUNING = (
         "-I{} -ffast-math",
         ("touch config.h", "mkdir -p gsl", "sh -c 'cp -n gsl_*.h [!g]*/gsl_*.h gsl'"),
     ),
-)
-HELD_OUT = (
     Library(
         "x265",
         "video, C++",
@@ -196,6 +194,36 @@ HELD_OUT = (
         "-I{}/source -I{}/source/common -I{}/source/encoder"
         " -DX265_NS=x265 -DX265_DEPTH=8 -DHIGH_BIT_DEPTH=0 -DEXPORT_C_API=1",
         ("sh -c 'echo \\#define X265_BUILD 0 > source/x265_config.h'",),
+    ),
+    Library(
+        "amrwbenc",
+        "speech",
+        "vo-amrwbenc",
+        "amrwbenc/src/autocorr.c amrwbenc/src/convolve.c amrwbenc/src/cor_h_x.c amrwbenc/src/math_op.c"
+        " amrwbenc/src/residu.c amrwbenc/src/pred_lt4.c amrwbenc/src/p_med_ol.c amrwbenc/src/pitch_f4.c"
+        " amrwbenc/src/syn_filt.c amrwbenc/src/g_pitch.c amrwbenc/src/hp6k.c amrwbenc/src/c4t64fx.c",
+        "-I{}/amrwbenc/inc -I{}/common/include",
+    ),
+)
+HELD_OUT = (
+    Library(
+        "svt-av1",
+        "video",
+        "svt-av1",
+        "Lib/Encoder/C_DEFAULT/EbComputeSAD_C.c Lib/Common/C_DEFAULT/EbPictureOperators_C.c",
+        "-I{}/API -I{}/Lib/Common/Codec -I{}/Lib/Common/C_DEFAULT -I{}/Lib/Encoder/Codec -I{}/Lib/Encoder/Globals"
+        " -DNDEBUG",
+        below="Source",
+    ),
+    Library(
+        "webrtc",
+        "speech",
+        "webrtcvad==2.0.10",
+        "spl/cross_correlation.c spl/downsample_fast.c spl/energy.c spl/get_scaling_square.c spl/min_max_operations.c"
+        " spl/resample_fractional.c",
+        "-I{} -DWEBRTC_POSIX -DNDEBUG -D__pnacl__",
+        ("ln -s webrtc/common_audio/signal_processing spl",),
+        below="cbits",
     ),
     Library(
         "theora",
@@ -211,15 +239,6 @@ HELD_OUT = (
         "simsimd==6.2.1",
         "c/lib.c",
         "-I{}/include -ffast-math -D_SIMSIMD_TARGET_X86=0 -D_SIMSIMD_TARGET_ARM=0",
-    ),
-    Library(
-        "amrwbenc",
-        "speech",
-        "vo-amrwbenc",
-        "amrwbenc/src/autocorr.c amrwbenc/src/convolve.c amrwbenc/src/cor_h_x.c amrwbenc/src/math_op.c"
-        " amrwbenc/src/residu.c amrwbenc/src/pred_lt4.c amrwbenc/src/p_med_ol.c amrwbenc/src/pitch_f4.c"
-        " amrwbenc/src/syn_filt.c amrwbenc/src/g_pitch.c amrwbenc/src/hp6k.c amrwbenc/src/c4t64fx.c",
-        "-I{}/amrwbenc/inc -I{}/common/include",
     ),
     Library(
         "speexdsp",
