@@ -76,6 +76,8 @@ def _run(arguments: Sequence[str]) -> int:
         return int(importlib.import_module("costmodel.workflows.optimize.launcher").launch(arguments[1:]))
     if name in _READ_IR:
         importlib.import_module("costmodel.llvm.child").start_early()
+        if arguments[1:] and arguments[1].endswith((".ll", ".bc")) and os.path.isfile(arguments[1]):
+            importlib.import_module("costmodel.ir.reader").read_ahead(arguments[1])
     parser = Parser("costmodel", description="A cost model that is checked against the compiler.", epilog=_EXAMPLES)
     parser.add_argument("--version", action="store_true", help="show our version and LLVM's")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -56,7 +56,8 @@ def _examine(options: argparse.Namespace) -> Findings:
     is_json, is_ranked = options.format == "json", is_survey(options)
     # Text shows cycles beside throughput only, so that the other kinds print just what `opt` does.
     timed = kinds if is_json else [] if options.as_opt else [CostKind.THROUGHPUT]
-    detail = Detail(options.explain, is_json or is_ranked or options.explain, tuple(timed))
+    estimates = is_json or is_ranked or options.explain
+    detail = Detail(options.explain, estimates, tuple(timed), totals=estimates or options.format != "text")
     prices = [
         price
         for unit in read_input(options, bodies=False)

@@ -28,7 +28,9 @@ from costmodel.ir.values import (
 )
 
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
-_AROUND_LOCALS = re.compile(r"(%[-\w.$]+)")
+_AROUND_LOCALS = re.compile(r"(%[-a-zA-Z0-9_.$]+)")
+_UNUSUAL = re.compile(r'"|metadata|switch|invoke|landingpad|callbr')
+"""What may hide a `%` or a `, !` in a line, or go on in the next."""
 _LOCAL_OR_STRING = re.compile(rf'(%{_NAME})|"[^"]*"')
 _RESULT = re.compile(rf"(%{_NAME}) = ")
 _DEFINITION = re.compile(rf"([%@]{_NAME}|!\d+) = (.*)")
@@ -72,6 +74,9 @@ def _without_result(text: str) -> tuple[str, str]:
 def _take_apart(text: str) -> tuple[str, str, list[str]]:
     """The result's name, what identifies the shape, and the other `%` names."""
     name, rest = _without_result(text)
+    if '"' not in rest:
+        parts = _AROUND_LOCALS.split(rest)
+        return name, "%".join(parts[::2]), parts[1::2]
     names = [local for local in _LOCAL_OR_STRING.findall(rest) if local]
     return name, _LOCAL_OR_STRING.sub(lambda found: "%" if found[1] else found[0], rest), names
 
@@ -80,6 +85,8 @@ class _ModuleParser:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.shapes: dict[object, _Shape] = {}
+        self.usual: dict[str, _Shape] = {}
+        """The shapes that a whole line, split at its names, is enough to tell."""
         self.line = 0
 
     def guarded(self, step: Callable[..., None], *arguments: Function) -> None:
@@ -157,7 +164,7 @@ class _ModuleParser:
         return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
 
     def body(self, function: Function) -> None:
-        lines, shapes = self.module.lines, self.shapes
+        lines, usual, split = self.module.lines, self.usual, _AROUND_LOCALS.split
         values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
         unresolved: list[tuple[Instruction, _Shape, list[str]]] = []
         # An entry block without a label has the first number that no argument took.
@@ -170,26 +177,30 @@ class _ModuleParser:
             if line[:2] != "  ":
                 if line == "}":
                     break
-                if label := _LABEL.match(line):
+                if line and (label := _LABEL.match(line)):
                     if instructions:
                         block = Block("", function, len(function.blocks))
                         function.blocks.append(block)
                         instructions = block.instructions
                     block.name = "%" + label[1]
                 continue
-            if line[2:3] in " ]":  # A continuation, or a debug record.
+            text = line[2:]
+            parts = split(text.partition(", !")[0])
+            if shape := usual.get(key := "%".join(parts[::2])):
+                name, names = ("", parts[1::2]) if parts[0] else (parts[1], parts[3::2])
+                if shape.type_slots:
+                    self.line = index
+                    shape = self._find_shape(key, text, names)
+            elif text[:1] in " ]":  # A continuation, or a debug record.
                 continue
-            self.line = index
-            text = self._continued(index) if lines[index + 1][2:3] in (" ", "]") else line[2:]
-            if '"' in text or "metadata" in text:
-                name, key, names = _take_apart(text)
-            else:  # The same for the usual line, in fewer steps.
-                name, key = text.split(" = ", 1) if text[0] == "%" else ("", text)
-                parts = _AROUND_LOCALS.split(key.partition(", !")[0])
-                key, names = "%".join(parts[::2]), parts[1::2]
-            shape = shapes.get(key)
-            if shape is None or shape.type_slots:
-                shape = self._find_shape(key, text, names)
+            else:
+                self.line = index
+                whole = self._continued(index)
+                name, exact, names = _take_apart(whole)
+                shape = self._find_shape(exact, whole, names)
+                if whole == text and not _UNUSUAL.search(key):
+                    usual[key] = shape
+                text = whole
             instruction = values[name] = Instruction(name, shape.details, text, block, len(instructions), index)
             instructions.append(instruction)
             unresolved.append((instruction, shape, names))
@@ -241,7 +252,8 @@ class _ModuleParser:
         for block in function.blocks:
             if not block.instructions:
                 raise InputError(f"block {block.name} of {plain_name(function.symbol)} is empty")
-            block.successors = list(dict.fromkeys(block.terminator.blocks))
+            targets = block.instructions[-1].blocks
+            block.successors = [*targets] if len(targets) < 2 else [*dict.fromkeys(targets)]
             for successor in block.successors:
                 successor.predecessors.append(block)
 

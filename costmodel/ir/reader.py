@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator
+from threading import Thread
 
 from costmodel import files, limits
 from costmodel.errors import InputError
@@ -42,11 +44,7 @@ def read_bodies(functions: Iterable[Function]) -> Iterator[Function]:
 def parse_source(source: str | bytes, name: str, *, bodies: bool) -> Module:
     """Without `bodies`, each is left for `read_bodies`."""
     data = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    text = "" if data.startswith(_BITCODE_MAGIC) else _escaped_text(data, name)
-    try:
-        printed = normalise(text or data)
-    except LlvmError as error:
-        raise diagnosis.explain(str(error), text, name) from None
+    text, printed = _ahead.pop().result(data, name) if _ahead else _normalised(data, name)
     try:
         module = parse_normalised(printed, name, bodies=bodies)
     except LineError as error:
@@ -55,6 +53,49 @@ def parse_source(source: str | bytes, name: str, *, bodies: bool) -> Module:
     _refuse_deep_structures(module)
     module.source, module.saved = text, data if text else b""
     return module
+
+
+def _normalised(data: bytes, name: str) -> tuple[str, str]:
+    """The text as written, which is empty for bitcode, and as LLVM prints it."""
+    text = "" if data.startswith(_BITCODE_MAGIC) else _escaped_text(data, name)
+    try:
+        return text, normalise(text or data)
+    except LlvmError as error:
+        raise diagnosis.explain(str(error), text, name) from None
+
+
+class _ReadAhead(Thread):
+    def __init__(self, path: str) -> None:
+        super().__init__(daemon=True)
+        self._path, self._data = path, b""
+        self._outcome: tuple[str, str] | InputError | None = None
+
+    def run(self) -> None:
+        try:
+            self._data = files.read_bytes(self._path)
+            self._outcome = _normalised(self._data, self._path)
+        except InputError as error:
+            self._outcome = error
+        except MemoryError:
+            pass  # It is met again, and reported, by whoever wants the file.
+
+    def result(self, data: bytes, name: str) -> tuple[str, str]:
+        self.join()
+        if self._outcome is None or (data, name) != (self._data, self._path):
+            return _normalised(data, name)
+        if isinstance(self._outcome, InputError):
+            raise self._outcome
+        return self._outcome
+
+
+_ahead: list[_ReadAhead] = []
+os.register_at_fork(before=lambda: [each.join() for each in _ahead])
+
+
+def read_ahead(path: str) -> None:
+    """Have LLVM read a file of IR that will be the next one parsed, while this process does something else."""
+    _ahead[:] = [_ReadAhead(path)]
+    _ahead[0].start()
 
 
 def _escaped_text(data: bytes, name: str) -> str:

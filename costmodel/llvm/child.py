@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import fcntl
 import os
 import pickle
 import re
@@ -43,6 +44,8 @@ class _Child:
             stderr=self.log,
             process_group=0,  # Ctrl-C reaches only the parent, which decides what it means.
         )
+        with contextlib.suppress(AttributeError, OSError):  # A thread that reads must win the GIL for each pipeful.
+            fcntl.fcntl(self.process.stdout or 0, fcntl.F_SETPIPE_SZ, 2**20)
 
     def ask(self, job: str, arguments: tuple[object, ...], seconds: float, risky: bool) -> tuple[bool, Any]:
         assert self.process.stdin and self.process.stdout

@@ -66,7 +66,7 @@ def normalise(source: str | bytes) -> str:
     that of its triple, as `opt` does, or else natural alignment.
     """
     if isinstance(source, bytes) or re.search(r"(?m)^\s*target\s+datalayout", source):
-        return str(parse(source))
+        return _printed(parse(source))
     layout = ""
     if triple := re.search(r'(?m)^\s*target\s+triple\s*=\s*"([^"]*)"', source):
         try:
@@ -75,6 +75,15 @@ def normalise(source: str | bytes) -> str:
             layout = ""
     module = parse(f'target datalayout = "{layout or _NATURAL_ALIGNMENT}" {source}')
     module.data_layout = layout
+    return _printed(module)
+
+
+_last_printed: list[Any] = []
+
+
+def _printed(module: Any) -> str:
+    """The module is freed during a later job, so that the answer need not wait for that."""
+    _last_printed[:] = [module]
     return str(module)
 
 

@@ -12,6 +12,7 @@ WIDTH = 100
 
 _COLOURS = {"good": "32", "bad": "31", "note": "33", "heading": "1"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_HARMLESS = b"\t\n" + bytes(range(0x20, 0x7F))
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?!\d)")
 _NUMERIC = re.compile(r"[-+]?[\d.,]+%?\*?|invalid|-|")
 
@@ -37,6 +38,8 @@ def cell_text(cell: Cell) -> str:
 
 def printable(text: str) -> str:
     """Users' text cannot steer the terminal."""
+    if text.isascii() and not text.encode().translate(None, _HARMLESS):  # Far quicker on a long text.
+        return text
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
 
 

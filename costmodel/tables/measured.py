@@ -8,6 +8,7 @@ measured inside a loop. That may have a fifth field: the latency from its accumu
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,7 +20,10 @@ from costmodel.ir.types import Type, short_name
 from costmodel.tables.nodes import Location
 
 _FORMAT = 1
+_OPERATION = re.compile(r"\n(loop )?(?:uniform )?(\S+)")
 _ROWS = '"rows": {\n'
+
+LOOP, UNIFORM = "loop ", "uniform "
 
 DISPATCH = "uops"
 """The dispatch width, as a resource of which each micro-operation takes one unit for a cycle."""
@@ -55,16 +59,16 @@ class RowKey(NamedTuple):
 
 
 def row_key(operation: object, types: Sequence[Type], uniform: bool = False, loop: bool = False) -> str:
-    return " ".join(["loop"] * loop + ["uniform"] * uniform + [str(operation), *map(short_name, types)])
+    return LOOP * loop + UNIFORM * uniform + " ".join([str(operation), *map(short_name, types)])
 
 
 def plain_key(key: str) -> str:
-    return key.removeprefix("loop ").removeprefix("uniform ")
+    return key.removeprefix(LOOP).removeprefix(UNIFORM)
 
 
 def parse_key(key: str) -> RowKey:
     operation, *types = plain_key(key).split(" ")
-    return RowKey(operation, tuple(map(parse_type, types)), "uniform " in key, key.startswith("loop "))
+    return RowKey(operation, tuple(map(parse_type, types)), UNIFORM in key, key.startswith(LOOP))
 
 
 class MeasuredRows:
@@ -118,8 +122,8 @@ class MeasuredRows:
     @cached_property
     def operations(self) -> tuple[set[str], set[str]]:
         """Those that have ordinary rows, and those that have rows for loops."""
-        names = {key.removeprefix("uniform ").partition(" ")[0] for key in self._rows} - {"loop"}
-        return names, {plain_key(key).partition(" ")[0] for key in self._rows if key.startswith("loop ")}
+        names = set(_OPERATION.findall("\n" + "\n".join(self._rows)))
+        return {name for loop, name in names if not loop}, {name for loop, name in names if loop}
 
     def location(self, key: str) -> Location:
         return Location(self.path, self._lines[key])

@@ -30,7 +30,7 @@ class Operation(NamedTuple):
     operands: tuple[Operation, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.name}({','.join(map(str, self.operands))})" if self.operands else self.name
+        return _spelled(self) if self.operands else self.name
 
     @property
     def size(self) -> int:
@@ -49,6 +49,11 @@ class Operation(NamedTuple):
 
 
 ANY = Operation("_")
+
+
+@lru_cache(maxsize=8192)
+def _spelled(idiom: Operation) -> str:
+    return f"{idiom.name}({','.join(map(str, idiom.operands))})"
 
 
 @lru_cache(maxsize=8192)

@@ -53,10 +53,10 @@ class Cost:
         return max(0.0, self.value - self.measured_cycles) + max(0.0, *(cycles for _, cycles in self.pressure))
 
     def __add__(self, other: Cost) -> Cost:
-        return replace(total([(self, 1), (other, 1)]), steps=self.steps + other.steps)
+        return total([(self, 1), (other, 1)], self.steps + other.steps)
 
     def __mul__(self, times: float) -> Cost:
-        return replace(total([(self, times)]), steps=self.steps)
+        return total([(self, times)], self.steps)
 
     __rmul__ = __mul__
 
@@ -82,8 +82,8 @@ class Cost:
 FREE = Cost(0.0)
 
 
-def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
-    """The sum of each cost times its count, without a derivation."""
+def total(costs: Iterable[tuple[Cost, float]], steps: tuple[Step, ...] = ()) -> Cost:
+    """The sum of each cost times its count, with `steps` for its derivation."""
     value = measured = latency = 0.0
     carried = None
     valid, hand_written = True, False
@@ -97,4 +97,4 @@ def total(costs: Iterable[tuple[Cost, float]]) -> Cost:
         carried = cost.carried if carried is None and times > 0 else carried
         for resource, cycles in cost.pressure:
             pressure[resource] = pressure.get(resource, 0.0) + cycles * times
-    return Cost(value if valid else None, (), tuple(pressure.items()), measured, hand_written, latency, carried)
+    return Cost(value if valid else None, steps, tuple(pressure.items()), measured, hand_written, latency, carried)

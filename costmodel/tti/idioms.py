@@ -33,10 +33,12 @@ _IN_LOOP = 10
 _WRITTEN = 20 * _TILE
 """What a hand-written idiom takes off, so that it comes before any measured one."""
 
+_operation = lru_cache(maxsize=8192)(Operation.of)
+
 Path = tuple[int, ...]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Match:
     """`operation` matches at a node, with these operands absorbed."""
 
@@ -63,7 +65,7 @@ class Tile:
     """How `cost` is shown across the nodes, by the operand positions that lead to each."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class State:
     matches: tuple[tuple[Match, int], ...] = ()
     """Each with what absorbing it adds to the score, against giving the node its own tile."""
@@ -97,6 +99,7 @@ class Automaton:
         self.sizes = tti.prices(CostKind.CODE_SIZE, uniform, loop)
         self._patterns, self._operands = _patterns(tti, loop)
         self._for_loops = {name for rows in tti.target.measured if loop for name in rows.operations[1]}
+        self._below = cache(self._seen_below)
         self._leaves: dict[object, State] = {}
         self.transitions: dict[tuple[object, ...], State] = {}
         self._states: dict[object, State] = {}
@@ -105,13 +108,14 @@ class Automaton:
         self._tiles: dict[Match, Tile | None] = {}
 
     def state(self, name: str, types: Types, operands: Sequence[State] = ()) -> State:
-        key = name, types, *operands
+        key = name, types[0].text if len(types) == 1 else types, *operands  # A text hashes sooner than a type.
         found = self.transitions.get(key)
         if found is None:
             # Operands that differ only in what no idiom of this operation absorbs lead to the same state.
             essential = tuple(self._essential(name, state) for state in operands)
-            found = self.transitions.get((name, types, *essential)) or self._new_state(name, types, essential)
-            self.transitions[key] = self.transitions[name, types, *essential] = found
+            reduced = *key[:2], *essential
+            found = self.transitions.get(reduced) or self._new_state(name, types, essential)
+            self.transitions[key] = self.transitions[reduced] = found
         return found
 
     def also(self, state: State, leaf: str, types: Types = ()) -> State:
@@ -122,12 +126,17 @@ class Automaton:
             self._leaves[key] = State((*state.matches, (match, -1)), state.tile)
         return self._leaves[key]
 
+    def _seen_below(self, *names: str) -> set[Operation]:
+        """The operands that idioms have under any of these, however a compare is turned."""
+        return {
+            each for name in names for turned in (name, op(name).swapped) for each in self._operands.get(turned, ())
+        }
+
     def _essential(self, name: str, operand: State) -> State:
         """An operand's state, without the matches that are of no use below `name`."""
         if (name, operand) not in self._essentials:
-            names = [spelled for each in _names(name) for spelled in (each, op(each).swapped)]
-            allowed = [self._operands[each] for each in names if each in self._operands]
-            matches = tuple(pair for pair in operand.matches if any(pair[0].operation in each for each in allowed))
+            allowed = self._below(*_names(name))
+            matches = tuple([pair for pair in operand.matches if pair[0].operation in allowed])
             self._essentials[name, operand] = self._states.setdefault((matches, None), State(matches))
         return self._essentials[name, operand]
 
@@ -142,17 +151,14 @@ class Automaton:
         for rank, each in enumerate(_names(name)):
             if rank and not op(name).same_code:
                 break
-            swapped = op(each).swapped
-            allowed = self._operands.get(each, set())
-            if swapped:
-                allowed = allowed | self._operands.get(swapped, set())
+            swapped, allowed = op(each).swapped, self._below(each)
             options = [
                 [(None, 0), *(pair for pair in state.matches if pair[0].operation in allowed)] for state in operands
             ]
             for chosen in product(*options):
                 below = [match.operation if match else ANY for match, _ in chosen]
                 absorbed = tuple((index, match) for index, (match, _) in enumerate(chosen) if match)
-                spellings = [Operation.of(each, *below), *([Operation.of(swapped, *below[::-1])] if swapped else [])]
+                spellings = [_operation(each, *below), *([_operation(swapped, *below[::-1])] if swapped else [])]
                 for turned, operation in enumerate(spellings):
                     is_wanted = operation in self._patterns or not (absorbed or rank or turned)
                     if is_wanted and (match := self._match(operation, name, types, absorbed)):
@@ -214,10 +220,9 @@ class Automaton:
         """A part's price alone; for a load, with the extension that it feeds."""
         if part.name in (*CONSTANTS, "shared"):
             return Cost(0.0)
-        user = dict(whole.walk())[path[:-1]]
         if (
             op(part.name).family is Family.LOAD
-            and user.name in ("zext", "sext")
+            and (user := dict(whole.walk())[path[:-1]]).name in ("zext", "sext")
             and not isinstance(part.own_types[0], VectorType)
         ):
             return self.prices.of(f"{user.name}({part.name})", *user.own_types)

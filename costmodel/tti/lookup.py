@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from costmodel.errors import InputError
 from costmodel.ir.ops import op
 from costmodel.ir.types import Type
 from costmodel.tables.entries import Entry
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.measured import row_key
+from costmodel.tables.measured import LOOP, UNIFORM, Row, row_key
+from costmodel.tables.nodes import Location
 from costmodel.tables.operations import FAMILIES
 from costmodel.tables.target import Target
 from costmodel.tti.cost import Cost, Step
@@ -36,20 +37,21 @@ class Tables:
         self.target = target
         self._legalizer = legalizer
         self._entries: dict[str, list[Entry]] = {}
+        self._find, self._entries_for = cache(self._search), cache(self._list_entries)
         for entry in target.entries:
             self._entries.setdefault(str(entry.op), []).append(entry)
 
-    def entry(self, operation: str, types: Types, kind: CostKind, uniform: bool) -> Cost | None:
-        """The first entry that covers the operation, or its family, or one of which it is a special case."""
-        names = generalisations(operation)
+    def _list_entries(self, operation: str) -> list[Entry]:
+        """Within a file, an entry for the special case comes before one for the general case."""
+        names, files = generalisations(operation), [layer.path for layer in self.target.layers]
         if "(" not in operation and (family := operation.partition(".")[0]) in FAMILIES:
             names.append(family)
         listed = [each for name in names for each in self._entries.get(name, ())]
-        if not listed:
-            return None
-        # Within a file, an entry for the special case comes before one for the general case.
-        files = [layer.path for layer in self.target.layers]
-        for entry in sorted(listed, key=lambda each: files.index(each.location.path)):
+        return sorted(listed, key=lambda each: files.index(each.location.path))
+
+    def entry(self, operation: str, types: Types, kind: CostKind, uniform: bool) -> Cost | None:
+        """The first entry that covers the operation, or its family, or one of which it is a special case."""
+        for entry in self._entries_for(operation):
             price = entry.price(kind)
             if price is None or not entry.covers(types, uniform):
                 continue
@@ -94,17 +96,19 @@ class Tables:
         key = row_key(operation, types)
         return any(key in rows for rows in self.target.measured)
 
+    def _search(self, plain: str, uniform: bool, loop: bool) -> tuple[str, Row, Location] | None:
+        for rows in self.target.measured:
+            for key in [UNIFORM + plain] * uniform + [LOOP + plain] * loop + [plain]:
+                if key in rows:
+                    return key, rows[key], rows.location(key)
+        return None
+
     def row(self, operation: str, types: Types, kind: CostKind, uniform: bool, loop: bool = False) -> Cost | None:
         """A uniform value without a row of its own takes the divergent one, and one in a loop the ordinary one."""
         types = tuple(map(self._legalizer.without_pointers, types))
-        keys = [row_key(operation, types, is_uniform) for is_uniform in ([True, False] if uniform else [False])]
-        if loop and self.has_loop_rows:
-            keys.insert(len(keys) - 1, row_key(operation, types, loop=True))
-        found = next(((rows, key) for rows in self.target.measured for key in keys if key in rows), None)
-        if found is None:
+        if (found := self._find(row_key(operation, types), uniform, loop and self.has_loop_rows)) is None:
             return None
-        rows, key = found
-        row, place = rows[key], rows.location(key)
+        key, row, place = found
         if kind is CostKind.CODE_SIZE:
             return Cost(row.code_size, (Step(f"measured {key}: {row.code_size:g}", place),))
         if row.throughput is None or row.latency is None:
@@ -118,14 +122,6 @@ class Tables:
             latency, carried = row.latency, row.carried
             if self.target.entries and (edited := self.entry(operation, types, CostKind.LATENCY, uniform)):
                 latency, carried = edited.value or 0.0, None
-            return Cost(
-                row.throughput,
-                (step,),
-                row.pressure,
-                measured,
-                False,
-                latency,
-                carried,
-            )
+            return Cost(row.throughput, (step,), row.pressure, measured, False, latency, carried)
         value = row.latency if kind is CostKind.LATENCY else max(row.latency, row.code_size)
         return Cost(value, (Step(f"measured {key}: {value:g}", place),))

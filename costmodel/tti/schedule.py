@@ -59,8 +59,9 @@ def recurrence(pieces: Sequence[Piece], updates: Sequence[tuple[Instruction, Val
         if result not in reached:
             own: dict[Value, float] = {}
             for value, cycles in inputs:
-                for phi, time in reached.get(value, {}).items():
-                    own[phi] = max(own.get(phi, 0.0), time + cycles)
+                for phi, time in reached[value].items() if value in reached else ():
+                    if phi not in own or own[phi] < time + cycles:
+                        own[phi] = time + cycles
             if own:
                 reached[result] = own
     edges = [(source, phi, value, time) for phi, value in updates for source, time in reached.get(value, {}).items()]
@@ -112,7 +113,7 @@ def through_window(steps: Sequence[Piece], updates: Sequence[tuple[Instruction, 
     sizes = [core.width * dict(step.cost.pressure).get(DISPATCH, 0.0) for step in steps]
     trips = int(core.window / (sum(sizes) or core.window)) + 2  # Enough to fill the window.
     ready: dict[Value, float] = {}
-    free: dict[str, float] = {}
+    free = {resource: 0.0 for step in steps for resource, _ in step.cost.pressure}
     window: deque[tuple[float, float]] = deque()
     now = retired = filled = taken = 0.0
     for trip in range(3 * trips):
@@ -123,12 +124,16 @@ def through_window(steps: Sequence[Piece], updates: Sequence[tuple[Instruction, 
                 now = max(now, window.popleft()[1])
             start = now + size / core.width
             for resource, busy in cost.pressure:
-                free[resource] = max(free.get(resource, 0.0), now) + busy
-                start = max(start, free[resource] - 1)
+                until = free[resource] = (free[resource] if free[resource] > now else now) + busy
+                start = until - 1 if until - 1 > start else start
             now += size / core.width
-            ready[result] = max([start + cost.latency, *(ready.get(each, 0.0) + cycles for each, cycles in inputs)])
+            done = start + cost.latency
+            for value, cycles in inputs:
+                if value in ready and ready[value] + cycles > done:
+                    done = ready[value] + cycles
+            ready[result] = done
             if size:
-                retired = max(retired, ready[result] + RETIRING)
+                retired = max(retired, done + RETIRING)
                 window.append((taken - size, retired))
         filled = retired if trip < trips else filled
     return (retired - filled) / (2 * trips)

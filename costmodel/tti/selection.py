@@ -62,8 +62,8 @@ class Selection:
         innermost = control_flow(function).nest.inner_cycles
         loops = innermost if kind is CostKind.THROUGHPUT else []
         self.loop_of = {block: loop for loop in loops for block in loop.blocks}
-        self.automaton_of = _automata(tti, kind, divergent, self.loop_of)
-        self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: self.automaton_of(each).prices)
+        automaton_of = self.automaton_of = _automata(tti, kind, divergent, self.loop_of)
+        self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: automaton_of(each).prices)
         self.stack = self.overheads.stack_arguments
         self.sunk: set[Instruction] = set()
         """The compares that each user repeats."""
@@ -174,9 +174,9 @@ class Selection:
                 word = overheads.tti.target.spec.types.pointer_bits
                 self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
                 continue
-            is_field = opcode == "shufflevector" or instruction.details.intrinsic.startswith("vector.deinterleave")
             if (
-                is_field
+                opcode in ("shufflevector", "call")
+                and (opcode != "call" or instruction.intrinsic.startswith("vector.deinterleave"))
                 and block in self.loop_of
                 and (found := record_cost(instruction, self.automaton_of(instruction).prices))
             ):
@@ -184,7 +184,8 @@ class Selection:
                 for user in found[0].users:
                     self._settle(user, found[1], _COVERED)
                 continue
-            node = partial_sum_node(instruction, declared) if opcode in ("add", "call") else None
+            may_sum = opcode == "call" or (opcode == "add" and declared)
+            node = partial_sum_node(instruction, declared) if may_sum else None
             node = node or NODE_OF.get(opcode, control_node)(instruction)
             name = node.name
             if not name:
@@ -259,21 +260,23 @@ class Selection:
     def _label(self, block: Block) -> None:
         """Give each node its state, operands first."""
         nodes, states, loop = self.nodes, self.states, self.loop_of.get(block)
+        sunk, automaton, is_mixed = self.sunk, self.automaton_of(block.terminator), self.divergent is not None
         for instruction in block.instructions:
             if (node := nodes.get(instruction)) is None:
                 continue
-            automaton = self.automaton_of(instruction)
+            if is_mixed:
+                automaton = self.automaton_of(instruction)
             operands = []
             for index, value in enumerate(node.operands):
                 if isinstance(value, Instruction) and value.opcode in ("freeze", "select"):
                     value = self._behind(value)
                     self.sees_through.add(instruction)
                 if isinstance(value, Instruction):
-                    if value in self.sunk and self.automaton_of(value) is automaton:
+                    if value in sunk and self.automaton_of(value) is automaton:
                         state = states.get(value, SHARED)
-                    elif not is_private(value, instruction, node) or instruction in self.sunk:
+                    elif (len(value.users) > 1 and not is_private(value, instruction, node)) or instruction in sunk:
                         state = SHARED
-                    elif value.block is block and self.automaton_of(value) is automaton:
+                    elif value.block is block and (not is_mixed or self.automaton_of(value) is automaton):
                         state = states.get(value, OPAQUE)
                     else:
                         state = OPAQUE

@@ -137,7 +137,8 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
         # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
         # holds its first instruction until about the middle of the trip has retired.
         stalled = (chain.cycles + busy / 2 + RETIRING) * size / (core.window + size / 2)
-        if 2 * size > core.window:  # With under two trips in it, order counts.
+        # With under two trips in the window, their order counts too.
+        if 2 * size > core.window and stalled > max(busy, carried.cycles):
             stalled = through_window(in_steps(selection, work), updates, core)
     cycles = max(busy, stalled, carried.cycles)
     bound = RECURRENCE if carried.cycles > max(busy, stalled) + 0.01 else _named(ports, stalled)

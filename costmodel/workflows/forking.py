@@ -7,32 +7,51 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import BinaryIO, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MOST_SHARES = 256
+"""Each has a byte for a ticket."""
 
-def forked_map(work: Callable[[Sequence[Item]], Result], shares: Sequence[Sequence[Item]]) -> list[Result]:
-    """`work` of each share, whose results must pickle. A share that fails elsewhere is done again here, and raises."""
+
+def forked_map(work: Callable[[Item], Result], shares: Sequence[Item], processes: int) -> list[Result]:
+    """`work` of each share, whose results must pickle. Whichever process is free takes the next.
+
+    A share that fails anywhere is done again here, in its turn, and raises.
+    """
+    if processes < 2:
+        return list(map(work, shares))
     sys.stdout.flush()
-    children = [_start(work, share) for share in shares[1:]]
+    tickets, writing = os.pipe()
+    os.write(writing, bytes(range(len(shares))))
+    os.close(writing)
+
+    def take_turns() -> dict[int, Result]:
+        done = {}
+        with suppress(Exception):
+            while ticket := os.read(tickets, 1):
+                done[ticket[0]] = work(shares[ticket[0]])
+        return done
+
+    children = list(filter(None, (_start(take_turns) for _ in range(processes - 1))))
     try:
-        results = [work(share) for share in shares[:1]]
-        for share, child in zip(shares[1:], children, strict=True):
-            try:
-                results.append(pickle.load(child[1]) if child else work(share))
-            except (EOFError, pickle.UnpicklingError):
-                results.append(work(share))
-        return results
+        results = take_turns()
+        for _, answer in children:
+            with suppress(EOFError, pickle.UnpicklingError):
+                results |= pickle.load(answer)
     finally:
-        for process, answer in filter(None, children):
+        os.close(tickets)
+        for process, answer in children:
             os.kill(process, signal.SIGKILL)
             os.waitpid(process, 0)
             answer.close()
+    return [results[at] if at in results else work(share) for at, share in enumerate(shares)]
 
 
-def _start(work: Callable[[Sequence[Item]], object], share: Sequence[Item]) -> tuple[int, BinaryIO] | None:
+def _start(work: Callable[[], object]) -> tuple[int, BinaryIO] | None:
     """None if the system has no process to spare."""
     reading, writing = os.pipe()
     try:
@@ -43,7 +62,7 @@ def _start(work: Callable[[Sequence[Item]], object], share: Sequence[Item]) -> t
         try:
             os.close(reading)
             with open(writing, "wb") as answer:
-                pickle.dump(work(share), answer)
+                answer.write(pickle.dumps(work()))
         finally:
             os._exit(0)
     os.close(writing)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from costmodel.ir.reader import read_bodies
@@ -13,12 +14,13 @@ from costmodel.ir.values import Function
 from costmodel.llvm.child import core_count
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
+from costmodel.tti.cost import Cost
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.opaque import Remark, global_remarks
-from costmodel.tti.pricing import price_function
 from costmodel.tti.schedule import Chain
-from costmodel.tti.timing import LoopTiming
-from costmodel.workflows.forking import forked_map
+from costmodel.tti.selection import Selection
+from costmodel.tti.timing import LoopTiming, estimate, time_loops
+from costmodel.workflows.forking import MOST_SHARES, forked_map
 
 _LINES_FOR_A_CORE = 4000
 """Fewer are priced sooner than another process warms up."""
@@ -33,6 +35,8 @@ class Detail(NamedTuple):
     estimates: bool = True
     loops: tuple[CostKind, ...] = tuple(CostKind)
     """The cost kinds beside which loops are timed."""
+    totals: bool = True
+    """Estimates need them."""
 
 
 class PricedLoop(NamedTuple):
@@ -78,47 +82,49 @@ def price_functions(
     def work(share: Sequence[Function]) -> list[list[PricedFunction]]:
         return [[_priced(tti, function, kind, detail) for kind in kinds] for function in read_bodies(share)]
 
-    done = [each for share in forked_map(work, _shares(functions) if fork else [functions]) for each in share]
+    span = functions[-1].line - functions[0].line if functions and fork else 0
+    processes = min(core_count(), span // _LINES_FOR_A_CORE)
+    shares = _shares(functions) if processes > 1 else [list(functions)]
+    done = dict(zip(chain(*shares), chain(*forked_map(work, shares, processes)), strict=True))
     of_globals = tuple(global_remarks(functions[0].module, tti.legalizer.opaque)) if functions else ()
     prices = []
     for position, kind in enumerate(kinds):
-        priced = [each[position] for each in done]
+        priced = [done[each][position] for each in functions]
         remarks = tuple(remark for each in priced for remark in each.remarks)
         prices.append(ModulePrice(tti.target, kind, priced, of_globals + remarks))
     return prices
 
 
-def _shares(functions: Sequence[Function]) -> list[Sequence[Function]]:
-    """Runs of about as many lines each."""
-    if len(functions) < 2:
-        return [functions]
-    first, span = functions[0].line, functions[-1].line - functions[0].line
-    count = max(1, min(core_count(), span // _LINES_FOR_A_CORE))
-    places = range(len(functions))
-    cuts = [min(places, key=lambda at: abs(functions[at].line - first - span * n / count)) for n in range(count)]
-    return [functions[start:end] for start, end in pairwise([*cuts, len(functions)]) if start < end]
+def _shares(functions: Sequence[Function]) -> list[list[Function]]:
+    """The longest first, so that the cores finish together."""
+    ends = [*(each.line for each in functions[1:]), *(len(each.module.lines) for each in functions[-1:])]
+    ranked = [each for each, _ in sorted(zip(functions, ends, strict=True), key=lambda pair: pair[0].line - pair[1])]
+    return [ranked[first::MOST_SHARES] for first in range(min(MOST_SHARES, len(ranked)))]
 
 
 def _priced(tti: TargetTransformInfo, function: Function, kind: CostKind, detail: Detail) -> PricedFunction:
-    price, unexplained = price_function(tti, function, kind), list[str]()
+    selection, unexplained = Selection(tti, function, kind), list[str]()
+    prices, whole = selection.prices, selection.total() if detail.totals else Cost(None)
+    loops = cache(partial(time_loops, selection))
     return PricedFunction(
-        price.name,
-        price.total.value,
-        price.estimate if detail.estimates else None,
+        function.name,
+        whole.value,
+        estimate(selection, whole, loops) if detail.estimates else None,
         len(function.blocks) > 1,
         [
             (instruction.text, cost.value, operation, cost.explain() if detail.derivations else unexplained)
-            for instruction, cost, operation in price.instructions
+            for block in function.blocks
+            for instruction, cost, operation in map(prices.__getitem__, block.instructions)
         ],
-        [_loop(each, detail) for each in price.loops] if kind in detail.loops else [],
-        price.unknown_intrinsics,
-        price.remarks,
+        [_loop(each, detail) for each in loops()] if kind in detail.loops else [],
+        tuple(reversed(selection.overheads.unknown)),
+        tuple(selection.overheads.remarks),
     )
 
 
 def _loop(loop: LoopTiming, detail: Detail) -> PricedLoop:
-    def plain(chain: Chain) -> tuple[float, Links]:
-        return chain.cycles, [(link.name or link.opcode, cycles) for link, cycles in chain.links]
+    def plain(path: Chain) -> tuple[float, Links]:
+        return path.cycles, [(link.name or link.opcode, cycles) for link, cycles in path.links]
 
     if not math.isfinite(loop.cycles):
         return PricedLoop(loop.header.name, None, loop.bound, {}, 0.0, {})

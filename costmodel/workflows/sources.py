@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
@@ -77,6 +76,8 @@ def source_modules(
             raise InputError(f"in the IR that clang made of it: {error.message}", path) from None
         module.source, module.saved = "", b""  # Its lines are not those of the user's file.
         return module
+
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and IR never needs it.
 
     pool = ThreadPoolExecutor(child.core_count())
     try:
