@@ -89,7 +89,7 @@ class _ReadAhead(Thread):
 
 
 _ahead: list[_ReadAhead] = []
-os.register_at_fork(before=lambda: [each.join() for each in _ahead])
+os.register_at_fork(before=lambda: _ahead[0].join() if _ahead else None)
 
 
 def read_ahead(path: str) -> None:

@@ -9,6 +9,7 @@ from costmodel.ir.types import Type, VectorType, int_type
 from costmodel.ir.values import Instruction, Value
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.derivation import Prices
+from costmodel.tti.legalization import next_power_of_two
 
 
 def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: bool) -> tuple[str, Type]:
@@ -32,6 +33,8 @@ def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: boo
     start = next(index - position for position, index in enumerate(mask) if index >= 0)
     consecutive = start >= 0 and fits(range(start, start + length))
     if max(used) < lanes:
+        if consecutive and length < lanes and start % next_power_of_two(length):
+            return "permute", source  # Its lanes do not start a part of a register.
         if consecutive and length != lanes:
             return ("extract.high" if start else "extract" if length < lanes else "widen"), result
         if len(set(used)) == 1 and len(used) > 1:
@@ -72,7 +75,10 @@ def cost_by_words(shuffle: Instruction, prices: Prices) -> tuple[Cost, list[Inst
             return None
         words = VectorType(int_type(short.type.bits), len(mask) // width)
         is_loaded = isinstance(short, Instruction) and short.opcode == "load" and len(short.users) == 1
-        if not (is_loaded and isinstance(short, Instruction) and prices.tables.has_row("gather(load)", (words,))):
+        is_one_move = prices.legalizer.legalize(words.scalar).parts == 1 and prices.tables.has_row(
+            "gather(load)", (words,)
+        )
+        if not (is_loaded and isinstance(short, Instruction) and is_one_move):
             return None
         cost += prices.of("gather(load)", words)
         covered += [short, *([widening] if widening else [])]
