@@ -78,6 +78,7 @@ class _Allocator:
                 self.sources.setdefault(operand, []).append(source)
         self.most = _OVERFULL + sum(each.count for each in self.classes)
         self.demands: dict[Value, Demand] = {}
+        demands, spilled, demand = self.demands, self.allocation.spilled, registers.demand
         groups: list[Sequence[Local]] = [function.arguments, *(block.instructions for block in function.blocks)]
         for origin, values in zip([function.blocks[0], *function.blocks], groups, strict=True):
             for value in values:
@@ -86,11 +87,9 @@ class _Allocator:
                 first = users[0]
                 is_local = len(users) == 1 and first.block is origin and first.opcode != "phi" and first not in folded
                 is_local = is_local or not self._spread(value, origin)
-                if value not in self.allocation.spilled:
+                if value not in spilled:
                     in_parts = is_local and isinstance(value, Instruction) and value.opcode != "phi"
-                    self.demands[value] = registers.demand(
-                        value.type, divergent is None or value in divergent, in_parts
-                    )
+                    demands[value] = demand(value.type, divergent is None or value in divergent, in_parts)
         self.whole = dict(self.demands)
         self.worths: dict[Value, float] = {}
         self.kept = [0] * len(self.classes)
@@ -107,12 +106,12 @@ class _Allocator:
                     users += user.users
             elif user.block is not origin and user.opcode != "phi":
                 pending.append(user.block)
-        live_in = self.allocation.live_in
+        live_in, most = self.allocation.live_in, self.most
         for block in pending:
             live = live_in[block.index]
             if block is origin or (live and live[-1] is value):
                 continue
-            if len(live) > self.most:
+            if len(live) > most:
                 self.allocation.spilled[value] = 1.0
                 break
             live.append(value)
@@ -133,7 +132,7 @@ class _Allocator:
         self.allocation.saved = [max(kept, peak - each.count + each.saved) for kept, peak, each in used]
         return self.allocation
 
-    def _up(self, block: Block, order: Sequence[Instruction]) -> Iterator[Instruction]:
+    def _up(self, block: Block, order: Sequence[Instruction], peaks: Sequence[int] = ()) -> Iterator[Instruction]:
         live_in, demands = self.allocation.live_in, self.demands
         out = set(self.on_edges[block.index]).union(*[live_in[each.index] for each in block.successors])
         live = self.live = out & demands.keys()
@@ -141,11 +140,11 @@ class _Allocator:
         for value in live:
             for home, count in demands[value]:
                 load[home] += count
-        return walk_up(order, live, load, demands, self.folded, self.calls, self._keep_across_call)
+        return walk_up(order, live, load, demands, self.folded, self.calls, self._keep_across_call, peaks)
 
     def _fits(self, block: Block, room: list[int], peaks: list[int]) -> bool:
         """Whether it does as it is written."""
-        for _ in self._up(block, block.instructions):
+        for _ in self._up(block, block.instructions, peaks):
             for home, load in enumerate(self.load):
                 if load > peaks[home]:
                     if load > room[home]:

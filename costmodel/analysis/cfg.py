@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import takewhile
 
 from costmodel.analysis.cycles import CycleNest
 from costmodel.analysis.dominators import NOWHERE, DominatorTree, immediate_post_dominators
@@ -61,4 +60,7 @@ def control_flow(function: Function) -> ControlFlow:
 
 
 def phis(block: Block) -> Iterator[Instruction]:
-    return takewhile(lambda instruction: instruction.opcode == "phi", block.instructions)
+    for instruction in block.instructions:
+        if instruction.opcode != "phi":
+            return
+        yield instruction

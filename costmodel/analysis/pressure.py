@@ -100,11 +100,14 @@ def walk_up(
     folded: Folded,
     calls: Container[Instruction] = (),
     at_call: Callable[[], None] = lambda: None,
+    peaks: Sequence[int] = (),
 ) -> Iterator[Instruction]:
     """Each instruction, last first, with `live` and each class's `load` made what they are just before it.
 
-    `at_call` runs when just the values that outlive one of `calls` are live.
+    `at_call` runs when just the values that outlive one of `calls` are live. Given `peaks`, only the last instruction
+    and those at which a class grows beyond its peak are told.
     """
+    is_told = True
     for instruction in reversed(order):
         if instruction.opcode == "phi":
             return
@@ -117,9 +120,14 @@ def walk_up(
         if instruction in calls:
             at_call()
         for operand in instruction.operands:
+            if operand in live:
+                continue
             for value in (operand,) if operand in demands else folded.get(operand, ()):
                 if value not in live and value in demands:
                     live.add(value)
                     for home, count in demands[value]:
                         load[home] += count
-        yield instruction
+                        is_told = is_told or load[home] > peaks[home]
+        if is_told:
+            yield instruction
+            is_told = not peaks

@@ -45,7 +45,7 @@ class Parsed:
     def operand(self, ty: Type | None = None) -> Type:
         """Read a value, after its type unless that is given, and a comma if one follows."""
         value = self.tokens.value(ty or self.tokens.type())
-        if value.type == types.LABEL and isinstance(value, Reference):
+        if value.type.text == "label" and isinstance(value, Reference):
             self.block_slots.append(value.slot)
         else:
             self.operands.append(value)

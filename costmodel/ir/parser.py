@@ -43,8 +43,9 @@ CONTINUATION = ("    ", "  ]")
 
 class _Shape(NamedTuple):
     details: Details
-    operands: tuple[Value | int, ...]
-    """A constant, or the slot of a name."""
+    operands: list[Value]
+    value_slots: list[tuple[int, int]]
+    """The position of each operand that is a name, and that name's slot."""
     block_slots: tuple[int, ...]
     type_slots: tuple[int, ...]
 
@@ -224,8 +225,10 @@ class _ModuleParser:
 
     def _shape(self, text: str) -> _Shape:
         parsed = Parsed(Tokens(text, self.module.types))
-        operands = tuple(each.slot if isinstance(each, Reference) else each for each in parsed.operands)
-        return _Shape(parsed.details, operands, tuple(parsed.block_slots), tuple(parsed.tokens.type_slots))
+        slots = [(at, each.slot) for at, each in enumerate(parsed.operands) if isinstance(each, Reference)]
+        return _Shape(
+            parsed.details, parsed.operands, slots, tuple(parsed.block_slots), tuple(parsed.tokens.type_slots)
+        )
 
     def _resolve(
         self,
@@ -235,17 +238,15 @@ class _ModuleParser:
     ) -> None:
         blocks = {block.name: block for block in function.blocks}
         for instruction, shape, names in unresolved:
+            _, constants, value_slots, block_slots, _ = shape
             operands = instruction.operands
+            operands += constants
             try:
-                for operand in shape.operands:
-                    if isinstance(operand, int):
-                        value = values[names[operand]]
-                        value.users.append(instruction)
-                        operands.append(value)
-                    else:
-                        operands.append(operand)
-                if shape.block_slots:
-                    instruction.blocks = tuple([blocks[names[slot]] for slot in shape.block_slots])
+                for position, slot in value_slots:
+                    value = operands[position] = values[names[slot]]
+                    value.users.append(instruction)
+                if block_slots:
+                    instruction.blocks = tuple([blocks[names[slot]] for slot in block_slots])
             except (KeyError, IndexError):
                 self.line = instruction.line
                 raise InputError(f"undefined name in {excerpt(instruction.text)}") from None

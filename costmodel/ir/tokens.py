@@ -36,29 +36,22 @@ class Tokens:
     def __init__(self, text: str, named_types: dict[str, StructType] | None = None) -> None:
         self.text = text
         self.words: list[str] = [*_TOKEN.findall(text), ""]
-        self.position = 0
+        self.position, self.peek = 0, self.words[0]
         self.named_types = {} if named_types is None else named_types
         self.type_slots: list[int] = []
         """Which of the `%` tokens turned out to be types."""
         self._slots: dict[int, int] | None = None
         self._depth = 0
 
-    @property
-    def peek(self) -> str:
-        return self.words[self.position]
-
     def take(self) -> str:
-        word = self.words[self.position]
-        if not word:
+        if not (word := self.peek):
             raise self.error("more")
         self.position += 1
+        self.peek = self.words[self.position]
         return word
 
     def accept(self, word: str) -> bool:
-        if self.words[self.position] != word:
-            return False
-        self.position += 1
-        return True
+        return self.peek == word and bool(self.take())
 
     def expect(self, word: str) -> None:
         if not self.accept(word):
@@ -189,7 +182,7 @@ class Tokens:
         if self.peek[:1] == "%":
             return Reference(ty, self.take(), self.slot())
         self._enter()
-        constant = self._metadata() if ty == types.METADATA else self._constant(ty)
+        constant = self._metadata() if ty.text == "metadata" else self._constant(ty)
         self._depth -= 1
         return constant
 

@@ -24,7 +24,7 @@ class Charges:
 
     def of(self, why: str, operation: str, *types: Type, times: float = 1) -> Cost:
         """An operation's price, with `why` above its derivation."""
-        key = why, operation, times, *types
+        key = why, operation, times, types[0].text if len(types) == 1 else types  # A text hashes sooner than a type.
         if (found := self._charges.get(key)) is None:
             label = why if times == 1 else f"{why}: {times:g} x"
             found = self._charges[key] = (times * self.prices.of(operation, *types)).because(label)

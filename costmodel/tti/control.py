@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from costmodel.analysis.allocation import Allocation
 from costmodel.ir.ops import OVERFLOWS, SWITCH_SIZES
-from costmodel.ir.types import I1, VectorType
+from costmodel.ir.types import VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.tti.charges import Charges, is_slot
 from costmodel.tti.cost import FREE, Cost
@@ -19,6 +19,7 @@ _LEAST_DENSITY = 0.1
 _COMPARES_FOR_BIT_TEST = {1: 3, 2: 5, 3: 6}
 _FEWEST_FOR_TABLE = 4
 _DEEPEST_CONDITION = 16
+_PLAIN = {opcode: Node(opcode) for opcode in ("ret", "unreachable", "fence", "phi")}
 
 
 def control_node(instruction: Instruction) -> Node:
@@ -30,9 +31,7 @@ def control_node(instruction: Instruction) -> Node:
         return FREE_NODE if is_slot(instruction) else Node("alloca")
     if opcode in ("br", "landingpad", "catchpad", "cleanuppad"):
         return FREE_NODE
-    if opcode in ("ret", "unreachable", "fence", "phi"):
-        return Node(opcode)
-    return Node("call" if opcode == "resume" else "jump")
+    return _PLAIN.get(opcode) or Node("call" if opcode == "resume" else "jump")
 
 
 def _checked_branch(branch: Instruction) -> Node | None:
@@ -50,6 +49,8 @@ def split_condition(branch: Instruction) -> dict[Instruction, Node]:
     Empty if the condition is a single one.
     """
     nodes: dict[Instruction, Node] = {}
+    if isinstance(first := branch.operands[0], Instruction) and first.opcode == "icmp":
+        return nodes
 
     def last_term(value: Value, depth: int) -> Value:
         if not isinstance(value, Instruction) or value.opcode not in ("and", "or", "select"):
@@ -59,9 +60,9 @@ def split_condition(branch: Instruction) -> dict[Instruction, Node]:
         node = NODE_OF[value.opcode](value)
         if node.name not in ("and", "or"):
             return value
-        first, second = (last_term(operand, depth + 1) for operand in node.operands)
-        nodes[value] = Node("br", (), (first,))
-        return second
+        one, other = (last_term(operand, depth + 1) for operand in node.operands)
+        nodes[value] = Node("br", (), (one,))
+        return other
 
     last = last_term(branch.operands[0], 0)
     return nodes | {branch: Node("br", (), (last,))} if nodes else {}
@@ -69,10 +70,8 @@ def split_condition(branch: Instruction) -> dict[Instruction, Node]:
 
 def is_sunk(compare: Instruction) -> bool:
     """Whether a compare is repeated at each user, as CodeGenPrepare has it, and its result never kept."""
-    if compare.type != I1 or isinstance(compare.operands[0].type, VectorType):
-        return False
     users = compare.users
-    if len(users) == 1 and users[0].block is compare.block:
+    if (len(users) == 1 and users[0].block is compare.block) or isinstance(compare.type, VectorType):
         return False
     return any(user.opcode == "br" or user.block is not compare.block for user in users) and all(
         user.opcode in ("br", "select", "and", "or") for user in users
@@ -92,7 +91,7 @@ def jumps(function: Function, *, has_frame: bool, ended: set[Block]) -> Iterator
     blocks leave by a tail call.
     """
     taken = {function.blocks[0]}
-    branches = [block.terminator for block in function.blocks if block.terminator.opcode == "br"]
+    branches = [last for block in function.blocks if (last := block.terminator).opcode == "br"]
     for branch in sorted(branches, key=lambda each: not each.operands):
         source = branch.block
         if not branch.operands and len(source.instructions) == 1 and source.index:

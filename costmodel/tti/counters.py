@@ -35,7 +35,7 @@ def is_invariant(value: Value, loop: Cycle) -> bool:
 def tail_masks(loop: Cycle, prices: Prices, sizes: Prices) -> dict[Instruction, Cost]:
     """The masks of a folded tail, each with its price, if the loads and selects under them cost nothing more."""
     found: dict[Instruction, Cost] = {}
-    masks = [each for block in loop.blocks for each in block.instructions if each.intrinsic == _LANE_MASK]
+    masks = [each for block in loop.blocks for each in block.instructions if each.details.intrinsic == _LANE_MASK]
     for mask in masks:
         kind = (VectorType(I32, 4, is_scalable(mask.type)),)
         size, cost = sizes.stated("trip.masked", kind), prices.stated("trip.masked", kind)

@@ -37,9 +37,9 @@ class Prices:
 
     def of(self, operation: str, *types: Type) -> Cost:
         key = operation, types
-        if key not in self._known:
-            self._known[key] = self._idiom_or_parts(operation, types) if "(" in operation else self._one(*key)
-        return self._known[key]
+        if (cost := self._known.get(key)) is None:
+            cost = self._known[key] = self._idiom_or_parts(*key) if "(" in operation else self._one(*key)
+        return cost
 
     def _stated(self, operation: str, types: Types) -> Cost | None:
         if entry := self.tables.entry(operation, types, self.kind, self.uniform):

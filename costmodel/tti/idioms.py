@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from itertools import product
+from operator import attrgetter
 
 from costmodel.ir.ops import CONSTANTS, Family, op
 from costmodel.ir.types import I1, Type, VectorType
@@ -34,6 +35,7 @@ _WRITTEN = 20 * _TILE
 """What a hand-written idiom takes off, so that it comes before any measured one."""
 
 _operation = lru_cache(maxsize=8192)(Operation.of)
+_size = lru_cache(maxsize=8192)(attrgetter("size"))
 
 Path = tuple[int, ...]
 
@@ -142,7 +144,7 @@ class Automaton:
 
     def _new_state(self, name: str, types: Types, operands: Sequence[State]) -> State:
         scored = list(self._match_all(name, types, operands))
-        ranked = sorted(scored, key=lambda pair: (pair[1], -pair[0].operation.size))
+        ranked = sorted(scored, key=lambda pair: (pair[1], -_size(pair[0].operation)))
         score, tile = next((score, tile) for match, score in ranked if (tile := self._tile(match)))
         matches = tuple((match, own - score - _TILE) for match, own in scored if match.operation in self._patterns)
         return self._states.setdefault((matches, tile), State(matches, tile))
@@ -180,13 +182,10 @@ class Automaton:
         self, operation: Operation, name: str, own: Types, absorbed: tuple[tuple[int, Match], ...]
     ) -> Match | None:
         key = operation, name, own, absorbed
-        if key not in self._matches:
-            types = _types_of(operation, own, absorbed)
-            if types is None:
-                return None
+        if (match := self._matches.get(key)) is None and (types := _types_of(operation, own, absorbed)) is not None:
             is_edited = self.prices.of(name, *own).hand_written or any(each.hand_written for _, each in absorbed)
-            self._matches[key] = Match(operation, types, name, own, absorbed, is_edited)
-        return self._matches[key]
+            match = self._matches[key] = Match(operation, types, name, own, absorbed, is_edited)
+        return match
 
     def _tile(self, match: Match) -> Tile | None:
         if match not in self._tiles:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, OPS, STRIDES, Family, op
 from costmodel.ir.types import I1, IntType, Type, VectorType
-from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Constant, Instruction, Local, Value
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Constant, Details, Instruction, Local, Value
 from costmodel.tables.operations import FAMILIES
 from costmodel.tti.lookup import Types
 from costmodel.tti.shuffles import classify_shuffle
@@ -145,11 +146,16 @@ def _select(instruction: Instruction) -> Node:
     return Node("select", types, instruction.operands)
 
 
-def _access(instruction: Instruction, ty: Type, operands: Sequence[Value]) -> Node:
-    name = instruction.opcode
-    if instruction.details.ordering:
+@lru_cache(maxsize=1024)
+def _load(details: Details) -> Node:
+    return _access(details, details.type, ())
+
+
+def _access(details: Details, ty: Type, operands: Sequence[Value]) -> Node:
+    name = details.opcode
+    if details.ordering:
         name += ".atomic"
-    elif 0 < instruction.details.align * 8 < ty.scalar.bits:
+    elif 0 < details.align * 8 < ty.scalar.bits:
         name += ".unaligned"
     return Node(name, (ty,), operands)
 
@@ -251,8 +257,8 @@ NODE_OF: dict[str, Callable[[Instruction], Node]] = {
     **dict.fromkeys(("atomicrmw", "cmpxchg"), _atomic),
     "fneg": lambda negation: Node("fneg", (negation.type,), negation.operands),
     "select": _select,
-    "load": lambda load: _access(load, load.type, ()),
-    "store": lambda store: _access(store, store.operands[0].type, store.operands[:1]),
+    "load": lambda load: _load(load.details),
+    "store": lambda store: _access(store.details, store.operands[0].type, store.operands[:1]),
     "extractelement": lambda each: Node("extractelement" + _lane_suffix(each.operands[1]), (each.operands[0].type,)),
     "insertelement": _insert,
     "shufflevector": _shuffle,

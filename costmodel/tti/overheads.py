@@ -16,7 +16,7 @@ from costmodel.tti import opaque
 from costmodel.tti.calls import CallPricer, assembly_cost, intrinsic_cost, is_known_call, is_tail_call, stack_arguments
 from costmodel.tti.charges import Charges, charges_for, global_name, is_slot, symbol_of
 from costmodel.tti.control import jumps, phi_copies
-from costmodel.tti.cost import Cost
+from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.derivation import Prices
 from costmodel.tti.frames import crowding_costs, frame_cost, register_costs, repeated_call_costs
 from costmodel.tti.info import TargetTransformInfo
@@ -132,7 +132,8 @@ class Overheads:
             for instruction in block.instructions:
                 opcode = instruction.opcode
                 if opcode == "phi":
-                    yield instruction, phi_copies(instruction, allocation, self.charges_of(instruction))
+                    if (copies := phi_copies(instruction, allocation, self.charges_of(instruction))) is not FREE:
+                        yield instruction, copies
                 elif opcode in ("load", "store"):
                     stored, pointer = instruction.operands[0], instruction.operands[-1]
                     if isinstance(pointer, Constant) and (symbol := symbol_of(pointer)) and symbol.name not in reached:

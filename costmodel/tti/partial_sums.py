@@ -30,7 +30,8 @@ def partial_sum_node(instruction: Instruction, declared: Sequence[PartialSum]) -
 
 
 def _declared(call: Instruction, declared: Sequence[PartialSum]) -> PartialSum | None:
-    return next((each for each in declared if each.intrinsic == call.intrinsic and each.result == call.type), None)
+    name = call.intrinsic
+    return next((each for each in declared if each.intrinsic == name and each.result == call.type), None)
 
 
 def _casts_to_words(call: Instruction) -> tuple[Instruction, ...]:

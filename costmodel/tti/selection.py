@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
@@ -45,6 +45,10 @@ class InstructionPrice(NamedTuple):
     cost: Cost
     operation: str
     """The operation or idiom that it was priced as, or as part of."""
+
+
+_price: Callable[[tuple[Instruction, Cost, str]], InstructionPrice] = partial(tuple.__new__, InstructionPrice)
+"""Twice as quick as the constructor, which is written in Python."""
 
 
 class Selection:
@@ -132,7 +136,7 @@ class Selection:
         return list(map(self._behind, read))
 
     def _settle(self, instruction: Instruction, operation: str, cost: Cost) -> None:
-        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+        self.prices[instruction] = _price((instruction, cost, operation))
         if cost.value != 0:
             self.borne[instruction] = [cost]
 
@@ -143,7 +147,7 @@ class Selection:
             more *= cost.value / -more.value
         self.borne.setdefault(instruction, []).append(more)
         cost = self.overheads.charges.plus(FREE if cost is _NO_CODE else cost, more)
-        self.prices[instruction] = InstructionPrice(instruction, cost, operation)
+        self.prices[instruction] = _price((instruction, cost, operation))
 
     def _fold_tail(self, loop: Cycle) -> None:
         prices, sizes = (self.tti.prices(kind, loop=True) for kind in (self.kind, CostKind.CODE_SIZE))
@@ -162,11 +166,11 @@ class Selection:
         """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
         nodes, prices, overheads = self.nodes, self.prices, self.overheads
         accesses, declared = [], self.tti.target.spec.partial_sums
-        self._split_condition(block.terminator)
+        self._split_condition(block.instructions[-1])
         for instruction in reversed(block.instructions):
-            opcode = instruction.opcode
             if instruction in prices or instruction in nodes:
                 continue
+            opcode = instruction.opcode
             if opcode == "getelementptr":
                 self._name_address(instruction)
                 continue
@@ -348,11 +352,12 @@ class Selection:
 
     def _cover(self, block: Block) -> None:
         """Lay a tile on each node that no user has absorbed, users first."""
+        prices, states, tiles = self.prices, self.states, self.tiles
         for instruction in reversed(block.instructions):
-            if instruction not in self.prices:
-                tile = self.states[instruction].tile
+            if instruction not in prices:
+                tile = states[instruction].tile
                 assert tile
-                self.tiles[instruction] = tile
+                tiles[instruction] = tile
                 self._place(instruction, tile, tile.match, ())
 
     def _place(self, instruction: Instruction, tile: Tile, match: Match, path: Path) -> None:
@@ -360,14 +365,15 @@ class Selection:
         for index, operand in match.absorbed:
             if operand.name == "shared":
                 continue
-            value = self._behind(self.nodes[instruction].operands[index])
+            value = self.nodes[instruction].operands[index]
+            value = self._behind(value) if instruction in self.sees_through else value
             if isinstance(value, Instruction):
                 self.absorbed.add(value)
                 self._place(value, tile, operand, (*path, index))
             elif share := tile.shares[*path, index].value:
                 cost = replace(cost, value=None if cost.value is None else cost.value + share)
         if instruction in self.leaves:
-            absorbed = dict(match.absorbed)
+            absorbed = dict(match.absorbed) if match.absorbed else ()
             for index, value, state in self.leaves[instruction]:
                 if index not in absorbed:
                     cost = self.overheads.charges.plus(cost, self._making(instruction, value, state, match))
@@ -380,7 +386,7 @@ class Selection:
                     self.made.add(key)
                     self.borne.setdefault(instruction, []).append(extension)
                     cost += extension
-        self.prices[instruction] = InstructionPrice(instruction, cost, tile.name)
+        self.prices[instruction] = _price((instruction, cost, tile.name))
 
     def _making(self, bearer: Instruction, value: Value, state: State, user: Match) -> Cost:
         """What it costs to get a constant or a stack argument into a register; nothing if it is there already."""

@@ -133,7 +133,7 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     carried, chain = recurrence(work, updates), longest_chain(work)
     busy = next(iter(ports.values()))
     if core.window and not core.in_order:
-        size = core.width * sum(each for piece in work for name, each in piece.cost.pressure if name == DISPATCH)
+        size = core.width * sum([each for piece in work for name, each in piece.cost.pressure if name == DISPATCH])
         # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
         # holds its first instruction until about the middle of the trip has retired.
         stalled = (chain.cycles + busy / 2 + RETIRING) * size / (core.window + size / 2)
