@@ -228,6 +228,8 @@ class Selection:
         load = extension.operands[0]
         if not isinstance(load, Instruction) or load.opcode != "load" or len(load.users) == 1 or load.type.lanes > 1:
             return False
+        if any(user.opcode == "icmp" and not isinstance(user.operands[1], Constant) for user in load.users):
+            return False  # As in DAGCombiner's ExtendUsesToFormExtLoad.
         sizes = self.automaton_of(extension).sizes
         both = sizes.of("zext(load)", load.type, extension.type)
         return not both.hand_written and both.value == sizes.of("load", load.type).value

@@ -17,11 +17,12 @@ MOST_SHARES = 256
 """Each has a byte for a ticket."""
 
 
-def forked_map(work: Callable[[Item], Result], shares: Sequence[Item], processes: int) -> list[Result]:
+def forked_map(work: Callable[[Item], Result], shares: Sequence[Item], processes: int | None = None) -> list[Result]:
     """`work` of each share, whose results must pickle. Whichever process is free takes the next.
 
     A share that fails anywhere is done again here, in its turn, and raises.
     """
+    processes = len(shares) if processes is None else processes
     if processes < 2:
         return list(map(work, shares))
     sys.stdout.flush()
