@@ -136,6 +136,14 @@ def test_suggested_c_for_records_with_gaps(x86):
     assert wrong_suggestions(work, functions, "clang") == {}
 
 
+def test_sums_side_by_side_in_memory_share_their_checks(x86):
+    sums = " ".join(f"b[{at}] += ABS(a[i] - a[i + {at + 1} * (k & 1)]);" for at in range(5))
+    body = f"for (size_t i = 0; i + 5 < n; i++) {{ {sums} }} return 0;"
+    work = planned(x86, [LoopKernel("sums", "u32", "u8", body, "u32", stores=True)])
+    assert work.plans.loops[0].is_rewritten
+    assert wrong_results(work) == {}
+
+
 def test_signed_bytes_on_a_target_that_sums_only_mixed_products():
     steps = {"u32": "s += a[i] * b[i];", "u64": "if (a[i] != k) s += a[i] * a[i];"}
     bodies = {ty: f"{ty} s = 0; for (size_t i = 0; i < n; i++) {step} return s;" for ty, step in steps.items()}

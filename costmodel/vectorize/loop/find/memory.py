@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -78,16 +79,25 @@ class Dependences:
     def __init__(self, graph: Graph, accesses: Sequence[Access], count: Value, *, rereads: bool) -> None:
         """With `rereads`, something is loaded again after the loop, so no store may touch what is loaded."""
         self._graph, self._count, self._rereads = graph, count, rereads
-        self.tests: dict[Value, None] = {}
+        self._pairs: dict[frozenset[Hashable], None] = {}
+        self._groups: dict[Hashable, dict[int, Access]] = defaultdict(dict)
+        """Accesses at constant distances share one check, as `sums[0]` to `sums[3]` do. By offset, the longest."""
         self.distances: list[tuple[Value, int]] = []
         self.is_repeatable = True
-        addresses = Addresses(graph.layout)
+        self._addresses = addresses = Addresses(graph.layout)
         for first, second in combinations(sorted(accesses, key=lambda each: each.position), 2):
             if (first.is_store or second.is_store) and not self._are_apart(first, second):
-                one, other = addresses.of(first.address), addresses.of(second.address)
+                one, other = (addresses.of(graph.outside.get(each.address, each.address)) for each in (first, second))
                 self._order(first, second, other.offset - one.offset if one.stream == other.stream else None)
-        if len(self.tests) + len(self.distances) > _MOST_CHECKS:
+        if len(self._pairs) + len(self.distances) > _MOST_CHECKS:
             raise RefusalError(Cause.ALIASING, "it needs too many run-time checks that its arrays do not overlap")
+        self.tests = [self._disjoint(*(key for key in self._groups if key in pair)) for pair in self._pairs]
+
+    def _group(self, access: Access) -> Hashable:
+        where = self._addresses.of(self._graph.outside.get(access.address, access.address))
+        group = self._groups[key := (where.stream, access.stride)]
+        group[where.offset] = max(access, group.get(where.offset, access), key=lambda each: each.size)
+        return key
 
     def _are_apart(self, first: Access, second: Access) -> bool:
         one, other = _object(self._graph, first.address), _object(self._graph, second.address)
@@ -109,7 +119,7 @@ class Dependences:
         if not step or not in_step:
             if gap is not None:
                 raise RefusalError(Cause.ALIASING, "it reads what it stores")
-            self.tests[self._disjoint(first, second)] = None
+            self._pairs[frozenset([self._group(first), self._group(second)])] = None
             return
         self.is_repeatable = False
         build = self._graph.build
@@ -131,8 +141,13 @@ class Dependences:
             "ptrtoint", graph.at_start(access.address), int_type(graph.layout.bits(access.address.type))
         )
 
-    def _disjoint(self, first: Access, second: Access) -> Value:
-        build, (start, end), (other_start, other_end) = self._graph.build, self._span(first), self._span(second)
+    def _reach(self, key: Hashable) -> tuple[Value, Value]:
+        group = self._groups[key]
+        highest = max(group, key=lambda offset: offset + group[offset].size)
+        return self._span(group[min(group)])[0], self._span(group[highest])[1]
+
+    def _disjoint(self, first: Hashable, second: Hashable) -> Value:
+        build, (start, end), (other_start, other_end) = self._graph.build, self._reach(first), self._reach(second)
         return build.binary("or", build.compare("ule", end, other_start), build.compare("ule", other_end, start))
 
     def _span(self, access: Access) -> tuple[Value, Value]:
