@@ -173,7 +173,7 @@ def test_emit_leaves_to_clang_what_clang_does_better(cli, clang, tmp_path):
     assert "store <8 x float>" in clang(out).read_text()
 
 
-@pytest.mark.parametrize(("place", "is_loaded_whole"), [(8, False), (0, True), (100, True)])
+@pytest.mark.parametrize(("place", "is_loaded_whole"), [(9, False), (0, True), (100, True)])
 def test_no_vector_load_reads_what_the_last_trips_stored(cli, clang, tmp_path, place, is_loaded_whole):
     """A recursive filter ran slower that way: the load waits until the narrow store has retired."""
     terms = " + ".join(f"y[i + {at}] * taps[{at}]" for at in range(8))

@@ -251,6 +251,8 @@ class Bundler:
         source = columns[0][0].type
         if element.bits < source.bits or (element == source and lanes[0].op == "abs" and lanes[0].type == source):
             return None
+        if element != source and lanes[0].op == "zext" and lanes[0].operands[0].type == source and source.bits >= 32:
+            return None  # InstCombine would narrow the wide spelling back to this one.
         self.covered.update(*(each.inner for each in distances))
         operands = [self.vector(column, None, depth) for column in columns]
         if element == source:
