@@ -23,11 +23,11 @@ from costmodel.vectorize.loop.site import Site
 from costmodel.vectorize.loop.writing.carrying import Carried
 from costmodel.vectorize.loop.writing.function import Built
 
-_VECTORIZED = '!{!"llvm.loop.isvectorized", i32 1}'
-_NOT_UNROLLED = '!{!"llvm.loop.unroll.disable"}'
+VECTORIZED = '!{!"llvm.loop.isvectorized", i32 1}'
+NOT_UNROLLED = '!{!"llvm.loop.unroll.disable"}'
 _OURS = f'!{{!"{PLANNED}"}}'
 _NAME = re.compile(r'%(?:[-\w.$]+|"[^"]*")')
-_LOOP = re.compile(r", !llvm\.loop !\d+")
+LOOP_ATTACHMENT = re.compile(r", !llvm\.loop !\d+")
 
 
 class LoopMetadata:
@@ -120,7 +120,7 @@ class FunctionEditor:
             elif index >= end.line and "label %" in line:
                 line = renamed(line, self._targets(block))
             if site and block in site.cycle.latches and index == end.line + end.text.count("\n"):
-                line = f"{_LOOP.sub('', line)}, {self._source_mark(site, built)}"
+                line = f"{LOOP_ATTACHMENT.sub('', line)}, {self._source_mark(site, built)}"
             lines += [*added.get(index, ()), line]
         return lines
 
@@ -159,7 +159,7 @@ class FunctionEditor:
         """What is left of the source's loop is short, unless a run-time check fails or the plan is to stay scalar."""
         if site not in self._marks:
             may_be_long = built is None or site.requirements or site.distances
-            properties = [_VECTORIZED] if may_be_long else [_VECTORIZED, _NOT_UNROLLED]
+            properties = [VECTORIZED] if may_be_long else [VECTORIZED, NOT_UNROLLED]
             self._marks[site] = self._metadata.loop(site.cycle.latches[0].terminator, *properties)
         return self._marks[site]
 
@@ -221,7 +221,7 @@ class FunctionEditor:
             if block in jumps:
                 lines[-1] = f"  br label {jumps[block]}"
             elif block.terminator in built.latches:
-                lines[-1] += ", " + self._metadata.loop(latch.terminator, _VECTORIZED, _NOT_UNROLLED)
+                lines[-1] += ", " + self._metadata.loop(latch.terminator, VECTORIZED, NOT_UNROLLED)
         if built.done:
             lines.append(f"{jumps[built.done.block][1:]}:")
             for old, new in built.done.values.items():

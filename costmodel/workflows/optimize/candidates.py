@@ -10,11 +10,14 @@ from costmodel.ir.grafting import isolated
 from costmodel.ir.locations import source_location
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Instruction, Module
+from costmodel.llvm.passes import Pipeline, optimize
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.planner import plan_loops
+from costmodel.vectorize.loop.promotion import promoted
 from costmodel.vectorize.loop.rewrite import rewrite_loops
+from costmodel.vectorize.reduction.editing import verified
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.optimize.screening import has_loop_to_plan
 from costmodel.workflows.pipeline import straightened
@@ -48,6 +51,8 @@ def candidates(
 ) -> Iterator[Candidate]:
     """`module` has its loops as the user wrote them."""
     own = parse_normalised(isolated(module, names), module.path)
+    if text := promoted(own, [own.symbols[name] for name in names]):
+        own = parse_normalised(optimize(verified(text, own), Pipeline(0, ("ssa",)), None), module.path)
     if straight := _with_forms(own, {name: [] for name in names}, target, warn):
         yield straight
     with_loops = [own.symbols[name] for name in names if has_loop_to_plan(module.symbols[name])]

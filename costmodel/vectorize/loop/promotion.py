@@ -1,0 +1,156 @@
+"""Give a nest's sums registers, where the source keeps them behind a pointer, as in `*total += a[y][x]`.
+
+The arrays might overlap `*total`, so a plan would have to check that, and reduce its vectors, in every row. Instead the
+function checks once. If they are apart, it runs a copy of its body on a local variable, which it stores at the end.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import combinations, count, takewhile
+from typing import NamedTuple
+
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.spans import Spans, UnknownSpanError
+from costmodel.ir.addresses import constant_offset
+from costmodel.ir.builder import Builder
+from costmodel.ir.constants import number_of
+from costmodel.ir.layout import layout_of
+from costmodel.ir.printer import print_instruction, renamed
+from costmodel.ir.types import PTR, is_scalable
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Argument, Block, Function, Instruction, Module, Value
+from costmodel.vectorize.loop.splicing import LOOP_ATTACHMENT, NOT_UNROLLED, VECTORIZED, LoopMetadata
+from costmodel.vectorize.reduction.kinds import ELEMENTWISE_INTRINSICS
+
+_MOST_BYTES, _MOST_ACCESSES, _MOST_INSTRUCTIONS = 64, 24, 400
+_WITHOUT_MEMORY = BINARY_OPERATORS | CASTS | ELEMENTWISE_INTRINSICS | {"br", "ret", "phi", "select", "icmp", "fcmp"}
+_WITHOUT_MEMORY |= {"fneg", "freeze", "getelementptr", "switch", "assume"}
+
+
+class _Access(NamedTuple):
+    instruction: Instruction
+    pointer: Value
+    size: int
+
+
+def promoted(module: Module, functions: Iterable[Function]) -> str | None:
+    """The module, for SROA to finish; None if no function has such sums."""
+    metadata, lines, at = LoopMetadata(module), list[str](), 0
+    for function in sorted(functions, key=lambda each: each.line):
+        if body := _versioned(function, metadata):
+            lines += [*module.lines[at : function.line + 1], *body]
+            at = module.lines.index("}", function.blocks[-1].terminator.line)
+    return "\n".join([*lines, *module.lines[at:], *metadata.lines, ""]) if lines else None
+
+
+def _accesses(function: Function) -> list[_Access] | None:
+    """None if anything else may touch memory, or see it."""
+    layout, found = layout_of(function.module), []
+    for each in function.instructions():
+        if each.opcode in ("load", "store"):
+            ty = each.type if each.opcode == "load" else each.operands[0].type
+            if not each.is_simple or is_scalable(ty) or each.operands[-1].type != PTR:
+                return None
+            found.append(_Access(each, each.operands[-1], layout.size(ty)))
+        elif each.intrinsic == "memset" and each.operands[0].type == PTR and number_of(each.operands[3]) == 0:
+            if (size := number_of(each.operands[2]) or 0) <= 0:
+                return None
+            found.append(_Access(each, each.operands[0], size))
+        elif (each.intrinsic or each.opcode) not in _WITHOUT_MEMORY:
+            return None
+    return found
+
+
+def _only_addresses(argument: Argument, accesses: list[_Access]) -> bool:
+    """Whether its value goes nowhere but into these accesses' addresses, with at most one offset."""
+    own = {(each.pointer, each.instruction) for each in accesses if each.instruction.operands.count(each.pointer) == 1}
+    offsets = [user for user in argument.users if user.opcode == "getelementptr"]
+    uses = [(argument, user) for user in argument.users if user not in offsets]
+    return own.issuperset([*uses, *((each, user) for each in offsets for user in each.users)])
+
+
+def _extent(function: Function, argument: Argument, accesses: list[_Access]) -> int:
+    """The bytes of sums that an argument points to, or 0. The entry block must write them all first."""
+    layout, nest = layout_of(function.module), control_flow(function).nest
+    offsets = {each: constant_offset(each.pointer, layout) for each in accesses}
+    own = {each: offset for each, (base, offset) in offsets.items() if base is argument}
+    size = max((offset + each.size for each, offset in own.items()), default=0)
+    if not 0 < size <= _MOST_BYTES or min(own.values()) < 0 or not _only_addresses(argument, list(own)):
+        return 0
+    if any(offset % max(each.instruction.details.align, 1) for each, offset in own.items()):
+        return 0
+    stores = [each for each in own if each.instruction.opcode != "load"]
+    first = takewhile(lambda each: each in stores and each.instruction.block is function.blocks[0], own)
+    written = {own[each] + byte for each in first for byte in range(each.size)}
+    is_nested = any((cycle := nest.innermost(each.instruction.block)) and cycle.parent for each in stores)
+    return size if is_nested and len(written) == size else 0
+
+
+def _versioned(function: Function, metadata: LoopMetadata) -> list[str] | None:
+    flow, layout = control_flow(function), layout_of(function.module)
+    is_small = sum(len(block.instructions) for block in function.blocks) <= _MOST_INSTRUCTIONS
+    is_plain = len(flow.nest.order) == len(function.blocks) and all(each.reducible for each in flow.nest.cycles)
+    accesses = _accesses(function) if is_small and is_plain and flow.nest.cycles[1:] else None
+    if not accesses or len(accesses) > _MOST_ACCESSES:
+        return None
+    sums = {each: size for each in function.arguments if (size := _extent(function, each, accesses))}
+    others = [each for each in accesses if constant_offset(each.pointer, layout)[0] not in sums]
+    if not (sums and others):
+        return None
+    names = [each.name for each in (*function.arguments, *function.instructions()) if each.name]
+    names += (block.name for block in function.blocks)
+    stem = next(stem for at in count() if (stem := "apart" + "_" * at) and not any(stem in name for name in names))
+    build = Builder("check", like=function, prefix=f"{stem}.check")
+    spans = Spans(function, build)
+    try:
+        arrays = dict.fromkeys(spans.of(each.pointer, each.size, each.instruction.block) for each in others)
+    except (UnknownSpanError, RecursionError):
+        return None
+    cells = [spans.of(each, size, function.blocks[0]) for each, size in sums.items()]
+    pairs = [*combinations(cells, 2), *((cell, array) for cell in cells for array in arrays)]
+    tests = (build.binary("or", build.compare("ule", a[1], b[0]), build.compare("ule", b[1], a[0])) for a, b in pairs)
+    are_apart = build.unary("freeze", reduce(lambda one, other: build.binary("and", one, other), tests))
+    build.ret(are_apart)
+    copies = {name: f"%{stem}.{number}" for number, name in enumerate(names[len(function.arguments) :])}
+    copies |= {each.name: f"%{stem}.sums{each.index}" for each in sums}
+    entry = function.blocks[0].name
+    lines = [
+        f"{stem}.start:",
+        *(f"  {copies[each.name]} = alloca [{size} x i8], align 64" for each, size in sums.items()),
+    ]
+    lines += (f"  {print_instruction(each)}" for each in build.finish().blocks[0].instructions[:-1])
+    lines.append(f"  br i1 {are_apart.name}, label {copies[entry]}, label {entry}")
+    return [*lines, *_copy(function, copies, sums), *_fallback(function, metadata)]
+
+
+def _lines(block: Block) -> list[str]:
+    """Its instructions and debug records."""
+    function, end = block.function, block.terminator
+    before = function.blocks[block.index - 1].terminator
+    start = before.line + before.text.count("\n") if block.index else function.line
+    return [line for line in function.module.lines[start + 1 : end.line + end.text.count("\n") + 1] if line[:1] == " "]
+
+
+def _copy(function: Function, names: dict[str, str], sums: dict[Argument, int]) -> Iterator[str]:
+    stores = [
+        f"  call void @llvm.memcpy.p0.p0.i64(ptr {each.name}, ptr {names[each.name]}, i64 {size}, i1 false)"
+        for each, size in sums.items()
+    ]
+    for block in function.blocks:
+        # A tail call may not be given the caller's stack.
+        *lines, last = (re.sub(r"^  tail call ", "  call ", renamed(line, names)) for line in _lines(block))
+        yield from (f"{names[block.name][1:]}:", *lines, *stores * (block.terminator.opcode == "ret"), last)
+
+
+def _fallback(function: Function, metadata: LoopMetadata) -> Iterator[str]:
+    """The body as it was. It runs only on arrays that overlap the sums, so its loops stay small."""
+    marks: dict[Block, str] = {}
+    for cycle in control_flow(function).nest.cycles:
+        marks |= dict.fromkeys(cycle.latches, metadata.loop(cycle.latches[0].terminator, VECTORIZED, NOT_UNROLLED))
+    for block in function.blocks:
+        lines = _lines(block)
+        if block in marks:
+            lines[-1] = f"{LOOP_ATTACHMENT.sub('', lines[-1])}, {marks[block]}"
+        yield from (f"{block.name[1:]}:", *lines)
