@@ -9,6 +9,7 @@ import gc
 import importlib
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -55,6 +56,9 @@ class Parser(argparse.ArgumentParser):
         flags = args[at + 1 :] if args[at + 1 :] and args[at + 1].startswith(("-", "@")) else []
         options, rest = super().parse_known_args(args[:at] if flags else args, namespace)
         options.clang_flags = flags
+        if hasattr(options, "opt_flags"):  # The command itself decides whether it may ignore these.
+            options.opt_flags = [word for word in rest if re.fullmatch(r"-\w+-[-\w]+(=.*)?", word)]
+            rest = [word for word in rest if word not in options.opt_flags]
         if hasattr(options, "files") and not any(word.startswith("-") for word in rest):
             options.files, rest = options.files + rest, []
         return options, rest

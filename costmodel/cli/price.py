@@ -6,9 +6,9 @@ import argparse
 import sys
 
 from costmodel.cli.inputs import add_input, pipeline, read_input
-from costmodel.cli.options import add_cost_kind, add_format, cost_kinds
+from costmodel.cli.options import add_cost_kind, add_format, cost_kinds, warn
 from costmodel.cli.survey import is_survey, run_on_files
-from costmodel.errors import InputError
+from costmodel.errors import InputError, excerpt
 from costmodel.report.price import price_report
 from costmodel.report.survey import PRICES, Findings, price_entries
 from costmodel.tables.kinds import CostKind
@@ -32,13 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     strategies = ("instruction-cost", "intrinsic-cost", "type-based-intrinsic-cost")
     pasted.add_argument("-intrinsic-cost-strategy", "--intrinsic-cost-strategy", choices=strategies)
     add_format(parser)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, opt_flags=[])
 
 
 def run(options: argparse.Namespace) -> int:
     named = [name.strip() for listed in options.passes or () for name in listed.split(",")]
     options.passes = [name for name in named if name not in _PRINTER]
     options.as_opt |= len(options.passes) < len(named)
+    for flag in options.opt_flags:
+        if not options.as_opt:
+            raise InputError(f"unrecognized argument {excerpt(flag)}; see `costmodel price --help`")
+        warn(f"{flag} is ignored: it tunes LLVM, and our prices are the table's")
     if not options.files and (not options.as_opt or sys.stdin.isatty()):
         raise InputError("name a FILE, or - for standard input; see `costmodel price --help`")
     options.files = options.files or ["-"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from costmodel.ir.values import BINARY_OPERATORS, CASTS
@@ -60,6 +61,10 @@ class Op(NamedTuple):
     stride: int = 0
     accumulator: int | None = None
     """The one operand that may arrive late; None if any may."""
+    partial: tuple[int, str] = (0, "")
+    """Of a partial sum: how many lanes it adds into one, and their term."""
+    widens: bool | None = None
+    """Of a cast that must change the width: which way."""
 
 
 INTEGER_PREDICATES = "eq ne slt sgt sle sge ult ugt ule uge".split()
@@ -72,6 +77,10 @@ ONE_SOURCE_SHUFFLES = "broadcast reverse permute extract extract.high widen".spl
 TWO_SOURCE_SHUFFLES = "select transpose splice permute2 concat".split()
 STRIDES = (2, 3, 4, 5, 6, 7, 8)
 RECORD_SIZES = (2, 3, 4)
+INTERLEAVES, DEINTERLEAVES = (
+    {f"vector.{way}{size}": size for size in STRIDES} for way in ("interleave", "deinterleave")
+)
+"""These intrinsics, each with its number of fields."""
 CONSTANTS = ("const", "const.zero", "const.pow2", "const.large", "const.vector")
 OVERFLOWS = tuple(f"{sign}{operation}.with.overflow" for sign in "su" for operation in ("add", "sub", "mul"))
 
@@ -149,6 +158,8 @@ def _arithmetic() -> None:
     for link in INTEGER_REDUCTIONS + FLOAT_LINKS:
         OPS[f"chain.{link}"] = OPS[link]._replace(name=f"chain.{link}", general=link, link=link, extends="")
     _define(CASTS, 1, Family.CAST)
+    _mark("zext sext fpext", widens=True)
+    _mark("trunc fptrunc", widens=False)
     _mark("ptrtoaddr", general="ptrtoint")
 
 
@@ -174,8 +185,8 @@ def _vectors() -> None:
     _mark("reduce.fadd.ordered reduce.fmul.ordered", ordered=True)
     for test, link in (("any", "or"), ("all", "and"), ("parity", "xor")):
         _define(f"packed.{test}", 1, Family.REDUCE, link=link, general=f"reduce.{link}")
-    for term in "zext sext umul smul usmul uabd".split():
-        _define((f"partial{group}.{term}" for group in (2, 4, 8)), 1, Family.PARTIAL_SUM, on="int", needs_vector=True)
+    for term, group in product("zext sext umul smul usmul uabd".split(), (2, 4, 8)):
+        _define(f"partial{group}.{term}", 1, Family.PARTIAL_SUM, on="int", needs_vector=True, partial=(group, term))
     _define((f"shuffle.{kind}" for kind in ONE_SOURCE_SHUFFLES), 1, Family.SHUFFLE)
     _define((f"shuffle.{kind}" for kind in TWO_SOURCE_SHUFFLES), 2, Family.SHUFFLE)
     for name, arity in (("extractelement", 1), ("insertelement", 0)):

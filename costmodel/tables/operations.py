@@ -37,6 +37,10 @@ class Operation(NamedTuple):
         """How many operations it names."""
         return (self.name != "_") + sum(operand.size for operand in self.operands)
 
+    @property
+    def has_compare(self) -> bool:
+        return op(self.name).family is Family.COMPARE or any(operand.has_compare for operand in self.operands)
+
     @classmethod
     def of(cls, name: str, *operands: Operation) -> Self:
         """In canonical form: where the order is free, constants last and `_` before them; no `_` at the end."""

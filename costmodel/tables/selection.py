@@ -220,7 +220,9 @@ class TargetRequest:
             if differences and all(name in wanted for name, _ in differences):
                 target = variant if differences <= wanted.items() else base
                 settled |= dict(differences)
-        implied = _features(",".join([*target.spec.similar_features, target.llvm.features]))
+        implied = _features(
+            ",".join([*base.spec.similar_features, *target.spec.similar_features, target.llvm.features])
+        )
         extra = asked.items() - implied.items()
         added = ",".join(sign + name for name, sign in asked.items() if (name, sign) in extra and name not in settled)
         if not added:

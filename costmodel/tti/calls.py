@@ -9,7 +9,7 @@ from dataclasses import replace
 from costmodel.analysis.allocation import Allocation
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.layout import layout_of
-from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES
+from costmodel.ir.ops import BLOCK_ALIGNMENTS, BLOCK_OPERATIONS, BLOCK_SIZES, DEINTERLEAVES, INTERLEAVES
 from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I32, Type, VectorType, int_type, is_scalable
 from costmodel.ir.values import Argument, Constant, Function, Instruction, Value
@@ -36,6 +36,8 @@ _VECTOR_OPERATIONS = {"vp.gather": "masked.gather", "vp.scatter": "masked.scatte
 _VECTOR_OPERATIONS |= {"vp.reverse": "shuffle.reverse", "vp.splice": "shuffle.splice", "vp.splat": "splat"}
 _VECTOR_OPERATIONS |= {"vector.insert": "shuffle.select", "vp.cttz.elts": "cttz.elts"}
 _VECTOR_OPERATIONS |= dict.fromkeys(("vector.splice.left", "vector.splice.right"), "shuffle.splice")
+
+_PARTIAL_REDUCTIONS = {f"vector.partial.reduce.{link}": link for link in ("add", "fadd")}
 
 _INTERLEAVED = Cost(0.0, (Step("part of an interleaved load or store"),))
 _INLINE_ASSEMBLY = Cost(1.0, (Step("inline assembly: assumed to be one instruction"),))
@@ -88,10 +90,10 @@ def _vector_operation(call: Instruction) -> tuple[str, *tuple[Type, ...]] | None
     vectors = [each.type for each in (call, *call.arguments) if isinstance(each.type, VectorType)]
     if not vectors:
         return None
-    if name.startswith(("vector.interleave", "vector.deinterleave")):
+    if name in INTERLEAVES or name in DEINTERLEAVES:
         return "shuffle.permute", vectors[0]
-    if name in ("vector.partial.reduce.add", "vector.partial.reduce.fadd"):
-        return name.rpartition(".")[2], vectors[-1]
+    if name in _PARTIAL_REDUCTIONS:
+        return _PARTIAL_REDUCTIONS[name], vectors[-1]
     return (_VECTOR_OPERATIONS[name], vectors[0]) if name in _VECTOR_OPERATIONS else None
 
 
@@ -107,10 +109,10 @@ def _power_cost(call: Instruction, charges: Charges) -> Cost | None:
 
 def _is_interleaved_access(call: Instruction) -> bool:
     """LLVM's InterleavedAccess pass makes one instruction of a scalable access and its (de)interleaving."""
-    if call.intrinsic.startswith("vector.deinterleave") and isinstance(load := call.operands[0], Instruction):
+    if call.intrinsic in DEINTERLEAVES and isinstance(load := call.operands[0], Instruction):
         return is_scalable(load.type) and (load.intrinsic or load.opcode).endswith("load")
     is_stored = all((user.intrinsic or user.opcode).endswith("store") for user in call.users)
-    return call.intrinsic.startswith("vector.interleave") and is_scalable(call.type) and is_stored
+    return call.intrinsic in INTERLEAVES and is_scalable(call.type) and is_stored
 
 
 def intrinsic_cost(call: Instruction, name: str, charges: Charges) -> Cost | None:

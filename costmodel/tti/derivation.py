@@ -5,7 +5,6 @@ The order is entries, measured rows, legalization (promote, widen, split), scala
 
 from __future__ import annotations
 
-import re
 from functools import cache
 
 from costmodel.ir.ops import FLOAT_INTRINSICS, Family, op
@@ -68,12 +67,12 @@ class Prices:
         """An idiom's row, or that of a nearby type. None if its parts have to be priced apart."""
         if found := self.tables.row(operation, types, self.kind, self.uniform, self.loop):
             return found
-        last = types[-1] if types else FLOAT
-        is_from_compare = isinstance(last, IntType) and len(types) > 1 and "cmp." in operation
+        idiom, last = parse_operation(operation), types[-1] if types else FLOAT
+        is_from_compare = isinstance(last, IntType) and len(types) > 1 and idiom.has_compare
         if is_from_compare and last != I32 and self.legalizer.legalize(last).parts == 1:
             word = self.measured_idiom(operation, (*types[:-1], I32))
             return word and word.because(f"{last} takes one register, as i32 does")
-        is_count = isinstance(last, VectorType) and len(types) == 2 and re.match(r"reduce.add\(.ext\(.cmp", operation)
+        is_count = isinstance(last, VectorType) and len(types) == 2 and _is_count(idiom)
         if is_count and last.scalar.bits in (16, 64):
             nearest = last.with_scalar(int_type(last.scalar.bits // 2))
             if narrower := self.tables.row(operation, (types[0], nearest), self.kind, self.uniform):
@@ -84,7 +83,7 @@ class Prices:
             and last.lanes == next_power_of_two(last.lanes)
         ):
             halves = _with_lanes(types, last.lanes // 2)
-            root = op(parse_operation(operation).name)
+            root = op(idiom.name)
             if not root.one_part and (half := self.measured_idiom(operation, halves)):
                 join = self.of(root.link, last.scalar) if root.family is Family.REDUCE else FREE
                 return (2 * half + join).because(f"{last} is split in two")
@@ -168,11 +167,11 @@ class Prices:
         return None
 
     def _partial_sum(self, name: str, ty: VectorType) -> Cost:
-        group, _, term = name.removeprefix("partial").partition(".")
+        group, term = op(name).partial
         for lanes in (ty.lanes // 2, ty.lanes // 4, ty.lanes * 2):
             if lanes and (stated := self.stated(name, (ty.with_lanes(lanes),))):
                 return (max(1, ty.lanes // lanes) * stated).because(f"{ty} is priced by {lanes} lanes")
-        wide = ty.with_scalar(int_type(ty.scalar.bits * int(group)))
+        wide = ty.with_scalar(int_type(ty.scalar.bits * group))
         cost = len(SIGNS[term]) * self.of("sext" if SIGNS[term][-1] else "zext", ty, wide) + self.of("add", wide)
         return (cost + self.of("mul", wide) if "mul" in term else cost).because("extended, and added part by part")
 
@@ -298,6 +297,12 @@ class Prices:
         cost = (lanes * one).because(f"{lanes} x") + self.overhead(result, 0 if access == "store" else moves, 0)
         cost += self.overhead(vector, 0, moves * (1 if access == "store" else op(name).arity))
         return cost.because(f"{vector} is scalarized")
+
+
+def _is_count(idiom: Operation) -> bool:
+    """Whether it sums an extended compare."""
+    terms = [each for each in idiom.operands if idiom.name == "reduce.add" and op(each.name).widens]
+    return any(op(test.name).family is Family.COMPARE for term in terms for test in term.operands)
 
 
 def _promoted(ty: Type) -> Type | None:

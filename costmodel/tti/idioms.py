@@ -301,7 +301,7 @@ def hiding_idioms(tti: TargetTransformInfo, operation: str, types: Sequence[Type
             hiding.append(describe("splat", tuple(types)))
     for entry in tti.target.entries:
         idiom = parse_operation(str(entry.op))
-        is_on_mask = first is not None and first.scalar == I1 and "cmp." in str(idiom)
+        is_on_mask = first is not None and first.scalar == I1 and idiom.has_compare
         fits = not (entry.type and types) or any(pattern.matches(ty) for pattern in entry.type for ty in types)
         is_whole = not idiom.operands or str(idiom) == operation
         if (fits or is_on_mask) and not is_whole and _mentions(idiom, parse_operation(operation)):

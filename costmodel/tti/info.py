@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from costmodel.errors import InputError
-from costmodel.ir.ops import OPS
+from costmodel.ir.ops import OPS, op
 from costmodel.ir.spelling import parse_type
 from costmodel.ir.types import VOID, Type, VectorType
 from costmodel.tables.kinds import CostKind
@@ -162,7 +162,7 @@ class TargetTransformInfo:
         uniform: bool = False,
     ) -> Cost:
         """`reduce.OPCODE(ext(ty))`, whose result is the scalar `result`."""
-        vector, extension = _type(ty), "fpext" if opcode.startswith("f") else "sext" if signed else "zext"
+        vector, extension = _type(ty), "fpext" if op(opcode).on == "fp" else "sext" if signed else "zext"
         if opcode == "add" and vector.scalar.bits == 1:
             return self.cost("reduce.add", vector, kind=kind, uniform=uniform)  # It becomes the packed count.
         wide = vector.with_scalar(_type(result))

@@ -141,8 +141,8 @@ def _select(instruction: Instruction) -> Node:
     up, down = made_by(then, "sub"), made_by(otherwise, "sub")
     if compare and up and down and up.operands == down.operands[::-1]:
         order = _MINIMUM.get(compare.predicate, "")
-        if order and up.operands == (compare.operands if order.endswith("max") else compare.operands[::-1]):
-            return Node(order[0] + "abd", types, compare.operands, (compare, up, down))
+        if order and up.operands == (compare.operands if order in ("smax", "umax") else compare.operands[::-1]):
+            return Node("sabd" if op(order).extends == "sext" else "uabd", types, compare.operands, (compare, up, down))
     return Node("select", types, instruction.operands)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from costmodel.ir.ops import RECORD_SIZES
+from costmodel.ir.ops import DEINTERLEAVES, RECORD_SIZES
 from costmodel.ir.types import VectorType
 from costmodel.ir.values import Instruction
 from costmodel.tti.cost import Cost
@@ -17,10 +17,10 @@ def record_cost(user: Instruction, prices: Prices) -> tuple[Instruction, str, Co
     Rows give one field and all of them, and any other number lies between.
     """
     load = user.operands[0]
-    if not (isinstance(load, Instruction) and "load" in (load.opcode, load.intrinsic.removeprefix("vp."))):
+    if not (isinstance(load, Instruction) and (load.opcode == "load" or load.intrinsic == "vp.load")):
         return None
-    if user.intrinsic.startswith("vector.deinterleave"):
-        size = fields = int(user.intrinsic[-1])
+    if user.intrinsic in DEINTERLEAVES:
+        size = fields = DEINTERLEAVES[user.intrinsic]
     else:
         size, fields = load.type.lanes // user.type.lanes, len(load.users)
         if not all(_is_field(each, load, size) for each in load.users):

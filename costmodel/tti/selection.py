@@ -13,7 +13,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.layout import layout_of
-from costmodel.ir.ops import OPS, Family, op
+from costmodel.ir.ops import DEINTERLEAVES, OPS, Family, op
 from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
 from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
@@ -179,8 +179,7 @@ class Selection:
                 self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
                 continue
             if (
-                opcode in ("shufflevector", "call")
-                and (opcode != "call" or instruction.intrinsic.startswith("vector.deinterleave"))
+                (opcode == "shufflevector" or instruction.details.intrinsic in DEINTERLEAVES)
                 and block in self.loop_of
                 and (found := record_cost(instruction, self.automaton_of(instruction).prices))
             ):

@@ -71,9 +71,9 @@ def _check_cast(name: str, source: Type, result: Type) -> None:
         problem = "the numbers of lanes differ"
     elif not all(map(isinstance, (source.scalar, result.scalar), _CAST_CLASSES[name])):
         problem = "it does not convert between such types"
-    elif name.endswith("ext") and source.bits >= result.bits:
+    elif OPS[name].widens and source.bits >= result.bits:
         problem = "the result must be wider"
     else:
-        problem = "the result must be narrower" if name.endswith("trunc") and source.bits <= result.bits else ""
+        problem = "the result must be narrower" if OPS[name].widens is False and source.bits <= result.bits else ""
     if problem:
         raise InputError(f"cannot {name} {source} to {result}: {problem}")

@@ -119,6 +119,10 @@ def load_units(
     else:
         units = assign_units(source_modules(path, [None], clang_flags, request.warn, stage)[0], request, function)
         units = [replace(unit, clang_flags=clang_flags, is_target_given=False) for unit in units]
+    for target in dict.fromkeys(unit.target for unit in units if stage is Stage.LOOPS and unit.target.spec.llvm):
+        if target.measured and not target.measured[0].stamp.get("partial") and not info_of(target).tables.has_loop_rows:
+            remedy = f"`costmodel targets check {target.path}` says what a new calibration would add"
+            request.warn(f"{target.name} has no rows for loops, so their prices are rough; {remedy}")
     if (version := llvm_version()).partition(".")[0] != str(MAJOR_VERSION):
         advice = "reinstall costmodel to get the llvmlite that it asks for"
         request.warn(f"llvmlite has LLVM {version}, but the tables describe LLVM {MAJOR_VERSION}; {advice}")

@@ -169,6 +169,20 @@ def test_a_run_line_of_llvms_tests_can_be_pasted(cli, monkeypatch):
     assert "Found an estimated cost of 1 for instruction:   %r = add" in outcome.out
 
 
+def test_a_run_lines_flags_for_a_back_end_are_passed_over_aloud(cli, tmp_path):
+    (tmp_path / "f.ll").write_text("define void @f() { ret void }")
+    line = [tmp_path / "f.ll", "-mtriple=riscv64", "-mattr=+v", "-riscv-v-vector-bits-min=128"]
+    pasted = cli("price", *line, "-passes=print<cost-model>")
+    assert "ret void" in pasted.out
+    assert "-riscv-v-vector-bits-min=128 is ignored" in pasted.err
+    assert "unrecognized argument" in cli("price", *line).err
+
+
+def test_a_narrower_variant_has_the_features_of_its_cpu(cli, tmp_path):
+    (tmp_path / "f.ll").write_text('define void @f() "min-legal-vector-width"="0" { ret void }')
+    assert "measured without" not in cli("price", tmp_path / "f.ll", "-mtriple=x86_64--", "-mattr=+avx512bw").err
+
+
 def test_a_module_that_is_shared_among_cores_is_priced_the_same(cli, tmp_path, monkeypatch):
     functions = (f"define i32 @f{n}(i32 %a) {{\n  %r = mul i32 %a, {n}\n  ret i32 %r\n}}" for n in range(40))
     (tmp_path / "m.ll").write_text("\n".join(functions))

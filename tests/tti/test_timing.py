@@ -189,6 +189,15 @@ def test_a_table_from_before_loop_rows_still_works_and_says_what_it_lacks(cli, t
     assert (tmp_path / "old.json").read_text() == "".join(lines)
 
 
+def test_loop_warns_of_a_table_without_loop_rows(cli, tmp_path):
+    lines = Path(SHIPPED, "measured", "x86-64-v3.json").read_text().splitlines(keepends=True)
+    (tmp_path / "old.json").write_text("".join(each for each in lines if not each.startswith('"loop ')))
+    (tmp_path / "old.yaml").write_text(Path(SHIPPED, "x86-64-v3.yaml").read_text().replace("measured/x86-64-v3", "old"))
+    (tmp_path / "f.ll").write_text(loop(1))
+    assert "old has no rows for loops" in cli("loop", tmp_path / "f.ll", "-t", tmp_path / "old.yaml").err
+    assert not cli("loop", tmp_path / "f.ll", "-t", "x86").err
+
+
 @pytest.mark.parametrize(
     ("name", "target"), [("n2_live_lanes.ll", "neoverse-n2"), ("no_row.ll", "x86"), ("rvv_rem.ll", "riscv")]
 )

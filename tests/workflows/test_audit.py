@@ -174,6 +174,14 @@ def test_a_users_own_reductions_and_loops(cli, llvm_tool, tmp_path):
     assert done.returncode == 0, done.stdout
 
 
+def test_a_loops_pragmas_include_scalable_widths(cli, llvm_tool, tmp_path):
+    llvm_tool("clang")
+    source = "long f(const char *s, long n) { long c = 0; for (long i = 0; i < n; i++) c += s[i] == 10; return c; }"
+    (tmp_path / "own.c").write_text(source)
+    (loop,) = cli("audit", tmp_path / "own.c", "-t", "riscv", "--format", "json").json["loops"]
+    assert (loop["wrong"], loop["llvm"]["width"], loop["best"]["width"]) == (True, "vscale x 2", "vscale x 8")
+
+
 def test_the_sfpu_is_audited_against_its_own_compiler(cli, tmp_path):
     target = write_target(tmp_path, "extends: wormhole\ncosts: [{op: reduce.add, type: v8i32, cost: 500}]")
     data = cli("audit", "-t", target, *SMALL, "--format", "json").json

@@ -39,6 +39,20 @@ class LlvmBackend:
     def model(self) -> str:
         return self.target.llvm.cycles_cpu or self.target.llvm.cpu or "generic"
 
+    def problems(self) -> list[tuple[str, InputError]]:
+        try:
+            api.check_machine(self.target.llvm.machine)
+        except child.LlvmError as error:
+            return [("llvm", InputError(f"{error}; `llc -mtriple=TRIPLE -mcpu=help` lists what LLVM knows"))]
+        return []
+
+    def stale_causes(self, owner: Target) -> list[tuple[str, str]]:
+        if not self.target.measured:
+            return [("llvm", "nothing has been measured for this target")]
+        stamp, now = self.target.measured[0].stamp, self.target.settings
+        stale = self.target.stale_settings(stamp)
+        return [("llvm", f"the rows were measured with the {key} {stamp[key]!r}, not {now[key]!r}") for key in stale]
+
     def compile_module(
         self, module: Module, functions: Sequence[Function], *, own_cpus: bool, blocks: bool
     ) -> list[Compiled]:

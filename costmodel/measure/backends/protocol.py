@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from costmodel.errors import InputError
 from costmodel.ir.values import Function, Module
 from costmodel.measure.counting import Compiled, MachineLoop
 from costmodel.measure.probes import Recipe
 from costmodel.measure.probes.recipe import Context
 from costmodel.tables.measured import MeasuredCore
 from costmodel.tables.operations import Operation
+from costmodel.tables.target import Target
 from costmodel.tti.lookup import Types
 
 
@@ -44,6 +46,12 @@ class Backend(Protocol):
     @property
     def refuses_often(self) -> bool:
         """Whether much that is ordinary elsewhere does not compile, so that each function is best tried alone."""
+
+    def problems(self) -> list[tuple[str, InputError]]:
+        """What it refuses in the target's settings, each with the top-level key that holds the setting."""
+
+    def stale_causes(self, owner: Target) -> list[tuple[str, str]]:
+        """Why the rows that the target has from `owner`, which may be itself, do not fit it; each with such a key."""
 
     def compile_module(
         self, module: Module, functions: Sequence[Function], *, own_cpus: bool, blocks: bool

@@ -15,7 +15,7 @@ from costmodel.measure.catalogue.sfpu import sfpu_rows
 from costmodel.measure.counting import Compiled, MachineLoop
 from costmodel.measure.probes.recipe import Context, Recipe
 from costmodel.measure.probes.sfpu import sfpu_recipe
-from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.chip import Chip, section_problems
 from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.listing import format_instruction, format_listing
 from costmodel.sfpu.nops import is_nop
@@ -23,6 +23,7 @@ from costmodel.sfpu.pipeline import InFlight, issue
 from costmodel.sfpu.program import MINUS_ONE, Instruction, Node
 from costmodel.tables.measured import MeasuredCore
 from costmodel.tables.operations import Operation
+from costmodel.tables.records import as_data
 from costmodel.tables.target import Target
 from costmodel.tti.lookup import Types
 
@@ -54,6 +55,17 @@ class SfpuBackend:
     @property
     def model(self) -> str:
         return self.target.settings["cpu"]
+
+    def problems(self) -> list[tuple[str, InputError]]:
+        assert self.target.spec.sfpu
+        return [("sfpu", each) for each in section_problems(self.target.spec.sfpu)]
+
+    def stale_causes(self, owner: Target) -> list[tuple[str, str]]:
+        ours, theirs = (
+            each.spec.sfpu and as_data(each.spec.sfpu) | {"clock-ghz": None} for each in (self.target, owner)
+        )
+        cause = "the `sfpu` commands use this timing, but `price`, `query` and `slp` use rows measured with another"
+        return [("sfpu", cause)] if theirs and ours != theirs else []
 
     def compile_module(
         self, module: Module, functions: Sequence[Function], *, own_cpus: bool, blocks: bool

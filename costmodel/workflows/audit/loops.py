@@ -25,6 +25,7 @@ LENGTH = 1000
 
 PIPELINE = "default<O3>"
 _WIDTHS, _INTERLEAVES = (4, 8, 16, 32), (1, 2, 4)
+_SCALABLE = "vscale x "
 _USUAL_KINDS = ("count", "any", "add", "smax", "fadd", "dot", "absdiff")
 _USUAL_ELEMENTS = (I8, I32, FLOAT)
 
@@ -34,15 +35,20 @@ class Pragma(NamedTuple):
     """As LLVM's remark has it: `8`, `vscale x 4`; 1 for a loop that stays scalar."""
     interleave: int
 
+    @property
+    def lanes(self) -> str:
+        return self.width.removeprefix(_SCALABLE)
+
     def __str__(self) -> str:
-        lanes = self.width.removeprefix("vscale x ")
-        return f"vectorize_width({lanes}{', scalable' * (lanes != self.width)}) interleave_count({self.interleave})"
+        scalable = ", scalable" * (self.lanes != self.width)
+        return f"vectorize_width({self.lanes}{scalable}) interleave_count({self.interleave})"
 
     @property
     def flags(self) -> list[str]:
         """What asks `opt` for it. Unlike the pragma, they do not also allow floating-point sums to be reordered."""
-        forced = [f"-force-vector-width={self.width}", f"-force-vector-interleave={self.interleave}"]
-        return [*forced, "-scalable-vectorization=off", "-hints-allow-reordering=false"]
+        forced = [f"-force-vector-width={self.lanes}", f"-force-vector-interleave={self.interleave}"]
+        scalable = "off" if self.lanes == self.width else "on"
+        return [*forced, f"-scalable-vectorization={scalable}", "-hints-allow-reordering=false"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +96,8 @@ def audit_loops(
         return []
     module, names = looping[0].module, [function.name for function in looping]
     text = isolated(module, names)
-    asked = [None, *(Pragma(str(width), count) for width, count in product(_WIDTHS, _INTERLEAVES))]
+    widths = [*map(str, _WIDTHS), *(f"{_SCALABLE}{each // 2}" for each in _WIDTHS if target.spec.types.scalable_bits)]
+    asked = [None, *(Pragma(width, count) for width, count in product(widths, _INTERLEAVES))]
 
     def attempt(pragma: Pragma | None) -> dict[str, tuple[Pragma, float]]:
         optimized, remarks = opt.remarks(text, PIPELINE, "loop-vectorize", *(pragma.flags if pragma else ()))

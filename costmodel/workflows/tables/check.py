@@ -13,8 +13,8 @@ from costmodel.ir.ops import OPS
 from costmodel.ir.values import CALLS, intrinsic_name
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
+from costmodel.measure.backends import backend_for
 from costmodel.measure.calibration import missing_rows
-from costmodel.sfpu.chip import section_problems
 from costmodel.tables.entries import Entry, OperationName
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import find_target_file, is_shipped, read_target, target_files
@@ -22,7 +22,6 @@ from costmodel.tables.measured import plain_key
 from costmodel.tables.nodes import Location, parse_yaml
 from costmodel.tables.operations import FAMILIES
 from costmodel.tables.overlap import EntryIndex, includes
-from costmodel.tables.records import as_data
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.workflows.tables.samples import numbers_near, sample_types, types_needed
@@ -151,26 +150,12 @@ def _setting_problems(target: Target) -> Iterator[InputError]:
     for alias in target.spec.aliases:
         if alias.lower() in (*names, "all") and alias.lower() != target.name.lower():
             yield _place(target, "aliases").error(f"the alias {excerpt(alias)} is already a name; choose another")
-    if target.spec.sfpu:
-        yield from section_problems(target.spec.sfpu)
     for opcode in target.spec.divergence.source_opcodes if target.spec.divergence else ():
         if opcode not in (opcodes := {*OPS, *FAMILIES, *CALLS, "landingpad", "shufflevector"}):
             hint = did_you_mean(opcode, opcodes) or "; spell it as LLVM IR does"
             yield _place(target, "divergence").error(f"unknown instruction {excerpt(opcode)} in `source-opcodes`{hint}")
-    if target.spec.llvm:
-        try:
-            api.check_machine(target.llvm.machine)
-        except LlvmError as error:
-            yield _place(target, "llvm").error(f"{error}; `llc -mtriple=TRIPLE -mcpu=help` lists what LLVM knows")
-
-
-def _has_other_timing(target: Target) -> bool:
-    """Than the file from which it has its measured rows."""
-    owner = next((read_target(layer.path, []) for layer in target.layers if layer.measured_path), None)
-    if owner is None or owner.spec.sfpu is None:
-        return False
-    ours, theirs = (as_data(each.spec.sfpu) | {"clock-ghz": None} for each in (target, owner))
-    return bool(ours != theirs)
+    for key, problem in backend_for(target).problems() if target.has_back_end else ():
+        yield problem if problem.path else _place(target, key).error(problem.message)
 
 
 def _stale_rows(target: Target) -> list[InputError]:
@@ -183,18 +168,10 @@ def _stale_rows(target: Target) -> list[InputError]:
         for key in rows:
             rows[key]
     advice = f"run `costmodel targets calibrate {target.path}`"
-    if target.spec.sfpu and _has_other_timing(target):
-        cause = "the `sfpu` commands use this timing, but `price`, `query` and `slp` use rows measured with another"
-        return [_place(target, "sfpu").error(f"{cause}; {advice}")]
-    if target.spec.llvm is None:
-        return []
-    if not target.measured:
-        return [_place(target, "llvm").error(f"nothing has been measured for this target; {advice}")]
-    stamp = target.measured[0].stamp
-    causes = [f"{key} {stamp[key]!r}, not {getattr(target.llvm, key)!r}" for key in target.stale_settings(stamp)]
-    if causes:
-        return [_place(target, "llvm").error(f"the rows were measured with the {cause}; {advice}") for cause in causes]
-    return _older_rows(target)
+    owner = next((read_target(layer.path, []) for layer in target.layers if layer.measured_path), None)
+    causes = backend_for(target).stale_causes(owner or target) if target.has_back_end else []
+    stale = [_place(target, key).error(f"{cause}; {advice}") for key, cause in causes]
+    return _older_rows(target) if target.spec.llvm and not stale else stale
 
 
 def _older_rows(target: Target) -> list[InputError]:
