@@ -41,9 +41,9 @@ def from_c(source, *flags):
 
 
 def cycles(function, target, iterations):
-    """A trip of its loop, and the whole function."""
+    """A trip of its outer loop, and the whole function."""
     counted = count(compile_function(function, target, Options(max_trips=iterations)).program, Chip(target))
-    (loop,) = counted.loops
+    (loop,) = (each for each in counted.loops if not each.depth)
     assert not counted.hazards and 2 * loop.trips > iterations, "it is unrolled"
     return loop.cycles, counted.cycles
 
