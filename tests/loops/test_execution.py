@@ -144,6 +144,14 @@ def test_sums_side_by_side_in_memory_share_their_checks(x86):
     assert wrong_results(work) == {}
 
 
+def test_flags_that_c_widens_on_every_trip(x86):
+    steps = ["s |= a[i] & 1", "s |= a[i] & k", "s ^= a[i] & 1", "s &= a[i]", "s ^= a[i] < 0", "s ^= a[i]"]
+    bodies = (f"_Bool s = k & 1; for (size_t i = 0; i < n; i++) {step}; return s;" for step in steps)
+    work = planned(x86, [LoopKernel("flag", "_Bool", "i16", body) for body in bodies], force="narrow")
+    assert [bool(work.decisions(number)) for number in range(len(steps))] == [True] * 5 + [False]
+    assert wrong_results(work) == {}
+
+
 def test_signed_bytes_on_a_target_that_sums_only_mixed_products():
     steps = {"u32": "s += a[i] * b[i];", "u64": "if (a[i] != k) s += a[i] * a[i];"}
     bodies = {ty: f"{ty} s = 0; for (size_t i = 0; i < n; i++) {step} return s;" for ty, step in steps.items()}

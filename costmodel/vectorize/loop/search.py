@@ -34,6 +34,8 @@ _RIVALS = 3
 _WORTH_BUILDING = 1.3
 _PER_INSTRUCTION = 0.0002
 """Of two plans that are as fast, the smaller wins."""
+_PER_TRIP = 0.25
+"""Unless its trips are very short, so that its branch and its pointers' updates might bound them."""
 
 
 def mean_cycles(cycles: Callable[[int], float], lengths: Lengths) -> float:
@@ -140,7 +142,9 @@ class Search:
         if plan is None:
             return math.inf
         size = sum(len(block.instructions) for block in plan.function.blocks)
-        return mean_cycles(plan.cycles, self._lengths) * (1 + _PER_INSTRUCTION * size)
+        step = self._elements(plan.plan.width.shape) * plan.interleave if plan.plan else 1
+        mean = mean_cycles(lambda trips: plan.cycles(trips) + _PER_TRIP * (trips // step), self._lengths)
+        return mean * (1 + _PER_INSTRUCTION * size)
 
     def _interleaves(self, sample: _Sample) -> list[int]:
         """The likeliest first. Beyond four, only a slow recurrence or a short, known count can gain."""

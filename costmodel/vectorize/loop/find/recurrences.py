@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial, reduce
 from typing import NamedTuple
 
 from costmodel.ir import constants
@@ -58,7 +59,8 @@ class _Chain:
 
     def _terms(self, node: Value) -> list[Term] | None:
         if node not in self._known:
-            self._known[node] = self._select(node) if op_of(node) == "select" else self._link(node)
+            plain = _on_bits(self._graph, node) if node.type == I1 else node
+            self._known[node] = self._select(plain) if op_of(plain) == "select" else self._link(plain)
         return self._known[node]
 
     def _link(self, node: Value) -> list[Term] | None:
@@ -104,6 +106,33 @@ class _Chain:
         return first[:shared] + [
             each._replace(guard=graph.both(own, each.guard)) for own, terms in arms for each in terms
         ]
+
+
+def _on_bits(graph: Graph, test: Value) -> Value:
+    """A test as logic on single bits, where C's `flag |= x & 1` has widened the flag and compares the result."""
+    build, operands = graph.build, operands_of(test)
+
+    def low(node: Value) -> Value:
+        if op_of(node) in ("and", "or", "xor") and graph.carried(node):
+            return reduce(partial(build.binary, op_of(node)), map(low, operands_of(node)))
+        return low(operands_of(node)[0]) if op_of(node) == "zext" else build.resize(node, I1)
+
+    def is_bit(node: Value) -> bool:
+        return isinstance(node.type, IntType) and graph.range(node).low >= 0 and graph.range(node).high <= 1
+
+    def nonzero(node: Value) -> Value:
+        if op_of(node) == "or" and graph.carried(node):
+            return reduce(partial(build.binary, "or"), map(nonzero, operands_of(node)))
+        return low(node) if is_bit(node) and graph.carried(node) else build.compare("ne", node, 0)
+
+    if op_of(test) == "trunc":
+        return low(operands[0])
+    if predicate_of(test) == "ne" and op_of(test) == "icmp" and isinstance(operands[0].type, IntType):
+        if number_of(operands[1]) == 0:
+            return nonzero(operands[0])
+        if all(map(is_bit, operands)):
+            return build.binary("xor", low(operands[0]), low(operands[1]))
+    return test
 
 
 def _is_identity(op: str, node: Value) -> bool:

@@ -171,6 +171,8 @@ class Step:
             return self._counter(node, node.type)
         if op == "trunc" and operands[0] in graph.counters:
             return self._counter(operands[0], node.type)
+        if op == "trunc" and node.type == I1:  # Unlike other truncations, it is never free.
+            return self.build.compare("ne", self.build.binary("and", self.vector(operands[0]), 1), 0)
         if op == "load":
             return self._load(node)
         keeps_constants = op in WITH_IMMEDIATE or op == "getelementptr"
