@@ -12,6 +12,7 @@ import os
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -48,6 +49,12 @@ KERNELS = {
     "amrwbenc": r"Autocorr|Convolve|cor_h_x|Dot_product|Residu|Pred_lt4|Syn_filt|G_pitch",
 }
 """Each library's pixel metrics, dot products and DSP sums, whether or not we change them."""
+
+PLAIN = {
+    "theora": "lib/bitpack.c lib/fragment.c lib/idct.c lib/fdct.c lib/info.c lib/decinfo.c lib/internal.c",
+    "wavpack": "src/open_utils.c src/tags.c src/unpack_floats.c src/unpack.c src/read_words.c",
+}
+"""Ordinary files, whose compilation is timed too."""
 
 
 def length(name: str) -> int:
@@ -154,7 +161,10 @@ def compile_time(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         log = os.environ[LOG_VARIABLE] = os.path.join(scratch, "log")
         timed([*LAUNCHER, referee("clang").path, *FLAGS, "-c", "examples/pixel_metrics.c", "-o", f"{log}.o"])  # Warm.
-        for source in sources(named(options.libraries)):
+        libraries = (
+            replace(each, files=f"{each.files} {PLAIN.get(each.name, '')}") for each in named(options.libraries)
+        )
+        for source in sources(libraries):
             command = [referee("clang").path, *FLAGS, "-w", *source.flags, "-c", str(source.path), "-o", f"{log}.o"]
             wall, cpu = zip(timed(command), timed([*LAUNCHER, *command]), strict=True)
             last = Path(log).read_text().splitlines()[-1].rpartition(": ")[2]
