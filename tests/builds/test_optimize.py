@@ -142,10 +142,12 @@ def test_the_output_does_not_depend_on_the_number_of_cores(cli, kernels, llvm_to
     assert all(any("vpsadbw" in line for line in work) for work in codes[0])
 
 
-def test_a_loop_that_only_updates_an_array_costs_no_second_compilation(kernels):
+def test_what_reduces_no_array_costs_no_second_compilation(kernels):
     kernels.write_text(
         "void add(int *a, int *b, int n) { for (int i = 0; i < n; i++) a[i] += b[i]; }\n"
         "void sum(int *a, int *b, int n) { for (int i = 0; i < n; i++) *a += b[i]; }\n"
+        "int mix(int x, int n) { int s = 0; for (int i = 0; i < n; i++) s += x >> i; return s; }\n"
+        "int test(int *a, short *b, char *c, long *d) { return (*a > 1) & (*b < 2) & (*c == 3) & (*d != 4); }\n"
     )
     module = costmodel.read_module(kernels, costmodel.load_target("x86"), loops=True)
     assert [each.name for each in module.functions if may_gain(each)] == ["sum"]

@@ -375,13 +375,8 @@ class _Finder:
         self.absorbed.update(node for node in nodes if not is_leaf(node))
         return [Term(node) for node in nodes if is_leaf(node)]
 
-    def _like_neighbours(self, site: Site) -> int:
-        """The most terms of one shape that lie at different places of an array."""
-        shapes = {self.facts.shape(term.node) for term in site.terms}
-        return max(Counter(shape.number for shape in shapes if shape.position).values(), default=0)
-
     def _is_certain(self, site: Site) -> bool:
-        return site.form != "scalar" or self._like_neighbours(site) >= _ENOUGH_TERMS
+        return site.form != "scalar" or site.like_neighbours >= _ENOUGH_TERMS
 
     def _is_reduction(self, site: Site) -> bool:
         if site.lanes < 2 or (site.form == "scalar" and _assembles_a_word(site)):
@@ -390,7 +385,7 @@ class _Finder:
             return True
         if site.obstacle or (site.ordered and site.lanes == 2) or len({term.negated for term in site.terms}) > 1:
             return False
-        return self._like_neighbours(site) == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
+        return site.like_neighbours == site.lanes or (site.lanes == 3 and site.kind in MASK_KINDS.values())
 
 
 def _assembles_a_word(site: Site) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -124,6 +125,12 @@ class Site:
     @property
     def lanes(self) -> int:
         return len(self.terms)
+
+    @property
+    def like_neighbours(self) -> int:
+        """The most terms of one shape that lie at different places of an array."""
+        shapes = {self.scope.facts.shape(term.node) for term in self.terms}
+        return max(Counter(shape.number for shape in shapes if shape.position).values(), default=0)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def may_gain(function: Function) -> bool:
 
 def _reads_an_array(site: Site) -> bool:
     """Most files have a few chains of unrelated tests or terms, which never pay for a second compilation."""
-    return sum(bool(site.scope.facts.shape(term.node).position) for term in site.terms) >= _FEWEST_TERMS
+    return site.like_neighbours >= _FEWEST_TERMS
 
 
 @lru_cache(maxsize=4096)
@@ -42,11 +42,12 @@ def has_loop_to_plan(function: Function) -> bool:
 
 
 def _is_worth_planning(cycle: Cycle) -> bool:
-    """Not a loop over the rows of a block: a plan would gather each of a row's elements, and takes seconds to price."""
+    """It must walk along an array. Over the rows of a block, a plan would gather each element, and is slow to price."""
     try:
         site = find_site(cycle)
     except RefusalError:
         return False
     if not (site.reductions or site.selections) and is_false(site.stop):
         return False  # It only updates an array in place, which LLVM's vectorizer does well.
-    return sum(stride is None or stride.value is not None for stride in site.strides.values()) < _MANY_GATHERS
+    gathers = sum(stride is None or stride.value is not None for stride in site.strides.values())
+    return bool(site.strides) and gathers < _MANY_GATHERS
