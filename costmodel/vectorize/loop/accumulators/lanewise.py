@@ -49,12 +49,17 @@ class Integers(Accumulator):
         return [identity(self._op, lanes.of(self._ty))]
 
     def add(self, step: Step, state: State) -> State:
-        graph, narrower, terms = step.lanes.graph, step.lanes.site.narrower, []
+        graph, narrower, terms, (total,) = step.lanes.graph, step.lanes.site.narrower, [], state
         for term in self._reduction.terms:
             guard = narrower.same(step.guard(term.guard, may_repeat=self._op in _IDEMPOTENT, keeps=True))
             value = narrower.low(term.value, self.lane_bits)
-            terms.append(step.vector(graph.build.select(guard, value, identity(self._op, self._ty))))
-        joined = reduce(lambda left, right: join(step.build, self._op, left, right), [*terms, state[0]])
+            if self.is_signed and not is_true(guard):  # Back ends select an extreme number with four instructions.
+                total = step.build.select(
+                    step.vector(guard), join(step.build, self._op, step.vector(value), total), total
+                )
+            else:
+                terms.append(step.vector(graph.build.select(guard, value, identity(self._op, self._ty))))
+        joined = reduce(lambda left, right: join(step.build, self._op, left, right), [*terms, total])
         return [step.keep(joined, state[0])]
 
     def merge(self, build: Builder, first: State, second: State) -> State:
