@@ -94,6 +94,9 @@ class CoreSection:
         "whether an instruction that waits for an operand holds up those after it; by default, as calibration found",
         None,
     )
+    results_in_order: bool = described(
+        "whether an in-order core also holds an instruction back until it cannot finish before an earlier one", False
+    )
     window: int | None = described(
         "how many micro-operations an out-of-order core has in flight; by default, as calibration found", None
     )

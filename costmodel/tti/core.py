@@ -22,6 +22,7 @@ class Core:
         self.window: int = section.window or (found.window if found else 0)
         """Micro-operations in flight; 0 if that is not known."""
         self.in_order: bool = (found is not None and not self.window) if section.in_order is None else section.in_order
+        self.results_in_order = section.results_in_order
         self._units: Mapping[str, int] = found.units if found else {}
         self._groups: Mapping[str, list[str]] = found.groups if found else {}
         self.width = self._units.get(DISPATCH, 1)

@@ -139,10 +139,10 @@ def through_window(steps: Sequence[Piece], updates: Sequence[tuple[Instruction, 
     return (retired - filled) / (2 * trips)
 
 
-def in_order(pieces: Sequence[Piece], *, overlaps: bool = False) -> float:
+def in_order(pieces: Sequence[Piece], core: Core, *, overlaps: bool = False) -> float:
     """The cycles until an in-order core can go on, in the order that a list scheduler finds.
 
-    Results are written back in order too, so the branch that ends a block waits until the last is all but done.
+    The branch that ends a block waits until the last result is all but done; on some cores every instruction does.
     A loop that the hardware counts has no such branch, and each of its trips `overlaps` the next.
     """
     number: dict[Value, int] = {piece.result: index for index, piece in enumerate(pieces)}
@@ -152,22 +152,24 @@ def in_order(pieces: Sequence[Piece], *, overlaps: bool = False) -> float:
             if (source := number.get(value, index)) < index:
                 users[source].append((index, piece.cost.latency - cycles))
     free: dict[str, float] = {}
-    done = _issue_all(pieces, users, free)
+    done = _issue_all(pieces, users, free, core)
     if not overlaps:
         return max([done, *free.values()])
     first = free.get(DISPATCH, 0.0)
-    _issue_all(pieces, users, free)
+    _issue_all(pieces, users, free, core)
     return free.get(DISPATCH, 0.0) - first
 
 
-def _issue_all(pieces: Sequence[Piece], users: list[list[tuple[int, float]]], free: dict[str, float]) -> float:
+def _issue_all(
+    pieces: Sequence[Piece], users: list[list[tuple[int, float]]], free: dict[str, float], core: Core
+) -> float:
     """When the last result is all but done. `free` says when each resource is, before and after."""
     waits, heights = [0] * len(pieces), [0.0] * len(pieces)
     for index in reversed(range(len(pieces))):
         for user, late in users[index]:
             heights[index] = max(heights[index], pieces[index].cost.latency - late + heights[user])
             waits[user] += 1
-    now = end = free.get(DISPATCH, 0.0)
+    now = end = written = free.get(DISPATCH, 0.0)
     earliest = [now] * len(pieces)
     pending = [(now, index) for index, count in enumerate(waits) if not count]
     ready: list[tuple[float, int]] = []
@@ -180,6 +182,9 @@ def _issue_all(pieces: Sequence[Piece], users: list[list[tuple[int, float]]], fr
         index = heapq.heappop(ready)[1]
         cost = pieces[index].cost
         start = max([earliest[index], *(free.get(resource, 0.0) for resource, _ in cost.pressure)])
+        if core.results_in_order and cost.pressure:
+            start = max(start, written - cost.latency)
+            written = start + cost.latency
         for resource, busy in cost.pressure:
             free[resource] = start + busy
         if unplaced := max(0.0, (cost.value or 0.0) - cost.measured_cycles):

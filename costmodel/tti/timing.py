@@ -111,7 +111,7 @@ def _issue(work: Sequence[Piece], core: Core, *, overlaps: bool = False) -> tupl
     cost = total((piece.cost, 1) for piece in work if piece.cost.value != 0)
     ports = core.ports(cost) if cost.is_valid else {ISSUE: math.inf}
     ranked = sorted(ports.items(), key=lambda pair: (-round(pair[1], 2), pair[0] == ISSUE, len(pair[0]), pair[0]))
-    return dict(ranked), in_order(work, overlaps=overlaps) if core.in_order else 0.0
+    return dict(ranked), in_order(work, core, overlaps=overlaps) if core.in_order else 0.0
 
 
 def _named(ports: Mapping[str, float], stalled: float) -> str:
@@ -123,7 +123,8 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     core = core_of(selection.tti.target)
     work = _loop_work(selection, cycle).pieces
     counting = selection.automaton_of(cycle.header.terminator).prices.stated("trip", (I32,))
-    ports, stalled = _issue(work, core, overlaps=counting is not None and counting.value == 0)
+    issued = in_steps(selection, work) if core.in_order and core.results_in_order else work
+    ports, stalled = _issue(issued, core, overlaps=counting is not None and counting.value == 0)
     updates = [
         (phi, value)
         for phi in phis(cycle.header)
