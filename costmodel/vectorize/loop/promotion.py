@@ -111,7 +111,8 @@ def _versioned(function: Function, metadata: LoopMetadata) -> list[str] | None:
     cells = [spans.of(each, size, function.blocks[0]) for each, size in sums.items()]
     pairs = [*combinations(cells, 2), *((cell, array) for cell in cells for array in arrays)]
     tests = (build.binary("or", build.compare("ule", a[1], b[0]), build.compare("ule", b[1], a[0])) for a, b in pairs)
-    are_apart = build.unary("freeze", reduce(lambda one, other: build.binary("and", one, other), tests))
+    frozen = (build.unary("freeze", each) for each in tests)  # That of an array which goes unread may be poison.
+    are_apart = reduce(lambda one, other: build.binary("and", one, other), frozen)
     build.ret(are_apart)
     copies = {name: f"%{stem}.{number}" for number, name in enumerate(names[len(function.arguments) :])}
     copies |= {each.name: f"%{stem}.sums{each.index}" for each in sums}
