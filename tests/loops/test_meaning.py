@@ -6,6 +6,8 @@ import pytest
 
 from costmodel import TargetTransformInfo, parse_module, plan_loops, rewrite_loops
 from costmodel.llvm import api
+from costmodel.vectorize.loop.graph import op_of, walk
+from tools.referees.whole_calls import clang
 
 
 def loop(ty, start, body, exit_test="%done = icmp eq i64 %next, 100", names="loop"):
@@ -30,14 +32,14 @@ exit:
 }}"""
 
 
-def results(x86, text, first, elements, **options):
+def results(x86, text, first, elements, then=str, **options):
     """The source's, and that of each of our plans."""
     module, data = parse_module(text), first.ljust(64, b"\0") + elements
     [decision] = plan_loops(TargetTransformInfo(x86), module, **options).loops
     found = []
     for name in ("llvm", *list(decision.plans)[2:]):
         decision.choice = name
-        [after] = api.execute(rewrite_loops(module, [decision]), [("f", data)])
+        [after] = api.execute(then(rewrite_loops(module, [decision])), [("f", data)])
         found.append(after[: len(first)])
     assert found[1:]
     return found
@@ -74,3 +76,106 @@ def test_a_division_is_not_made_past_an_exit(x86):
     module = parse_module(loop("i32", "0", "%q = udiv i32 1000, %x\n  %new = add i32 %s, %q", test))
     [left] = plan_loops(TargetTransformInfo(x86), module, whole_arrays=True).left_alone
     assert "could trap" in left.reason
+
+
+def test_a_first_key_is_read_again_after_a_store_to_it(x86):
+    """`if (a[i] < a[best]) best = i; *total += a[i];`, where `total` is `&a[0]` and `i` starts at 1."""
+    text = """define void @f(ptr %a) {
+entry:
+  %offset = load i64, ptr %a
+  %total = getelementptr i8, ptr %a, i64 %offset
+  br label %loop
+loop:
+  %i = phi i64 [ 2, %entry ], [ %next, %loop ]
+  %best = phi i64 [ 1, %entry ], [ %place, %loop ]
+  %at = getelementptr inbounds i64, ptr %a, i64 %i
+  %x = load i64, ptr %at
+  %least = getelementptr inbounds i64, ptr %a, i64 %best
+  %key = load i64, ptr %least
+  %less = icmp slt i64 %x, %key
+  %place = select i1 %less, i64 %i, i64 %best
+  %old = load i64, ptr %total
+  %new = add i64 %old, %x
+  store i64 %new, ptr %total
+  %next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %next, 108
+  br i1 %done, label %exit, label %loop
+exit:
+  store i64 %place, ptr %a
+  ret void
+}"""
+    first = struct.pack("8q", 8, 0, *[5] * 6)
+    assert {each[:8] for each in results(x86, text, first, struct.pack("100q", *[5] * 100))} == {struct.pack("q", 4)}
+
+
+GATED = """define void @f(ptr %data) {{
+entry:
+  %limit = load ptr, ptr %data
+  %none = icmp eq ptr %limit, null
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %body ]
+  %s = phi i8 [ 7, %entry ], [ %new, %body ]
+  br i1 %none, label %exit, label %test
+test:
+  %most = load i64, ptr %limit
+  %stop = icmp {test}
+  br i1 %stop, label %exit, label %body
+body:
+  %at = getelementptr inbounds i8, ptr %data, i64 %i
+  %x = load i8, ptr %at
+  %new = add i8 %s, %x
+  %next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %next, 100
+  br i1 %done, label %exit, label %loop
+exit:
+  store i8 %s, ptr %data
+  ret void
+}}"""
+
+
+def test_nothing_is_loaded_before_the_exit_that_guards_it(x86):
+    assert set(results(x86, GATED.format(test="eq i64 %most, 0"), b"\0", bytes(100))) == {b"\7"}
+    [left] = plan_loops(TargetTransformInfo(x86), parse_module(GATED.format(test="uge i64 %i, %most"))).left_alone
+    assert "only after another exit" in left.reason
+
+
+def test_a_result_is_stored_into_uninitialized_memory(x86, llvm_tool):
+    text = """define void @f(ptr %data) {
+entry:
+  %found = alloca i64
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+  %s = phi i8 [ 0, %entry ], [ %new, %latch ]
+  %at = getelementptr inbounds i8, ptr %data, i64 %i
+  %x = load i8, ptr %at
+  %new = add i8 %s, %x
+  %match = icmp eq i8 %x, 1
+  br i1 %match, label %note, label %latch
+note:
+  store i64 %i, ptr %found
+  br label %latch
+latch:
+  %next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %next, 160
+  br i1 %done, label %exit, label %loop
+exit:
+  %last = load i64, ptr %found
+  store i64 %last, ptr %data
+  ret void
+}"""
+    llvm_tool("clang")
+
+    def optimized(module):
+        return clang(x86, "-O3", "-S", "-emit-llvm", "-x", "ir", "-", "-o", "-", stdin=module)
+
+    assert set(results(x86, text, b"\0", bytes([0, 0, 1] + [0] * 97), then=optimized)) == {bytes([66])}
+
+
+def test_a_table_that_is_filled_from_outside_is_loaded(x86):
+    body = "%entry.at = getelementptr i8, ptr @table, i8 %x\n  %y = load i8, ptr %entry.at\n  %new = add i8 %s, %y"
+    for words, loads in (("", 1), ("externally_initialized ", 2)):
+        text = f'@table = internal {words}constant [4 x i8] c"\\01\\00\\00\\00"\n' + loop("i8", "0", body)
+        [decision] = plan_loops(TargetTransformInfo(x86), parse_module(text)).loops
+        assert sum(op_of(each) == "load" for each in walk(decision.site.work)) == loads

@@ -132,6 +132,8 @@ class Site:
     """Invariant tests that must hold before `count` is computed, each before the next."""
     requirements: list[Value] = field(default_factory=list)
     """Those that vector code depends on, which are computed once `count` is known not to be zero."""
+    gates: list[Value] = field(default_factory=list)
+    """The requirements that are the source's own exits. Nothing after one may be loaded until it holds."""
     distances: list[tuple[Value, int]] = field(default_factory=list)
     """For accesses that may collide, the bytes between them and their stride: a step of the plan must not span them."""
     strides: dict[Value, Stride | None] = field(default_factory=dict)

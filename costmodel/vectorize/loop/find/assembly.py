@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
@@ -19,7 +20,7 @@ from costmodel.vectorize.loop.find.records import records_of
 from costmodel.vectorize.loop.find.recurrences import classify
 from costmodel.vectorize.loop.find.rolling import roll_up
 from costmodel.vectorize.loop.find.variables import Variables
-from costmodel.vectorize.loop.graph import FALSE, TRUE, is_false, is_true, op_of, operands_of, walk
+from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_false, is_true, op_of, operands_of, walk
 from costmodel.vectorize.loop.narrowing import Narrower
 from costmodel.vectorize.loop.site import Cause, Reduction, RefusalError, Selection, Site, Store, Term
 
@@ -48,6 +49,7 @@ class Assembler:
     def site(self) -> Site:
         lifter, graph, cycle = self._lifter, self._graph, self._cycle
         lifter.last_stores, mirrors = self._take_last_stores(), self._take_mirrors()
+        stored = self._note_stores()
         word = graph.layout.pointer_bits()
         try:
             exits = Exits(graph, lifter.exits, self._evolutions)
@@ -70,7 +72,8 @@ class Assembler:
             lifter.stores,
             [],
             self._variables.preconditions,
-            list(exits.invariant),
+            requirements=[test for _, test in exits.invariant],
+            gates=[test for _, test in exits.invariant],
             other_trips=self._variables.peeled,
             may_trap=lifter.divides,
         )
@@ -83,7 +86,7 @@ class Assembler:
         if not site.roots:
             raise RefusalError(Cause.NO_REDUCTION, "it carries no reduction")
         self._leave_nans(site)
-        self._keep_cells(site)
+        self._keep_cells(site, stored)
         site.kept += mirrors
         if not (selections or site.stores or site.kept):
             self._roll_up(site)
@@ -150,6 +153,16 @@ class Assembler:
                 del lifter.cells[key], lifter.updates[cell]
         return found
 
+    def _note_stores(self) -> dict[Value, Value]:
+        """For a cell that may start uninitialized, as in `if (...) *at = i`, a flag that says whether it is stored."""
+        lifter, graph, flags = self._lifter, self._graph, {}
+        for cell, _, is_always_stored, _ in lifter.cells.values():
+            if not is_always_stored and _overwrites(graph, cell, lifter.updates[cell]):
+                flags[cell] = flag = graph.variable(FALSE)
+                self._names[flag] = self._names[cell]
+                lifter.updates[flag] = _is_stored(graph, cell, lifter.updates[cell], flag)
+        return flags
+
     def _drop_guards(self, exits: Exits, most_trips: int | None) -> None:
         """Make a load on every trip if that is known to be safe. After an early exit, it has to be."""
         graph, lifter = self._graph, self._lifter
@@ -203,14 +216,15 @@ class Assembler:
             if not (isinstance(start, Constant) and start.value is not None and not math.isnan(start.value)):
                 site.requirements.append(graph.build.compare("ord", start, start, opcode="fcmp"))
 
-    def _keep_cells(self, site: Site) -> None:
+    def _keep_cells(self, site: Site, stored: Mapping[Value, Value]) -> None:
         graph = self._graph
         for name, (variable, store, is_always_stored, is_always_used) in self._lifter.cells.items():
             address, start = graph.input(store.operands[1]), graph.starts[variable]
             can_load = is_always_used or is_readable(graph, address, graph.layout.size(start.type), Stride(), 1)
             if not can_load or not (is_always_stored or not isinstance(start.type, FloatType)):
                 raise RefusalError(Cause.ALIASING, f"it updates the memory at {name} on some trips only")
-            changed = TRUE if is_always_stored else graph.build.compare("ne", variable, start)
+            changed = TRUE if is_always_stored else stored.get(variable)
+            changed = changed or graph.build.unary("freeze", graph.build.compare("ne", variable, start))
             site.kept.append(Store(address, variable, changed, store.details.align))
 
     def _find_strides(self, site: Site) -> bool:
@@ -304,6 +318,22 @@ class Assembler:
         site.requirements = [each for each in dict.fromkeys(site.requirements) if not is_true(each)]
         if any(map(is_false, site.preconditions + site.requirements)) or number_of(site.count) == 0:
             raise RefusalError(Cause.UNBOUNDED, "it has no trips that vector code could run")
+
+
+def _overwrites(graph: Graph, cell: Value, update: Value) -> bool:
+    """Whether it may give defined bits to a cell that had none."""
+    if op_of(update) == "select":
+        test, *arms = operands_of(update)
+        return cell not in graph.needs(test) and any(_overwrites(graph, cell, each) for each in arms)
+    return cell not in graph.needs(update) or op_of(update) in ("and", "or")
+
+
+def _is_stored(graph: Graph, cell: Value, update: Value, before: Value) -> Value:
+    if op_of(update) == "select" and cell in graph.needs(update):
+        test, *arms = operands_of(update)
+        chosen, otherwise = (_is_stored(graph, cell, each, before) for each in arms)
+        return graph.build.select(test, chosen, otherwise)
+    return before if update is cell else TRUE
 
 
 def _reads_ahead(stride: Stride | None) -> RefusalError:

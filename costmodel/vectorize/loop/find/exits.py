@@ -23,8 +23,8 @@ class Exits:
         """Each with the test that takes it."""
         self.counting: set[Value] = set()
         """The counted tests' nodes."""
-        self.invariant: list[Value] = []
-        """Tests that, if they let the first trip go on, let all."""
+        self.invariant: list[tuple[Exit, Value]] = []
+        """Each with a test that, if it lets the first trip go on, lets all."""
         for each in exits:
             tests = (
                 graph.conjuncts(each.taken, False)
@@ -33,7 +33,7 @@ class Exits:
             )
             for stays in tests:
                 if graph.is_invariant(stays):
-                    self.invariant.append(stays)
+                    self.invariant.append((each, stays))
                 elif counted := counted_test(stays, False, evolutions):
                     self.counted.append((each, counted))
                     self.counting.add(stays)
@@ -52,7 +52,7 @@ class Exits:
             raise RefusalError(Cause.UNBOUNDED, "no count bounds it, so nothing says how far a vector may read")
         ty = int_type(max(least_bits, *(test.low.type.bits for _, test in self.counted)))
         counts = [test.passes(build, ty, graph.at_start, graph.layout) for _, test in self.counted]
-        first_exit = min(each.position for each, _ in (*self.counted, *self.early))
+        first_exit = min(each.position for each, _ in (*self.counted, *self.early, *self.invariant))
         needed = set(walk(counts))
         if any(load in needed and position > first_exit for load, position in loads):
             raise RefusalError(Cause.UNBOUNDED, "it loads its bound only after another exit")

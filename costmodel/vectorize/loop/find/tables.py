@@ -17,8 +17,9 @@ _TABLE = re.compile(r'\S+ = (?:private|internal) (?:[\w()]+ )*constant \[\d{1,3}
 
 
 def _entries(module: Module, table: Global, ty: Type) -> list[int] | None:
-    found = _TABLE.match(module.lines[module.globals[table.name]]) if table.name in module.globals else None
-    if found is None or found[1] != str(ty):
+    line = module.lines[module.globals[table.name]] if table.name in module.globals else ""
+    found = _TABLE.match(line)
+    if found is None or found[1] != str(ty) or " externally_initialized " in line:
         return None
     if found[3] is not None:
         spelled = re.findall(r"\\\\|\\..|.", found[3])

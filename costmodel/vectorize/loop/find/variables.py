@@ -119,6 +119,8 @@ class Variables:
                 chosen, otherwise = (best if each is place else fresh for each in arms)
                 lifter.updates[best] = graph.build.select(test, chosen, otherwise)
                 self.replace({reloaded[0]: best})
+                if lifter.cells:  # The first key lies outside what the other loads reach, and no store may change it.
+                    lifter.loads.append((graph.starts[best], 0))
                 return
 
     def look_back(self) -> None:

@@ -149,7 +149,9 @@ class PlanWriter:
             )
         elif site.results is None and not plan.least:
             self._require(build.compare("ne", count, 0), expected=False)
-        tests = list(map(invariant, site.requirements))
+        for test in site.gates:
+            self._require(build.unary("freeze", invariant(test)))
+        tests = [invariant(each) for each in site.requirements if each not in site.gates]
         for distance, stride in site.distances:
             trips = build.binary(
                 "add", build.binary("mul", self._lanes(plan.width, plan.tail).count, plan.interleave), 1
