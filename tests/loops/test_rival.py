@@ -70,3 +70,10 @@ def test_a_counter_that_follows_another_needs_no_peeling():
     work = planned(load_target("aarch64"), [LoopKernel("", "u32", "u8", body, stores=True)], force="partial")
     assert work.plans.loops[0].is_rewritten
     assert wrong_results(work) == {}
+
+
+def test_a_folded_tail_becomes_mves_predicated_loop():
+    kernel = LoopKernel("", "u32", "u16", f"u32 s = 0; {EACH} s += a[i] >> 5; return s;")
+    work = planned(load_target("cortex-m55"), [kernel], force="in-loop-8x1-masked")
+    assert work.plans.loops[0].is_rewritten
+    assert "letp" in clang(work.target, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text)

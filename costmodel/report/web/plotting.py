@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from costmodel.report.web.pictures import Chart
 
-WIDTH, LEFT, RIGHT, TOP = 420, 48, 406, 10
+WIDTH, LEFT, RIGHT, TOP = 420, 54, 398, 10
 
 
 @dataclass(frozen=True)

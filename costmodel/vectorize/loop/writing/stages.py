@@ -50,7 +50,7 @@ class Stages:
 
     def write(self, index: Value, variables: Variables, interleave: int, tail: Tail) -> tuple[Value, States, Variables]:
         """Unless the tail is predicated, at least one vector of trips must be left. Returns how far it got."""
-        is_folded = tail is Tail.MASKED and interleave == 1
+        is_folded = tail is Tail.MASKED and interleave == 1 and self.chunk(1) is None and not self.stops
         is_sure = interleave == 1 and (is_folded or not tail.is_predicated)
         index, states, variables = self._main(index, variables, interleave, is_sure=is_sure, is_folded=is_folded)
         if interleave > 1:
@@ -122,7 +122,7 @@ class Stages:
                 states = self._start(variables, index, interleave)
                 index, states = self._loop(index, states, variables, last, interleave, left, is_folded)
             else:
-                index, states, variables = self._flushed(index, variables, last, interleave, chunk, left, is_folded)
+                index, states, variables = self._flushed(index, variables, last, interleave, chunk, left)
             if interleave > 1 and left.is_used:
                 left.jump([index, *variables.values(), *_flat(states)])
                 index, states, variables = self._unpacked(left.land(), variables, states)
@@ -130,7 +130,7 @@ class Stages:
         return self._unpacked(after.land(), variables, model)
 
     def _flushed(
-        self, index: Value, variables: Variables, last: Value, interleave: int, chunk: int, left: Label, is_folded: bool
+        self, index: Value, variables: Variables, last: Value, interleave: int, chunk: int, left: Label
     ) -> tuple[Value, States, Variables]:
         build = self._build
         reach = build.binary("mul", self._lanes.count, interleave * (chunk - 1))
@@ -138,7 +138,7 @@ class Stages:
         header, variables = build.block, dict(zip(variables, scalars, strict=True))
         states = self._start(variables, index, interleave)
         end = build.intrinsic("umin", index.type, [build.binary("add", index, reach), last])
-        index, states = self._loop(index, states, variables, end, interleave, left, is_folded)
+        index, states = self._loop(index, states, variables, end, interleave, left)
         done = Label(build, "unflushed")
         done.jump_if(build.compare("ugt", index, last), [])
         for phi, value in zip(phis, [index, *self.finish(self._merged(states), variables).values()], strict=True):
@@ -171,13 +171,16 @@ class Stages:
         known = None if first is None or end is None or step is None else first + ((end - first) // step + 1) * step
         if known is not None and known == (first or 0) + (step or 0):
             return integer(index.type, known), self._steps(index, states, variables, interleave, left, is_folded)
+        order = "ule"
+        if is_folded and step:  # MVE's back end predicates a loop only if its count is spelled as LLVM's is.
+            order, last = "ne", build.binary("and", build.binary("add", self._count, step - 1), -step)
         phis = self._open("body", [index, *_flat(states)])
         header, after = build.block, Label(build, "end")
         updated = _flat(self._steps(phis[0], _like(states, phis[1:]), variables, interleave, left, is_folded))
         following = build.binary("add", phis[0], stride, frozenset(["nuw"]))
         for phi, value in zip(phis, [following, *updated], strict=True):
             build.connect(phi, value, build.block)
-        self.latches.append(after.jump_unless_again(build.compare("ule", following, last), header, []))
+        self.latches.append(after.jump_unless_again(build.compare(order, following, last), header, []))
         after.land()
         return following if known is None else integer(index.type, known), _like(states, updated)
 
