@@ -63,6 +63,7 @@ def function(shape: str, terms: int) -> str:
 
 def seconds(tti: TargetTransformInfo, shape: str, terms: int) -> float:
     module = parse_module(function(shape, terms))
+    gc.collect()  # What the last run left is not this one's cost.
     start = time.process_time()
     rewrite_module(module, decide_function(tti, module.functions[0], CostKind.CODE_SIZE))
     return time.process_time() - start
@@ -94,7 +95,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.stb:
         return on_stb(options.target, options.against)
-    gc.set_threshold(200_000, 20, 100)  # As the command does.
+    gc.set_threshold(1_000_000, 20, 100)  # As the command does.
     tti = TargetTransformInfo(load_target(options.target))
     for shape in options.shapes:
         seconds(tti, shape, 100)  # Reads the tables.
