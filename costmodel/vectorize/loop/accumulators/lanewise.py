@@ -53,7 +53,8 @@ class Integers(Accumulator):
         for term in self._reduction.terms:
             guard = narrower.same(step.guard(term.guard, may_repeat=self._op in _IDEMPOTENT, keeps=True))
             value = narrower.low(term.value, self.lane_bits)
-            if self.is_signed and not is_true(guard):  # Back ends select an extreme number with four instructions.
+            # Back ends predicate this form, and take up to four instructions to select a signed extreme.
+            if (self.is_signed or step.is_predicated) and not is_true(guard):
                 total = step.build.select(
                     step.vector(guard), join(step.build, self._op, step.vector(value), total), total
                 )
