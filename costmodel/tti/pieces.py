@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.ops import op
+from costmodel.ir.ops import Family, op
 from costmodel.ir.types import PointerType
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.tti.cost import FREE, Cost, total
@@ -85,11 +86,14 @@ def _sum(costs: list[Cost]) -> Cost:
 def _latencies(tile: Tile, prices: Prices) -> dict[Path, float]:
     """From the operands of each part of an idiom to its result: the parts on the way, but no more than the whole."""
     found: dict[Path, float] = {}
+    root = op(tile.match.operation.name)
+    is_link = bool(root.link) and root.family is Family.ARITHMETIC  # Its row is what one more link adds to a chain.
+    most = math.inf if is_link else tile.cost.latency
     for path, part in tile.match.walk():
         own = prices.of(part.name, *part.own_types).latency if part.own_types else 0.0
-        found[path] = min(tile.cost.latency, own + (found[path[:-1]] if path else 0.0))
+        found[path] = min(most, own + found[path[:-1]] if path else tile.cost.latency if is_link else own)
     longest = max(found.values())
-    return {path: tile.cost.latency if cycles == longest else cycles for path, cycles in found.items()}
+    return {path: most if cycles == longest and not is_link else cycles for path, cycles in found.items()}
 
 
 def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[Cost]) -> Piece:
@@ -99,6 +103,8 @@ def _tile_piece(selection: Selection, root: Instruction, tile: Tile, more: list[
     if not tile.match.absorbed and own.carried in (None, own.latency):
         return Piece(root, cost, [(each, own.latency) for each in selection.operands(root)])
     latencies = _latencies(tile, selection.automaton_of(root).prices)
+    if (longest := max(latencies.values())) > cost.latency:
+        cost = replace(cost, latency=longest)
     members: dict[Value, Path] = selection.members(root) if tile.match.absorbed else {root: ()}
     inputs = {
         operand: latencies[path]

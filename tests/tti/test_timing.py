@@ -102,6 +102,27 @@ def test_clangs_loops_take_what_llvm_mca_says(llvm_tool, target, kernel):
     assert sample.is_close(sample.timing.cycles)
 
 
+def test_a_chain_waits_for_the_loads_in_its_links(cli, tmp_path, llvm_tool):
+    llvm_tool("llvm-mca")
+    (tmp_path / "f.ll").write_text("""define i32 @f(ptr addrspace(1) %a, ptr addrspace(1) %b, i64 inreg %n) {
+    entry: br label %body
+    body:
+      %i = phi i64 [0, %entry], [%next, %body]
+      %sum = phi i32 [0, %entry], [%new, %body]
+      %p = getelementptr i32, ptr addrspace(1) %a, i64 %i
+      %q = getelementptr i32, ptr addrspace(1) %b, i64 %i
+      %x = load i32, ptr addrspace(1) %p
+      %y = load i32, ptr addrspace(1) %q
+      %half = xor i32 %x, %sum
+      %new = xor i32 %half, %y
+      %next = add i64 %i, 1
+      %done = icmp eq i64 %next, %n
+      br i1 %done, label %exit, label %body
+    exit: ret i32 %new }""")
+    (priced,), (measured,) = both(cli, tmp_path / "f.ll", "gfx1201")
+    assert priced["loops"][0]["cycles"] == pytest.approx(measured["loops"][0]["cycles"], rel=0.2)
+
+
 def test_four_accumulators_hide_the_latency_of_a_float_sum():
     (one,), (four,) = timing(loop(1)).loops, timing(loop(4)).loops
     assert (one.cycles, one.bound) == (3, "recurrence")  # Haswell's vaddps, on its one port.
