@@ -77,3 +77,10 @@ def test_a_folded_tail_becomes_mves_predicated_loop():
     work = planned(load_target("cortex-m55"), [kernel], force="in-loop-8x1-masked")
     assert work.plans.loops[0].is_rewritten
     assert "letp" in clang(work.target, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text)
+
+
+def test_counts_of_masks_stay_scalar_after_o3():
+    kernel = LoopKernel("", "size_t", "f32", f"size_t s = 0; {EACH} s += a[i] <= k; return s;")
+    work = planned(load_target("x86-64-v4"), [kernel], force="packed")
+    assembly = clang(work.target, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text)
+    assert "popcnt" in assembly and "vpinsr" not in assembly

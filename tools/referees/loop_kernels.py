@@ -12,8 +12,8 @@ typedef float f32; typedef double f64; typedef __SIZE_TYPE__ size_t; typedef __P
 #define ABS(x) ((x) < 0 ? -(x) : (x))
 """
 REASSOCIATE = '_Pragma("clang fp reassociate(on)")'
-TUNING_SEEDS = range(1, 6)
-REPORTING_SEED = 7001
+TUNING_SEEDS = (1, 2, 3, 4, 5, 7001)
+REPORTING_SEED = 8001
 
 SMALL = ("u8", "i8", "u16", "i16")
 INTEGERS = (*SMALL, "u32", "i32")

@@ -150,6 +150,7 @@ class Search:
         """The likeliest first. Beyond four, only a slow recurrence or a short, known count can gain."""
         steps = self._longest // self._elements(sample.width.shape)
         most = 8 if sample.recurrence > 4 * sample.busy or (steps == 8 and self._site.constant_trips) else 4
+        most = min([most, *(each.most_copies for each in sample.width.accumulators if not sample.width.shape.scalable)])
         counts = [each for each in (8, 4, 2) if each <= min(most, steps)] + [1]
         if sample.busy >= 3 and sample.busy >= sample.recurrence and steps > 8:
             counts.sort(key=lambda each: abs(each - 2.1))

@@ -17,6 +17,8 @@ class Accumulator(ABC):
     kind = "wide"
     capacity: int | None = None
     """How many steps it can take before it must be finished and started again; None for any number."""
+    most_copies = 16
+    """Of its state, in one interleaved trip of fixed vectors."""
     is_shared = False
     """Whether interleaved steps all go into one state, in turn."""
     takes_length = True

@@ -140,6 +140,7 @@ class Packed(InLoop):
     """A count, as the population count of each mask."""
 
     kind, method = "packed", "population counts of masks"
+    most_copies = 2  # LLVM's SLP would pack four scalar counts into a vector, at twice the cost.
 
     def add(self, step: Step, state: State) -> State:
         build, lanes, (total,) = step.build, step.lanes, state
