@@ -64,6 +64,13 @@ HARD = [
 ]
 
 
+def test_a_ring_that_wraps_after_one_trip_is_not_read_before_its_start(x86):
+    body = "u32 s = 0; u8 i = k | 255 * (n & 1); if (n > 1024) for (n %= 200; n--;) s += a[4 * i++]; return s;"
+    work = planned(x86, [LoopKernel("ring", "u32", "u8", body)], force="partial")
+    assert work.plans.loops[0].site.windows
+    assert wrong_results(work) == {}
+
+
 @pytest.mark.parametrize("target", CPUS)
 def test_random_loops_with_any_plan(target):
     work = with_random_plans(target, 40 + CPUS.index(target), 9)

@@ -9,7 +9,7 @@ from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Evolutions, Stride
 from costmodel.analysis.trips import plus
-from costmodel.ir.constants import number_of
+from costmodel.ir.constants import integer, number_of
 from costmodel.ir.types import FloatType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.loop.find.exits import Exits, never_wraps
@@ -268,6 +268,9 @@ class Assembler:
         site.count = build.binary("mul", site.count, site.rolled)
         passes = site.count if site.results is None else plus(build, site.count, -1)
         checks = [never_wraps(self._graph, each, passes) for each in dict.fromkeys(self._assumed)]
+        if self._has_lead:  # The first record reaches back to the peeled trip's load, which must be its neighbour.
+            before = (each._replace(step=-each.step) for each in dict.fromkeys(self._assumed))
+            checks += (never_wraps(self._graph, each, integer(passes.type, 1)) for each in before)
         site.requirements += checks
         site.is_plain &= all(map(is_true, checks))
 
