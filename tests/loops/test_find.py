@@ -38,6 +38,7 @@ REFUSED = {
     f"{EACH} if (a[i] == k) return i;": (Cause.READS_AHEAD, "past the exit"),
     "for (int i = 0; i < 257; i++) if (known[i + 1] == k) return i;": (Cause.READS_AHEAD, "past the exit"),
     f"{EACH} s = s && a[i] > k;": (Cause.READS_AHEAD, "as with &&"),
+    "for (size_t i = 0; i < n; i += k) s += a[i];": (Cause.UNBOUNDED, "by a constant step"),
     "while (*a != k) s += *a++;": (Cause.UNBOUNDED, "no count"),
     f"{EACH} if (a[i]) s += k / a[i];": (Cause.OPERATION, "could trap"),
     f"{EACH} s += ((volatile u8 *)a)[i];": (Cause.OPERATION, "volatile"),

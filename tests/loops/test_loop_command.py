@@ -123,6 +123,12 @@ def test_a_strict_float_sum_gets_no_pragma_and_stays_in_order(cli, llvm_tool):
     assert (loop["pragma"], loop["plans"][loop["choice"]]["accumulator"]) == (None, "in-loop")
 
 
+def test_no_pragma_asks_for_what_llvm_does_anyway(cli, llvm_tool):
+    llvm_tool("clang")
+    loop = only_loop(cli, REPORTS / "n2_mixed_dot.c", "-t", "neoverse-n2")
+    assert "vectorize_width({width}) interleave_count({interleave})".format(**loop["plans"]["llvm"]) not in str(loop)
+
+
 def test_suggest_shows_c_or_says_why_not(cli, llvm_tool, tmp_path):
     llvm_tool("clang")
     shown = only_loop(cli, REPORTS / "x86_total_ink.c", "-t", "x86", "--suggest")["suggestion"]

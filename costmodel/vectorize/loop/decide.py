@@ -159,5 +159,9 @@ def best_pragma(decision: LoopDecision, pragmas: list[Pragma]) -> Pragma | None:
     def mean(pragma: Pragma) -> float:
         return mean_cycles(pragma.plan.cycles, decision.lengths)
 
-    best = min(pragmas, key=mean, default=None)
+    def shape(plan: PricedPlan) -> tuple[int, bool, int]:
+        return plan.width, plan.layout.is_scalable, plan.interleave
+
+    # One that asks for LLVM's own choice changes only the tail, which gains at some lengths and loses at others.
+    best = min((each for each in pragmas if shape(each.plan) != shape(decision.plans[LLVM])), key=mean, default=None)
     return best if best and mean(best) <= _MARGIN * mean_cycles(decision.plans[LLVM].cycles, decision.lengths) else None

@@ -11,7 +11,7 @@ from costmodel.ir.constants import integer
 from costmodel.ir.types import int_type
 from costmodel.ir.values import Value
 from costmodel.vectorize.loop.find.lifting import Exit
-from costmodel.vectorize.loop.graph import Graph, is_true, walk
+from costmodel.vectorize.loop.graph import Graph, is_true, op_of, walk
 from costmodel.vectorize.loop.site import Cause, RefusalError
 
 
@@ -49,6 +49,10 @@ class Exits:
         """How many trips pass all the counting tests."""
         graph, build = self._graph, self._graph.build
         if not self.counted:
+            if any(all(op_of(each) != "load" for each in walk([test])) for _, test in self.early):
+                raise RefusalError(
+                    Cause.UNBOUNDED, "its trips cannot be counted: nothing nears a bound by a constant step"
+                )
             raise RefusalError(Cause.UNBOUNDED, "no count bounds it, so nothing says how far a vector may read")
         ty = int_type(max(least_bits, *(test.low.type.bits for _, test in self.counted)))
         counts = [test.passes(build, ty, graph.at_start, graph.layout) for _, test in self.counted]
