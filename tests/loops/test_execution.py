@@ -64,6 +64,16 @@ HARD = [
 ]
 
 
+def test_a_guarded_index_may_be_out_of_range_in_the_first_trip(x86):
+    before = "for (int i = -(k & 7); i < (int)n; i++) if (i >= 0)"
+    bodies = [f"{before} s += a[i];", f"{before} b[i] = i, s += i ^ k;"]
+    bodies.append("for (size_t i = 0; i < n; i++) if (2 * i >= k % 8) s += ((u8 *)a)[(2 * i - k % 8) / 2];")
+    kernels = [LoopKernel("guarded", "u32", "u32", f"u32 s = 0; {each} return s;", stores=True) for each in bodies]
+    work = planned(x86, kernels, force="wide")
+    assert sum(each.is_rewritten for each in work.plans.loops) == len(bodies)
+    assert wrong_results(work) == {}
+
+
 def test_a_ring_that_wraps_after_one_trip_is_not_read_before_its_start(x86):
     body = "u32 s = 0; u8 i = k | 255 * (n & 1); if (n > 1024) for (n %= 200; n--;) s += a[4 * i++]; return s;"
     work = planned(x86, [LoopKernel("ring", "u32", "u8", body)], force="partial")

@@ -16,6 +16,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.ir.constants import number_of
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Function, Instruction, Value
+from costmodel.vectorize.loop.find.guarded import without_promises
 from costmodel.vectorize.loop.find.tables import looked_up, shifted_out
 from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
 from costmodel.vectorize.loop.site import Cause, RefusalError, Store
@@ -90,6 +91,7 @@ class Lifter:
         self._contents: dict[str, Value] = {}
         self._edges: dict[Block, dict[Block, Value]] = defaultdict(dict)
         self._position = 0
+        self._always_accessed: set[Value] = set()
         self._find_cells()
         guards: dict[Block, Value] = {}
         alike = _control_equivalents(cycle)
@@ -163,12 +165,18 @@ class Lifter:
                 self._contents[pointer.name] = graph.build.select(guard, self.node(access.operands[0]), old)
         elif is_store:
             value = self.node(access.operands[0])
-            self.stores.append(Store(self.node(pointer), value, guard, align, self._position))
+            self.stores.append(Store(self._address(pointer, guard), value, guard, align, self._position))
         elif entry := looked_up(graph, self.node(pointer), ty):
             self.nodes[access] = entry
         else:
-            self.nodes[access] = graph.load(ty, self.node(pointer), guard, align)
+            self.nodes[access] = graph.load(ty, self._address(pointer, guard), guard, align)
             self.loads.append((self.nodes[access], self._position))
+
+    def _address(self, pointer: Value, guard: Value) -> Value:
+        address = self.node(pointer)
+        if is_true(guard):
+            self._always_accessed.add(address)
+        return address if address in self._always_accessed else without_promises(self.graph, address)
 
     def _branch(self, end: Instruction, guard: Value) -> None:
         graph = self.graph
