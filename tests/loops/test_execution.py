@@ -74,6 +74,13 @@ def test_a_guarded_index_may_be_out_of_range_in_the_first_trip(x86):
     assert wrong_results(work) == {}
 
 
+def test_whole_arrays_keeps_a_test_of_the_bounds(x86):
+    body = "u32 s = 0; for (size_t i = 0; i < n; i++) if (a[i] && i + 8 < n) s += b[i + 8]; return s;"
+    work = planned(x86, [LoopKernel("shifted", "u32", "u32", body)], whole_arrays=True, force="wide")
+    assert work.plans.loops[0].is_rewritten
+    assert wrong_results(work) == {}
+
+
 def test_a_ring_that_wraps_after_one_trip_is_not_read_before_its_start(x86):
     body = "u32 s = 0; u8 i = k | 255 * (n & 1); if (n > 1024) for (n %= 200; n--;) s += a[4 * i++]; return s;"
     work = planned(x86, [LoopKernel("ring", "u32", "u8", body)], force="partial")

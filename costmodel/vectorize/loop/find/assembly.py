@@ -183,9 +183,9 @@ class Assembler:
                 changes[load] = graph.load(load.type, graph.substitute(address, changes), TRUE, load.details.align)
                 if not (is_promised or (address, load.type) in certain):
                     self._guarded.add(operands_of(changes[load])[0])
-            elif is_promised and not is_steady:  # An array that the loop never reads, like a null `weights`, is none.
-                steady = [test for test in graph.conjuncts(guard) if graph.is_invariant(test)]
-                changes[load] = graph.load(load.type, address, graph.both(*steady), load.details.align)
+            elif is_promised and not is_steady:
+                kept = [test for test in graph.conjuncts(guard) if _may_bound(graph, test)]
+                changes[load] = graph.load(load.type, address, graph.both(*kept), load.details.align)
         if changes := {old: new for old, new in changes.items() if old is not new}:
             self._variables.replace(changes)
 
@@ -321,6 +321,12 @@ class Assembler:
         site.requirements = [each for each in dict.fromkeys(site.requirements) if not is_true(each)]
         if any(map(is_false, site.preconditions + site.requirements)) or number_of(site.count) == 0:
             raise RefusalError(Cause.UNBOUNDED, "it has no trips that vector code could run")
+
+
+def _may_bound(graph: Graph, test: Value) -> bool:
+    """Whether it may say where an array is, as `weights != NULL` and `i + 8 < n` do. No promise overrides that."""
+    reads_data = any(op_of(each) == "load" and not graph.is_invariant(each) for each in walk([test]))
+    return not (reads_data or graph.carried(test))
 
 
 def _overwrites(graph: Graph, cell: Value, update: Value) -> bool:
