@@ -3,7 +3,7 @@
 ; RUN: costmodel loop %s -t riscv --function count --force packed-nx32x1-length --emit - | filecheck %s --check-prefix=RVV
 ; RUN: costmodel loop %s -t neoverse-n2 --function dot --force partial --emit - | filecheck %s --check-prefix=N2
 ; RUN: costmodel loop %s -t cortex-m55 --function dot --force in-loop-16x1-masked --emit - | filecheck %s --check-prefix=MVE
-; RUN: costmodel loop %s -t pwr10 --function dot --emit - | filecheck %s --check-prefix=PORTABLE
+; RUN: costmodel loop %s -t pwr10 --function dot --force partial --emit - | filecheck %s --check-prefix=PORTABLE
 ; RUN: costmodel loop %s -t gfx1201 --function count | filecheck %s --check-prefix=GPU
 
 ; X86-LABEL: define i64 @count(
