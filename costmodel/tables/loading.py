@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
@@ -178,11 +180,23 @@ def _with_own_cycles_cpu(settings: dict[str, Node]) -> dict[str, Node]:
     return settings
 
 
+@lru_cache(maxsize=64)
+def _shipped_document(text: str, path: str) -> Node | None:
+    """Many targets extend one family. None if it has a problem."""
+    problems: list[InputError] = []
+    with suppress(InputError):
+        document = parse_yaml(text, path, problems)
+        return None if problems else document
+    return None
+
+
 def _inheritance(path: str, problems: list[InputError], text: str | None) -> Iterator[Node]:
     """The documents of a file and of all that it extends, in that order."""
     chain: list[Node] = []
     while True:
-        document = parse_yaml(files.read_text(path, limits.TABLE_BYTES) if text is None else text, path, problems)
+        text = files.read_text(path, limits.TABLE_BYTES) if text is None else text
+        document = _shipped_document(text, path) if is_shipped(path) else None
+        document = document or parse_yaml(text, path, problems)
         text = None
         if not isinstance(document.value, dict):
             raise document.location.error(f"not a target file, which starts with `format: {FORMAT}`")
