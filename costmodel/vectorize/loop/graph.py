@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.evolution import Evolution
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
@@ -54,6 +55,11 @@ def is_same(one: Value, other: Value) -> bool:
     return one is other or (isinstance(one, Constant) and one.typed == other.typed)
 
 
+def may_trap(node: Value) -> bool:
+    """Whether it is a division that some operands make undefined."""
+    return op_of(node) in ("udiv", "sdiv", "urem", "srem") and number_of(operands_of(node)[1]) in (None, 0, -1)
+
+
 def walk(roots: Iterable[Value]) -> list[Value]:
     """Every node under `roots`, once."""
     found = dict.fromkeys(roots)
@@ -86,7 +92,7 @@ class Graph:
         """An extension is looked through, since it says how narrow the value is."""
         if isinstance(value, Constant):
             return value
-        if op_of(value) in ("zext", "sext") and value.type.lanes == 1:
+        if op_of(value) in ("zext", "sext") and value.type.lanes == 1 and not self._may_be_replaced(value):
             return self.build.cast(op_of(value), self.input(operands_of(value)[0]), value.type)
         if value.name not in self._inputs:
             self._inputs[value.name] = node = Argument(value.type, value.name, 0, ())
@@ -94,6 +100,11 @@ class Graph:
             if op_of(value) == "and" and (mask := number_of(operands_of(value)[1]) or -1) > 0:
                 self._ranges[node] = Range(0, mask)
         return self._inputs[value.name]
+
+    def _may_be_replaced(self, value: Value) -> bool:
+        """Whether it lies in an innermost loop, of which a plan leaves only the values that are used outside."""
+        cycle = control_flow(self.function).nest.innermost(value.block) if isinstance(value, Instruction) else None
+        return cycle is not None and not cycle.children
 
     def variable(self, start: Value) -> Value:
         node = Argument(start.type, f"%variable.{len(self.starts)}", 0, ())

@@ -27,6 +27,7 @@ VECTORIZED = '!{!"llvm.loop.isvectorized", i32 1}'
 NOT_UNROLLED = '!{!"llvm.loop.unroll.disable"}'
 _OURS = f'!{{!"{PLANNED}"}}'
 _NAME = re.compile(r'%(?:[-\w.$]+|"[^"]*")')
+_PROMISES = re.compile(r"( = \w+)(?: (?:nuw|nsw|nneg))+")
 LOOP_ATTACHMENT = re.compile(r", !llvm\.loop !\d+")
 
 
@@ -70,6 +71,8 @@ class FunctionEditor:
         self._results: dict[str, list[tuple[Cycle, str]]] = {}
         """For a value, each loop outside which it has another name, from the inside out."""
         self._carried: dict[Cycle, list[Carried]] = {}
+        self._may_wrap: set[int] = set()
+        """Lines that lose their flags."""
         self._gone: dict[str, str] = {}
         self._marks: dict[Site, str] = {}
         for cycle, (_, built) in self._plans.items():
@@ -87,6 +90,7 @@ class FunctionEditor:
             self._gone |= {each.name: "poison" for block in cycle.blocks for each in block.instructions}
         if built.carried and (outer := cycle.parent):
             self._carried.setdefault(outer, []).append(built.carried)
+            self._may_wrap |= {each.line for each in built.carried.steps}
             self._joins.setdefault(outer.latches[0], (outer, []))[1].append(built.carried.end.name)
             for update, _, _, total in built.carried.sums:
                 self._results.setdefault(update.name, []).append((outer, total.name))
@@ -115,7 +119,9 @@ class FunctionEditor:
         added, lines = self._outer_lines(block), []
         for index in range(start, stop):
             line = changed.get(index) or names.in_line(text[index])
-            if line.startswith("    #dbg_"):
+            if index in self._may_wrap:
+                line = _PROMISES.sub(r"\1", line)
+            elif line.startswith("    #dbg_"):
                 line = renamed(line, self._gone)
             elif index >= end.line and "label %" in line:
                 line = renamed(line, self._targets(block))
@@ -144,15 +150,17 @@ class FunctionEditor:
         return added
 
     def _totals(self, outer: Cycle) -> list[str]:
-        latch, lines = outer.latches[0], list[str]()
+        """Where several loops add to one sum, each total starts from the one before."""
+        latch, lines, so_far = outer.latches[0], list[str](), dict[str, str]()
         for carried, following in zip(
             self._carried[outer], [*self._joins[latch][1][1:], self._exit(outer)], strict=True
         ):
             lines += [
                 f"{carried.end.name[1:]}:",
-                *self._printed(carried.end.instructions[:-1], latch),
+                *(renamed(line, so_far) for line in self._printed(carried.end.instructions[:-1], latch)),
                 f"  br label {following}",
             ]
+            so_far |= {_Names(self._results, latch).of(each.update.name): each.total.name for each in carried.sums}
         return lines
 
     def _source_mark(self, site: Site, built: Built | None) -> str:

@@ -52,7 +52,12 @@ def outer_sums(site: Site) -> list[OuterSum]:
     sums = {
         each.variable: each for each in site.reductions if each.op == "add" and not any(t.factor for t in each.terms)
     }
-    results = {value: sums[node] for value, node in site.results.items() if node in sums and node.type.bits > 1}
+    taken = [*site.results.values(), *(store.value for store in (*site.kept, *site.last_stores))]
+    results = {
+        value: sums[node]
+        for value, node in site.results.items()
+        if node in sums and node.type.bits > 1 and sum(node in site.graph.needs(each) for each in taken) == 1
+    }
     found = (_Reader(site, outer, phi, results).read() for phi in phis(outer.header))
     return [each for each in found if each]
 
@@ -80,7 +85,7 @@ class _Reader:
 
     def _users(self, value: Instruction) -> list[Instruction]:
         """Without those that may use the update: the phi, and the code after the outer loop."""
-        others = [each for each in value.users if each.block not in self._site.cycle]
+        others = [each for each in value.users if value not in self._results or each.block not in self._site.cycle]
         return (
             [each for each in others if each is not self._phi and each.block in self._outer]
             if value is self._update
@@ -110,11 +115,8 @@ class _Reader:
             )
         op, operands = op_of(value), value.arguments
         tops = {"add": [is_top] * 2, "fadd": [is_top] * 2, "sub": [is_top, False], "fmuladd": [False, False, is_top]}
-        if (
-            op in ("mul", "fmul", "fmuladd", "shl")
-            and operands[1] in self._dependent
-            and (op == "shl" or operands[0] in self._dependent)
-        ):
+        factors = operands[op == "shl" : 2] if op in ("mul", "fmul", "fmuladd", "shl") else []
+        if factors and not any(map(self._is_factor, factors)):
             return False
         if op in ("zext", "sext", *_TO_FLOATS) and not self._is_exact(value):
             return False
@@ -124,6 +126,19 @@ class _Reader:
         is_linear = all(self._linear(each, found, is_top=top) for each, top in own)
         found.steps.append(value)
         return is_linear
+
+    def _is_factor(self, value: Value) -> bool:
+        """Whether it is whole on each row. The result of another inner loop may be carried too."""
+        seen, pending = {value}, [value]
+        while pending:
+            each = pending.pop()
+            if isinstance(each, Instruction) and each.block in self._outer:
+                if any(each.block in other for other in self._outer.children if other is not self._site.cycle):
+                    return False
+                is_start = each.opcode == "phi" and each.block is self._outer.header
+                pending += (fresh := set() if is_start else set(each.operands) - seen)
+                seen |= fresh
+        return value not in self._dependent
 
     def _is_exact(self, cast: Instruction) -> bool:
         """Whether no sum of some of the terms under it wraps, or rounds."""

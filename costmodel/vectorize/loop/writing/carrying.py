@@ -33,6 +33,8 @@ class Carried(NamedTuple):
     end: Block
     """And these after the outer loop."""
     sums: list[CarriedSum]
+    steps: list[Instruction]
+    """The source's, which now lack what the vectors hold, and so may wrap where they did not."""
 
 
 def _alike(build: Builder, vectors: Sequence[Value], bits: int, register_bits: int) -> list[Value]:
@@ -116,4 +118,4 @@ def write_carried(lanes: Lanes, outers: Sequence[OuterSum], folded: Mapping[Valu
             else build.binary("add", start, build.resize(lanes.reduce("add", after), start.type))
         )
         sums.append(CarriedSum(outer.update, old, after, total))
-    return Carried(row, end, sums)
+    return Carried(row, end, sums, [step for outer in outers for step in outer.steps])
