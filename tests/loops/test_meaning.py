@@ -179,3 +179,61 @@ def test_a_table_that_is_filled_from_outside_is_loaded(x86):
         text = f'@table = internal {words}constant [4 x i8] c"\\01\\00\\00\\00"\n' + loop("i8", "0", body)
         [decision] = plan_loops(TargetTransformInfo(x86), parse_module(text)).loops
         assert sum(op_of(each) == "load" for each in walk(decision.site.work)) == loads
+
+
+def test_a_scatters_places_are_loaded_before_any_store(x86):
+    """`t = a[i]; a[i] = 0; seen[t] = 1; s ^= i;`"""
+    body = """store i8 0, ptr %at
+  %place = getelementptr i8, ptr @seen, i8 %x
+  store i8 1, ptr %place
+  %low = trunc i64 %i to i8
+  %new = xor i8 %s, %low"""
+    text = "@seen = global [8 x i8] zeroinitializer\n" + loop("i8", "0", body).replace("(ptr ", "(ptr noalias ")
+    text = text.replace("store i8 %new, ptr %data", "%all = load i64, ptr @seen\n  store i64 %all, ptr %data")
+    assert set(results(x86, text, bytes(8), bytes([5] + [2] * 99))) == {bytes([0, 0, 1, 0, 0, 1, 0, 0])}
+
+
+CHAINED = """define void @f(ptr %data) {{
+entry:
+  %none = load i64, ptr %data
+  %slot = getelementptr i8, ptr %data, i64 64
+  %out = getelementptr i8, ptr %slot, i64 %none
+  %valid = getelementptr i8, ptr %data, i64 8
+  store ptr %data, ptr %valid
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %s = phi i64 [ 0, %entry ], [ %new, %loop ]
+  %to = getelementptr inbounds ptr, ptr %out, i64 %i
+  store ptr %valid, ptr %to
+  {body}
+  %at = getelementptr inbounds i64, ptr %a, i64 %i
+  %x = load i64, ptr %at
+  %new = xor i64 %s, %x
+  %next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %next, {count}
+  br i1 %done, label %exit, label %loop
+exit:
+  store i64 %new, ptr %data
+  ret void
+}}"""
+SAME = "%a = getelementptr i8, ptr %data, i64 0\n  "
+
+
+@pytest.mark.parametrize(
+    ("body", "count"),
+    [
+        ("%p = load ptr, ptr %slot\n  %a = load ptr, ptr %p", "100"),
+        (SAME + "%p = load ptr, ptr %slot\n  %n = load i64, ptr %p", "%n"),
+        (SAME + "%d = load i64, ptr %slot\n  %n = udiv i64 -1, %d", "%n"),
+    ],
+)
+def test_no_check_relies_on_what_the_first_trip_may_store(x86, body, count):
+    """`slot` holds zero until the first trip's store."""
+    [left] = plan_loops(TargetTransformInfo(x86), parse_module(CHAINED.format(body=body, count=count))).left_alone
+    assert "its first trip may store" in left.reason
+
+
+def test_a_check_may_load_what_the_first_trip_stores(x86):
+    text = CHAINED.format(body="%a = load ptr, ptr %slot", count=100)
+    assert plan_loops(TargetTransformInfo(x86), parse_module(text)).loops

@@ -14,7 +14,7 @@ from costmodel.ir.types import FloatType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.loop.find.exits import Exits, never_wraps
 from costmodel.vectorize.loop.find.lifting import Lifter, entry_value
-from costmodel.vectorize.loop.find.memory import Access, Dependences, is_readable
+from costmodel.vectorize.loop.find.memory import Access, Dependences, is_readable, refuse_stale_checks
 from costmodel.vectorize.loop.find.naming import roots_of
 from costmodel.vectorize.loop.find.records import records_of
 from costmodel.vectorize.loop.find.recurrences import classify
@@ -317,6 +317,9 @@ class Assembler:
             found = Dependences(graph, accesses, reach, rereads=bool(site.selections))
             site.requirements += found.tests
             site.distances, site.is_repeatable = found.distances, found.is_repeatable
+            places = [*((each.address, each.position) for each in site.stores), *self._lifter.first_stores.items()]
+            checks = [site.count, *site.requirements, *(distance for distance, _ in site.distances)]
+            refuse_stale_checks(graph, self._lifter.loads, places, checks, site.gates)
         site.preconditions = [each for each in site.preconditions if not is_true(each)]
         site.requirements = [each for each in dict.fromkeys(site.requirements) if not is_true(each)]
         if any(map(is_false, site.preconditions + site.requirements)) or number_of(site.count) == 0:

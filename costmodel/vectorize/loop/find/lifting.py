@@ -13,19 +13,17 @@ from typing import NamedTuple
 
 from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
-from costmodel.ir.constants import number_of
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CALLS, CASTS, Block, Function, Instruction, Value
 from costmodel.vectorize.loop.find.guarded import without_promises
 from costmodel.vectorize.loop.find.tables import looked_up, shifted_out
-from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true
+from costmodel.vectorize.loop.graph import FALSE, TRUE, Graph, is_true, may_trap
 from costmodel.vectorize.loop.site import Cause, RefusalError, Store
 from costmodel.vectorize.reduction.kinds import ELEMENTWISE_INTRINSICS
 
 _PURE = BINARY_OPERATORS | CASTS | {"icmp", "fcmp", "select", "fneg", "freeze", "getelementptr"}
 _INTRINSICS = ELEMENTWISE_INTRINSICS | {"copysign", "trunc", "scmp", "ucmp", "fptosi.sat", "fptoui.sat"}
 _HINTS = ("assume", "dbg.", "experimental.noalias.scope.decl", "prefetch", "pseudoprobe")
-_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 
 
 class Exit(NamedTuple):
@@ -88,6 +86,8 @@ class Lifter:
         """Each with its position among the trip's accesses and exits."""
         self.divides = False
         self.cells: dict[str, Cell] = {}
+        self.first_stores: dict[Value, int] = {}
+        """For the address of each cell, the position of a trip's first store to it."""
         self._contents: dict[str, Value] = {}
         self._edges: dict[Block, dict[Block, Value]] = defaultdict(dict)
         self._position = 0
@@ -137,7 +137,7 @@ class Lifter:
         elif opcode in ("load", "store"):
             self._access(instruction, guard)
         elif opcode in _PURE or opcode == "call":
-            if opcode in _DIVISIONS and number_of(instruction.operands[1]) in (None, 0, -1):
+            if may_trap(instruction):
                 if not is_true(guard) or self.exits:
                     raise RefusalError(Cause.OPERATION, "it divides only on some trips, and another could trap")
                 self.divides = True
@@ -162,6 +162,7 @@ class Lifter:
             )
             self.nodes[access] = old = self._contents[pointer.name]
             if is_store:
+                self.first_stores.setdefault(graph.input(pointer), self._position)
                 self._contents[pointer.name] = graph.build.select(guard, self.node(access.operands[0]), old)
         elif is_store:
             value = self.node(access.operands[0])

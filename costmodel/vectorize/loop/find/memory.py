@@ -16,7 +16,7 @@ from costmodel.ir.constants import integer, number_of
 from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import Type, int_type
 from costmodel.ir.values import Argument, Global, Instruction, Value
-from costmodel.vectorize.loop.graph import Graph, op_of, operands_of
+from costmodel.vectorize.loop.graph import Graph, may_trap, op_of, operands_of, walk
 from costmodel.vectorize.loop.site import Cause, RefusalError
 from costmodel.vectorize.reduction.aliasing import are_apart
 
@@ -73,6 +73,39 @@ def _object(graph: Graph, address: Value) -> Value | None:
     return Addresses(graph.layout).of(graph.outside.get(address, address)).base
 
 
+def _are_apart(graph: Graph, first: Value, second: Value) -> bool:
+    one, other = _object(graph, first), _object(graph, second)
+    return bool(one and other and are_apart(graph.function.module, one, other))
+
+
+def refuse_stale_checks(
+    graph: Graph,
+    loads: Sequence[tuple[Value, int]],
+    stores: Sequence[tuple[Value, int]],
+    checks: Sequence[Value],
+    gates: Sequence[Value],
+) -> None:
+    """The `checks` run before the first trip, so a load in them may miss what that trip stores ahead of it.
+
+    They then fail, but must get that far: such a value may not decide what else is loaded, or divided.
+    `loads` and the addresses `stores` have their positions.
+    """
+    stale = {
+        graph.at_start(load)
+        for load, position in loads
+        if any(at < position and not _are_apart(graph, address, operands_of(load)[0]) for address, at in stores)
+    }
+    passed: set[Value] = set()
+    for tests in (*([gate] for gate in gates), checks):
+        nodes = walk(tests)
+        risky = (each for each in nodes if each not in passed and (op_of(each) == "load" or may_trap(each)))
+        if any(not stale.isdisjoint([*passed, *walk(operands_of(each))]) for each in risky):
+            raise RefusalError(
+                Cause.ALIASING, "its run-time checks would rely on a value that its first trip may store"
+            )
+        passed.update(nodes)
+
+
 class Dependences:
     """Vector code makes all of a step's loads, and then its stores, one after the other."""
 
@@ -86,7 +119,7 @@ class Dependences:
         self.is_repeatable = True
         self._addresses = addresses = Addresses(graph.layout)
         for first, second in combinations(sorted(accesses, key=lambda each: each.position), 2):
-            if (first.is_store or second.is_store) and not self._are_apart(first, second):
+            if (first.is_store or second.is_store) and not _are_apart(graph, first.address, second.address):
                 one, other = (addresses.of(graph.outside.get(each.address, each.address)) for each in (first, second))
                 self._order(first, second, other.offset - one.offset if one.stream == other.stream else None)
         if len(self._pairs) + len(self.distances) > _MOST_CHECKS:
@@ -98,10 +131,6 @@ class Dependences:
         group = self._groups[key := (where.stream, access.stride)]
         group[where.offset] = max(access, group.get(where.offset, access), key=lambda each: each.size)
         return key
-
-    def _are_apart(self, first: Access, second: Access) -> bool:
-        one, other = _object(self._graph, first.address), _object(self._graph, second.address)
-        return bool(one and other and are_apart(self._graph.function.module, one, other))
 
     def _order(self, first: Access, second: Access, gap: int | None) -> None:
         """`gap` is the bytes from the first to the second, if those are known."""

@@ -274,6 +274,8 @@ class Step:
         """Make the loads that `store` needs, which must all come before the step's first store."""
         self.narrowed(store.value)
         self._mask(store.guard)
+        if not self._direction(store.address, store.value.type):
+            self.narrowed(store.address)
 
     def store(self, store: Store) -> None:
         value, mask, build = self.narrowed(store.value), self._mask(store.guard), self.build
