@@ -182,3 +182,11 @@ def test_signed_bytes_on_a_target_that_sums_only_mixed_products():
     work = planned(load_target("pwr10"), [LoopKernel("dot", ty, "i8", body) for ty, body in bodies.items()])
     assert all("vmsummbm" in each.chosen.text for each in work.plans.loops)
     assert wrong_results(work) == {}
+
+
+def test_distances_of_bytes_that_wrap_to_signed_bytes(x86):
+    steps = ["(i8)(a[i] > b[i] ? a[i] - b[i] : b[i] - a[i])", "(i8)ABS(a[i] - b[i])", "(u8)ABS(a[i] - b[i])"]
+    bodies = (f"u64 s = 0; for (size_t i = 0; i < n; i++) s += {step}; return s;" for step in steps)
+    work = planned(x86, [LoopKernel("distances", "u64", "u8", body) for body in bodies], force="in-loop-16x1-scalar")
+    assert work.decisions(2)[0].is_rewritten
+    assert wrong_results(work) == {}

@@ -82,6 +82,7 @@ class Assembler:
         if lifter.divides and exits.early:
             raise RefusalError(Cause.OPERATION, "it divides and leaves early, and a trip past the exit could trap")
         self._refuse_running_values(site)
+        _refuse_signed_distances(site)
         site.roots = roots_of(site, lifter, exits)
         if not site.roots:
             raise RefusalError(Cause.NO_REDUCTION, "it carries no reduction")
@@ -324,6 +325,16 @@ class Assembler:
         site.requirements = [each for each in dict.fromkeys(site.requirements) if not is_true(each)]
         if any(map(is_false, site.preconditions + site.requirements)) or number_of(site.count) == 0:
             raise RefusalError(Cause.UNBOUNDED, "it has no trips that vector code could run")
+
+
+def _refuse_signed_distances(site: Site) -> None:
+    """LLVM 22 selects `psadbw` for the reduction of a `sext` of byte distances, as it does for their `zext`."""
+    graph = site.graph
+    sums = (each for each in site.reductions if each.op == "add" and each.variable.type.bits > 8)
+    for value in (term.value for each in sums for term in each.terms):
+        values = graph.range(value)
+        if values.low < 0 and values.bits == 8 and any(map(graph.absolute_difference, walk([value]))):
+            raise RefusalError(Cause.OPERATION, "it sums distances of bytes as signed bytes, which LLVM may miscompile")
 
 
 def _may_bound(graph: Graph, test: Value) -> bool:
