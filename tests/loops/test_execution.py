@@ -190,3 +190,10 @@ def test_distances_of_bytes_that_wrap_to_signed_bytes(x86):
     work = planned(x86, [LoopKernel("distances", "u64", "u8", body) for body in bodies], force="in-loop-16x1-scalar")
     assert work.decisions(2)[0].is_rewritten
     assert wrong_results(work) == {}
+
+
+def test_scalable_reductions_that_are_added_to_each_other():
+    body = "u64 s = 0; if (n > 31) for (int i = 0; i < 32; i++) s += (u64)a[i] * b[i]; return s;"
+    work = planned(load_target("neoverse-n2"), [LoopKernel("dot", "u64", "u16", body)], force="in-loop-nx8x4-scalar")
+    assert work.plans.loops[0].choice == "in-loop-nx8x4-scalar"
+    assert wrong_results(work) == {}

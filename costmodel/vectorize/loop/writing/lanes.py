@@ -70,7 +70,10 @@ class Lanes:
             return self.build.compare(*(("ne", self.bits(vector), 0) if op == "or" else ("eq", self.bits(vector), -1)))
         if op in ("fadd", "fmul"):
             arguments.insert(0, start or identity(op, ty.scalar))
-        return self.build.intrinsic(f"vector.reduce.{REDUCTION_OF[op]}", ty.scalar, arguments, [ty], flags=flags)
+        result = self.build.intrinsic(f"vector.reduce.{REDUCTION_OF[op]}", ty.scalar, arguments, [ty], flags=flags)
+        # LLVM 22's VectorCombine aborts on a sum of two such reductions. Back ends with lengths merge it into them.
+        is_hidden = op == "add" and ty.scalable and not self.abilities.has_lengths
+        return self.build.unary("freeze", result) if is_hidden else result
 
     def bits(self, mask: Value) -> Value:
         return self.build.cast("bitcast", mask, int_type(mask.type.lanes))
