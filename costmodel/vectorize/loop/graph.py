@@ -23,6 +23,8 @@ from costmodel.ir.values import Argument, Constant, Details, Function, Instructi
 from costmodel.vectorize.reduction.ranges import Range, result_range
 
 TRUE, FALSE = constants.integer(I1, 1), constants.integer(I1, 0)
+UNSPELLED = "#"
+"""Starts the names of values that are never printed. No name in IR does, so none is taken for an input."""
 _NOTHING: frozenset[Value] = frozenset()
 
 
@@ -74,7 +76,7 @@ def walk(roots: Iterable[Value]) -> list[Value]:
 class Graph:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.build = Builder("trip", like=function)
+        self.build = Builder("trip", like=function, prefix=UNSPELLED)
         self.layout = layout_of(function.module)
         self.outside: dict[Value, Value] = {}
         """The value that each input stands for."""

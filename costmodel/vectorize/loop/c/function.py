@@ -75,8 +75,9 @@ class _Writer:
 
     def _is_signed(self, value: Value) -> bool:
         """As far as its uses in the loop show."""
-        if "signext" in getattr(value, "attributes", ()) and value.type.bits < 32:
-            return True
+        extension = {"signext", "zeroext"}.intersection(getattr(value, "attributes", ()))
+        if extension and value.type.bits < 32:
+            return "signext" in extension
         if any(each.key is value and each.order[0] == "s" for each in self._site.selections):
             return True
         if any(term.value is value and each.op in SIGNED for each in self._site.reductions for term in each.terms):
@@ -157,7 +158,8 @@ class _Writer:
         ordered = [each.variable for each in site.reductions if each.op in SIGNED]
         ordered += (each.best for each in site.selections if each.best and each.order[0] == "s")
         count = loop.start({each: phi_names.get(each, "best") for each in site.variables}, ordered.__contains__)
-        VectorLoop(loop, *self._plan).write(count)
+        with loop.scalars.eagerly():
+            VectorLoop(loop, *self._plan).write(count)
         index = loop.index
         if site.results is not None:
             with code.block(f"for (; {index.text} < {count.text}; {index.text}++)"):

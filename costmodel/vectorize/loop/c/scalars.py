@@ -7,7 +7,8 @@ casts which C's own promotions would make anyway.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from costmodel.ir.addresses import steps
 from costmodel.ir.constants import number_of
@@ -25,13 +26,14 @@ from costmodel.vectorize.loop.c.syntax import (
     UnwritableError,
     infix,
 )
-from costmodel.vectorize.loop.graph import is_false, is_true, op_of
+from costmodel.vectorize.loop.graph import is_false, is_true, op_of, operands_of
 
 OPERATORS = {"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "shl": "<<", "lshr": ">>"}
 OPERATORS |= {"ashr": ">>", "udiv": "/", "sdiv": "/", "urem": "%", "srem": "%"}
 OPERATORS |= {"fadd": "+", "fsub": "-", "fmul": "*", "fdiv": "/"}
 RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 SIGNED = ("ashr", "sdiv", "srem", "smin", "smax", "abs", "sext", "sitofp")
+SHIFTS = ("shl", "lshr", "ashr")
 BOOL, INT, BYTES = CType("u", 1), CType("i", 32), CType("p", 0, pointee=CType("u", 8))
 
 _FLOAT_BUILTINS = {"fabs": "fabs", "sqrt": "sqrt", "minnum": "fmin", "maxnum": "fmax", "floor": "floor", "ceil": "ceil"}
@@ -65,16 +67,39 @@ def float_test(predicate: str, left: Expression, right: Expression, ty: CType, n
     return Expression(f"{negation}({infix(left, opposite, right, ty).text})", ty, UNARY)
 
 
+def apart(value: Instruction) -> Sequence[Value]:
+    """The operands that need statements of their own: a C compiler would fuse products that the source rounds."""
+    op, operands = op_of(value), value.arguments
+    if op not in ("fadd", "fsub", "fmuladd") or not value.flags.isdisjoint(("contract", "fast")):
+        return []
+    return list(filter(_is_product, operands[2:] if op == "fmuladd" else operands))
+
+
+def _is_product(value: Value) -> bool:
+    return _is_product(operands_of(value)[0]) if op_of(value) in ("fneg", "freeze") else op_of(value) == "fmul"
+
+
 class ScalarWriter:
     def __init__(self, code: Code, layout: DataLayout, leaf: Callable[[Value], Expression | None]) -> None:
         """`leaf` knows the values that have names, and those that are not this writer's to compute."""
         self.code, self._layout, self._leaf = code, layout, leaf
+        self._is_eager = False
+
+    @contextmanager
+    def eagerly(self) -> Iterator[None]:
+        """For values that the source may not use. They may be poison, so sums wrap and shifts are kept in range."""
+        before, self._is_eager = self._is_eager, True
+        yield
+        self._is_eager = before
 
     def of(self, value: Value) -> Expression:
         if found := self._leaf(value):
             return found
         if not isinstance(value, Instruction):
             return literal(value, CType.of(value.type, signed=(number_of(value) or 0) < 0))
+        if value.opcode == "freeze":
+            with self.eagerly():
+                return self.of(value.operands[0])
         if isinstance(value.type, FloatType):
             return self._float(value)
         if isinstance(value.type, PointerType) and value.opcode == "getelementptr":
@@ -87,8 +112,17 @@ class ScalarWriter:
         if isinstance(value, Constant):
             return literal(value, ty)
         found = self.of(value)
+        if signed and value.type == I1:
+            return Expression(f"-{found.within(PRIMARY)}", CType("i", 8), UNARY)
         is_narrower = found.type.bits < ty.bits and (signed or found.type.kind == "u")
         return found if is_narrower else found.cast(ty)
+
+    def _numbers(self, operands: Sequence[Value], *, signed: bool) -> list[Expression]:
+        """Next to a `uint32_t`, C would make a negative `int` unsigned."""
+        own = [self.number(each, signed=signed) for each in operands]
+        if signed and any(each.type.kind == "i" for each in own):
+            return [each.cast(CType("i", 64)) if each.type == CType("u", 32) else each for each in own]
+        return own
 
     def whole(self, value: Value, *, signed: bool | None = None) -> Expression:
         """In a type of its own width."""
@@ -142,17 +176,14 @@ class ScalarWriter:
             return self.number(operands[0], signed=op == "sitofp").cast(ty)
         if op == "load":
             return self.load(value, self.of(operands[0]))
-        own = list(map(self.of, operands))
-        if op in OPERATORS:  # Brackets would not keep a compiler from fusing a product that the source rounds.
-            is_split = op in ("fadd", "fsub") and "contract" not in value.flags and "fast" not in value.flags
-            own = [
-                self.code.declare("product", each) if is_split and op_of(node) == "fmul" else each
-                for each, node in zip(own, operands, strict=True)
-            ]
+        with self.eagerly():
+            products = {each: self.code.declare("product", self.of(each)) for each in apart(value)}
+        own = [products.get(each) or self.of(each) for each in operands]
+        if op in OPERATORS:
             return infix(own[0], OPERATORS[op], own[1], ty)
         if op == "fmuladd":
             return infix(own[2], "+", infix(own[0], "*", own[1], ty), ty)
-        if op in ("fpext", "fptrunc", "freeze"):
+        if op in ("fpext", "fptrunc"):
             return own[0].cast(ty)
         if op == "select":
             return self._choice(own[0], own[1], own[2], ty)
@@ -166,8 +197,6 @@ class ScalarWriter:
 
     def _other(self, value: Instruction) -> Expression:
         op, operands = op_of(value), value.arguments
-        if op == "freeze":
-            return self.of(operands[0])
         if op == "load":
             return self.load(value, self.of(operands[0]))
         if op in ("icmp", "fcmp"):
@@ -177,6 +206,8 @@ class ScalarWriter:
             return infix(self.of(operands[0]), operator, self.of(other), BOOL)
         if op == "select":
             chosen, otherwise = self.whole(operands[1]), self.whole(operands[2])
+            if _is_literal(chosen) and _is_literal(otherwise) and chosen.type.bits >= 32 and chosen.type != INT:
+                chosen = chosen._replace(type=INT).cast(chosen.type)
             return self._choice(self.of(operands[0]), chosen, otherwise.cast(chosen.type), chosen.type)
         ty = CType.of(value.type, signed=op in SIGNED)
         if op == "sext" and operands[0].type == I1:
@@ -203,20 +234,20 @@ class ScalarWriter:
             first = self.of(left)
             return infix(first, RELATIONS[test.predicate[-2:]], self.of(right).cast(first.type), BOOL)
         signed = test.predicate[0] == "s" or (len(test.predicate) == 2 and self.of(left).type.kind == "i")
-        return infix(
-            self.number(left, signed=signed), RELATIONS[test.predicate[-2:]], self.number(right, signed=signed), BOOL
-        )
+        first, second = self._numbers(test.operands, signed=signed)
+        return infix(first, RELATIONS[test.predicate[-2:]], second, BOOL)
 
     def _integer(self, value: Instruction, op: str, ty: CType) -> Expression:
         operands = value.arguments
         if ty.bits == 1 and op in ("and", "or", "xor"):
             return infix(self.of(operands[0]), OPERATORS[op], self.of(operands[1]), BOOL)
-        signed = op in SIGNED or (op in ("add", "sub", "mul") and "nsw" in value.flags)
-        own = [self.number(each, signed=signed) for each in operands[: 1 if op in ("abs", "ctpop") else 2]]
+        signed = op in SIGNED or (op in ("add", "sub", "mul") and "nsw" in value.flags and not self._is_eager)
+        own = self._numbers(operands[: 1 if op in ("abs", "ctpop") else 2], signed=signed)
         ty = CType.of(value.type, signed=signed)
         if op == "ctpop":
             return Expression(f"__builtin_popcount{'ll' * (ty.bits > 32)}({own[0].text})", CType("u", 7))
         if op in ("smin", "smax", "umin", "umax"):
+            own[0] = _leading(own, ty) if ty.bits >= 32 else own[0]
             return self._choice(infix(own[0], "<" if op.endswith("min") else ">", own[1], BOOL), own[0], own[1], ty)
         if op == "abs":
             unsigned = own[0].cast(ty._replace(kind="u"))
@@ -230,11 +261,19 @@ class ScalarWriter:
         if op == "add" and -(1 << 31) < (number := number_of(operands[1]) or 0) < 0:
             op, own[1] = "sub", Expression(str(-number), CType("u", 31))
         wide = ty._replace(bits=max(32, ty.bits))
-        leaders = own[:1] if op in ("shl", "lshr", "ashr") else own
-        is_promoted = wide == INT or (wide.bits == 32 and op in ("and", "or", "xor", "lshr", "udiv", "urem"))
-        if not is_promoted and not any(
-            each.type == wide and not each.text.lstrip("-").rstrip("u").isdigit() for each in leaders
-        ):
-            own[0] = own[0]._replace(type=BOOL).cast(wide)
+        if op in SHIFTS and self._is_eager and not isinstance(operands[1], Constant):
+            own[1] = infix(own[1], "&", Expression(str(ty.bits - 1), INT), INT)
+        if ty.bits >= 32 or op not in ("and", "or", "xor", "lshr", "udiv", "urem"):
+            own[0] = _leading(own[:1] if op in SHIFTS else own, wide)
         found = infix(own[0], OPERATORS[op], own[1], wide)
         return found._replace(type=CType("u", 31)).cast(ty) if ty.bits < 32 else found
+
+
+def _is_literal(found: Expression) -> bool:
+    return found.text.lstrip("-").rstrip("u").isdigit()
+
+
+def _leading(operands: Sequence[Expression], ty: CType) -> Expression:
+    """The first, with a cast unless C does their operation in `ty` by itself."""
+    is_reached = ty == INT or any(each.type == ty and not _is_literal(each) for each in operands)
+    return operands[0] if is_reached else operands[0]._replace(type=BOOL).cast(ty)

@@ -19,7 +19,7 @@ from costmodel.vectorize.loop.c.syntax import (
     UnwritableError,
 )
 from costmodel.vectorize.loop.c.vectors import CALL
-from costmodel.vectorize.loop.graph import is_false, is_true, operands_of
+from costmodel.vectorize.loop.graph import UNSPELLED, is_false, is_true, operands_of
 from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.site import Site
 from costmodel.vectorize.loop.tails import Tail
@@ -86,7 +86,7 @@ class Pieces:
     def __init__(self, site: Site, width: Width, abilities: Abilities) -> None:
         self.sums: list[PartialSum] = []
         self.accumulators = accumulators = [_for_c(each, self.sums, abilities) for each in width.accumulators]
-        build = Builder("plan", like=site.function)
+        build = Builder("plan", like=site.function, prefix=UNSPELLED)
         lanes = Lanes(Scalars(build, site, lambda _: False), abilities, width.shape, Tail.SCALAR)
         lanes.has_partial_sums = False
 

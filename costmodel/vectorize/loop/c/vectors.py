@@ -9,7 +9,17 @@ from costmodel.ir.constants import number_of
 from costmodel.ir.types import I1, VectorType
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.tables.partial_sums import SIGNS, PartialSum
-from costmodel.vectorize.loop.c.scalars import INT, OPERATORS, RELATIONS, SIGNED, ScalarWriter, float_test, literal
+from costmodel.vectorize.loop.c.scalars import (
+    INT,
+    OPERATORS,
+    RELATIONS,
+    SHIFTS,
+    SIGNED,
+    ScalarWriter,
+    apart,
+    float_test,
+    literal,
+)
 from costmodel.vectorize.loop.c.syntax import PRIMARY, UNARY, CType, Expression, UnwritableError, infix
 from costmodel.vectorize.loop.graph import op_of, operands_of
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF
@@ -99,6 +109,8 @@ class VectorWriter:
         op, operands = op_of(value), value.arguments
         if op == "freeze":
             return self.of(operands[0])
+        for product in apart(value):
+            self.names[product] = self.named(self.of(product), "product")
         if op == "shufflevector":
             return self._shuffle(value)
         if op in ("icmp", "fcmp"):
@@ -124,6 +136,8 @@ class VectorWriter:
             return source.cast(ty) if op == "bitcast" else _converted(source, ty)
         if op in OPERATORS:
             left, right = self._pair(operands, ty)
+            if op in SHIFTS and not isinstance(operands[1], Constant):  # A lane that goes unused may shift too far.
+                right = infix(right, "&", Expression(str(ty.bits - 1), INT), right.type).cast(right.type)
             return infix(left, OPERATORS[op], right, ty)
         if op == "select":
             return self._blend(
