@@ -237,3 +237,39 @@ def test_no_check_relies_on_what_the_first_trip_may_store(x86, body, count):
 def test_a_check_may_load_what_the_first_trip_stores(x86):
     text = CHAINED.format(body="%a = load ptr, ptr %slot", count=100)
     assert plan_loops(TargetTransformInfo(x86), parse_module(text)).loops
+
+
+@pytest.mark.parametrize("cells", ["p", "pqr"])
+def test_a_result_is_kept_in_globals(x86, cells):
+    """Of three that get the same value, one keeps it for the others."""
+    stores = "".join(f"  store i64 %i, ptr @{each}\n" for each in cells)
+    copies = "".join(
+        f"  %{each} = load i64, ptr @{each}\n  %to.{each} = getelementptr i64, ptr %data, i64 {at}\n"
+        f"  store i64 %{each}, ptr %to.{each}\n"
+        for at, each in enumerate(cells)
+    )
+    text = f"""@p = internal global i64 0
+@q = internal global i64 0
+@r = internal global i64 0
+define void @f(ptr %data) {{
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+  %s = phi i8 [ 0, %entry ], [ %new, %latch ]
+  %at = getelementptr inbounds i8, ptr %data, i64 %i
+  %x = load i8, ptr %at
+  %new = add i8 %s, %x
+  %match = icmp eq i8 %x, 1
+  br i1 %match, label %note, label %latch
+note:
+{stores}  br label %latch
+latch:
+  %next = add nuw nsw i64 %i, 1
+  %done = icmp eq i64 %next, 160
+  br i1 %done, label %exit, label %loop
+exit:
+{copies}  ret void
+}}"""
+    found = results(x86, text, bytes(8 * len(cells)), bytes([0, 0, 1] + [0] * 97))
+    assert set(found) == {struct.pack("q", 66) * len(cells)}

@@ -137,7 +137,7 @@ class Assembler:
 
     def _take_mirrors(self) -> list[Store]:
         """Of the addresses that get a variable's new value whenever it changes, as in `if (...) *count = ++found`."""
-        lifter, graph, found = self._lifter, self._graph, []
+        lifter, graph, found = self._lifter, self._graph, list[Store]()
         for key, (cell, store, _, _) in list(lifter.cells.items()):
             update = lifter.updates[cell]
             others = [each for each in lifter.updates if each is not cell]
@@ -146,7 +146,8 @@ class Assembler:
             test, value, kept = operands_of(update)
             is_loaded = any(cell in graph.needs(node) for each, node in lifter.nodes.items() if each.name)
             same = [each for each in others if lifter.updates[each] is graph.build.select(test, value, each)]
-            if same and kept is cell and not is_loaded and not graph.carried(test):
+            is_mirrored = any(each.value is cell for each in found)
+            if same and kept is cell and not (is_loaded or is_mirrored or graph.carried(test)):
                 is_stored = graph.variable(FALSE)
                 self._names[is_stored] = self._names[cell]
                 lifter.updates[is_stored] = graph.either(is_stored, test)
