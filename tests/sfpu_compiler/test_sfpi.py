@@ -56,7 +56,8 @@ def test_values(cli, target, header, body, expected):
     assert np.array_equal(run(cli, header(body), X, "-t", target.name), expected)
 
 
-def test_an_operation_of_the_chip_stays_one_instruction(cli, header):
+def test_an_operation_of_the_chip_stays_one_instruction(cli, header, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # Debug info would name a file below this folder by a shorter path.
     outcome = cli("sfpu", "count", header("x = setexp(x, 127);"))
     assert "Estimated" in outcome.out
     lines = cli("sfpu", "count", header("x = setexp(x, 127);"), "--format", "json").json["lines"]

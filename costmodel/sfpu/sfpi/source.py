@@ -26,7 +26,8 @@ from costmodel.sfpu.sfpi.predicates import check_predicates
 _ENTRY = "costmodel_entry"
 _FLAGS = "-x c++ -std=c++20 -DTENSIX_FIRMWARE -w -fno-exceptions -fno-color-diagnostics -fno-crash-diagnostics".split()
 _CODE_FLAGS = """-O2 -gline-tables-only -fno-discard-value-names -fno-vectorize -fno-slp-vectorize -fno-math-errno
-    -ffp-contract=off -fno-stack-protector -mllvm -inline-threshold=1000000 -S -emit-llvm -o - -""".split()
+    -fdebug-compilation-dir=. -ffp-contract=off -fno-stack-protector -mllvm -inline-threshold=1000000
+    -S -emit-llvm -o - -""".split()
 _ERROR = re.compile(r"(?m)^(.+?):(\d+):\d+: (?:fatal )?(error|note): (.*)")
 _UNROLL = re.compile(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+(?:GCC[ \t]+)?unroll\b.*")
 _VECTOR = re.compile(r"v(Float|Int|UInt|SMag|Mag)\w*")
