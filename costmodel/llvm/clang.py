@@ -23,7 +23,9 @@ WORKING_FOLDER = "-working-directory="
 """It starts the flag that makes the others relative to a build's folder."""
 
 _INCLUDE = os.path.join(os.path.dirname(__file__), "include")
-_USUAL = ("-O2", "-gline-tables-only", "-fno-discard-value-names", "-fno-color-diagnostics", "-fno-crash-diagnostics")
+# With the real folder here, clang would cut from a source's path whatever start the two have in common.
+_LINES = ("-gline-tables-only", "-fdebug-compilation-dir=.")
+_USUAL = ("-O2", *_LINES, "-fno-discard-value-names", "-fno-color-diagnostics", "-fno-crash-diagnostics")
 _VECTORIZERS = {"-fno-vectorize": r"-f(tree-)?vectorize", "-fno-slp-vectorize": r"-f(tree-)?slp-vectorize"}
 _OWN_HEADERS = re.compile(r"--sysroot|-isysroot|-nostd(lib)?inc|--gcc-toolchain")
 _ERROR = re.compile(r"(?m)^(?:(.+?):(\d+):\d+: |[^\s:]+: )?(?:fatal )?error: (.*)")

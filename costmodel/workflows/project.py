@@ -80,8 +80,8 @@ def _flags(command: Sequence[str], folder: str, source: str, own_machines: bool)
         elif not (_DROPPED.match(word) or (not own_machines and _OF_THE_MACHINE.match(word))):
             kept += [word] * (os.path.normpath(os.path.join(folder, word)) != source)
     # Places are to be named from where the user stands, and not from the build folder.
-    places = ["-fdebug-compilation-dir=.", f"-fdebug-prefix-map={os.path.join(os.getcwd(), '')}="]
-    return (*kept, "-w", *places, clang.WORKING_FOLDER + folder)
+    places = f"-fdebug-prefix-map={os.path.join(os.getcwd(), '')}="
+    return (*kept, "-w", places, clang.WORKING_FOLDER + folder)
 
 
 def _expanded(words: Sequence[str], folder: str, depth: int) -> Iterator[str]:

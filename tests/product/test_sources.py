@@ -45,6 +45,13 @@ def test_each_target_decides_its_own_module_and_names_the_source_line(cli, clang
     assert "needs one target" in cli("slp", PAIRS, "-t", "gfx1201,x86", "--emit", "-").err
 
 
+def test_a_source_keeps_its_path_when_named_from_a_neighbouring_folder(cli, clang, tmp_path, monkeypatch):
+    source = shutil.copy(PAIRS, tmp_path)
+    (tmp_path / "build").mkdir()
+    monkeypatch.chdir(tmp_path / "build")
+    assert cli("slp", source, "-t", "x86", "--format", "json").json["reductions"][0]["source"] == f"{source}:7:11"
+
+
 @pytest.mark.parametrize("name", ["gfx_pair_count", "mve_long_mac", "p10_byte_dot", "rvv_tag_match", "n2_byte_dot"])
 def test_a_case_compiles_from_c_to_what_llc_counted(cli, clang, name):
     case = next(case for case in json.loads((CASES / "index.json").read_text()) if case["name"] == name)
