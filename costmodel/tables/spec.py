@@ -123,6 +123,7 @@ class TypesSection:
         "whether an instruction can work on the first lanes only, as `llvm.vp.*` ask", False
     )
     strided_loads: bool = described("whether the back end can load a vector with a stride", False)
+    merges_sums: bool = described("whether `reduce.add(a) + reduce.add(b)` is priced as `reduce.add(a + b)`", False)
     opaque: dict[str, TypePattern] = described("types that name a special register and have no lanes, by name", {})
 
     def __post_init__(self) -> None:

@@ -77,14 +77,11 @@ class Prices:
             nearest = last.with_scalar(int_type(last.scalar.bits // 2))
             if narrower := self.tables.row(operation, (types[0], nearest), self.kind, self.uniform):
                 return narrower.because(f"a count in {last} is priced as one in {nearest}")
-        if (
-            isinstance(last, VectorType)
-            and last.lanes >= (4 if self.loop else 16)
-            and last.lanes == next_power_of_two(last.lanes)
-        ):
-            halves = _with_lanes(types, last.lanes // 2)
-            root = op(idiom.name)
-            if not root.one_part and (half := self.measured_idiom(operation, halves)):
+        if isinstance(last, VectorType) and last.lanes >= 4 and last.lanes == next_power_of_two(last.lanes):
+            halves, root = _with_lanes(types, last.lanes // 2), op(idiom.name)
+            is_split = len(types) == 1 and root.family is Family.ARITHMETIC and self.legalizer.legalize(last).parts > 1
+            may_halve = (self.loop or last.lanes >= 16 or is_split) and not root.one_part
+            if may_halve and (half := self.measured_idiom(operation, halves)):
                 join = self.of(root.link, last.scalar) if root.family is Family.REDUCE else FREE
                 return (2 * half + join).because(f"{last} is split in two")
         return None

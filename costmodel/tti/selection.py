@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
 from costmodel.ir.values import Argument, Block, Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import is_compare
+from costmodel.tti.combines import is_folded, merged_sums
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
 from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
@@ -30,7 +31,7 @@ from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
 from costmodel.tti.records import record_cost
-from costmodel.tti.shuffles import cost_by_registers, cost_by_words
+from costmodel.tti.shuffles import cost_by_words, irregular_cost
 
 _COVERED = Cost(0.0, (Step("part of the operation that uses it"),))
 _NO_CODE = Cost(0.0, (Step("needs no code of its own"),))
@@ -70,7 +71,7 @@ class Selection:
         self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: automaton_of(each).prices)
         self.stack = self.overheads.stack_arguments
         self.sunk: set[Instruction] = set()
-        """The compares that each user repeats."""
+        """The compares and extensions that each user repeats."""
         self.nodes: dict[Value, Node] = {}
         self.states: dict[Value, State] = {}
         self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
@@ -92,6 +93,7 @@ class Selection:
         """For each vector mask in a loop, integers as wide as the values that were compared."""
         self.passed: dict[Value, Value] = {}
         """Selects that are no instruction, each with the operand that it stands for."""
+        merges = tti.target.spec.types.merges_sums
         for loop in innermost:
             self._fold_tail(loop)
         for loop in loops:
@@ -99,12 +101,15 @@ class Selection:
                 self._settle(instruction, name, cost)
                 if instruction.opcode != "add" and instruction.name and not cost.value:
                     self.overheads.fold(instruction)
+        reduced = [each for block in function.blocks for each in self._merge_sums(block)] if merges else []
         for block in reversed(function.blocks):
             self._name(block)
         for block in function.blocks:
             self._label(block)
         for block in reversed(function.blocks):
             self._cover(block)
+        for add, reduction in reduced:
+            self._add(add, reduction.because("the one reduction that is left of this sum"))
         for instruction, cost in self.overheads.costs(divergent, live):
             if cost.value != 0:
                 self._add(instruction, cost)
@@ -162,6 +167,19 @@ class Selection:
                 elif user.intrinsic == "masked.store":
                     self.nodes[user] = Node("store", (user.operands[0].type,), user.operands[:1])
 
+    def _merge_sums(self, block: Block) -> Iterable[tuple[Instruction, Cost]]:
+        """Name the sums of reductions as vector adds. Each outermost one is returned with its reduction's price."""
+        outermost: dict[Value, tuple[Instruction, Cost]] = {}
+        for add, node in merged_sums(block):
+            reduction = self.automaton_of(add).prices.of("reduce.add", *node.types)
+            if not reduction.hand_written:
+                self.nodes[add], outermost[add] = node, (add, reduction)
+                for operand in node.operands:
+                    outermost.pop(operand, None)
+                for covered in node.covers:
+                    self._settle(covered, "reduce.add", _COVERED)
+        return outermost.values()
+
     def _name(self, block: Block) -> None:
         """Find each instruction's node, users first. What can be part of no idiom is priced here and now."""
         nodes, prices, overheads = self.nodes, self.prices, self.overheads
@@ -178,10 +196,8 @@ class Selection:
                 word = overheads.tti.target.spec.types.pointer_bits
                 self._settle(instruction, opcode, switch_cost(instruction, overheads.charges_of(instruction), word))
                 continue
-            if (
-                (opcode == "shufflevector" or instruction.details.intrinsic in DEINTERLEAVES)
-                and block in self.loop_of
-                and (found := record_cost(instruction, self.automaton_of(instruction).prices))
+            if (opcode == "shufflevector" or instruction.details.intrinsic in DEINTERLEAVES) and (
+                found := self._record_cost(instruction)
             ):
                 self._settle(*found)
                 for user in found[0].users:
@@ -199,9 +215,7 @@ class Selection:
                 self._settle(instruction, "gather(load)", words[0])
                 for covered in words[1]:
                     self._settle(covered, "gather(load)", _COVERED)
-            elif name in _IRREGULAR and (
-                moves := cost_by_registers(instruction, self.automaton_of(instruction).prices)
-            ):
+            elif name in _IRREGULAR and (moves := irregular_cost(instruction, self.automaton_of(instruction).prices)):
                 self._settle(instruction, name, moves)
             elif name == "call" or name not in OPS:
                 own = overheads.call(instruction, name)
@@ -217,10 +231,23 @@ class Selection:
                 elif opcode in ("icmp", "fcmp") and is_sunk(instruction):
                     self.sunk.add(instruction)
                     overheads.fold(instruction)
+                elif (
+                    name in ("zext", "sext")
+                    and instruction.type.lanes > 1
+                    and is_folded(instruction, self.automaton_of(instruction).sizes)
+                ):
+                    self.sunk.add(instruction)
         if len(accesses) > 1:
             for access in adjacent_accesses(accesses, self.addresses):
                 node = nodes[access]
                 nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
+
+    def _record_cost(self, user: Instruction) -> tuple[Instruction, str, Cost] | None:
+        """Outside a loop, one field alone has a row of its own, `load.strideN`."""
+        if user.block in self.loop_of:
+            return record_cost(user, self.automaton_of(user).prices)
+        is_shared = isinstance(load := user.operands[0], Instruction) and len(load.users) > 1
+        return record_cost(user, self.tti.prices(self.kind, loop=True)) if is_shared else None
 
     def _is_loaded_wide(self, extension: Instruction) -> bool:
         """A scalar load that has other uses too still clears the rest of its register, where that is free."""
@@ -378,7 +405,7 @@ class Selection:
             for index, value, state in self.leaves[instruction]:
                 if index not in absorbed:
                     cost = self.overheads.charges.plus(cost, self._making(instruction, value, state, match))
-        if instruction in self.prices:  # A compare that another user has repeated.
+        if instruction in self.prices:  # Another user has repeated it.
             cost = self.overheads.charges.plus(self.prices[instruction].cost, cost)
         if instruction.operands and instruction.operands[0].type.text in _NARROW:
             prices = self.automaton_of(instruction).prices

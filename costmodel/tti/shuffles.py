@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from costmodel.ir.types import Type, VectorType, int_type
 from costmodel.ir.values import Instruction, Value
@@ -43,7 +44,8 @@ def classify_shuffle(mask: Sequence[int], source: Type, second_is_undefined: boo
             return "reverse", result
         if consecutive and 2 * len(used) <= lanes:  # A step of a shuffle tree, which needs only half a vector.
             return "extract.high", source.with_lanes(max(2, len(used)))
-        return "permute", source.with_lanes(max(length, lanes))
+        reach = max(*used, *(position for position, index in enumerate(mask) if index >= 0)) + 1
+        return "permute", source.with_lanes(max(lanes, min(length, next_power_of_two(reach))))
     if consecutive:
         return ("splice" if start else "concat"), result
     if length == lanes and all(index in (-1, position, position + lanes) for position, index in enumerate(mask)):
@@ -92,7 +94,26 @@ def _is_widening(value: Value) -> bool:
     return len(mask) > lanes and mask == (*range(lanes), *[-1] * (len(mask) - lanes))
 
 
-def cost_by_registers(shuffle: Instruction, prices: Prices) -> Cost | None:
+def irregular_cost(shuffle: Instruction, prices: Prices) -> Cost | None:
+    """None if the row for its kind prices it better."""
+    if by_registers := _cost_by_registers(shuffle, prices):
+        return by_registers
+    source, mask = shuffle.operands[0].type, shuffle.details.indices
+    if not _is_two_runs(mask, source.lanes):
+        return None
+    whole = source.with_lanes(max(len(mask), source.lanes))
+    general, slides = (prices.of(name, whole) for name in ("shuffle.permute2", "shuffle.splice"))
+    in_place = all(index < 0 or index % source.lanes == position for position, index in enumerate(mask))
+    return None if in_place or general.hand_written or general < slides else slides.because("two runs of lanes")
+
+
+def _is_two_runs(mask: Sequence[int], lanes: int) -> bool:
+    """Whether a run of one source's lanes is put into a run of the other's, or beside it."""
+    moves = [(index // lanes, index - position) for position, index in enumerate(mask) if index >= 0]
+    return len({side for side, _ in moves}) == len(set(moves)) == 2 and len(list(groupby(moves))) <= 3
+
+
+def _cost_by_registers(shuffle: Instruction, prices: Prices) -> Cost | None:
     """The price of a shuffle whose vectors take several registers; None for one that a row prices better.
 
     Each register of the result costs one shuffle fewer than the registers that it draws on, and nothing if it is a

@@ -22,6 +22,7 @@ types:
   vector-elements: [i8, i16, i32, i64, float, double]
   strided-loads: true
   vector-lengths: true
+  merges-sums: true
   scalable-bits: [8, 16, 32, 64, 128, 256, 512]
   scalable-needs: [v, zve64x]
 intrinsics:

@@ -154,6 +154,10 @@ def _operand_idioms(most_bits: int) -> Rows:
     yield from each((f"{name}(load,load)" for name in "smin smax umin umax".split()), integers)
     yield from each((f"{name}({feeds})" for name in ("add", "sub", "mul") for feeds in _extended_feeds()), widened)
     yield from each((f"abs(sub({feeds}))" for feeds in _FEEDS[:2]), integers)
+    pairs = [pair.replace("X", extension) for extension in EXTENSIONS for pair in ("X(load),X(load)", "X,X")]
+    distances = [f"{name}(sub({pair}))" for name in ("abs", "square") for pair in pairs]
+    yield from each((*distances, *(f"add({term})" for term in distances)), widened)
+    yield from each(("add(abs)", "add(abs(sub))", "add(square)"), integers)
     yield from each((f"{name}({feeds})" for name in ("sabd", "uabd") for feeds in _FEEDS[:2]), integers)
     floats = _vectors(FLOATS, _POWERS[:-1], most_bits)
     yield from each((f"{name}({feeds})" for name in ("fadd", "fsub", "fmul") for feeds in _FEEDS), floats)
