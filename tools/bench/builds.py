@@ -43,6 +43,8 @@ KERNELS = {
     "gsl": r"dot|asum|amax|stats_(\w+_)?(min|max|minmax|min_index|max_index)$",
     "x265": r"\d(sad|sad_x[34]|sse|satd[48]|satd_\dx4|sa8d\w*|pixel_var|pixel_ssd_s_c|ssimDist_c|normFact_c|ssim_4x4)",
     "svt-av1": r"aom_sad\d|nxm_sad_kernel$|sad_16b|distortion_kernel",
+    "xvid": r"^(mr)?(sad|dev|sse|blocksum|coeff8_energy|lum_|consim_)",
+    "opencore": r"Autocorr|comp_corr|Convolve|cor_h_x|G_pitch|Residu|Syn_filt",
     "webrtc": r"CrossCorrelation|Energy|ScalingSquare|M(ax|in)(Abs)?(Value|Index)|Resample",
     "theora": r"frag_(sad|satd|intra_satd).*_c$|hadamard_sad",
     "simsimd": r"_(dot|cos|l2sq|hamming|jaccard)_(i8|u8|b8|f32|f64)_serial$",

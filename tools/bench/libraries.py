@@ -56,6 +56,11 @@ def is_portable(module: Module, name: str) -> bool:
     return not any(re.search(r"vscale|strided\.load|llvm\.(aarch64|riscv|ppc|arm)\.", line) for line in lines)
 
 
+def length(name: str) -> int:
+    """The value of every integer argument. ggml counts blocks of 256, and AMR's predictors index a table with one."""
+    return 256 if "ggml" in name else 3 if "Pred_lt" in name else 16
+
+
 def verdicts(before: Module, after: Module, changed: list[str], folder: Path) -> Counter[str]:
     """IR for another machine is run as this one's, unless it uses what only that has."""
     is_native, libraries = "x86" in before.triple, []
@@ -71,9 +76,7 @@ def verdicts(before: Module, after: Module, changed: list[str], folder: Path) ->
             )
         (folder / f"{name}.ll").write_text(text)
         libraries.append(shared_library(folder / f"{name}.ll", "-march=x86-64-v3"))
-    outcomes = compared(
-        *libraries, [before.symbols[name] for name in names], lambda name: 256 if "ggml" in name else 16
-    )
+    outcomes = compared(*libraries, [before.symbols[name] for name in names], length)
     for name, outcome in outcomes.items():
         if outcome.verdict in ("differs", "close"):
             print(f"  {name}'s result: {outcome.verdict}")

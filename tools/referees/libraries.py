@@ -204,8 +204,6 @@ TUNING = (
         " amrwbenc/src/syn_filt.c amrwbenc/src/g_pitch.c amrwbenc/src/hp6k.c amrwbenc/src/c4t64fx.c",
         "-I{}/amrwbenc/inc -I{}/common/include",
     ),
-)
-HELD_OUT = (
     Library(
         "svt-av1",
         "video",
@@ -215,6 +213,25 @@ HELD_OUT = (
         " -DNDEBUG",
         below="Source",
     ),
+)
+HELD_OUT = (
+    Library(
+        "xvid",
+        "video",
+        "xvidcore",
+        "src/motion/sad.c src/plugins/plugin_ssim.c src/image/image.c",
+        "-DARCH_IS_GENERIC -DARCH_IS_64BIT -DARCH_IS_LITTLE_ENDIAN -D__regparm__(n)=",
+    ),
+    Library(
+        "opencore",
+        "speech",
+        "opencore-amr",
+        "nb/enc/src/autocorr.cpp nb/enc/src/calc_cor.cpp nb/enc/src/convolve.cpp nb/enc/src/cor_h_x.cpp"
+        " nb/enc/src/g_pitch.cpp nb/common/src/residu.cpp nb/common/src/pred_lt.cpp nb/common/src/syn_filt.cpp",
+        "-I{}/oscl -I{}/nb/common/include -Wno-register",
+        ("ln -s opencore/codecs_v2/audio/gsm_amr/amr_nb nb",),
+    ),
+    Library("vidstab", "video", "libvidstab", "src/motiondetect.c", "-DDISABLE_ORC"),
     Library(
         "webrtc",
         "speech",
