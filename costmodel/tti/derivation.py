@@ -79,7 +79,8 @@ class Prices:
                 return narrower.because(f"a count in {last} is priced as one in {nearest}")
         if isinstance(last, VectorType) and last.lanes >= 4 and last.lanes == next_power_of_two(last.lanes):
             halves, root = _with_lanes(types, last.lanes // 2), op(idiom.name)
-            is_split = len(types) == 1 and root.family is Family.ARITHMETIC and self.legalizer.legalize(last).parts > 1
+            is_plain = len(types) == 1 and root.family is Family.ARITHMETIC
+            is_split = is_plain and (self.legalizer.legalize(last).parts or 0) > 1
             may_halve = (self.loop or last.lanes >= 16 or is_split) and not root.one_part
             if may_halve and (half := self.measured_idiom(operation, halves)):
                 join = self.of(root.link, last.scalar) if root.family is Family.REDUCE else FREE

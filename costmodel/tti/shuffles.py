@@ -99,7 +99,7 @@ def irregular_cost(shuffle: Instruction, prices: Prices) -> Cost | None:
     if by_registers := _cost_by_registers(shuffle, prices):
         return by_registers
     source, mask = shuffle.operands[0].type, shuffle.details.indices
-    if not _is_two_runs(mask, source.lanes):
+    if not isinstance(source, VectorType) or not _is_two_runs(mask, source.lanes):
         return None
     whole = source.with_lanes(max(len(mask), source.lanes))
     general, slides = (prices.of(name, whole) for name in ("shuffle.permute2", "shuffle.splice"))

@@ -95,7 +95,7 @@ def test_the_price_is_near_the_real_count(text, target):
 @pytest.mark.parametrize("text", [BUTTERFLY, ROW_INSERTED], ids=["shared extensions", "an inserted row"])
 def test_on_riscv_only_the_set_up_of_the_vector_unit_is_left_out(text):
     code = compile_module(parse_module(text), load_target("riscv64-v"))[0]
-    assert code.instructions - code.assembly.count("\tvset") <= price(text, "riscv64-v") <= code.instructions
+    assert code.instructions - code.assembly.count("vset") <= price(text, "riscv64-v") <= code.instructions
 
 
 def test_sums_with_other_uses_are_not_merged():
