@@ -9,6 +9,7 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
@@ -83,7 +84,7 @@ def compile_source(
     """Optimized IR with line tables, unless `flags` say otherwise. Without a machine, they choose one too.
 
     Another machine's C library is seldom installed, so our own declarations stand in for it. A file that needs
-    more than those is compiled for the host, with a warning.
+    more than those gets the headers that clang finds for it, or else is compiled for the host, with a warning.
     """
     clang = find_tool("clang")
     if clang is None:
@@ -106,8 +107,10 @@ def compile_source(
     try:
         return build([*bare, *chosen])
     except InputError as error:
-        if not _MISSING_DECLARATION.search(error.message):
+        if not (_MISSING_DECLARATION.search(error.message) or os.fspath(error.path or "").startswith(_INCLUDE)):
             raise
+        with suppress(InputError):
+            return build(chosen)
         advice = "for the target's own headers, add `-- --sysroot=DIR`"
         try:
             text = build(flags)

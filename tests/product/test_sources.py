@@ -83,6 +83,14 @@ def test_other_headers_come_from_this_machine_with_a_warning(cli, clang, saved):
     assert cli("measure", path, "-t", "mve").err.startswith(f"{path}:2: error: clang: 'absent.h' file not found; add")
 
 
+def test_a_c_library_that_the_flags_name_is_used_where_ours_is_not_enough(cli, clang, saved, tmp_path):
+    (tmp_path / "libc").mkdir()
+    (tmp_path / "libc/stdlib.h").write_text("typedef struct { long quot, rem; } ldiv_t;\n")
+    path = saved("a.c", "#include <stdlib.h>\nint f(void) { return sizeof(ldiv_t); }")
+    outcome = cli("price", path, "-t", "mve", "--format", "json", "--", "-idirafter", tmp_path / "libc")
+    assert instructions(outcome)["cortex-m55"].startswith("ret i32 8") and "headers" not in outcome.err
+
+
 def test_flags_after_two_dashes(cli, clang):
     def text(*flags):
         return instructions(cli("price", PAIRS, "-t", "x86", "--format", "json", "--", *flags))["x86-64-v3"]

@@ -3,7 +3,8 @@
        NAME KINDS LENGTH FILL
 
    KINDS has a letter for the result (v, b, h, i, l, f, d) and then one for each integer or pointer argument (i, p). Every
-   integer is LENGTH. FILL is b for random bytes, s for 24-bit samples in 32-bit words, or f or d for small whole numbers, whose sums are exact in any order.
+   integer is LENGTH. FILL is b for random bytes, s for 24-bit samples in 32-bit words, h for 11-bit ones in halfwords,
+   or f or d for small whole numbers, whose sums are exact in any order.
    The last two, and r for small random bytes, are for functions that may reassociate floats.
    The answer is `same`, `differs`, `close` if only such floats differ, by under 1e-4, or `unknown` if the first library's function does not survive made-up arguments;
    with a third argument, it is followed by each library's nanoseconds for a call. */
@@ -44,6 +45,7 @@ static void prepare(const char *kinds, long length, char fill, int trial) {
     float singles[2] = {(int)(state % 7) - 3, (int)(state >> 32 & 3)};
     double whole = singles[0];
     if (fill == 's') bytes = (uint32_t)((int32_t)state >> 8) | (uint64_t)((int64_t)state >> 40) << 32;
+    if (fill == 'h') bytes = state & 0x07ff07ff07ff07ffull;
     memcpy(memory + at, fill == 'f' ? (void *)singles : fill == 'd' ? (void *)&whole : (void *)&bytes, 8);
   }
 }

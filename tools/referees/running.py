@@ -86,7 +86,9 @@ def _kinds(function: Function) -> str:
 
 
 def _fill(function: Function) -> str:
-    """Floats that may be reassociated must add up exactly, and FLAC's signed differences must not overflow."""
+    """Reassociated floats must add up exactly, and signed arithmetic in FLAC and Xvid must not overflow."""
+    if function.name == "coeff8_energy_c":
+        return "h"
     if function.name.startswith("FLAC__fixed"):
         return "s"
     if not any({"fast", "reassoc"} & each.flags for each in function.instructions()):
