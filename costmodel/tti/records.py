@@ -29,7 +29,8 @@ def record_cost(user: Instruction, prices: Prices) -> tuple[Instruction, str, Co
         return None
     field = load.type.with_lanes(load.type.lanes // size)
     one, every = (prices.measured_idiom(f"load.{name}{size}", (field,)) for name in ("field", "fields"))
-    if one is None or every is None or prices.of("load", load.type).hand_written:
+    is_edited = prices.of("load", load.type).hand_written or prices.of(f"shuffle.stride{size}", field).hand_written
+    if one is None or every is None or is_edited:
         return None
     share = (min(fields, size) - 1) / (size - 1)
     if share in (0, 1):

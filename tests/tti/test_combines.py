@@ -104,10 +104,15 @@ def test_sums_with_other_uses_are_not_merged():
     assert price(ROWS_KEPT_APART, "riscv64-v") >= code.instructions
 
 
-def test_a_hand_written_reduction_is_paid_for_each_row(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "target", "entry"),
+    [(sum_of_rows(), "riscv64-v", "op: reduce.add, type: v4i32"), (RECORDS, "aarch64", "op: shuffle.stride4")],
+    ids=["sums", "records"],
+)
+def test_a_hand_written_price_is_paid_for_each_of_the_four(tmp_path, text, target, entry):
     prices = []
     for cost in (100, 101):
         path = tmp_path / f"mine{cost}.yaml"
-        path.write_text(f"format: 1\nextends: riscv64-v\ncosts:\n  - {{op: reduce.add, type: v4i32, cost: {cost}}}\n")
-        prices.append(price(sum_of_rows(), path))
+        path.write_text(f"format: 1\nextends: {target}\ncosts:\n  - {{{entry}, cost: {cost}}}\n")
+        prices.append(price(text, path))
     assert prices[1] - prices[0] == 4
