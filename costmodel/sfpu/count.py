@@ -15,7 +15,7 @@ from costmodel.sfpu.pipeline import repeat
 from costmodel.sfpu.program import (
     GENERAL_REGISTERS,
     Instruction,
-    Node,
+    Item,
     Note,
     Path,
     Program,
@@ -89,7 +89,7 @@ class _Timer:
         self.trip_cycles: dict[Path, int] = {}
         self._known: dict[tuple[Path, State], tuple[State, _Tally]] = {}
 
-    def time(self, body: tuple[Node, ...], path: Path, state: State) -> tuple[State, _Tally]:
+    def time(self, body: tuple[Item, ...], path: Path, state: State) -> tuple[State, _Tally]:
         key = path, state
         if key in self._known:
             return self._known[key]
@@ -111,7 +111,7 @@ class _Timer:
         self._known[key] = state, tally
         return self._known[key]
 
-    def loops(self, body: tuple[Node, ...], path: Path = ()) -> Iterator[LoopCount]:
+    def loops(self, body: tuple[Item, ...], path: Path = ()) -> Iterator[LoopCount]:
         for position, node in enumerate(body):
             if isinstance(node, Repeat) and node.trips:
                 here = (*path, position)

@@ -16,7 +16,7 @@ from costmodel.sfpu.count import Count, count
 from costmodel.sfpu.listing import format_listing, format_macro, parse_listing
 from costmodel.sfpu.listing.names import MACRO
 from costmodel.sfpu.nops import NOP, fix_nops, gaps, is_nop, needless_nops, without_nops
-from costmodel.sfpu.program import Node, Program, Repeat, executions
+from costmodel.sfpu.program import Item, Program, Repeat, executions
 
 _ONLY_A_NOP = re.compile(r"\s*(?:sfpnop\s*(?:[;#].*)?|TTI?_SFPNOP\s*(?:\(\))?\s*;?)\s*(?://.*|/\*.*\*/\s*)?", re.I)
 _COMMENT = re.compile(r"//.*|/\*.*?\*/|^\s*(?:[;#].*|\.\w.*|sfp\w*\s.*)", re.I)
@@ -38,7 +38,7 @@ def _nops_run(program: Program) -> int:
     return sum(times for instruction, times in executions(program.body) if instruction.name == NOP.name)
 
 
-def _work(body: tuple[Node, ...]) -> list[object]:
+def _work(body: tuple[Item, ...]) -> list[object]:
     """All but the SFPNOPs. One that is added after SFPCONFIG reads back as timed, so those are left out too."""
     nodes = [node for node in without_nops(body) if isinstance(node, Repeat) or node.name != NOP.name]
     return [(replace(node, body=()), _work(node.body)) if isinstance(node, Repeat) else node for node in nodes]
@@ -82,9 +82,9 @@ class _Gap:
     next: int
 
 
-def _compare(old: tuple[Node, ...], new: tuple[Node, ...], loop: Repeat | None) -> Iterator[_Gap]:
+def _compare(old: tuple[Item, ...], new: tuple[Item, ...], loop: Repeat | None) -> Iterator[_Gap]:
     depth = len(loop.calls) if loop else 0
-    previous: Node | None = None
+    previous: Item | None = None
     for (had, node), (has, new_node) in zip(gaps(old), gaps(new), strict=True):
         # Each side as the lines of its calls and then its own. The gap is where the two part.
         before = (*previous.calls, getattr(previous, "end_line", previous.line))[depth:] if previous else ()

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from costmodel.sfpu.isa import pushes
 from costmodel.sfpu.pipeline import sweep
-from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Node, Note, Path
+from costmodel.sfpu.program import STACK_ENTRIES, Instruction, Item, Note, Path
 
 
 class StackUse(NamedTuple):
@@ -14,7 +14,7 @@ class StackUse(NamedTuple):
     fault: Note | None
 
 
-def stack_use(body: tuple[Node, ...], start: int = 0) -> StackUse:
+def stack_use(body: tuple[Item, ...], start: int = 0) -> StackUse:
     """For code that finds `start` entries on the stack."""
     deepest, fault = start, None
 

@@ -14,7 +14,7 @@ from costmodel.sfpu import isa
 from costmodel.sfpu.isa.encoding import decode_instruction
 from costmodel.sfpu.isa.floating import INDIRECT_VD
 from costmodel.sfpu.isa.moves import LANE_CONFIGURATION, NO_BACKDOOR
-from costmodel.sfpu.program import BONUS, FIRST_TEMPLATE, Instruction, Node, executions
+from costmodel.sfpu.program import BONUS, FIRST_TEMPLATE, Instruction, Item, executions
 
 UNITS = LOAD, SIMPLE, MAD, ROUND, STORE = "Load", "Simple", "MAD", "Round", "Store"
 TEMPLATES, FIRST_SEQUENCE, MISC = 4, 4, 8
@@ -40,7 +40,7 @@ def unit_of(instruction: Instruction) -> str | None:
     return _UNIT_OF.get(instruction.name, SIMPLE)
 
 
-def configures(body: tuple[Node, ...]) -> bool:
+def configures(body: tuple[Item, ...]) -> bool:
     """Whether a `Sequencer` has anything to follow here."""
     return any(
         each.vd <= MISC or each.vd == LANE_CONFIGURATION

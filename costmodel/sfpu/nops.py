@@ -15,7 +15,7 @@ from typing import NamedTuple
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.covering import Need, cheapest_cover
 from costmodel.sfpu.pipeline import sweep
-from costmodel.sfpu.program import Instruction, Node, Path, Program, Repeat, executions
+from costmodel.sfpu.program import Instruction, Item, Path, Program, Repeat, executions
 
 NOP = Instruction("SFPNOP")
 
@@ -37,7 +37,7 @@ class _Need(NamedTuple):
 _Pending = tuple[tuple[Instruction, _Need], ...]
 
 
-def is_nop(node: Node) -> bool:
+def is_nop(node: Item) -> bool:
     """Whether it is an SFPNOP that can only be there for a late result."""
     return isinstance(node, Instruction) and node.name == NOP.name and not node.role
 
@@ -46,7 +46,7 @@ class _TooManyWays(Exception):
     """Deep repeats and long latencies multiply the ways from one instruction to another."""
 
 
-def _needs(body: tuple[Node, ...], chip: Chip) -> list[_Need]:
+def _needs(body: tuple[Item, ...], chip: Chip) -> list[_Need]:
     """Where the whole list would be too long, each need names only its first SFPNOPs: as many as would meet it."""
     try:
         return _find_needs(body, chip, _WORK + _WORK_A_NOP * sum(1 for _ in _nops(body)))
@@ -54,7 +54,7 @@ def _needs(body: tuple[Node, ...], chip: Chip) -> list[_Need]:
         return _find_needs(body, chip, None)
 
 
-def _find_needs(body: tuple[Node, ...], chip: Chip, work: int | None) -> list[_Need]:
+def _find_needs(body: tuple[Item, ...], chip: Chip, work: int | None) -> list[_Need]:
     """Every instruction counts as one slot, stalls aside, so a need that is met is safe on any timing."""
     found: dict[_Need, None] = {}
     hazard = cache(chip.hazard)
@@ -90,7 +90,7 @@ def _after(pending: _Pending, instruction: Instruction, chip: Chip) -> _Pending:
     return (*remaining, (instruction, _Need(late, ()))) if late else remaining
 
 
-def _nops(body: tuple[Node, ...], path: Path = (), times: int = 1) -> Iterator[tuple[Path, Instruction, int]]:
+def _nops(body: tuple[Item, ...], path: Path = (), times: int = 1) -> Iterator[tuple[Path, Instruction, int]]:
     """Each SFPNOP that runs, and how often."""
     for position, node in enumerate(body):
         if isinstance(node, Repeat):
@@ -126,13 +126,13 @@ def needless_nops(program: Program, chip: Chip) -> list[int]:
     return sorted(needless)
 
 
-def without_nops(body: tuple[Node, ...]) -> tuple[Node, ...]:
+def without_nops(body: tuple[Item, ...]) -> tuple[Item, ...]:
     """Also without the repeats that are then empty."""
     nodes = (replace(n, body=without_nops(n.body)) if isinstance(n, Repeat) else n for n in body)
     return tuple(node for node in nodes if (node.body if isinstance(node, Repeat) else not is_nop(node)))
 
 
-def gaps(body: tuple[Node, ...]) -> Iterator[tuple[list[Instruction], Node | None]]:
+def gaps(body: tuple[Item, ...]) -> Iterator[tuple[list[Instruction], Item | None]]:
     """The places between the nodes of a body: the SFPNOPs in each, and the node after it, if any."""
     nops: list[Instruction] = []
     for node in body:
@@ -144,9 +144,9 @@ def gaps(body: tuple[Node, ...]) -> Iterator[tuple[list[Instruction], Node | Non
     yield nops, None
 
 
-def _with_a_nop_in_each_gap(body: tuple[Node, ...]) -> tuple[Node, ...]:
+def _with_a_nop_in_each_gap(body: tuple[Item, ...]) -> tuple[Item, ...]:
     """An SFPNOP that was there already stands for its gap, and keeps its line."""
-    nodes: list[Node] = []
+    nodes: list[Item] = []
     for nops, node in gaps(body):
         nodes.append(nops[0] if nops else NOP)
         if node is not None:
@@ -154,7 +154,7 @@ def _with_a_nop_in_each_gap(body: tuple[Node, ...]) -> tuple[Node, ...]:
     return tuple(nodes)
 
 
-def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ()) -> Iterator[Node]:
+def _filled(body: tuple[Item, ...], placed: Mapping[Path, int], path: Path = ()) -> Iterator[Item]:
     for position, node in enumerate(body):
         here = (*path, position)
         if isinstance(node, Repeat):
@@ -163,7 +163,7 @@ def _filled(body: tuple[Node, ...], placed: Mapping[Path, int], path: Path = ())
             yield from [node] * (placed.get(here, 0) if is_nop(node) else 1)
 
 
-def _among_timed_slots(body: tuple[Node, ...], path: Path = ()) -> Iterator[Path]:
+def _among_timed_slots(body: tuple[Item, ...], path: Path = ()) -> Iterator[Path]:
     """The gaps before a timed instruction, and at the end of a repeat that has one."""
     is_timed = [any(each.role == "timed" for each, _ in executions((node,))) for node in body]
     for position, node in enumerate(body):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from costmodel.sfpu import isa
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.program import Instruction, Node, Note, Path
+from costmodel.sfpu.program import Instruction, Item, Note, Path
 
 State = TypeVar("State", bound=Hashable)
 Result = TypeVar("Result")
@@ -92,9 +92,9 @@ def repeat(
     return list(first_seen)[start + extra], list(zip(results, times, strict=True))
 
 
-def sweep(body: tuple[Node, ...], start: State, step: Callable[[Path, Instruction, State], State]) -> State:
+def sweep(body: tuple[Item, ...], start: State, step: Callable[[Path, Instruction, State], State]) -> State:
     """The state at the end. `step` sees each instruction in every state that reaches it, but not on every trip."""
-    bodies: dict[Path, tuple[Node, ...]] = {(): body}
+    bodies: dict[Path, tuple[Item, ...]] = {(): body}
 
     @cache
     def walk(path: Path, state: State) -> tuple[State, None]:

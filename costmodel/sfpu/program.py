@@ -93,7 +93,7 @@ class Repeat:
     """
 
     trips: int
-    body: "tuple[Node, ...]"
+    body: "tuple[Item, ...]"
     index: str | None = None
     unrolled: bool = False
     line: int = field(default=0, compare=False)
@@ -107,7 +107,7 @@ class Repeat:
         return 1 if self.unrolled else self.trips
 
 
-Node = Instruction | Repeat
+Item = Instruction | Repeat
 Path = tuple[int, ...]
 """A node's position in its body, after those of the repeats around it."""
 
@@ -145,7 +145,7 @@ class Program:
     `recordings` has the line of each recording for replay, and the highest entry that it fills.
     """
 
-    body: tuple[Node, ...]
+    body: tuple[Item, ...]
     path: str | None = field(default=None, compare=False)
     text: str = field(default="", compare=False, repr=False)
     recording_cycles: int = 0
@@ -156,7 +156,7 @@ class Program:
     recordings: tuple[tuple[int, int], ...] = field(default=(), compare=False)
 
 
-def executions(body: tuple[Node, ...], times: int = 1) -> Iterator[tuple[Instruction, int]]:
+def executions(body: tuple[Item, ...], times: int = 1) -> Iterator[tuple[Instruction, int]]:
     """Each instruction that runs at all, in listing order, with how often it runs."""
     for node in body:
         if isinstance(node, Instruction):
@@ -165,7 +165,7 @@ def executions(body: tuple[Node, ...], times: int = 1) -> Iterator[tuple[Instruc
             yield from executions(node.body, times * node.passes)
 
 
-def in_order(body: tuple[Node, ...], indices: Mapping[str, int] | None = None) -> Iterator[Instruction]:
+def in_order(body: tuple[Item, ...], indices: Mapping[str, int] | None = None) -> Iterator[Instruction]:
     """Each instruction as often as it runs, with its immediate worked out."""
     for node in body:
         if isinstance(node, Instruction):
@@ -175,6 +175,6 @@ def in_order(body: tuple[Node, ...], indices: Mapping[str, int] | None = None) -
                 yield from in_order(node.body, {**(indices or {}), node.index or "": trip})
 
 
-def instruction_count(body: tuple[Node, ...]) -> int:
+def instruction_count(body: tuple[Item, ...]) -> int:
     """Instructions executed, with repeats multiplied out."""
     return sum(times for _, times in executions(body))

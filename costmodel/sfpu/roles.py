@@ -11,7 +11,7 @@ from costmodel.sfpu import isa
 from costmodel.sfpu.isa.moves import LANE_CONFIGURATION, NO_BACKDOOR
 from costmodel.sfpu.macros import MAD, MISC, Sequencer, Work, configures
 from costmodel.sfpu.pipeline import sweep
-from costmodel.sfpu.program import Instruction, Node, Note, Path, Program, Repeat, Role, executions
+from costmodel.sfpu.program import Instruction, Item, Note, Path, Program, Repeat, Role, executions
 from costmodel.sfpu.words import WORMHOLE
 
 # The sequencer, and whether an SFPNOP in the next slot has a job to do.
@@ -31,7 +31,7 @@ def _takes_two_cycles(work: Work) -> bool:
     return work.is_scheduled and (work.unit == MAD or work.instruction.name in ("SFPSWAP", "SFPSHFT2"))
 
 
-def _find_roles(body: tuple[Node, ...], architecture: str, warnings: list[Note]) -> dict[Path, Role]:
+def _find_roles(body: tuple[Item, ...], architecture: str, warnings: list[Note]) -> dict[Path, Role]:
     roles: dict[Path, Role] = {}
     unknown: list[Note] = []
 
@@ -57,7 +57,7 @@ def _find_roles(body: tuple[Node, ...], architecture: str, warnings: list[Note])
     return roles
 
 
-def _marked(body: tuple[Node, ...], roles: dict[Path, Role], path: Path = ()) -> tuple[Node, ...]:
+def _marked(body: tuple[Item, ...], roles: dict[Path, Role], path: Path = ()) -> tuple[Item, ...]:
     return tuple(
         replace(node, body=_marked(node.body, roles, (*path, position)))
         if isinstance(node, Repeat)
@@ -66,7 +66,7 @@ def _marked(body: tuple[Node, ...], roles: dict[Path, Role], path: Path = ()) ->
     )
 
 
-def _stray_templates(body: tuple[Node, ...]) -> Iterator[Note]:
+def _stray_templates(body: tuple[Item, ...]) -> Iterator[Note]:
     instructions = [each for each, _ in executions(body)]
     if not any(each.name == "SFPLOADMACRO" or (each.name == "SFPCONFIG" and each.vd <= MISC) for each in instructions):
         for each in instructions:
@@ -75,7 +75,7 @@ def _stray_templates(body: tuple[Node, ...]) -> Iterator[Note]:
                 yield Note(each.line, f"{each.name} with L{each.vd} as VD does not run: {cause}")
 
 
-def _stray_transpositions(body: tuple[Node, ...]) -> Iterator[Note]:
+def _stray_transpositions(body: tuple[Item, ...]) -> Iterator[Note]:
     """SFPTRANSP is meant for four registers that the listing has filled. It also moves the other four."""
     instructions = [each for each, _ in executions(body)]
     if not any(each.name == "SFPTRANSP" for each in instructions):

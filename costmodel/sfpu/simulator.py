@@ -15,7 +15,7 @@ from costmodel.sfpu.listing.operands import immediate_on_trip
 from costmodel.sfpu.machine import Machine
 from costmodel.sfpu.macros import configures
 from costmodel.sfpu.overlap import Overlapped
-from costmodel.sfpu.program import RUN_LIMIT, Instruction, Node, Program, Repeat, executions, instruction_count
+from costmodel.sfpu.program import RUN_LIMIT, Instruction, Item, Program, Repeat, executions, instruction_count
 from costmodel.sfpu.words import NotModelled
 
 BATCH_VECTORS = 512
@@ -50,7 +50,7 @@ def simulate(
     overlapped = Overlapped(machine, chip) if configures(program.body) else None
     current = Instruction("SFPNOP")
 
-    def run(body: tuple[Node, ...], indices: dict[str, int]) -> None:
+    def run(body: tuple[Item, ...], indices: dict[str, int]) -> None:
         nonlocal current
         for node in body:
             if isinstance(node, Instruction):

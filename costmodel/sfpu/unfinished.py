@@ -14,7 +14,7 @@ import numpy as np
 from costmodel.errors import InputError
 from costmodel.sfpu import isa
 from costmodel.sfpu.machine import Machine, Mask
-from costmodel.sfpu.program import COUNTED, Node, Note, Program, Repeat, executions
+from costmodel.sfpu.program import COUNTED, Item, Note, Program, Repeat, executions
 
 _MORE_TRIPS = 64
 _RESULTS = re.compile(r"\bOut: L(\d)(?: to L(\d))?")
@@ -48,7 +48,7 @@ def unfinished(program: Program, loop: Repeat, finished: Machine, run: Callable[
     )
 
 
-def _lengthened(body: tuple[Node, ...], loop: Repeat) -> tuple[Node, ...]:
+def _lengthened(body: tuple[Item, ...], loop: Repeat) -> tuple[Item, ...]:
     return tuple(
         replace(node, trips=node.trips + _MORE_TRIPS * (node is loop), body=_lengthened(node.body, loop))
         if isinstance(node, Repeat)

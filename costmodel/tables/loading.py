@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
-from costmodel.tables.nodes import Node, merge, parse_yaml
+from costmodel.tables.nodes import YamlNode, merge, parse_yaml
 from costmodel.tables.records import keys_of, read_record
 from costmodel.tables.spec import FORMAT, NOT_INHERITED, TargetSpec
 from costmodel.tables.target import Layer, Target
@@ -134,7 +134,7 @@ def survey_targets() -> tuple[list[Target], dict[str, InputError]]:
 
 def read_target(path: str, problems: list[InputError], text: str | None = None) -> Target | None:
     """As much of a target as is sound, with every problem added to `problems`. `text` stands in for the file."""
-    chain: list[Node] = []
+    chain: list[YamlNode] = []
     try:
         for document in _inheritance(path, problems, text):
             chain.append(document)
@@ -143,20 +143,20 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
         for document in chain:
             _check_alone(document, problems)
         return None
-    merged, layers = Node({}, chain[0].location), []
+    merged, layers = YamlNode({}, chain[0].location), []
     for document in reversed(chain):
         assert isinstance(document.value, dict) and isinstance(merged.value, dict)
         own = {key: node for key, node in document.value.items() if key in NOT_INHERITED}
         shared = {key: node for key, node in document.value.items() if key not in NOT_INHERITED}
-        merged = merge(merged, Node(_with_own_cycles_cpu(shared), document.location))
-        part = read_record(TargetSpec, Node(own, document.location), problems)
+        merged = merge(merged, YamlNode(_with_own_cycles_cpu(shared), document.location))
+        part = read_record(TargetSpec, YamlNode(own, document.location), problems)
         if part is None:
             return None
         here = document.location.path
         rows = part.measured and os.path.normpath(os.path.join(os.path.dirname(home_of(here)), part.measured))
         layers.append(Layer(here, part.costs, rows))
     assert isinstance(merged.value, dict)
-    spec = read_record(TargetSpec, Node(merged.value | {"format": own["format"]}, merged.location), problems)
+    spec = read_record(TargetSpec, YamlNode(merged.value | {"format": own["format"]}, merged.location), problems)
     if spec is None:
         return None
     attributes = (key.replace("-", "_") for key in NOT_INHERITED)
@@ -164,24 +164,24 @@ def read_target(path: str, problems: list[InputError], text: str | None = None) 
     return Target(_stem(path), path, spec, tuple(reversed(layers)))
 
 
-def _check_alone(document: Node, problems: list[InputError]) -> None:
+def _check_alone(document: YamlNode, problems: list[InputError]) -> None:
     """All that can be judged without the files that it extends."""
     assert isinstance(document.value, dict)
     inherited = keys_of(TargetSpec).keys() - NOT_INHERITED
     own = {key: node for key, node in document.value.items() if key not in inherited}
-    read_record(TargetSpec, Node(own, document.location), problems)
+    read_record(TargetSpec, YamlNode(own, document.location), problems)
 
 
-def _with_own_cycles_cpu(settings: dict[str, Node]) -> dict[str, Node]:
+def _with_own_cycles_cpu(settings: dict[str, YamlNode]) -> dict[str, YamlNode]:
     """A file that names a CPU is timed by that CPU's model, not by the one of the file that it extends."""
     llvm = settings.get("llvm")
     if llvm and isinstance(llvm.value, dict) and (cpu := llvm.value.get("cpu")) and isinstance(cpu.value, str):
-        return settings | {"llvm": Node({"cycles-cpu": cpu} | llvm.value, llvm.location)}
+        return settings | {"llvm": YamlNode({"cycles-cpu": cpu} | llvm.value, llvm.location)}
     return settings
 
 
 @lru_cache(maxsize=64)
-def _shipped_document(text: str, path: str) -> Node | None:
+def _shipped_document(text: str, path: str) -> YamlNode | None:
     """Many targets extend one family. None if it has a problem."""
     problems: list[InputError] = []
     with suppress(InputError):
@@ -190,9 +190,9 @@ def _shipped_document(text: str, path: str) -> Node | None:
     return None
 
 
-def _inheritance(path: str, problems: list[InputError], text: str | None) -> Iterator[Node]:
+def _inheritance(path: str, problems: list[InputError], text: str | None) -> Iterator[YamlNode]:
     """The documents of a file and of all that it extends, in that order."""
-    chain: list[Node] = []
+    chain: list[YamlNode] = []
     while True:
         text = files.read_text(path, limits.TABLE_BYTES) if text is None else text
         document = _shipped_document(text, path) if is_shipped(path) else None
@@ -205,7 +205,7 @@ def _inheritance(path: str, problems: list[InputError], text: str | None) -> Ite
             problems.append((version or document).location.error(f"the format is not given; write `format: {FORMAT}`"))
         elif version.value.strip().removesuffix(".0") != str(FORMAT):
             raise version.location.error(f"unknown format {excerpt(version.value)}; we read `format: {FORMAT}`")
-        document.value["format"] = Node(str(FORMAT), document.location)
+        document.value["format"] = YamlNode(str(FORMAT), document.location)
         chain.append(document)
         yield document
         if parent is None or not isinstance(parent.value, str) or not parent.value.strip():

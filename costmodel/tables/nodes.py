@@ -27,8 +27,8 @@ class Location(NamedTuple):
         return InputError(message, self.path, self.line)
 
 
-class Node(NamedTuple):
-    value: str | list[Node] | dict[str, Node] | None
+class YamlNode(NamedTuple):
+    value: str | list[YamlNode] | dict[str, YamlNode] | None
     location: Location
     """For a value in a mapping, where its key stands."""
 
@@ -36,15 +36,15 @@ class Node(NamedTuple):
 class _Open:
     """A list or mapping that is still being read."""
 
-    def __init__(self, node: Node, anchor: str | None, values_before: int) -> None:
+    def __init__(self, node: YamlNode, anchor: str | None, values_before: int) -> None:
         self.node = node
         self.anchor = anchor
         self.values_before = values_before
-        self.key: Node | None = None
+        self.key: YamlNode | None = None
         self.depth = 0
         """Of the deepest value inside, with aliases followed."""
 
-    def add(self, child: Node, problems: list[InputError]) -> None:
+    def add(self, child: YamlNode, problems: list[InputError]) -> None:
         container = self.node.value
         if isinstance(container, list):
             container.append(child)
@@ -58,9 +58,9 @@ class _Open:
                 first = container[key].location.line
                 problems.append(where.error(f"duplicate key {excerpt(key)}, first on line {first}; remove one"))
             else:
-                container[key] = Node(child.value, where)
+                container[key] = YamlNode(child.value, where)
 
-    def close(self, problems: list[InputError]) -> Node:
+    def close(self, problems: list[InputError]) -> YamlNode:
         """Applies YAML's merge key: `<<: *defaults` supplies the keys that a mapping lacks."""
         container = self.node.value
         if isinstance(container, dict) and (merged := container.pop("<<", None)):
@@ -72,7 +72,7 @@ class _Open:
         return self.node
 
 
-def parse_yaml(text: str, path: str, problems: list[InputError]) -> Node:
+def parse_yaml(text: str, path: str, problems: list[InputError]) -> YamlNode:
     """The one document in `text`. Duplicate keys go to `problems`; what stops the reading is raised."""
     try:
         return _compose(text, path, problems)
@@ -98,16 +98,16 @@ def _limit_depth(depth: int, where: Location) -> None:
         raise where.error(f"values are nested deeper than the limit of {limits.NESTING}")
 
 
-def _compose(text: str, path: str, problems: list[InputError]) -> Node:
-    documents: list[Node] = []
-    stack = [_Open(Node(documents, Location(path, 1)), None, 0)]
-    anchors: dict[str | None, tuple[Node, int, int]] = {}
+def _compose(text: str, path: str, problems: list[InputError]) -> YamlNode:
+    documents: list[YamlNode] = []
+    stack = [_Open(YamlNode(documents, Location(path, 1)), None, 0)]
+    anchors: dict[str | None, tuple[YamlNode, int, int]] = {}
     values = 0  # As if every alias were written out.
     for event in yaml.parse(text, _LOADER):
         where = Location(path, event.start_mark.line + 1 if event.start_mark else 1)
         if isinstance(event, yaml.CollectionStartEvent):
-            empty: list[Node] | dict[str, Node] = {} if isinstance(event, yaml.MappingStartEvent) else []
-            stack.append(_Open(Node(empty, where), event.anchor, values))
+            empty: list[YamlNode] | dict[str, YamlNode] = {} if isinstance(event, yaml.MappingStartEvent) else []
+            stack.append(_Open(YamlNode(empty, where), event.anchor, values))
             values += 1
             _limit_depth(len(stack), where)
             continue
@@ -117,7 +117,7 @@ def _compose(text: str, path: str, problems: list[InputError]) -> Node:
             anchors[done.anchor] = node, values - done.values_before, depth
         elif isinstance(event, yaml.ScalarEvent):
             is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
-            node, depth = Node(None if is_null else event.value, where), 0
+            node, depth = YamlNode(None if is_null else event.value, where), 0
             if not is_null and "\0" in event.value:
                 raise where.error("a value holds a NUL character; remove it")
             anchors[event.anchor] = node, 1, depth
@@ -142,11 +142,11 @@ def _compose(text: str, path: str, problems: list[InputError]) -> Node:
     return documents[0]
 
 
-def merge(parent: Node, child: Node) -> Node:
+def merge(parent: YamlNode, child: YamlNode) -> YamlNode:
     """Mappings merge key by key; anything else in `child` replaces the parent's."""
     if not (isinstance(parent.value, dict) and isinstance(child.value, dict)):
         return parent if child.value is None else child
     merged = dict(parent.value)
     for key, value in child.value.items():
         merged[key] = merge(merged[key], value) if key in merged else value
-    return Node(merged, child.location)
+    return YamlNode(merged, child.location)

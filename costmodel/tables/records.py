@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any, NamedTuple, Self, TypeVar
 
 from costmodel.errors import InputError, did_you_mean, excerpt
-from costmodel.tables.nodes import Node
+from costmodel.tables.nodes import YamlNode
 
 T = TypeVar("T")
 
@@ -92,7 +92,7 @@ class _UnusableError(Exception):
     """The problem is recorded already."""
 
 
-def read_record(record: type[T], node: Node, problems: list[InputError]) -> T | None:
+def read_record(record: type[T], node: YamlNode, problems: list[InputError]) -> T | None:
     """Every problem goes to `problems`, and a bad value or list item is left out. None if nothing is usable."""
     try:
         return typing.cast(T, _read(record, node, "the file", problems))
@@ -100,7 +100,7 @@ def read_record(record: type[T], node: Node, problems: list[InputError]) -> T | 
         return None
 
 
-def _read(annotation: Any, node: Node, name: str, problems: list[InputError]) -> Any:
+def _read(annotation: Any, node: YamlNode, name: str, problems: list[InputError]) -> Any:
     try:
         return _convert(annotation, node, name, problems)
     except InputError as error:
@@ -108,7 +108,7 @@ def _read(annotation: Any, node: Node, name: str, problems: list[InputError]) ->
         raise _UnusableError from None
 
 
-def _each(items: dict[Any, tuple[Any, Node, str]], problems: list[InputError]) -> dict[Any, Any]:
+def _each(items: dict[Any, tuple[Any, YamlNode, str]], problems: list[InputError]) -> dict[Any, Any]:
     found = {}
     for key, (annotation, node, name) in items.items():
         try:
@@ -118,7 +118,7 @@ def _each(items: dict[Any, tuple[Any, Node, str]], problems: list[InputError]) -
     return found
 
 
-def _convert(annotation: Any, node: Node, name: str, problems: list[InputError]) -> Any:
+def _convert(annotation: Any, node: YamlNode, name: str, problems: list[InputError]) -> Any:
     origin, parameters, value = typing.get_origin(annotation), typing.get_args(annotation), node.value
     if origin in (types.UnionType, typing.Union):
         return _convert(parameters[0], node, name, problems)
@@ -140,7 +140,7 @@ def _convert(annotation: Any, node: Node, name: str, problems: list[InputError])
     return annotation.parse(value) if is_scalar else _plain(annotation, value, name)
 
 
-def _record(record: Any, given: dict[str, Node], node: Node, problems: list[InputError]) -> Any:
+def _record(record: Any, given: dict[str, YamlNode], node: YamlNode, problems: list[InputError]) -> Any:
     keys = keys_of(record)
     wanted = {}
     complete = True

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from costmodel.ir.types import I1, Type
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.tti.derivation import Prices
-from costmodel.tti.nodes import Node, made_by
+from costmodel.tti.nodes import DagNode, made_by
 
 
-def merged_sums(block: Block) -> Iterator[tuple[Instruction, Node]]:
+def merged_sums(block: Block) -> Iterator[tuple[Instruction, DagNode]]:
     """Each `reduce(a) + reduce(b)` as the `a + b` that DAGCombiner makes of it, inner ones first.
 
     A sum of that kind counts as a reduction in its turn, so only the outermost still reduces its vector.
@@ -30,7 +30,7 @@ def merged_sums(block: Block) -> Iterator[tuple[Instruction, Node]]:
                 types.append(merged[operand])
         if len(types) == 2 and types[0] == types[1] and types[0].scalar != I1:
             merged[add] = types[0]
-            yield add, Node("add", (types[0],), vectors, tuple(covers))
+            yield add, DagNode("add", (types[0],), vectors, tuple(covers))
 
 
 def is_folded(extension: Instruction, sizes: Prices) -> bool:

@@ -15,43 +15,43 @@ from costmodel.ir.types import VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.tti.charges import Charges, is_slot
 from costmodel.tti.cost import FREE, Cost
-from costmodel.tti.nodes import FREE_NODE, NODE_OF, Node, made_by
+from costmodel.tti.nodes import FREE_NODE, NODE_OF, DagNode, made_by
 
 # When a switch becomes a table or a bit test, from LLVM 22's TargetLoweringBase.cpp and TargetLowering.h.
 _LEAST_DENSITY = 0.1
 _COMPARES_FOR_BIT_TEST = {1: 3, 2: 5, 3: 6}
 _FEWEST_FOR_TABLE = 4
 _DEEPEST_CONDITION = 16
-_PLAIN = {opcode: Node(opcode) for opcode in ("ret", "unreachable", "fence", "phi")}
+_PLAIN = {opcode: DagNode(opcode) for opcode in ("ret", "unreachable", "fence", "phi")}
 
 
-def control_node(instruction: Instruction) -> Node:
+def control_node(instruction: Instruction) -> DagNode:
     """For a terminator, or any other instruction that is no arithmetic, address or call."""
     opcode = instruction.opcode
     if opcode == "br" and instruction.operands:
-        return _checked_branch(instruction) or Node("br", (), instruction.operands)
+        return _checked_branch(instruction) or DagNode("br", (), instruction.operands)
     if opcode == "alloca":
-        return FREE_NODE if is_slot(instruction) else Node("alloca")
+        return FREE_NODE if is_slot(instruction) else DagNode("alloca")
     if opcode in ("br", "landingpad", "catchpad", "cleanuppad"):
         return FREE_NODE
-    return _PLAIN.get(opcode) or Node("call" if opcode == "resume" else "jump")
+    return _PLAIN.get(opcode) or DagNode("call" if opcode == "resume" else "jump")
 
 
-def _checked_branch(branch: Instruction) -> Node | None:
+def _checked_branch(branch: Instruction) -> DagNode | None:
     """A branch on an overflow bit reads the flags of the arithmetic itself."""
     bit = made_by(branch.operands[0], "extractvalue")
     call = bit.operands[0] if bit else None
     if isinstance(call, Instruction) and call.intrinsic in OVERFLOWS and call.block is branch.block:
-        return Node(f"br.{call.intrinsic}", (call.operands[0].type,), (), (call,))
+        return DagNode(f"br.{call.intrinsic}", (call.operands[0].type,), (), (call,))
     return None
 
 
-def split_condition(branch: Instruction) -> dict[Instruction, Node]:
+def split_condition(branch: Instruction) -> dict[Instruction, DagNode]:
     """A branch on `a and b` becomes a branch on each. Every `and` and `or` stands for one, and `branch` for the last.
 
     Empty if the condition is a single one.
     """
-    nodes: dict[Instruction, Node] = {}
+    nodes: dict[Instruction, DagNode] = {}
     if isinstance(first := branch.operands[0], Instruction) and first.opcode == "icmp":
         return nodes
 
@@ -64,11 +64,11 @@ def split_condition(branch: Instruction) -> dict[Instruction, Node]:
         if node.name not in ("and", "or"):
             return value
         one, other = (last_term(operand, depth + 1) for operand in node.operands)
-        nodes[value] = Node("br", (), (one,))
+        nodes[value] = DagNode("br", (), (one,))
         return other
 
     last = last_term(branch.operands[0], 0)
-    return nodes | {branch: Node("br", (), (last,))} if nodes else {}
+    return nodes | {branch: DagNode("br", (), (last,))} if nodes else {}
 
 
 def is_sunk(compare: Instruction) -> bool:

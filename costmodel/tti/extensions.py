@@ -9,7 +9,7 @@ from costmodel.ir.types import I8, I16, I32, VectorType
 from costmodel.ir.values import Argument, Instruction, Value
 from costmodel.tti.cost import FREE, Cost
 from costmodel.tti.derivation import Prices
-from costmodel.tti.nodes import Node
+from costmodel.tti.nodes import DagNode
 
 NARROW = (I8, I16)
 
@@ -27,7 +27,7 @@ def _is_stale(value: Value, on_stack: Container[Value], depth: int = 2) -> bool:
 
 
 def implied_extensions(
-    instruction: Instruction, node: Node, prices: Prices, on_stack: Container[Value]
+    instruction: Instruction, node: DagNode, prices: Prices, on_stack: Container[Value]
 ) -> Iterator[tuple[tuple[Value, str], Cost]]:
     """Each operand that has to be extended before `instruction` reads its upper bits, with what that costs."""
     if instruction.opcode == "ret":

@@ -8,12 +8,12 @@ from costmodel.ir.constants import number_of
 from costmodel.ir.types import IntType, Type
 from costmodel.ir.values import Instruction, Value
 from costmodel.tables.partial_sums import GROUPS, PORTABLE, SIGNS, PartialSum
-from costmodel.tti.nodes import Node
+from costmodel.tti.nodes import DagNode
 
 _TERM_OF = {signs: term for term, signs in SIGNS.items() if term != "uabd"} | {(True, False): "usmul"}
 
 
-def partial_sum_node(instruction: Instruction, declared: Sequence[PartialSum]) -> Node | None:
+def partial_sum_node(instruction: Instruction, declared: Sequence[PartialSum]) -> DagNode | None:
     """Its one operand is the running sum."""
     if instruction.intrinsic == PORTABLE:
         return _portable(instruction)
@@ -22,10 +22,10 @@ def partial_sum_node(instruction: Instruction, declared: Sequence[PartialSum]) -
             if isinstance(call, Instruction) and call.intrinsic and len(call.users) == 1:
                 found = _declared(call, declared)
                 if found and "sum" not in found.operands:
-                    return Node(found.name, (found.source,), (total,), (call,))
+                    return DagNode(found.name, (found.source,), (total,), (call,))
     elif instruction.intrinsic and (found := _declared(instruction, declared)):
         total = instruction.operands[found.operands.index("sum") if "sum" in found.operands else -1]
-        return Node(found.name, (found.source,), (total,), _casts_to_words(instruction))
+        return DagNode(found.name, (found.source,), (total,), _casts_to_words(instruction))
     return None
 
 
@@ -38,7 +38,7 @@ def _casts_to_words(call: Instruction) -> tuple[Instruction, ...]:
     return tuple(each for each in call.operands if isinstance(each, Instruction) and each.opcode == "bitcast")
 
 
-def _portable(call: Instruction) -> Node | None:
+def _portable(call: Instruction) -> DagNode | None:
     total, term = call.arguments
     group, covers = term.type.lanes // total.type.lanes, []
     factors: Sequence[Value] = [term]
@@ -60,4 +60,4 @@ def _portable(call: Instruction) -> Node | None:
     if len(signs) == 1 and (len(factors) == 2 or group > 2):  # The other factor is a constant: without one, 1.
         signs *= 2
     name = _TERM_OF[tuple(signs)]
-    return Node(f"partial{group}.{name}", (source,), (total,), tuple(covers))
+    return DagNode(f"partial{group}.{name}", (source,), (total,), tuple(covers))

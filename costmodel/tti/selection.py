@@ -32,7 +32,7 @@ from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.memory import address_cost, adjacent_accesses, lane_offset_cost
-from costmodel.tti.nodes import NODE_OF, Node, constant_name, is_private
+from costmodel.tti.nodes import NODE_OF, DagNode, constant_name, is_private
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
 from costmodel.tti.records import record_cost
@@ -77,7 +77,7 @@ class Selection:
         self.stack = self.overheads.stack_arguments
         self.sunk: set[Instruction] = set()
         """The compares and extensions that each user repeats."""
-        self.nodes: dict[Value, Node] = {}
+        self.nodes: dict[Value, DagNode] = {}
         self.states: dict[Value, State] = {}
         self.leaves: dict[Instruction, list[tuple[int, Value, State]]] = {}
         """The constants and stack arguments among each node's operands."""
@@ -168,9 +168,9 @@ class Selection:
                     self._settle(user, "trip.masked", _COVERED)
                     self.passed[user] = user.operands[1]
                 elif user.intrinsic == "masked.load":
-                    self.nodes[user] = Node("load", (user.type,))
+                    self.nodes[user] = DagNode("load", (user.type,))
                 elif user.intrinsic == "masked.store":
-                    self.nodes[user] = Node("store", (user.operands[0].type,), user.operands[:1])
+                    self.nodes[user] = DagNode("store", (user.operands[0].type,), user.operands[:1])
 
     def _merge_sums(self, block: Block) -> Iterable[tuple[Instruction, Cost]]:
         """Name the sums of reductions as vector adds. Each outermost one is returned with its reduction's price."""
@@ -250,7 +250,7 @@ class Selection:
         if len(accesses) > 1:
             for access in adjacent_accesses(accesses, self.addresses):
                 node = nodes[access]
-                nodes[access] = Node(node.name + ".adjacent", node.types, node.operands)
+                nodes[access] = DagNode(node.name + ".adjacent", node.types, node.operands)
 
     def _record_cost(self, user: Instruction) -> tuple[Instruction, str, Cost] | None:
         """Outside a loop, one field alone has a row of its own, `load.strideN`."""
@@ -345,7 +345,7 @@ class Selection:
             return automaton.also(OPAQUE, "invariant")
         return state
 
-    def _note_mask(self, mask: Instruction, node: Node) -> None:
+    def _note_mask(self, mask: Instruction, node: DagNode) -> None:
         if is_compare(node.name):
             ty = self.tti.legalizer.without_pointers(node.types[0])
             self.compared[mask] = ty.with_scalar(int_type(ty.scalar.bits))
@@ -358,7 +358,7 @@ class Selection:
         node = self.nodes.get(value)
         return bool(node and value not in self.broken_chains and (is_compare(node.name) or op(node.name).logic))
 
-    def _is_link(self, instruction: Instruction, node: Node) -> bool:
+    def _is_link(self, instruction: Instruction, node: DagNode) -> bool:
         """Whether it feeds, or is fed by, the same operation and nothing else."""
         for value in node.operands:
             if (before := self.nodes.get(value)) and before.name == node.name:
@@ -371,7 +371,7 @@ class Selection:
             after and after.name == node.name and user is not instruction and is_private(instruction, user, after)
         )
 
-    def _leaf(self, index: int, value: Value, user: Instruction, node: Node, automaton: Automaton) -> State:
+    def _leaf(self, index: int, value: Value, user: Instruction, node: DagNode, automaton: Automaton) -> State:
         """The state of an operand that is no instruction. One that takes making is noted in `leaves`."""
         if isinstance(value, Argument):
             private = is_private(value, user, node)
@@ -438,7 +438,7 @@ class Selection:
         return _fetching(state.tile, value.typed if len(value.typed) < 40 else "a constant")
 
 
-def _compare_name(compare: Instruction, node: Node, prices: Prices) -> str:
+def _compare_name(compare: Instruction, node: DagNode, prices: Prices) -> str:
     """A compare's row is measured under a select. What a flag adds to it, other users do not pay."""
     plain = op(node.name).general
     if not plain or not is_compare(plain) or any(user.opcode == "select" for user in compare.users):

@@ -20,7 +20,7 @@ from costmodel.vectorize.reduction.verdict import ANY_GAIN, Trial, shortfall
 from costmodel.vectorize.wave.decide import Decision, Variant, decide, item_prices
 from costmodel.vectorize.wave.find import find_sites
 from costmodel.vectorize.wave.rewrite import rewrite
-from costmodel.vectorize.wave.site import Refusal, Site
+from costmodel.vectorize.wave.site import Refusal, WaveSite
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.judge.rewrites import losses
 from costmodel.workflows.judge.subjects import UNMEASURED, Subject
@@ -36,7 +36,7 @@ class WaveReview:
     decisions: list[Decision]
     refusals: list[Refusal]
     measured: dict[Variant, Measurement] = field(default_factory=dict)
-    vetoes: dict[Site, str] = field(default_factory=dict)
+    vetoes: dict[WaveSite, str] = field(default_factory=dict)
     """Why a site is left as it is, although its prices promised a gain."""
 
     def items(self, form: Function) -> list[tuple[Instruction, Cost]]:

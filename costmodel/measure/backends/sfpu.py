@@ -20,7 +20,7 @@ from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.listing import format_instruction, format_listing
 from costmodel.sfpu.nops import is_nop
 from costmodel.sfpu.pipeline import InFlight, issue
-from costmodel.sfpu.program import MINUS_ONE, Instruction, Node
+from costmodel.sfpu.program import MINUS_ONE, Instruction, Item
 from costmodel.tables.measured import MeasuredCore
 from costmodel.tables.operations import Operation
 from costmodel.tables.records import as_data
@@ -41,7 +41,7 @@ class SfpuCode(Compiled):
     """Cycles until the last result can be read, with SFPNOPs and stalls."""
 
 
-def _written(body: tuple[Node, ...]) -> Iterator[Instruction]:
+def _written(body: tuple[Item, ...]) -> Iterator[Instruction]:
     for node in body:
         yield from [node] if isinstance(node, Instruction) else _written(node.body)
 

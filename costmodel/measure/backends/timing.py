@@ -32,7 +32,7 @@ _VECTOR_TYPE = re.compile(r"vseti?vli .*?(e\d+, mf?\d)")
 _PREDICATES = re.compile(r"(?:i|vps?)(t[te]{0,3})[ .\n]")
 
 
-class _Step(NamedTuple):
+class _Timed(NamedTuple):
     timing: Timing
     flow: Flow
     guessed: str
@@ -93,17 +93,17 @@ def _questions(work: Sequence[str], mode: str) -> list[tuple[str, str]]:
     return questions
 
 
-def _steps(text: str, timings: list[Timing], read_flow: Callable[[str], Flow]) -> list[_Step]:
+def _steps(text: str, timings: list[Timing], read_flow: Callable[[str], Flow]) -> list[_Timed]:
     lines = text.split("\n")
     if len(timings) == len(lines):
-        return [_Step(timing, read_flow(line), "") for timing, line in zip(timings, lines, strict=True)]
+        return [_Timed(timing, read_flow(line), "") for timing, line in zip(timings, lines, strict=True)]
     if len(timings) > len(lines) == 1:  # A pseudo-instruction, whose parts run one after the other.
         usage = tuple(chain.from_iterable(timing.usage for timing in timings))
-        return [_Step(Timing(usage, sum(timing.latency for timing in timings), 0), read_flow(text), "")]
-    return [_Step(_GUESS, read_flow(line), line) for line in lines]
+        return [_Timed(Timing(usage, sum(timing.latency for timing in timings), 0), read_flow(text), "")]
+    return [_Timed(_GUESS, read_flow(line), line) for line in lines]
 
 
-def _time(steps: Sequence[_Step], model: Model, is_trip: bool) -> Cycles | Failure:
+def _time(steps: Sequence[_Timed], model: Model, is_trip: bool) -> Cycles | Failure:
     guessed = tuple(step.guessed for step in steps if step.guessed)
     if steps and len(guessed) == len(steps):
         return Failure(f"llvm-mca knows none of its instructions, such as `{guessed[0]}`")
@@ -116,7 +116,7 @@ def _time(steps: Sequence[_Step], model: Model, is_trip: bool) -> Cycles | Failu
     return Cycles(max(pressure.values(), default=0.0), pressure, float(_critical_path(steps)), guessed, carried)
 
 
-def _critical_path(steps: Sequence[_Step]) -> float:
+def _critical_path(steps: Sequence[_Timed]) -> float:
     """A call waits for all that comes before it, and all that follows waits for the call."""
     ready: dict[str, float] = {}
     earliest = longest = 0.0

@@ -38,7 +38,7 @@ class Op(NamedTuple):
     to_bonus: bool = False
 
 
-class Plan(NamedTuple):
+class Hosting(NamedTuple):
     ops: list[Op]
     webs: dict[int, int]
     """By value. That of L16 is `BONUS`."""
@@ -121,7 +121,7 @@ def _hosted_forms(op: Op) -> Iterator[Op]:
         yield op._replace(instruction=shift, reads={"vb": next(iter(op.reads.values()))}, own="vb")
 
 
-def draw_plan(row: Sequence[Op], choice: random.Random, *, in_place: bool) -> Plan | None:
+def draw_plan(row: Sequence[Op], choice: random.Random, *, in_place: bool) -> Hosting | None:
     """One at random, or None if its choices clash. A store goes where its host loads, which `in_place` is anywhere."""
     ops = _with_loads(row, choice)
     born = {value: position for position, op in enumerate(ops) for value in op.writes.values()}
@@ -175,7 +175,7 @@ def draw_plan(row: Sequence[Op], choice: random.Random, *, in_place: bool) -> Pl
                 return None
             join(values)
     named = [webs[n] for op in ops if op.host is not None for place, n in op.reads.items() if place != op.own]
-    return Plan(ops, webs, frozenset([BONUS, *(named if len(templates) == TEMPLATES else ())]))
+    return Hosting(ops, webs, frozenset([BONUS, *(named if len(templates) == TEMPLATES else ())]))
 
 
 def _template(op: Op) -> object:

@@ -24,7 +24,7 @@ from costmodel.sfpu.formula import Arithmetic, Formula, Index
 from costmodel.sfpu.isa.dst import BF16, FP32, HI16, HIGH_HALF_ONLY, LOW_HALF_ONLY, STILL_MODE
 from costmodel.sfpu.listing import format_listing, format_macro
 from costmodel.sfpu.nops import NOP, fix_nops
-from costmodel.sfpu.program import OWN_REPLAY_ENTRIES, TILE_ROWS, Instruction, Node, Program, Repeat
+from costmodel.sfpu.program import OWN_REPLAY_ENTRIES, TILE_ROWS, Instruction, Item, Program, Repeat
 
 KERNEL_FORMATS = {"fp32": FP32, "bf16": BF16, "int32": FP32}
 
@@ -154,8 +154,8 @@ def _identifier(argument: Argument) -> str:
 
 
 def _addressed(
-    body: Sequence[Node], scalars: dict[int, str], tiles: Sequence[str], is_narrow: bool, chip: Chip
-) -> Iterator[Node]:
+    body: Sequence[Item], scalars: dict[int, str], tiles: Sequence[str], is_narrow: bool, chip: Chip
+) -> Iterator[Item]:
     """With the kernel's parameters in its immediates. Where Dst has 16-bit data, a spilled word goes in two halves."""
 
     def in_tile(name: str, row: int) -> Formula:
@@ -183,11 +183,11 @@ def _addressed(
                 yield replace(spill, imm=in_tile(_SCRATCH, row))
 
 
-def _code(body: Sequence[Node], depth: int) -> str:
+def _code(body: Sequence[Item], depth: int) -> str:
     return textwrap.indent(format_listing(Program(tuple(body)), macros=True), "    " * depth)
 
 
-def _overlapped_rows(pipeline: Pipeline, addressed: Callable[[Sequence[Node]], Iterator[Node]]) -> str:
+def _overlapped_rows(pipeline: Pipeline, addressed: Callable[[Sequence[Item]], Iterator[Item]]) -> str:
     """A slot has an SFPNOP while its row has not begun, or is past the last. Unrolling leaves no test."""
     period, lines = len(pipeline.slots), []
     stages, last = divmod(pipeline.length - 1, period)
@@ -210,7 +210,7 @@ def _overlapped_rows(pipeline: Pipeline, addressed: Callable[[Sequence[Node]], I
     return f"{head}    for (int step = 0; step < ITERATIONS + {stages}; step++) {{\n{body}    }}\n"
 
 
-def _row(body: Sequence[Node]) -> str:
+def _row(body: Sequence[Item]) -> str:
     """The driving core pushes a whole replay in one cycle, so it stays ahead of the vector unit despite its loop."""
     straight = next((n for n, node in enumerate(body) if isinstance(node, Repeat)), len(body))
     replayed = min(straight, OWN_REPLAY_ENTRIES)

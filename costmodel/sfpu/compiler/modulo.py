@@ -21,7 +21,7 @@ from costmodel.sfpu import isa
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.code import CONST, MachineOp
 from costmodel.sfpu.compiler.constants import load_immediate
-from costmodel.sfpu.compiler.hosting import Op, Plan, draw_plan, numbered
+from costmodel.sfpu.compiler.hosting import Hosting, Op, draw_plan, numbered
 from costmodel.sfpu.isa.dst import NEXT_ROW_MODE, STILL_MODE
 from costmodel.sfpu.macros import (
     FIRST_SEQUENCE,
@@ -106,7 +106,7 @@ def _ring(start: int, end: int, size: int) -> int:
     return bits | 1 << size if end - start > size else (bits | bits >> size) & (1 << size) - 1
 
 
-def _occupied(plan: Plan, spans: _Spans, web: int, period: int, row: int = 0) -> int | None:
+def _occupied(plan: Hosting, spans: _Spans, web: int, period: int, row: int = 0) -> int | None:
     """The phases of two periods in which a web holds a value of that row; None if it would hold two at once."""
     held = 0
     for value, (_, start, end) in spans.items():
@@ -124,7 +124,7 @@ def _read(op: Op, spans: _Spans, time: int) -> _Spans:
     return {value: (*spans[value][:2], max(spans[value][2], phase)) for value in op.reads.values() if value in spans}
 
 
-def _timings(plan: Plan, chip: Chip, period: int) -> Iterator[tuple[list[int], _Spans]]:
+def _timings(plan: Hosting, chip: Chip, period: int) -> Iterator[tuple[list[int], _Spans]]:
     steps, needs = count(), [(_uses(op), chip.timing(op.instruction).latency) for op in plan.ops]
 
     def candidates(op: Op, times: list[int], spans: _Spans) -> Sequence[int]:
@@ -168,7 +168,7 @@ def _timings(plan: Plan, chip: Chip, period: int) -> Iterator[tuple[list[int], _
     return islice(extended([], frozenset(), {}), 3)
 
 
-def _registers(plan: Plan, spans: _Spans, period: int, free: Sequence[int]) -> dict[tuple[int, int], int] | None:
+def _registers(plan: Hosting, spans: _Spans, period: int, free: Sequence[int]) -> dict[tuple[int, int], int] | None:
     """For each web in even rows and in odd ones, by first fit: the same for both if that can be."""
     held, registers = dict.fromkeys(free, 0), {(BONUS, 0): BONUS, (BONUS, 1): BONUS}
     for web in sorted(set(plan.webs.values()) - {BONUS}):
@@ -184,7 +184,7 @@ def _registers(plan: Plan, spans: _Spans, period: int, free: Sequence[int]) -> d
 
 
 def _encoded(
-    plan: Plan, times: list[int], registers: dict[tuple[int, int], int] | None, period: int, architecture: str
+    plan: Hosting, times: list[int], registers: dict[tuple[int, int], int] | None, period: int, architecture: str
 ) -> Pipeline | None:
     """None if registers, templates or macros do not suffice. The last access to Dst moves the row counter."""
     if not registers:

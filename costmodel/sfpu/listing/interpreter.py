@@ -42,7 +42,7 @@ from costmodel.sfpu.listing.values import (
     combine,
     converted,
 )
-from costmodel.sfpu.program import Node, Note, Repeat
+from costmodel.sfpu.program import Item, Note, Repeat
 
 UNROLLED_STATEMENTS = 100_000
 _CHECKED_IMMEDIATES = 50_000
@@ -67,7 +67,7 @@ class Interpreter(Evaluator):
     def __init__(self, architecture: str) -> None:
         super().__init__()
         self.architecture = architecture
-        self.output: list[Node] = []
+        self.output: list[Item] = []
         self.warnings: list[Note] = []
         self.replay = ReplayBuffer()
         self.pushes = 0
@@ -292,7 +292,7 @@ class Interpreter(Evaluator):
         return (name, range(start, stop, step)) if ends and converted(stop, tuple(type_)) == stop else None
 
     @contextmanager
-    def _collecting(self) -> Iterator[list[Node]]:
+    def _collecting(self) -> Iterator[list[Item]]:
         outer, self.output = self.output, []
         try:
             yield self.output

@@ -8,7 +8,7 @@ from costmodel.sfpu.formula import indices_in
 from costmodel.sfpu.isa.definition import REGISTER_FIELDS
 from costmodel.sfpu.isa.encoding import packed
 from costmodel.sfpu.listing.names import STOCHASTIC_ROUNDING_MACRO
-from costmodel.sfpu.program import FIRST_TEMPLATE, Instruction, Node, Program
+from costmodel.sfpu.program import FIRST_TEMPLATE, Instruction, Item, Program
 
 _INDENT = "    "
 _COMMENT_COLUMN = 36
@@ -56,12 +56,12 @@ def format_listing(program: Program, *, macros: bool = False) -> str:
     return "".join(f"{line}\n" for line in _lines(program.body, "", macros))
 
 
-def _uses(body: tuple[Node, ...], index: str | None) -> bool:
+def _uses(body: tuple[Item, ...], index: str | None) -> bool:
     return any(index in indices_in(n.imm) if isinstance(n, Instruction) else _uses(n.body, index) for n in body)
 
 
-def _lines(body: tuple[Node, ...], indent: str, macros: bool) -> Iterator[str]:
-    def commented(text: str, node: Node) -> str:
+def _lines(body: tuple[Item, ...], indent: str, macros: bool) -> Iterator[str]:
+    def commented(text: str, node: Item) -> str:
         comment = " ".join(node.comment.split()).rstrip("\\")
         code = indent + text
         return f"{code:<{_COMMENT_COLUMN}} {'//' if macros else ';'} {comment}" if comment else code

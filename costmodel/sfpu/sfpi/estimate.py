@@ -13,7 +13,7 @@ from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.compiler.listings import describe
 from costmodel.sfpu.listing.expressions import Function
 from costmodel.sfpu.listing.reader import Source
-from costmodel.sfpu.program import Node, Note, Program, Repeat
+from costmodel.sfpu.program import Item, Note, Program, Repeat
 from costmodel.sfpu.sfpi.source import to_ir
 
 
@@ -36,9 +36,9 @@ def estimate(chip: Chip, source: Source, function: Function) -> Program:
     return Program(_placed(compilation.program.body, lines, function.line), warnings=tuple(notes))
 
 
-def _placed(body: tuple[Node, ...], lines: Mapping[str, int], line: int) -> tuple[Node, ...]:
+def _placed(body: tuple[Item, ...], lines: Mapping[str, int], line: int) -> tuple[Item, ...]:
     """What belongs to no statement, such as an SFPNOP, goes with the instruction before it."""
-    nodes: list[Node] = []
+    nodes: list[Item] = []
     for node in body:
         line = lines.get(node.comment.partition(",")[0], line)
         if isinstance(node, Repeat):

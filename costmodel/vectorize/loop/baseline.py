@@ -24,7 +24,7 @@ from costmodel.llvm.passes import Pipeline, optimize
 from costmodel.tables.target import Target
 from costmodel.vectorize.loop.find import find_site
 from costmodel.vectorize.loop.find.lifting import entry_value, is_hint
-from costmodel.vectorize.loop.site import RefusalError, Site
+from costmodel.vectorize.loop.site import LoopSite, RefusalError
 from costmodel.vectorize.reduction.hints import loop_properties
 
 _BLOCKS_BETWEEN = 3
@@ -65,7 +65,7 @@ def _origin(value: Value) -> Value:
     return value
 
 
-def _counter(site: Site) -> tuple[Instruction, int] | None:
+def _counter(site: LoopSite) -> tuple[Instruction, int] | None:
     """A phi of the source that can count the copy's trips, with its step. A second counter would change LLVM's plan."""
     found = []
     for phi, node in site.resumed.items():
@@ -77,7 +77,7 @@ def _counter(site: Site) -> tuple[Instruction, int] | None:
     return min(found, key=lambda pair: abs(pair[1]), default=None)
 
 
-def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], count_is_uniform: bool) -> Copy:
+def copy_loop(site: LoopSite, target: Target, is_uniform: Callable[[Value], bool], count_is_uniform: bool) -> Copy:
     cycle, function, index_type = site.cycle, site.function, site.count.type
     build, flow = Builder("loop", like=function, prefix="copy"), control_flow(function)
     llvm, triple = target.llvm, function.module.triple
@@ -171,7 +171,7 @@ def copy_loop(site: Site, target: Target, is_uniform: Callable[[Value], bool], c
     return Copy(build.finish(), [blocks[latch].terminator for latch in cycle.latches], properties, starts)
 
 
-def before_unrolling(site: Site, target: Target) -> Copy | None:
+def before_unrolling(site: LoopSite, target: Target) -> Copy | None:
     """If LLVM has unrolled a loop, its remainder, which is still the loop that the vectorizer would be given.
 
     The vectorizer comes before the unroller, so what it makes of the unrolled loop is no fair baseline.
@@ -199,7 +199,7 @@ def _text(copy: Copy, number: int) -> str:
     return f"{text}!{number} = distinct !{{!{number}{listed}}}"
 
 
-def module_text(copies: Sequence[Copy], site: Site, target: Target, *, are_apart: bool = False) -> str:
+def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_apart: bool = False) -> str:
     """The functions `loop0`, `loop1`, ... `site` is any of their module's. With `are_apart`, no two arrays overlap."""
     module = site.function.module
     texts = [_text(copy, number) for number, copy in enumerate(copies)]
@@ -213,7 +213,7 @@ def module_text(copies: Sequence[Copy], site: Site, target: Target, *, are_apart
     return "\n".join([*(line for line in head if line.startswith(kept)), "declare void @llvm.fake.use(...)", *texts])
 
 
-def optimize_copies(copies: Sequence[Copy], site: Site, target: Target) -> list[Function | None]:
+def optimize_copies(copies: Sequence[Copy], site: LoopSite, target: Target) -> list[Function | None]:
     """After -O3, or None where LLVM fails."""
     try:
         optimized = parse_normalised(optimize(module_text(copies, site, target), _O3, target.llvm.machine))

@@ -14,14 +14,14 @@ from costmodel.vectorize.loop.plans import LLVM, SCALAR
 from costmodel.vectorize.loop.pragmas import Pragma
 from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
 from costmodel.vectorize.loop.search import Search
-from costmodel.vectorize.loop.site import Cause, Root, Site, loop_location
+from costmodel.vectorize.loop.site import Cause, LoopSite, Root, loop_location
 from costmodel.vectorize.reduction import verdict
 from costmodel.vectorize.reduction.verdict import USUAL_TRIPS, Lengths, mean_cycles
 
 
 @dataclass(eq=False)
 class LoopDecision:
-    site: Site
+    site: LoopSite
     plans: dict[str, PricedPlan]
     """`scalar`, `llvm`, and then ours from the best on."""
     best: str
@@ -132,7 +132,7 @@ class LoopPlans:
     """By header, for the loops that `whole_arrays` would change, what would be decided with it."""
 
 
-def lengths_for(site: Site, trip_count: int | None) -> tuple[int, Lengths]:
+def lengths_for(site: LoopSite, trip_count: int | None) -> tuple[int, Lengths]:
     if site.trips.is_window and (most := site.most_trips) and not (site.constant_trips or trip_count):
         return most, (((most + 1) // 2, 0.2), (most, 0.8))
     known, is_nested = site.constant_trips or trip_count, bool(site.cycle.parent)

@@ -24,7 +24,7 @@ from costmodel.vectorize.loop.plans import LLVM, Plan, Recipe
 from costmodel.vectorize.loop.pragmas import Pragma, Request, requests_for
 from costmodel.vectorize.loop.pricing import Pricer
 from costmodel.vectorize.loop.search import Search
-from costmodel.vectorize.loop.site import Cause, RefusalError, Site
+from costmodel.vectorize.loop.site import Cause, LoopSite, RefusalError
 from costmodel.vectorize.loop.writing.function import Built, PlanWriter
 
 _BATCH = 8
@@ -74,7 +74,7 @@ def plan_loops(
 
 def rebuilt(
     tti: TargetTransformInfo, cycle: Cycle, recipe: Recipe | None, *, whole_arrays: bool
-) -> tuple[Site, Built | None]:
+) -> tuple[LoopSite, Built | None]:
     """The plan that was chosen for a loop like this one, without a search."""
     abilities = Abilities(tti, cycle.header.function)
     site = find_site(cycle, whole_arrays=whole_arrays, abilities=abilities)

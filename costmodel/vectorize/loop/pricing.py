@@ -16,7 +16,7 @@ from costmodel.vectorize.loop.baseline import Copy, Layout, before_unrolling, co
 from costmodel.vectorize.loop.cycles import ALONE, NESTED, Timed
 from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.plans import LLVM, SCALAR, Plan
-from costmodel.vectorize.loop.site import InfeasibleError, Site
+from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
 from costmodel.vectorize.loop.writing.function import Built, PlanWriter
 from costmodel.vectorize.reduction.verdict import USUAL_TRIPS, Cycles
 
@@ -88,7 +88,7 @@ class PricedPlan:
 class Pricer:
     """For one site. On a GPU, `is_uniform` tells the values that all lanes of a wave share."""
 
-    def __init__(self, site: Site, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
+    def __init__(self, site: LoopSite, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
         self.site, self.abilities, self._is_uniform = site, abilities, is_uniform
         self.exposure = NESTED if site.cycle.parent else ALONE
         is_gpu = bool(abilities.tti.target.spec.divergence)

@@ -16,7 +16,7 @@ from costmodel.ir.editing import Copies, Editor, verified
 from costmodel.ir.values import Block, Function, Instruction, Module, Value
 from costmodel.vectorize.loop.decide import LoopDecision, LoopPlans
 from costmodel.vectorize.loop.find.lifting import entry_name, name_prefix
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.writing.carrying import Carried
 from costmodel.vectorize.loop.writing.function import Built
 from costmodel.vectorize.reduction.hints import ALIGNED, NOT_UNROLLED, VECTORIZED, mark_loop, planned_node
@@ -37,9 +37,9 @@ def splice(module: Module, decisions: Iterable[LoopDecision]) -> str:
     return splice_built(module, [(each.site, each.chosen.built) for each in decisions if each.is_rewritten])
 
 
-def splice_built(module: Module, choices: Iterable[tuple[Site, Built | None]]) -> str:
+def splice_built(module: Module, choices: Iterable[tuple[LoopSite, Built | None]]) -> str:
     """A loop for which nothing is built is kept scalar."""
-    editor, by_function = Editor(module), defaultdict[Function, list[tuple[Site, Built | None]]](list)
+    editor, by_function = Editor(module), defaultdict[Function, list[tuple[LoopSite, Built | None]]](list)
     for site, built in choices:
         by_function[site.function].append((site, built))
     for function, own in by_function.items():
@@ -53,7 +53,7 @@ class _Splicer:
         self._results: dict[Value, Instruction] = {}
         """For a value of a planned loop, the phi that stands for it outside."""
 
-    def apply(self, choices: list[tuple[Site, Built | None]]) -> None:
+    def apply(self, choices: list[tuple[LoopSite, Built | None]]) -> None:
         """All plans go in before any result is replaced, since one plan may use the result of another's loop."""
         edit, plans = self._edit, [(site, built) for site, built in choices if built]
         for site, built in choices:  # A loop that runs only whole is left to LLVM, and one that runs the rest is short.
@@ -77,7 +77,7 @@ class _Splicer:
             elif built.is_resumed and built.declines:
                 self._version(site, [copies[each] for each in built.declines], copies[built.resume.block])
 
-    def _version(self, site: Site, declines: list[Instruction], source: Block) -> None:
+    def _version(self, site: LoopSite, declines: list[Instruction], source: Block) -> None:
         """Inputs that a plan declines get a loop of their own, so that they pay for none of its registers."""
         edit, cycle, header = self._edit, site.cycle, self._edit.own(site.cycle.header)
         entry = edit.split_predecessors(source, [each.block for each in declines], f"{source.name}.whole")

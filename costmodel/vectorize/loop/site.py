@@ -125,7 +125,7 @@ class Accesses:
     kept: list[Store] = field(default_factory=list)
     """The stores of variables that live in memory. They are made once, after the vector code."""
     last: list[Store] = field(default_factory=list)
-    """Stores to one address that only the last trip needs to make, in the terms of `Site.results`."""
+    """Stores to one address that only the last trip needs to make, in the terms of `LoopSite.results`."""
     strides: dict[Value, Stride | None] = field(default_factory=dict)
     """Of each address that changes; None if it has no even stride."""
     groups: dict[Value, Member] = field(default_factory=dict)
@@ -153,7 +153,7 @@ class Accesses:
 
 
 @dataclass(eq=False)
-class Site:
+class LoopSite:
     """`find.STEPS` fills it in."""
 
     cycle: Cycle

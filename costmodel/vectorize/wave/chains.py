@@ -22,7 +22,7 @@ from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.wave.demand import LANE_BY_LANE, Demand
 from costmodel.vectorize.wave.lanes import Wave, members
 from costmodel.vectorize.wave.moves import MOVES, OLD, SLOW, ZERO, Move, cheaper_move, moved_operand, read_move
-from costmodel.vectorize.wave.site import SELECTION, Form, Refusal, Site, link_of, may_reorder
+from costmodel.vectorize.wave.site import SELECTION, Form, Refusal, WaveSite, link_of, may_reorder
 
 Holdings = tuple[int | None, ...]
 """For each lane, the lanes whose contributions it holds; None if it holds anything else."""
@@ -149,7 +149,7 @@ class Chains:
         self._roots: dict[_Term, str] = {}
         """The terms that no further step takes up, each with its operator."""
 
-    def find(self) -> Iterator[Site | Refusal]:
+    def find(self) -> Iterator[WaveSite | Refusal]:
         code = [each for block in control_flow(self._wave.function).nest.order for each in block.instructions]
         moves = [each for each in code if each.op in MOVES]
         for instruction in code if moves else ():
@@ -208,7 +208,7 @@ class Chains:
                 self._terms |= {(op, _bytes(link)): term} if is_pure else {}
                 return
 
-    def _site(self, term: _Term, op: str) -> Site | None:
+    def _site(self, term: _Term, op: str) -> WaveSite | None:
         wave, root, terms = self._wave, term.value, term.walk()
         assert isinstance(root, Instruction)
         held = [each or 0 for each in _holdings(term, op, wave, wave.everyone)]
@@ -244,7 +244,7 @@ class Chains:
             obstacle = self._lanes_obstacle(term, op, lanes, moves)
         is_full = wave.active_sets(place.block) == [wave.everyone]
         form: Form = "dpp" if is_dpp else "permute"
-        return Site(wave, root, op, root.type, lanes, form, value, body, place, cheaper, obstacle, is_full)
+        return WaveSite(wave, root, op, root.type, lanes, form, value, body, place, cheaper, obstacle, is_full)
 
     def _lanes_obstacle(self, term: _Term, op: str, lanes: int, moves: Sequence[Move]) -> str:
         """Under every mask that can occur, each demanded lane must hold the active lanes of its group."""

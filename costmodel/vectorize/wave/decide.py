@@ -18,7 +18,7 @@ from costmodel.tti.pricing import price_function
 from costmodel.vectorize.reduction.verdict import Trial, shortfall
 from costmodel.vectorize.wave.forms import is_first_lane, whole_forms
 from costmodel.vectorize.wave.moves import Writer, moved_operand
-from costmodel.vectorize.wave.site import Form, Site
+from costmodel.vectorize.wave.site import Form, WaveSite
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Decision:
-    site: Site
+    site: WaveSite
     written: Variant
     forms: Mapping[Form, Variant]
     chosen: Variant
@@ -54,7 +54,7 @@ class Decision:
         return self.is_improvable and not self.chosen.obstacle
 
 
-def decide(site: Site, tti: TargetTransformInfo, kind: CostKind, force: str | None = None) -> Decision:
+def decide(site: WaveSite, tti: TargetTransformInfo, kind: CostKind, force: str | None = None) -> Decision:
     """`force` picks a form wherever it may be written."""
     written, *others = _variants(site, tti, kind)
     forms = {site.written_as: written}
@@ -69,7 +69,7 @@ def decide(site: Site, tti: TargetTransformInfo, kind: CostKind, force: str | No
     return Decision(site, written, forms, forced or best)
 
 
-def _variants(site: Site, tti: TargetTransformInfo, kind: CostKind) -> Iterator[Variant]:
+def _variants(site: WaveSite, tti: TargetTransformInfo, kind: CostKind) -> Iterator[Variant]:
     """As it is written first."""
 
     def priced(form: Form, writer: Writer | None = None, *, quicker: bool = False) -> Variant:
@@ -108,7 +108,9 @@ def _price(function: Function, tti: TargetTransformInfo, kind: CostKind) -> Cost
     return total((cost, 1) for _, cost in item_prices(function, tti, kind))
 
 
-def _around_barriers(site: Site, forms: list[Variant], tti: TargetTransformInfo, kind: CostKind) -> Iterator[Variant]:
+def _around_barriers(
+    site: WaveSite, forms: list[Variant], tti: TargetTransformInfo, kind: CostKind
+) -> Iterator[Variant]:
     """A tree has a barrier at each level. Its rivals reduce each wave, and then the waves' totals after one barrier."""
     prices, ty = tti.prices(kind), site.type
     barrier = prices.intrinsic("llvm.amdgcn.s.barrier", ()) or FREE
@@ -125,7 +127,7 @@ def _around_barriers(site: Site, forms: list[Variant], tti: TargetTransformInfo,
         yield replace(each, cost=cost, function=None)
 
 
-def _alone(site: Site, writer: Writer | None, *, quicker: bool = False) -> Function:
+def _alone(site: WaveSite, writer: Writer | None, *, quicker: bool = False) -> Function:
     """With a whole form, or else with its own steps, whose shuffles may be made `quicker`."""
     is_atomic = site.written_as == "atomic"
     build = Builder("site", VOID if is_atomic else site.type, like=site.wave.function)

@@ -14,7 +14,7 @@ from costmodel.tti.atomics import has_one_lane
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF
 from costmodel.vectorize.wave.chains import Chains
 from costmodel.vectorize.wave.lanes import Wave
-from costmodel.vectorize.wave.site import SELECTION, Form, Refusal, Site, link_of, may_reorder
+from costmodel.vectorize.wave.site import SELECTION, Form, Refusal, WaveSite, link_of, may_reorder
 
 OPERATORS = {"min": "smin", "max": "smax", "fmin": "minnum", "fmax": "maxnum"}
 OPERATORS |= {name: name for name in ("add", "and", "or", "xor", "umin", "umax", "fadd")}
@@ -27,15 +27,15 @@ _LIBRARY = re.compile(
 _ORDERED = "it would add the floats in another order, and the function's flags do not allow that"
 
 
-def find_sites(function: Function, target: Target) -> tuple[list[Site], list[Refusal]]:
+def find_sites(function: Function, target: Target) -> tuple[list[WaveSite], list[Refusal]]:
     """Each in the order of the text."""
     wave = Wave(function, target)
     found = [*Chains(wave).find(), *_trees(wave)]
     for each in (each for block in control_flow(function).nest.order for each in block.instructions):
         if one := _atomic(each, wave) if each.opcode == "atomicrmw" else each.opcode == "call" and _call(each, wave):
             found.append(one)
-    found.sort(key=lambda each: (each.root if isinstance(each, Site) else each.at).line)
-    return [each for each in found if isinstance(each, Site)], [each for each in found if isinstance(each, Refusal)]
+    found.sort(key=lambda each: (each.root if isinstance(each, WaveSite) else each.at).line)
+    return [each for each in found if isinstance(each, WaveSite)], [each for each in found if isinstance(each, Refusal)]
 
 
 def _allows_any_order(op: str, function: Function) -> bool:
@@ -45,12 +45,12 @@ def _allows_any_order(op: str, function: Function) -> bool:
     return op != "fadd" or bool(is_relaxed)
 
 
-def _whole(root: Instruction, wave: Wave, op: str, value: Value, form: Form, obstacle: str) -> Site:
+def _whole(root: Instruction, wave: Wave, op: str, value: Value, form: Form, obstacle: str) -> WaveSite:
     is_full = wave.active_sets(root.block) == [wave.everyone]
-    return Site(wave, root, op, value.type, wave.size, form, value, (root,), obstacle=obstacle, is_full=is_full)
+    return WaveSite(wave, root, op, value.type, wave.size, form, value, (root,), obstacle=obstacle, is_full=is_full)
 
 
-def _call(call: Instruction, wave: Wave) -> Site | Refusal | None:
+def _call(call: Instruction, wave: Wave) -> WaveSite | Refusal | None:
     if call.op == "ctpop" and isinstance(vote := call.arguments[0], Instruction):
         vote = vote.operands[0] if vote.opcode in ("zext", "trunc") else vote
         if isinstance(vote, Instruction) and vote.op == "amdgcn.ballot" and vote.arguments[0].number is None:
@@ -58,7 +58,7 @@ def _call(call: Instruction, wave: Wave) -> Site | Refusal | None:
                 dict.fromkeys(each for each in (vote, call.arguments[0], call) if isinstance(each, Instruction))
             )
             lanes = min(wave.size, call.type.bits)
-            return Site(
+            return WaveSite(
                 wave,
                 call,
                 "add",
@@ -85,7 +85,7 @@ def _call(call: Instruction, wave: Wave) -> Site | Refusal | None:
     return None
 
 
-def _atomic(atomic: Instruction, wave: Wave) -> Site | Refusal | None:
+def _atomic(atomic: Instruction, wave: Wave) -> WaveSite | Refusal | None:
     """From every lane to one address."""
     pointer, value = atomic.operands
     op = OPERATORS.get("add" if atomic.predicate == "sub" else atomic.predicate)
@@ -140,7 +140,7 @@ def _bound(step: Instruction, wave: Wave) -> int | None:
     return 1 if limit.number == 0 else start or 0
 
 
-def _trees(wave: Wave) -> Iterator[Site]:
+def _trees(wave: Wave) -> Iterator[WaveSite]:
     """Steps on one array with one operator are one tree, until more work-items take a step than took the last."""
     nest = control_flow(wave.function).nest
     trees: dict[tuple[str, str], list[list[tuple[Instruction, int | None]]]] = {}
@@ -160,7 +160,7 @@ def _trees(wave: Wave) -> Iterator[Site]:
                     1 << len(steps) if len(steps) > 1 else 2 * (bound or 0) or largest_group(wave.function, wave.target)
                 )
                 obstacle = "the array may be read afterwards, so change the source"
-                yield Site(
+                yield WaveSite(
                     wave,
                     last,
                     op,

@@ -15,10 +15,10 @@ from costmodel.vectorize.reduction.kinds import MASK_KINDS
 from costmodel.vectorize.wave import moves
 from costmodel.vectorize.wave.find import OPERATORS
 from costmodel.vectorize.wave.moves import Writer, call, dpp
-from costmodel.vectorize.wave.site import SELECTION, Form, Site
+from costmodel.vectorize.wave.site import SELECTION, Form, WaveSite
 
 
-def whole_forms(site: Site) -> dict[Form, Writer]:
+def whole_forms(site: WaveSite) -> dict[Form, Writer]:
     """Those that the target has for it."""
     wave, forms = site.wave, dict[Form, Writer]()
     if site.op == SELECTION:
@@ -36,13 +36,13 @@ def whole_forms(site: Site) -> dict[Form, Writer]:
     return forms
 
 
-def is_first_lane(build: Builder, site: Site) -> Value:
+def is_first_lane(build: Builder, site: WaveSite) -> Value:
     """Of those that are active."""
     active = None if site.is_full else moves.ballot(build, integer(I1, 1), site.wave)
     return build.compare("eq", moves.lanes_below(build, site.wave, active), 0)
 
 
-def _ballot(site: Site, build: Builder, value: Value) -> Value:
+def _ballot(site: WaveSite, build: Builder, value: Value) -> Value:
     wave, kind = site.wave, site.kind
     condition = value.arguments[0] if value.op == "zext" else value
     if condition.type != I1:
@@ -58,13 +58,13 @@ def _ballot(site: Site, build: Builder, value: Value) -> Value:
     return build.binary("and", count, 1) if kind == "parity" else count
 
 
-def _join(site: Site, build: Builder, one: Value, other: Value) -> Value:
+def _join(site: WaveSite, build: Builder, one: Value, other: Value) -> Value:
     if site.op in BINARY_OPERATORS:
         return build.binary(site.op, one, other)
     return build.intrinsic(site.op, site.type, [one, other])
 
 
-def _identity_bits(site: Site) -> Value:
+def _identity_bits(site: WaveSite) -> Value:
     """As an integer, so that its words are constants."""
     neutral = identity(site.op, site.type)
     if not isinstance(neutral.value, float):
@@ -91,7 +91,7 @@ def _from_lane(build: Builder, value: Value, lane: int) -> Value:
 
 
 def _over_active_lanes(
-    tree: Callable[[Site, Builder, Value], Value], site: Site, build: Builder, value: Value
+    tree: Callable[[WaveSite, Builder, Value], Value], site: WaveSite, build: Builder, value: Value
 ) -> Value:
     """Where lanes may be off, the tree runs in whole-wave mode, and those lanes hold the identity."""
     value = build.cast("bitcast", value, site.type) if value.type != I1 else build.resize(value, site.type)
@@ -101,12 +101,12 @@ def _over_active_lanes(
     return _by_words(build, partial(call, build, "strict.wwm"), tree(site, build, value))
 
 
-def _uniform(site: Site, build: Builder, total: Value) -> Value:
+def _uniform(site: WaveSite, build: Builder, total: Value) -> Value:
     """What replaces an intrinsic or feeds an atomic has to be in a scalar register."""
     return _from_lane(build, total, 0) if site.written_as in ("atomic", "intrinsic", "call") else total
 
 
-def _dpp_tree(site: Site, build: Builder, value: Value) -> Value:
+def _dpp_tree(site: WaveSite, build: Builder, value: Value) -> Value:
     lanes, has = min(site.lanes, site.wave.size), site.wave.gpu.lane_moves
 
     def step(move: Callable[..., Value], *others: Value) -> None:
@@ -130,7 +130,7 @@ def _into_rows(build: Builder, control: int, rows: int, word: Value, otherwise: 
     return call(build, "update.dpp", otherwise, word, control, rows, 15, False)
 
 
-def _butterfly(site: Site, build: Builder, value: Value) -> Value:
+def _butterfly(site: WaveSite, build: Builder, value: Value) -> Value:
     own = build.binary("shl", moves.lanes_below(build, site.wave), 2)
     for power in range(min(site.lanes, site.wave.size).bit_length() - 1):
         read = partial(call, build, "ds.bpermute", build.binary("xor", own, 4 << power), is_typed=False)

@@ -12,7 +12,7 @@ from costmodel.vectorize.wave.decide import Decision
 from costmodel.vectorize.wave.demand import LANE_BY_LANE
 from costmodel.vectorize.wave.forms import is_first_lane
 from costmodel.vectorize.wave.moves import MOVES, Writer, moved_operand
-from costmodel.vectorize.wave.site import Site
+from costmodel.vectorize.wave.site import WaveSite
 
 
 def rewrite(module: Module, decisions: Sequence[Decision]) -> str:
@@ -48,7 +48,7 @@ def _inline(edit: FunctionEditor, writer: Writer, value: Value, before: Instruct
     return edit.inline(build.finish(), {argument: edit.own(given)}, edit.own(before))[0]
 
 
-def _once_a_wave(edit: FunctionEditor, site: Site, total: Value) -> None:
+def _once_a_wave(edit: FunctionEditor, site: WaveSite, total: Value) -> None:
     atomic = edit.own(site.root)
     is_first = _inline(edit, lambda build, _: is_first_lane(build, site), site.root.operands[1], site.root)
     edit.set_operands(atomic, [atomic.operands[0], total])

@@ -29,7 +29,7 @@ class Refusal(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class WaveSite:
     wave: Wave
     root: Instruction
     """What gives the total: the last step, the call, the atomic, or a tree's last store."""

@@ -16,7 +16,7 @@ from costmodel.tables.measured import Row, parse_key, row_key
 from costmodel.tables.operations import FAMILIES
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.lookup import Types, describe, generalisations
-from costmodel.tti.nodes import Node
+from costmodel.tti.nodes import DagNode
 
 Who = Literal["ours", "llvm"]
 
@@ -120,7 +120,7 @@ def swept_operations(elements: Sequence[Type], widths: Sequence[int]) -> list[Qu
     return queries
 
 
-def audited_as(node: Node) -> Query | None:
+def audited_as(node: DagNode) -> Query | None:
     """The operation that an audit can ask LLVM about, of which a node is a case; None if there is none."""
     fits = all(ty.scalar.bits in (1, 8, 16, 32, 64) and ty.lanes <= 64 and not is_scalable(ty) for ty in node.types)
     names = [*generalisations(node.name), FAMILIES.get(node.name.partition(".")[0], "")]

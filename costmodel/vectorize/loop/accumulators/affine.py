@@ -22,7 +22,7 @@ from costmodel.vectorize.loop.accumulators.widening import parts, widen, widenin
 from costmodel.vectorize.loop.graph import TRUE
 from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.recurrences import Affine, Matrix
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
 
@@ -45,7 +45,7 @@ class Horner(Accumulator):
 
     takes_length, takes_mask, method = False, False, "lanes times powers"
 
-    def __init__(self, site: Site, affine: Affine, shape: VectorType) -> None:
+    def __init__(self, site: LoopSite, affine: Affine, shape: VectorType) -> None:
         self._site, self._affine, self._ty = site, affine, affine.state[0].type
         self._trips = shape.lanes // site.trips.rolled
         """The source's, in one vector."""
@@ -131,7 +131,7 @@ class Weighted(Horner):
 
     kind, method = "partial", "weighted sums"
 
-    def __init__(self, site: Site, affine: Affine, shape: VectorType, abilities: Abilities) -> None:
+    def __init__(self, site: LoopSite, affine: Affine, shape: VectorType, abilities: Abilities) -> None:
         super().__init__(site, affine, shape)
         self._state_type = VectorType(self._ty, min(shape.lanes, max(2, abilities.register_bits // self._ty.bits)))
         self.products = [each for each in widenings(abilities, shape) if each.of.endswith("mul")]
@@ -201,7 +201,7 @@ class Weighted(Horner):
         return {variable: lanes.reduce("add", each) for variable, each in zip(self._affine.state, state, strict=True)}
 
 
-def affine_options(site: Site, abilities: Abilities, affine: Affine, shape: VectorType) -> Iterator[Accumulator]:
+def affine_options(site: LoopSite, abilities: Abilities, affine: Affine, shape: VectorType) -> Iterator[Accumulator]:
     if not shape.scalable and shape.lanes % site.trips.rolled == 0:
         if site.trips.rolled == 1:
             yield Horner(site, affine, shape)

@@ -16,7 +16,7 @@ from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Varia
 from costmodel.vectorize.loop.accumulators.lanewise import condition_options
 from costmodel.vectorize.loop.graph import FALSE, TRUE
 from costmodel.vectorize.loop.recurrences import Argmin, Term
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
@@ -85,7 +85,7 @@ class Places(_Contest):
 
     is_shared = is_contest = True
 
-    def __init__(self, site: Site, argmin: Argmin, shape: VectorType) -> None:
+    def __init__(self, site: LoopSite, argmin: Argmin, shape: VectorType) -> None:
         super().__init__(argmin)
         data = argmin.key.type.bits if argmin.key else site.narrower.data_bits(argmin.guard)
         self.lane_bits, self.names = max(16, data), ("origin", "here", "places", "best")
@@ -127,7 +127,7 @@ class Rescan(_Contest):
 
     kind, is_contest, takes_length, takes_mask = "wide", True, False, False
 
-    def __init__(self, site: Site, argmin: Argmin) -> None:
+    def __init__(self, site: LoopSite, argmin: Argmin) -> None:
         super().__init__(argmin)
         assert argmin.best
         self._best, self._is_last = argmin.best, argmin.order[-1] == "e"
@@ -245,7 +245,7 @@ class LastMask(_Contest):
         return self._taken(lanes, is_found, trip, before)
 
 
-def _has_no_ties(site: Site, argmin: Argmin) -> bool:
+def _has_no_ties(site: LoopSite, argmin: Argmin) -> bool:
     """Whether a zero cannot win, or has only one sign."""
     if not (argmin.key and argmin.best) or len(argmin.values) > 1 or argmin.order[-1] != "t":
         return False
@@ -255,7 +255,7 @@ def _has_no_ties(site: Site, argmin: Argmin) -> bool:
     return isinstance(start.type, FloatType) and (is_past_zero or argmin.key.op == "fabs")
 
 
-def argmin_options(site: Site, argmin: Argmin, shape: VectorType) -> Iterator[Accumulator]:
+def argmin_options(site: LoopSite, argmin: Argmin, shape: VectorType) -> Iterator[Accumulator]:
     if not argmin.key and all(map(site.graph.is_invariant, argmin.values.values())):
         yield from condition_options(site, argmin, "or", [Term(site.graph.build.unary("freeze", argmin.guard))])
     elif _has_no_ties(site, argmin):

@@ -15,7 +15,7 @@ from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Varia
 from costmodel.vectorize.loop.graph import is_false, is_true
 from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.recurrences import Argmin, Reduction, Scan, Term
-from costmodel.vectorize.loop.site import InfeasibleError, Site
+from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
 _MOST_IN_TURN = 16
@@ -24,7 +24,7 @@ _MOST_IN_TURN = 16
 class Integers(Accumulator):
     """Lanes of `bits` bits. Where those are fewer than the variable's, the result is extended at the end."""
 
-    def __init__(self, site: Site, reduction: Reduction, bits: int) -> None:
+    def __init__(self, site: LoopSite, reduction: Reduction, bits: int) -> None:
         self._reduction, self.lane_bits, self._ty = reduction, bits, int_type(bits)
         self._signed = site.narrower.is_signed(*(term.value for term in reduction.terms))
         self._op = reduction.op
@@ -34,7 +34,7 @@ class Integers(Accumulator):
         self.method, self.is_signed = f"{bits}-bit lanes", self._op[0] == "s"
         self.names = ({"min": "minima", "max": "maxima", "ul": "products"}.get(self._op[1:], "bits"),)
 
-    def is_sound(self, site: Site) -> bool:
+    def is_sound(self, site: LoopSite) -> bool:
         """With no term at all, the result is the lanes' identity, extended. That must leave the start as it is."""
         if is_false(site.stop) and any(is_true(term.guard) for term in self._reduction.terms):
             return True
@@ -79,7 +79,7 @@ class Integers(Accumulator):
 class Saturating(Integers):
     """Unsigned sums that stop at their lanes' largest number, which is at least the reduction's cap."""
 
-    def __init__(self, site: Site, reduction: Reduction) -> None:
+    def __init__(self, site: LoopSite, reduction: Reduction) -> None:
         widest = max(lane_bits((reduction.cap or 0).bit_length()), site.narrower.width(reduction.terms[0].value))
         super().__init__(
             site,
@@ -283,7 +283,7 @@ class Conditions(Accumulator):
 class Extreme(Conditions):
     """`all(x <= k)` as `max(x) <= k`, which needs no compare in the loop."""
 
-    def __init__(self, site: Site, owner: Reduction | Argmin, op: str, test: tuple[str, Value, Value]) -> None:
+    def __init__(self, site: LoopSite, owner: Reduction | Argmin, op: str, test: tuple[str, Value, Value]) -> None:
         self._order, value, self._bound = test
         end = "max" if (self._order[1] == "g") == (op == "or") else "min"
         self._inner = Integers(site, Reduction(value, self._order[0] + end, [Term(value)]), site.narrower.width(value))
@@ -304,7 +304,7 @@ class Extreme(Conditions):
         return lanes.build.compare(self._order, self._inner.result(lanes, state), lanes.scalars.invariant(self._bound))
 
 
-def _bounded(site: Site, op: str, terms: list[Term]) -> tuple[str, Value, Value] | None:
+def _bounded(site: LoopSite, op: str, terms: list[Term]) -> tuple[str, Value, Value] | None:
     """The one term as an ordered compare of a value with an invariant."""
     graph, test = site.graph, terms[0].value
     is_frozen = test.op == "freeze"
@@ -325,14 +325,14 @@ def _bounded(site: Site, op: str, terms: list[Term]) -> tuple[str, Value, Value]
     return order, value, graph.build.unary("freeze", bound) if is_frozen else bound
 
 
-def condition_options(site: Site, owner: Reduction | Argmin, op: str, terms: list[Term]) -> Iterator[Accumulator]:
+def condition_options(site: LoopSite, owner: Reduction | Argmin, op: str, terms: list[Term]) -> Iterator[Accumulator]:
     if test := _bounded(site, op, terms):
         yield Extreme(site, owner, op, test)
     yield Conditions(owner, op, terms, max(site.narrower.data_bits(node) for term in terms for node in term[:2]))
     yield Conditions(owner, op, terms)
 
 
-def lanewise_options(site: Site, reduction: Reduction) -> Iterator[Accumulator]:
+def lanewise_options(site: LoopSite, reduction: Reduction) -> Iterator[Accumulator]:
     """For anything but a sum of integers."""
     ty, terms, op = reduction.variable.type, reduction.terms, reduction.op
     if isinstance(ty, FloatType):

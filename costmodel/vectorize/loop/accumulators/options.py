@@ -14,10 +14,10 @@ from costmodel.vectorize.loop.accumulators.lanewise import Columns, Conditions, 
 from costmodel.vectorize.loop.accumulators.sums import Population, alike_terms, sum_options, with_bias
 from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.recurrences import Affine, Argmin, BitCount, Recurrence, Reduction, Scan, Settled
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 
 
-def accumulator_options(site: Site, abilities: Abilities, shape: VectorType) -> list[list[Accumulator]]:
+def accumulator_options(site: LoopSite, abilities: Abilities, shape: VectorType) -> list[list[Accumulator]]:
     """A part has none if `shape` does not suit it."""
     options = [list(part) for each in site.recurrences for part in _parts(site, abilities, each, shape)]
     if not (shape.scalable or abilities.keeps_masks):
@@ -31,7 +31,7 @@ def accumulator_options(site: Site, abilities: Abilities, shape: VectorType) -> 
 
 
 def _parts(
-    site: Site, abilities: Abilities, recurrence: Recurrence, shape: VectorType
+    site: LoopSite, abilities: Abilities, recurrence: Recurrence, shape: VectorType
 ) -> Iterable[Iterable[Accumulator]]:
     match recurrence:
         case Reduction(columns=[]):
@@ -56,7 +56,7 @@ def _parts(
 
 
 def _reduction_parts(
-    site: Site, abilities: Abilities, reduction: Reduction, shape: VectorType
+    site: LoopSite, abilities: Abilities, reduction: Reduction, shape: VectorType
 ) -> list[Iterable[Accumulator]]:
     variable, terms, lanewise = reduction.variable, reduction.terms, bool(reduction.columns)
     if reduction.op != "add" or variable.type == I1:

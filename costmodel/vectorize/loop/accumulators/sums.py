@@ -25,7 +25,7 @@ from costmodel.vectorize.loop.accumulators.widening import (
 )
 from costmodel.vectorize.loop.graph import FALSE, Graph, is_true
 from costmodel.vectorize.loop.recurrences import BitCount, Term
-from costmodel.vectorize.loop.site import InfeasibleError, Site
+from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
 _LEAST_CAPACITY = 6
@@ -34,7 +34,7 @@ _LEAST_CAPACITY = 6
 class Sum(Accumulator):
     """Of terms with one factor. A lane of its state grows by `growth` a step."""
 
-    def __init__(self, site: Site, variable: Value, terms: Sequence[Term]) -> None:
+    def __init__(self, site: LoopSite, variable: Value, terms: Sequence[Term]) -> None:
         self.variable, self._terms, self._site = variable, terms, site
         self.factor = terms[0].factor
         self._bits = variable.type.bits
@@ -96,7 +96,7 @@ def is_count(term: Term) -> bool:
 class LaneSums(Sum):
     """Each lane adds its own terms. If it is narrower than the variable, it is flushed before it can overflow."""
 
-    def __init__(self, site: Site, variable: Value, terms: Sequence[Term], bits: int) -> None:
+    def __init__(self, site: LoopSite, variable: Value, terms: Sequence[Term], bits: int) -> None:
         super().__init__(site, variable, terms)
         self._limit(bits)
         self.kind = "narrow" if bits < self._bits else "wide"
@@ -201,7 +201,7 @@ class Partial(Sum):
 
     def __init__(
         self,
-        site: Site,
+        site: LoopSite,
         variable: Value,
         terms: Sequence[Term],
         widening: Widening,
@@ -272,7 +272,7 @@ def _factors(graph: Graph, value: Value) -> Iterator[tuple[Value, Value]]:
             yield distance, distance
 
 
-def _inputs(site: Site, widening: Widening, term: Term) -> Inputs | None:
+def _inputs(site: LoopSite, widening: Widening, term: Term) -> Inputs | None:
     """What `widening` must be given to add `term`."""
     graph, value, bits = site.graph, term.value, widening.source.scalar.bits
     pairs: list[Inputs] = []
@@ -298,7 +298,7 @@ def _inputs(site: Site, widening: Widening, term: Term) -> Inputs | None:
     return None
 
 
-def with_bias(site: Site, abilities: Abilities, term: Term) -> list[Term]:
+def with_bias(site: LoopSite, abilities: Abilities, term: Term) -> list[Term]:
     """Where a target sums products only of unsigned with signed bytes, `a * b` is `(b + 128) * a - 128 * a`."""
     graph, build, ty = site.graph, site.graph.build, term.value.type
     kinds = {each.of for each in abilities.partial_sums if each.source.scalar == I8}
@@ -313,7 +313,7 @@ def with_bias(site: Site, abilities: Abilities, term: Term) -> list[Term]:
     return [term]
 
 
-def alike_terms(site: Site, terms: Iterable[Term]) -> list[list[Term]]:
+def alike_terms(site: LoopSite, terms: Iterable[Term]) -> list[list[Term]]:
     """The terms in groups that can share an accumulator."""
     groups: dict[object, list[Term]] = {}
     for term in terms:
@@ -324,7 +324,13 @@ def alike_terms(site: Site, terms: Iterable[Term]) -> list[list[Term]]:
 
 
 def sum_options(
-    site: Site, abilities: Abilities, variable: Value, terms: list[Term], shape: VectorType, *, lanewise: bool = False
+    site: LoopSite,
+    abilities: Abilities,
+    variable: Value,
+    terms: list[Term],
+    shape: VectorType,
+    *,
+    lanewise: bool = False,
 ) -> Iterator[Sum]:
     """With `lanewise`, only those that never add one lane to another."""
     narrower, bits = site.narrower, variable.type.bits

@@ -17,7 +17,7 @@ from costmodel.vectorize.loop.c.vector_loop import VectorLoop
 from costmodel.vectorize.loop.find.lifting import is_hint
 from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.recurrences import Affine
-from costmodel.vectorize.loop.site import Site, When
+from costmodel.vectorize.loop.site import LoopSite, When
 from costmodel.vectorize.reduction.aliasing import may_write
 
 _MOST_OTHER_BLOCKS = 10
@@ -31,7 +31,7 @@ class CFunction(NamedTuple):
 
 
 def write_function(
-    site: Site, width: Width, interleave: int, abilities: Abilities, short: Width | None = None
+    site: LoopSite, width: Width, interleave: int, abilities: Abilities, short: Width | None = None
 ) -> CFunction:
     """With a loop of `short` vectors after the main one, if that is given. Raises `UnwritableError`."""
     if any(isinstance(each, Affine) for each in site.recurrences):
@@ -47,7 +47,7 @@ def write_function(
     return _Writer(site, loops, abilities).loop_only()
 
 
-def _refuse_unwritable(site: Site) -> None:
+def _refuse_unwritable(site: LoopSite) -> None:
     if site.memory.stores or site.memory.kept or site.memory.last:
         raise UnwritableError("a loop that stores")
     if site.memory.paged:
@@ -61,7 +61,7 @@ def _refuse_unwritable(site: Site) -> None:
         raise UnwritableError("the powers of a number that is known only at run time")
 
 
-def _is_all(site: Site) -> bool:
+def _is_all(site: LoopSite) -> bool:
     function = site.function
     others = [block for block in function.blocks if block not in site.cycle]
     work = (each for block in others for each in block.instructions if not is_hint(each))
@@ -71,7 +71,7 @@ def _is_all(site: Site) -> bool:
 
 
 class _Writer:
-    def __init__(self, site: Site, loops: list[tuple[Width, int]], abilities: Abilities) -> None:
+    def __init__(self, site: LoopSite, loops: list[tuple[Width, int]], abilities: Abilities) -> None:
         self._site, self._loops, self._abilities, self._code = site, loops, abilities, Code()
         self._parameters: dict[str, Expression] = {}
         self._chosen: dict[Value, Value] = {}

@@ -25,12 +25,12 @@ from costmodel.vectorize.loop.c.vectors import VectorWriter
 from costmodel.vectorize.loop.find.memory import stride_bytes
 from costmodel.vectorize.loop.graph import is_true
 from costmodel.vectorize.loop.recurrences import Argmin, Reduction
-from costmodel.vectorize.loop.site import Site, When
+from costmodel.vectorize.loop.site import LoopSite, When
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF
 
 
 class LoopWriter:
-    def __init__(self, site: Site, code: Code, outside: Callable[[Value], Expression | None]) -> None:
+    def __init__(self, site: LoopSite, code: Code, outside: Callable[[Value], Expression | None]) -> None:
         """`outside` knows the function's own values."""
         self.site, self.code, self._graph, self._outside = site, code, site.graph, outside
         self.scalars = ScalarWriter(code, site.graph.layout, self._leaf)

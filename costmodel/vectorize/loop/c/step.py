@@ -23,7 +23,7 @@ from costmodel.vectorize.loop.c.syntax import (
 from costmodel.vectorize.loop.c.vectors import CALL
 from costmodel.vectorize.loop.graph import UNSPELLED, is_false, is_true
 from costmodel.vectorize.loop.plans import Width
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 from costmodel.vectorize.loop.writing.scalars import Scalars
@@ -44,7 +44,7 @@ class _InC:
         return build.intrinsic(f"{CALL}{self.number}", total.type, [total, *inputs], ())
 
 
-class _Step(VectorStep):
+class _StepInC(VectorStep):
     """Its loads are arguments, which the C declares."""
 
     def __init__(self, lanes: Lanes, index: Value) -> None:
@@ -99,7 +99,7 @@ def _for_c(accumulator: Accumulator, sums: list[PartialSum], abilities: Abilitie
 class Pieces:
     """What changes from step to step is an argument: the index, the variables, the states and the loaded vectors."""
 
-    def __init__(self, site: Site, width: Width, interleave: int, abilities: Abilities) -> None:
+    def __init__(self, site: LoopSite, width: Width, interleave: int, abilities: Abilities) -> None:
         self.sums: list[PartialSum] = []
         self.accumulators = accumulators = [_for_c(each, self.sums, abilities) for each in width.accumulators]
         build = Builder("plan", like=site.function, prefix=UNSPELLED)
@@ -113,7 +113,7 @@ class Pieces:
         self.variables = dict(zip(site.variables, like(site.variables), strict=True))
         self.starts = [each.start(lanes, self.variables, self.origin) for each in accumulators]
         self.states, self.others = list(map(like, self.starts)), list(map(like, self.starts))
-        step = _Step(lanes, self.trip)
+        step = _StepInC(lanes, self.trip)
         self.loads = step.loads
         self.stop = None if is_false(site.stop) else lanes.reduce("or", step.narrowed(site.stop))
         self.added = [each.add(step, state) for each, state in zip(accumulators, self.states, strict=True)]

@@ -1,4 +1,4 @@
-"""From a loop of the IR to a `Site`, or to the reason why it cannot be planned."""
+"""From a loop of the IR to a `LoopSite`, or to the reason why it cannot be planned."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from costmodel.vectorize.loop.find import (
 )
 from costmodel.vectorize.loop.find.draft import Draft
 from costmodel.vectorize.loop.find.screening import screen
-from costmodel.vectorize.loop.site import Cause, RefusalError, Site
+from costmodel.vectorize.loop.site import Cause, LoopSite, RefusalError
 
 STEPS: tuple[Callable[[Draft], None], ...] = (
     # These rewrite the trip's graph into the forms that the later steps know.
@@ -60,7 +60,7 @@ STEPS: tuple[Callable[[Draft], None], ...] = (
 """Each may raise `RefusalError`."""
 
 
-def find_site(cycle: Cycle, *, whole_arrays: bool = False, abilities: Abilities | None = None) -> Site:
+def find_site(cycle: Cycle, *, whole_arrays: bool = False, abilities: Abilities | None = None) -> LoopSite:
     """Raises `RefusalError`. With `whole_arrays`, every array can be read for the loop's whole range.
 
     Without `abilities`, it goes by the module's triple, and expects no strided loads.

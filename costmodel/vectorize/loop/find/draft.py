@@ -12,7 +12,7 @@ from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.find.exits import Exits
 from costmodel.vectorize.loop.find.lifting import Lifter, entry_value
 from costmodel.vectorize.loop.graph import FALSE
-from costmodel.vectorize.loop.site import Guard, RefusalError, Site, Trips, When
+from costmodel.vectorize.loop.site import Guard, LoopSite, RefusalError, Trips, When
 
 
 class Draft(Lifter):
@@ -23,7 +23,7 @@ class Draft(Lifter):
         super().__init__(cycle)
         self.whole_arrays, self.abilities, self.has_lead = whole_arrays, abilities, has_lead
         entering = {phi: self.graph.input(entry_value(phi, cycle)) for phi in cycle.header.phis}
-        self.site = Site(cycle, self.graph, Trips(FALSE), entering, may_trap=self.divides)
+        self.site = LoopSite(cycle, self.graph, Trips(FALSE), entering, may_trap=self.divides)
         self.origins: dict[Value, Value] = {self.nodes[phi]: phi for phi in entering}
         """For a variable, the phi that it comes from, or the address at which it lives."""
         self.origins |= {cell.variable: cell.store.operands[1] for cell in self.cells.values()}

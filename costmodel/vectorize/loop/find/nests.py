@@ -17,7 +17,7 @@ from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.find.classifying import fast_math
 from costmodel.vectorize.loop.find.lifting import entry_value
 from costmodel.vectorize.loop.recurrences import Reduction
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 
 _FREE_FLOATS = frozenset({"reassoc", "nnan", "ninf", "nsz"})
 _TO_FLOATS = ("sitofp", "uitofp")
@@ -36,7 +36,7 @@ class OuterSum:
     """Of the integer lanes in which the steps are done."""
 
 
-def outer_sums(site: Site) -> list[OuterSum]:
+def outer_sums(site: LoopSite) -> list[OuterSum]:
     outer, flow = site.cycle.parent, control_flow(site.function)
     if outer is None or site.results is None or site.may_wrap or not outer.reducible or len(outer.latches) != 1:
         return []
@@ -64,7 +64,9 @@ def outer_sums(site: Site) -> list[OuterSum]:
 
 
 class _Reader:
-    def __init__(self, site: Site, outer: Cycle, phi: Instruction, results: Mapping[Instruction, Reduction]) -> None:
+    def __init__(
+        self, site: LoopSite, outer: Cycle, phi: Instruction, results: Mapping[Instruction, Reduction]
+    ) -> None:
         self._site, self._outer, self._phi, self._results = site, outer, phi, results
         self._update = phi.operands[phi.blocks.index(outer.latches[0])]
         self._inner = {site.resumed[each]: each for each in site.cycle.header.phis}

@@ -18,7 +18,7 @@ from costmodel.vectorize.loop.find.totals import additions_to_total
 from costmodel.vectorize.loop.find.variables import stepped
 from costmodel.vectorize.loop.graph import Graph
 from costmodel.vectorize.loop.recurrences import Addend, Affine, Recurrence, Reduction, Settled, Term
-from costmodel.vectorize.loop.site import Site, When
+from costmodel.vectorize.loop.site import LoopSite, When
 
 _FACTORS = (32, 16, 8, 4, 2)
 
@@ -48,7 +48,7 @@ def roll_up(draft: Draft) -> None:
             return
 
 
-def _as_one_sum(site: Site, parts: list[Recurrence]) -> tuple[list[Recurrence], list[Instruction]]:
+def _as_one_sum(site: LoopSite, parts: list[Recurrence]) -> tuple[list[Recurrence], list[Instruction]]:
     """With the first sum taking the terms of all, if only their total is used; and the additions on the way to that."""
     phis = {node: phi for phi, node in site.resumed.items()}
     sums = [each for each in site.reductions if each.op == "add" and each.variable in phis]

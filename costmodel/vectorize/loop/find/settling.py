@@ -176,7 +176,7 @@ def find_recurrences(draft: Draft) -> None:
 
 
 def _require_at_start(draft: Draft, test: Value) -> None:
-    """It is a test of `Site.start`."""
+    """It is a test of `LoopSite.start`."""
     draft.require(test, When.SETTLED if draft.graph.carried(test) else When.CHECK)
 
 

@@ -22,7 +22,7 @@ from costmodel.vectorize.loop.find.lifting import name_prefix
 from costmodel.vectorize.loop.find.nests import OuterSum, outer_sums
 from costmodel.vectorize.loop.graph import TRUE, is_false
 from costmodel.vectorize.loop.plans import Plan, Width
-from costmodel.vectorize.loop.site import InfeasibleError, Site, Store, When
+from costmodel.vectorize.loop.site import InfeasibleError, LoopSite, Store, When
 from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.carrying import Carried, write_carried
 from costmodel.vectorize.loop.writing.flow import Label
@@ -63,12 +63,12 @@ class Built:
     """Whether it may also hand over later."""
 
 
-def takes_any_count(site: Site, plan: Plan) -> bool:
+def takes_any_count(site: LoopSite, plan: Plan) -> bool:
     """Whether vector code can run fewer trips than fill a vector."""
     return plan.tail.is_predicated or site.memory.ignores_count
 
 
-def check_tail(site: Site, plan: Plan) -> None:
+def check_tail(site: LoopSite, plan: Plan) -> None:
     tail, shape = plan.tail, plan.width.shape
     reads_range = any(stride and stride.factor and not stride.value for stride in site.memory.strides.values())
     if tail is Tail.OVERLAP and (shape.scalable or not site.memory.is_repeatable):
@@ -92,7 +92,7 @@ def check_tail(site: Site, plan: Plan) -> None:
 
 
 class PlanWriter:
-    def __init__(self, site: Site, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
+    def __init__(self, site: LoopSite, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
         self._site, self._abilities = site, abilities
         self._build = build = Builder("plan", like=site.function, prefix=name_prefix(site.cycle.header))
         self._scalars = Scalars(build, site, is_uniform)

@@ -14,7 +14,7 @@ from costmodel.ir.types import I1, I8, I32, VOID, PointerType, Type, VectorType,
 from costmodel.ir.values import Constant, Instruction, Value
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.graph import TRUE, is_true
-from costmodel.vectorize.loop.site import InfeasibleError, Site, Store, When
+from costmodel.vectorize.loop.site import InfeasibleError, LoopSite, Store, When
 from costmodel.vectorize.loop.tails import Tail
 from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.scalars import Scalars, masked_load, masked_store, writing_in
@@ -24,7 +24,7 @@ _MOST_GATHERED, _MOST_GATHERED_IN_ALL = 16, 64
 """Scalar loads for one vector, and for one step. With more, a plan takes long to build and never gains."""
 
 
-def reads_whole_rows(site: Site, shape: VectorType, tail: Tail) -> bool:
+def reads_whole_rows(site: LoopSite, shape: VectorType, tail: Tail) -> bool:
     """Whether a plan's only step reads whole vectors from the site's `short_rows`, and then masks them."""
     is_one_step = not shape.scalable and site.trips.most is not None and site.trips.most <= shape.lanes
     return bool(site.memory.short_rows) and tail is Tail.MASKED and is_one_step

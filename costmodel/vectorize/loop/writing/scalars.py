@@ -11,7 +11,7 @@ from costmodel.ir.grammar import FAST_MATH_FLAGS
 from costmodel.ir.types import I1, I8, I32, VOID, PointerType, Type, VectorType, int_type
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.vectorize.loop.find.memory import stride_bytes
-from costmodel.vectorize.loop.site import Site
+from costmodel.vectorize.loop.site import LoopSite
 
 _ONE_LANE = VectorType(I1, 1)
 
@@ -42,7 +42,7 @@ def masked_store(build: Builder, value: Value, address: Value, mask: Value, alig
 class Scalars:
     """Integer flags are dropped, since a value may be computed here for a trip in which the source does not."""
 
-    def __init__(self, build: Builder, site: Site, is_uniform: Callable[[Value], bool]) -> None:
+    def __init__(self, build: Builder, site: LoopSite, is_uniform: Callable[[Value], bool]) -> None:
         self.build, self.site, self._graph, self._is_uniform = build, site, site.graph, is_uniform
         self.home = build.block
         """Where an invariant is computed when it is first needed. It dominates all that is yet to be written."""
