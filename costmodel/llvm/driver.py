@@ -26,6 +26,7 @@ _OTHER_PIPELINE = re.compile(
     r"(passes|optzns)|-verify$|-opt-record-file|-stack-usage-file|-gcodeview$|--?(print-(after|before|changed|pipe)|ir-dump)"
 )
 """Flags that add passes of their own, or that write something which describes clang's code or its job."""
+_UNUSUAL = re.compile(r"^-$|^(@|-mllvm|-save|--)(?!target|sysroot)|/dev/|^-.*(record-|module|integrated-as|offload)")
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _JOB = re.compile(r'(?m)^(?: "(?:[^"\\]|\\[\s\S])*")+\n')
 _BANNER = re.compile(
@@ -88,12 +89,33 @@ def jobs_of(compiler: str, arguments: Sequence[str], scratch: str) -> tuple[list
     warnings = _BANNER.sub("", _JOB.sub("", done.stderr))
     if done.returncode or done.stdout or "error: " in warnings:
         raise UnsuitableError("the driver has an answer of its own")
+    return jobs_in(done.stderr, version[1]), warnings
+
+
+def jobs_in(printed: str, version: str) -> list[Job]:
+    """Those that the driver has printed, under `-###` or into the file of `logging_to`."""
     jobs = []
-    for line in _JOB.findall(done.stderr):
+    for line in _JOB.findall(printed):
         if len(line) > _LONGEST_JOB:
             raise UnsuitableError("it is too long")
-        program, *words = (re.sub(r"(?s)\\(.)", r"\1", word) for word in _WORD.findall(line))
+        program, *words = (re.sub(r"(?s)\\(.)", r"\1", word) if "\\" in word else word for word in _WORD.findall(line))
         for at in (at for at, word in enumerate(words[:-1], 1) if word in _RECORDS):
             words[at] = words[at].replace(" -###", "", 1)
-        jobs.append(Job(Tool(program, version[1]), tuple(words)))
-    return jobs, warnings
+        jobs.append(Job(Tool(program, version), tuple(words)))
+    return jobs
+
+
+def logging_to(path: str) -> dict[str, str]:
+    """With these variables, the driver writes each job to a file as it runs it."""
+    return {"CC_PRINT_OPTIONS": "1", "CC_PRINT_OPTIONS_FILE": path}
+
+
+def is_plain_compilation(compiler: str, arguments: Sequence[str]) -> bool:
+    """Whether, by the look of it, our clang is to make one object, and does nothing that could not be done twice."""
+    real = os.path.realpath(compiler)
+    headers = os.path.join(os.path.dirname(real), os.pardir, "lib", "clang", str(MAJOR_VERSION))
+    if not (os.path.basename(real) in ("clang", f"clang-{MAJOR_VERSION}") and os.path.isdir(headers)):
+        return False
+    if "-c" not in arguments or any(_UNUSUAL.search(word) or _OTHER_PIPELINE.match(word) for word in arguments):
+        return False
+    return all(os.path.isfile(word) or os.path.isdir(word) for word in arguments if os.path.exists(word))

@@ -50,6 +50,14 @@ def pause_flags(folder: str) -> list[str]:
     return [word for option in options for word in ("-mllvm", option)]
 
 
+def without_pause_flags(job: Job, folder: str) -> Job:
+    added, words = pause_flags(folder), list(job.arguments)
+    if added[1] in words:
+        at = words.index(added[1]) - 1
+        del words[at : at + len(added)]
+    return job._replace(arguments=tuple(words))
+
+
 def paused_module(folder: str) -> str:
     names = os.listdir(folder) if os.path.isdir(folder) else []
     if len(names) != 1:

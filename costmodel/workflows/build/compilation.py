@@ -2,6 +2,8 @@
 
 Each job first runs as the driver would run it, so the diagnostics, the dependency file and the exit status are clang's.
 Whatever then goes wrong on our side leaves clang's object in place.
+
+To ask the driver for its jobs takes as long as to compile a small file. So it runs a plain command itself.
 """
 
 from __future__ import annotations
@@ -14,11 +16,12 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.llvm.driver import OUTPUTS, Job, UnsuitableError, jobs_of
-from costmodel.llvm.pausing import pause_flags, paused_module
+from costmodel.llvm.driver import OUTPUTS, Job, UnsuitableError, is_plain_compilation, jobs_in, jobs_of, logging_to
+from costmodel.llvm.pausing import pause_flags, paused_module, without_pause_flags
 from costmodel.llvm.tools import MAJOR_VERSION, running
 from costmodel.workflows.build import cache
 from costmodel.workflows.build.glance import symbols_to_examine
@@ -39,8 +42,11 @@ _OTHER_COMPILER = f"; build with clang-{MAJOR_VERSION}, or run `costmodel loop -
 def compile_and_improve(settings: Settings, compiler: str, command: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="costmodel-") as scratch:
         try:
-            jobs, warnings = _suitable_jobs(compiler, command[1:], scratch)
-            status = _Run(settings, command, scratch).all_of(jobs, warnings)
+            _check_command(compiler, command[1:])
+            run = _Run(settings, command, scratch)
+            if is_plain_compilation(compiler, command[1:]) and run.by_the_driver(compiler):
+                return 0
+            status = run.all_of(*_suitable_jobs(compiler, command[1:], scratch))
         except UnsuitableError as error:
             reason = str(error)
         else:
@@ -48,7 +54,7 @@ def compile_and_improve(settings: Settings, compiler: str, command: Sequence[str
     return pass_on(command, reason)
 
 
-def _suitable_jobs(compiler: str, arguments: Sequence[str], scratch: str) -> tuple[list[Job], str]:
+def _check_command(compiler: str, arguments: Sequence[str]) -> None:
     if not any("clang" in os.path.basename(name) for name in (compiler, os.path.realpath(compiler))):
         notify(f"{os.path.basename(compiler)} is not clang{_OTHER_COMPILER}", arguments)
         raise UnsuitableError("the compiler is not clang")
@@ -58,6 +64,12 @@ def _suitable_jobs(compiler: str, arguments: Sequence[str], scratch: str) -> tup
     try:
         if found := _BY_THE_DRIVER.search(" ".join([*arguments, *map(files.read_text, responses)])):
             raise UnsuitableError(f"it has {found[0]}")
+    except InputError as error:
+        raise UnsuitableError(f"its response file cannot be read ({error.message})") from None
+
+
+def _suitable_jobs(compiler: str, arguments: Sequence[str], scratch: str) -> tuple[list[Job], str]:
+    try:
         jobs, warnings = jobs_of(compiler, arguments, scratch)
     except (InputError, OSError) as error:
         raise UnsuitableError(f"its jobs cannot be listed ({getattr(error, 'message', error)})") from None
@@ -69,11 +81,15 @@ def _suitable_jobs(compiler: str, arguments: Sequence[str], scratch: str) -> tup
         if jobs and jobs[0].obstacle == "it has -flto":
             notify("-flto leaves vectorizing to the linker; build the files with hot loops with -fno-lto", arguments)
         raise UnsuitableError(jobs[0].obstacle if jobs else "it compiles nothing")
-    if missing := [name for name in TOOLS if not os.access(jobs[0].beside(name), os.X_OK)]:
+    if missing := _missing_tools(jobs[0]):
         cause = f"there is no {' or '.join(missing)} beside {jobs[0].program.path}"
         notify(f"{cause}; install LLVM's tools, as with Debian's llvm-{MAJOR_VERSION}", arguments)
         raise UnsuitableError(cause)
     return jobs, warnings
+
+
+def _missing_tools(job: Job) -> list[str]:
+    return [name for name in TOOLS if not os.access(job.beside(name), os.X_OK)]
 
 
 class _Run:
@@ -81,6 +97,26 @@ class _Run:
         self._settings, self._command, self._scratch = settings, command, scratch
         self._environment = dict(os.environ)
         self._wanted = wanted_functions(settings.only)
+
+    def by_the_driver(self, compiler: str) -> bool:
+        """False after a failure or any surprise. Nothing has then been said, and the command is to be run anew."""
+        folder, logged, start = *(os.path.join(self._scratch, name) for name in ("ir", "jobs")), processor_time()
+        words = [self._command[0], *pause_flags(folder), *self._colour_flags(), *self._command[1:]]
+        options: dict[str, Any] = {"executable": compiler, "env": self._environment | logging_to(logged)}
+        try:
+            with running(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, close_fds=False, **options) as process:
+                output, said = process.communicate()
+            [job] = jobs_in(os.fsdecode(files.read_bytes(logged)), str(MAJOR_VERSION))
+        except (OSError, InputError, ValueError):
+            return False
+        job = without_pause_flags(job, folder)
+        is_recorded = any(folder in word for word in job.arguments)  # A configuration file may ask for that.
+        if process.returncode or output or is_recorded or job.obstacle or _missing_tools(job):
+            return False
+        sys.stderr.buffer.write(said)
+        sys.stderr.flush()
+        self._after(job, folder, processor_time() - start)
+        return True
 
     def all_of(self, jobs: Sequence[Job], warnings: str) -> int:
         """As the driver does, it goes on after a failure, but for the jobs that need the failed one's output."""
@@ -98,9 +134,7 @@ class _Run:
         return worst
 
     def _one(self, job: Job, folder: str) -> int:
-        added = [] if job.obstacle else pause_flags(folder)
-        if job.is_front_end and self._shows_colours():
-            added.append("-fcolor-diagnostics")
+        added = ([] if job.obstacle else pause_flags(folder)) + (self._colour_flags() if job.is_front_end else [])
         start = processor_time()
         words = [job.program.path, *job.arguments[:1], *added, *job.arguments[1:]]
         try:
@@ -121,10 +155,10 @@ class _Run:
             self._after(job, folder, processor_time() - start)
         return 1 if status < 0 else status
 
-    def _shows_colours(self) -> bool:
-        """The driver would have, but we gave it a pipe to write to."""
+    def _colour_flags(self) -> list[str]:
+        """The driver would have added them, but we gave it a pipe to write to."""
         is_terminal = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
-        return is_terminal and not any(re.match("-f.*color", word) for word in self._command)
+        return ["-fcolor-diagnostics"] * (is_terminal and not any(re.match("-f.*color", e) for e in self._command))
 
     def _after(self, job: Job, folder: str, seconds: float) -> None:
         try:
