@@ -1,7 +1,10 @@
 """The entry points. A build runs `cc` for every command, so that way leads past the imports of all the others."""
 
 import gc
+import os
 import sys
+
+_READ_IR = ("price", "slp", "loop", "wave", "optimize", "measure", "analyze")
 
 
 def main() -> int:
@@ -12,9 +15,26 @@ def main() -> int:
             status = launch(sys.argv[2:])
             gc.freeze()  # Nothing need be freed one by one at the end.
             return status
+    if sys.argv[1:2] and sys.argv[1] in _READ_IR:
+        try:
+            _start_llvm(*sys.argv[2:3])
+        except KeyboardInterrupt:
+            exec("")  # See `cli.main`.
+            return 130
     from costmodel.cli import main
 
     return main.main()
+
+
+def _start_llvm(path: str = "") -> None:
+    """It loads, and reads the file, while this process imports the command."""
+    from costmodel.llvm.child import start_early
+
+    start_early()
+    if path.endswith((".ll", ".bc")) and os.path.isfile(path):
+        from costmodel.ir.reader import read_ahead
+
+        read_ahead(path)
 
 
 def launcher() -> int:

@@ -35,8 +35,6 @@ COMMANDS = {
     "sfpu": "count, run and compile Tenstorrent SFPU kernels",
 }
 
-_READ_IR = ("price", "slp", "loop", "wave", "optimize", "measure", "analyze")
-
 _EXAMPLES = """examples:
   costmodel slp examples/count_pairs.ll -t all --verify
   costmodel query reduce.add '<8 x i1>' -t gfx1201 --explain
@@ -80,10 +78,6 @@ def _run(arguments: Sequence[str]) -> int:
         raise InputError(f"unknown command {excerpt(name)}{did_you_mean(name, COMMANDS) or '; see `costmodel --help`'}")
     if name == "cc" and is_launch(arguments[1:]):
         return launch(arguments[1:])
-    if name in _READ_IR:
-        importlib.import_module("costmodel.llvm.child").start_early()
-        if arguments[1:] and arguments[1].endswith((".ll", ".bc")) and os.path.isfile(arguments[1]):
-            importlib.import_module("costmodel.ir.reader").read_ahead(arguments[1])
     parser = Parser("costmodel", description="A cost model that is checked against the compiler.", epilog=_EXAMPLES)
     parser.add_argument("--version", action="store_true", help="show our version and LLVM's")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

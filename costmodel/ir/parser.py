@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.grammar import Parsed
@@ -30,6 +30,7 @@ from costmodel.ir.values import (
 
 _NAME = r'(?:[-\w.$]+|"[^"]*")'
 _AROUND_LOCALS = re.compile(r"(%[-a-zA-Z0-9_.$]+)")
+_METADATA = re.compile(r", !.*")
 _UNUSUAL = re.compile(r'"|metadata|switch|invoke|landingpad|callbr')
 """What may hide a `%` or a `, !` in a line, or go on in the next."""
 LOCAL_OR_STRING = re.compile(rf'(%{_NAME})|"[^"]*"')
@@ -43,13 +44,18 @@ CONTINUATION = ("    ", "  ]")
 """How the later lines of a `switch`, `invoke` or `landingpad` start."""
 
 
-class _Shape(NamedTuple):
+@dataclass(slots=True)
+class _Shape:
     details: Details
     operands: list[Value]
     value_slots: list[tuple[int, int]]
     """The position of each operand that is a name, and that name's slot."""
     block_slots: tuple[int, ...]
     type_slots: tuple[int, ...]
+
+
+_Unresolved = tuple[Instruction, _Shape, list[str], int]
+"""The names that an instruction uses are in the list, from that position on."""
 
 
 def parse_normalised(text: str, path: str = "<generated>", *, bodies: bool = True) -> Module:
@@ -169,46 +175,47 @@ class _ModuleParser:
         return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
 
     def body(self, function: Function) -> None:
-        lines, usual, split = self.module.lines, self.usual, _AROUND_LOCALS.split
+        lines, usual, first = self.module.lines, self.usual, function.line + 1
+        own = lines[first : lines.index("}", first)]
+        parts = _AROUND_LOCALS.split(_METADATA.sub("", "\n".join(own)))  # All lines at once, which is far quicker.
+        keys, all_names, end = "\0".join(parts[::2]).split("\n"), parts[1::2], 0
         values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
-        unresolved: list[tuple[Instruction, _Shape, list[str]]] = []
+        unresolved: list[_Unresolved] = []
         # An entry block without a label has the first number that no argument took.
         numbers = [int(name[1:]) for name in values if name[1:].isascii() and name[1:].isdigit()]
         block = Block(f"%{max(numbers, default=-1) + 1}", function)
         function.blocks.append(block)
         instructions = block.instructions
-        for index in range(function.line + 1, len(lines) - 1):
-            line = lines[index]
-            if line[:2] != "  ":
-                if line == "}":
-                    break
-                if line and (label := _LABEL.match(line)):
+        for index, key in enumerate(keys, first):
+            start, names = end, all_names
+            end += key.count("\0")
+            if shape := usual.get(key):
+                name, text = "", lines[index][2:]
+                if key[2] == "\0":
+                    name = names[start]
+                    start += 1
+                if shape.type_slots:
+                    self.line = index
+                    shape = self._find_shape(key, text, names[start:end])
+            elif key[:2] != "  ":
+                if key and (label := _LABEL.match(lines[index])):
                     if instructions:
                         block = Block("", function, len(function.blocks))
                         function.blocks.append(block)
                         instructions = block.instructions
                     block.name = "%" + label[1]
                 continue
-            text = line[2:]
-            parts = split(text.partition(", !")[0])
-            if shape := usual.get(key := "%".join(parts[::2])):
-                name, names = ("", parts[1::2]) if parts[0] else (parts[1], parts[3::2])
-                if shape.type_slots:
-                    self.line = index
-                    shape = self._find_shape(key, text, names)
-            elif text[:1] in " ]":  # A continuation, or a debug record.
+            elif key[2:3] in " ]":  # A continuation, or a debug record.
                 continue
             else:
-                self.line = index
-                whole = self._continued(index)
-                name, exact, names = _take_apart(whole)
-                shape = self._find_shape(exact, whole, names)
-                if whole == text and not _UNUSUAL.search(key):
+                self.line, start, text = index, 0, self._continued(index)
+                name, exact, names = _take_apart(text)
+                shape = self._find_shape(exact, text, names)
+                if "\n" not in text and not _UNUSUAL.search(key):
                     usual[key] = shape
-                text = whole
             instruction = values[name] = Instruction(name, shape.details, text, block, len(instructions), index)
             instructions.append(instruction)
-            unresolved.append((instruction, shape, names))
+            unresolved.append((instruction, shape, names, start))
         self._resolve(function, values, unresolved)
 
     def _continued(self, start: int) -> str:
@@ -234,23 +241,17 @@ class _ModuleParser:
             parsed.details, parsed.operands, slots, tuple(parsed.block_slots), tuple(parsed.tokens.type_slots)
         )
 
-    def _resolve(
-        self,
-        function: Function,
-        values: dict[str, Local],
-        unresolved: list[tuple[Instruction, _Shape, list[str]]],
-    ) -> None:
+    def _resolve(self, function: Function, values: dict[str, Local], unresolved: list[_Unresolved]) -> None:
         blocks = {block.name: block for block in function.blocks}
-        for instruction, shape, names in unresolved:
-            _, constants, value_slots, block_slots, _ = shape
+        for instruction, shape, names, start in unresolved:
             operands = instruction.operands
-            operands += constants
+            operands += shape.operands
             try:
-                for position, slot in value_slots:
-                    value = operands[position] = values[names[slot]]
+                for position, slot in shape.value_slots:
+                    value = operands[position] = values[names[start + slot]]
                     value.users.append(instruction)
-                if block_slots:
-                    instruction.blocks = tuple([blocks[names[slot]] for slot in block_slots])
+                if shape.block_slots:
+                    instruction.blocks = tuple([blocks[names[start + slot]] for slot in shape.block_slots])
             except (KeyError, IndexError):
                 self.line = instruction.line
                 raise InputError(f"undefined name in {excerpt(instruction.text)}") from None

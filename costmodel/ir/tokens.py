@@ -14,12 +14,14 @@ from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, ConstantExpre
 _TOKEN = re.compile(r'[%@!c]?"[^"]*"|[%@!#]?[-+\w.$\\]+|\S', re.ASCII)
 _SIMPLE_TYPES: dict[str, Type] = {name: FloatType(name) for name in types.FLOAT_BITS}
 _SIMPLE_TYPES |= {name: Type(name) for name in ("void", "label", "metadata", "token", "x86_amx")}
+_SIMPLE_TYPES |= {ty.text: ty for ty in (types.PTR, types.I1, types.I8, types.I16, types.I32, types.I64)}
 _EXPRESSIONS = BINARY_OPERATORS | CASTS | {"getelementptr", "extractelement", "insertelement", "shufflevector"}
 _KEYWORD_CONSTANTS = frozenset(
     {"true", "false", "null", "none", "undef", "poison", "zeroinitializer", "splat", "asm"}
     | {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth"}
 )
 _BESIDE_PUNCTUATION = re.compile(r"(?<=[(\[{<,:]) | (?=[()\]}>,:])")
+_NAMED_INTEGERS = {"true": 1, "false": 0, "zeroinitializer": 0, "undef": None, "poison": None}
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 
@@ -41,7 +43,7 @@ class Tokens:
         self.named_types = {} if named_types is None else named_types
         self.type_slots: list[int] = []
         """Which of the `%` tokens turned out to be types."""
-        self._slots: dict[int, int] | None = None
+        self._counted = self._slots = 0
         self._depth = 0
 
     def take(self) -> str:
@@ -52,7 +54,11 @@ class Tokens:
         return word
 
     def accept(self, word: str) -> bool:
-        return self.peek == word and bool(self.take())
+        if self.peek != word:
+            return False
+        self.position += 1
+        self.peek = self.words[self.position]
+        return True
 
     def expect(self, word: str) -> None:
         if not self.accept(word):
@@ -87,10 +93,10 @@ class Tokens:
 
     def slot(self) -> int:
         """The number of the `%` token just taken."""
-        if self._slots is None:
-            positions = [at for at, word in enumerate(self.words) if word[:1] == "%"]
-            self._slots = {at: slot for slot, at in enumerate(positions)}
-        return self._slots[self.position - 1]
+        for word in self.words[self._counted : self.position]:
+            self._slots += word[0] == "%"
+        self._counted = self.position
+        return self._slots - 1
 
     def _enter(self) -> None:
         self._depth += 1
@@ -99,11 +105,13 @@ class Tokens:
 
     def at_type(self) -> bool:
         word = self.peek
-        if word in _SIMPLE_TYPES or word in ("ptr", "target", "<", "[", "{"):
+        if word in _SIMPLE_TYPES or word in ("target", "<", "[", "{"):
             return True
         return word[:1] == "%" or (word[:1] == "i" and word[1:].isdigit())
 
     def type(self) -> Type:
+        if self.peek in _SIMPLE_TYPES and self.words[self.position + 1] not in ("(", "addrspace"):
+            return _SIMPLE_TYPES[self.take()]
         self._enter()
         ty = self._plain_type()
         if self.accept("("):
@@ -120,10 +128,10 @@ class Tokens:
         if not self.at_type():
             raise self.error("a type")
         word = self.take()
-        if word in _SIMPLE_TYPES:
-            return _SIMPLE_TYPES[word]
         if word == "ptr":
             return PointerType(self.address_space())
+        if word in _SIMPLE_TYPES:
+            return _SIMPLE_TYPES[word]
         if word[0] == "i":
             if len(word) > 9 or not 0 < int(word[1:]) <= limits.INTEGER_BITS:
                 raise InputError(f"{excerpt(word)}: integers have 1 to {limits.INTEGER_BITS} bits (the limit)")
@@ -264,8 +272,7 @@ class Tokens:
 def _number(word: str, ty: Type) -> int | float | None:
     try:
         if isinstance(ty, types.IntType):
-            named = {"true": 1, "false": 0, "zeroinitializer": 0, "undef": None, "poison": None}
-            return named[word] if word in named else int(word)
+            return _NAMED_INTEGERS[word] if word in _NAMED_INTEGERS else int(word)
         if isinstance(ty, FloatType):
             return 0.0 if word == "zeroinitializer" else _float(word)
     except (ValueError, struct.error):

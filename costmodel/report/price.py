@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import add
 
 from costmodel.report.document import Block, Code, Heading, Report, Table, json_number, number, one_or_list
 from costmodel.tables.kinds import CostKind
@@ -102,7 +103,7 @@ def _opt_lines(group: Sequence[ModulePrice], explain: bool) -> Code:
     for functions in zip(*(price.functions for price in group), strict=True):
         lines.append(f"Printing analysis 'Cost Model Analysis' for function '{functions[0].name}':")
         if len(functions) == 1 and not explain:
-            lines += [_one_cost(cost) + text for text, cost, _, _ in functions[0].instructions]
+            lines += map(add, map(_one_cost, functions[0].costs), functions[0].texts)
         else:
             for priced in zip(*(function.instructions for function in functions), strict=True):
                 values = {kind: each[1] for kind, each in zip(kinds, priced, strict=True)}

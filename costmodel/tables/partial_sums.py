@@ -74,7 +74,7 @@ class PartialSum:
         ty, element = self.source, int_type(self.source.scalar.bits * self.group)
         return element if ty.lanes == self.group else ty.with_lanes(ty.lanes // self.group).with_scalar(element)
 
-    @property
+    @cached_property
     def intrinsic(self) -> str:
         return self.call.partition("(")[0] or PORTABLE
 

@@ -82,7 +82,7 @@ SHARED = State(((Match(Operation("shared"), (), "shared", (), (), False), -1),))
 
 
 @lru_cache(maxsize=64)
-def _patterns(tti: TargetTransformInfo, loop: bool) -> tuple[set[Operation], dict[str, set[Operation]]]:
+def patterns_of(tti: TargetTransformInfo, loop: bool) -> tuple[set[Operation], dict[str, set[Operation]]]:
     """Every idiom and part of one that the target prices, and for each name the operands seen under it."""
     patterns: set[Operation] = set()
     operands: dict[str, set[Operation]] = {}
@@ -99,7 +99,7 @@ class Automaton:
     def __init__(self, tti: TargetTransformInfo, kind: CostKind, uniform: bool, loop: bool) -> None:
         self.prices = tti.prices(kind, uniform, loop)
         self.sizes = tti.prices(CostKind.CODE_SIZE, uniform, loop)
-        self._patterns, self._operands = _patterns(tti, loop)
+        self._patterns, self._operands = patterns_of(tti, loop)
         self._for_loops = {name for rows in tti.target.measured if loop for name in rows.operations[1]}
         self._below = cache(self._seen_below)
         self._leaves: dict[object, State] = {}
@@ -130,9 +130,8 @@ class Automaton:
 
     def _seen_below(self, *names: str) -> set[Operation]:
         """The operands that idioms have under any of these, however a compare is turned."""
-        return {
-            each for name in names for turned in (name, op(name).swapped) for each in self._operands.get(turned, ())
-        }
+        turned = [each for name in names for each in (name, op(name).swapped)]
+        return set().union(*(self._operands.get(each, ()) for each in turned))
 
     def _essential(self, name: str, operand: State) -> State:
         """An operand's state, without the matches that are of no use below `name`."""

@@ -27,7 +27,7 @@ def adjacent_accesses(accesses: Sequence[Instruction], addresses: Addresses) -> 
         is_gathered = len(access.users) == 1 and access.users[0].opcode == "insertelement"
         if access.is_simple and not isinstance(ty, VectorType) and not is_gathered:
             address = addresses.of(access.operands[-1])
-            streams.setdefault((address.stream, access.opcode, ty), {})[address.offset] = access
+            streams.setdefault((address.stream, access.opcode, ty.text), {})[address.offset] = access
     adjacent: set[Instruction] = set()
     for stream in streams.values():
         if len(stream) > 1:

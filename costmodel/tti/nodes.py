@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from costmodel.analysis.idioms import Distance, distance, extreme, packed_mask
 from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, OPS, STRIDES, Family, op
@@ -27,7 +27,8 @@ _METADATA_QUOTES = '!"'
 _NO_NANS = frozenset({"nnan", "fast"})
 
 
-class DagNode(NamedTuple):
+@dataclass(slots=True)
+class DagNode:
     name: str
     """Empty if the instruction is free."""
     types: Types = ()

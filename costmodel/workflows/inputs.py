@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,13 +21,15 @@ from costmodel.llvm.clang import Stage, language
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.llvm.tools import MAJOR_VERSION
-from costmodel.tables.operations import parse_operation
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.target import Target
+from costmodel.tti.idioms import patterns_of
 from costmodel.tti.info import info_of
 from costmodel.workflows.sources import read_module, source_modules, source_targets
 
 AS_WRITTEN = Pipeline()
+_SHARED_BYTES = 2**19
+"""The bodies of a larger module will probably be shared among processes."""
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def load_units(
         if clang_flags:
             request.warn("the flags after -- are for clang, and do not apply to IR")
         data, name = files.read_bytes(path), files.display_name(path)
-        meanwhile = Thread(target=_warm_up, args=(request, data), daemon=True)  # While the child parses.
+        meanwhile = Thread(target=_warm_up, args=(request, data, bodies), daemon=True)  # While the child parses.
         meanwhile.start()
         module = parse_source(data, name, bodies=bodies)
         meanwhile.join()
@@ -138,12 +141,14 @@ def load_units(
     return optimize_units(units, pipeline, request.warn)
 
 
-def _warm_up(request: TargetRequest, data: bytes) -> None:
+def _warm_up(request: TargetRequest, data: bytes, bodies: bool) -> None:
     """Read the table that the module will probably need. It is left to `assign_units` to report a bad one."""
     with suppress(InputError):
         for target in request.likely_targets(data):
-            for name in info_of(target).operations(in_loop=True):
-                parse_operation(name)  # It keeps its answers.
+            for in_loop in (False, True):
+                patterns_of(info_of(target), in_loop)  # It keeps its answers.
+    if not bodies and len(data) > _SHARED_BYTES:
+        importlib.import_module("costmodel.workflows.pools")
 
 
 def assign_units(module: Module, request: TargetRequest, function: str | None = None) -> list[Unit]:

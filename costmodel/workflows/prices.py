@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
@@ -54,11 +54,18 @@ class PricedFunction(NamedTuple):
     total: float | None
     estimate: float | None
     has_branches: bool
-    instructions: list[tuple[str, float | None, str, list[str]]]
-    """The text, the cost, the operation and the derivation."""
+    texts: list[str]
+    """Of its instructions. The next three lists run beside this one, which is quicker to send than rows."""
+    costs: list[float | None]
+    operations: list[str]
+    derivations: list[list[str]]
     loops: list[PricedLoop]
     unknown_intrinsics: tuple[str, ...]
     remarks: tuple[Remark, ...]
+
+    @property
+    def instructions(self) -> Iterator[tuple[str, float | None, str, list[str]]]:
+        return zip(self.texts, self.costs, self.operations, self.derivations, strict=True)
 
 
 @dataclass(frozen=True)
@@ -108,19 +115,19 @@ def _shares(functions: Sequence[Function]) -> list[list[Function]]:
 
 
 def _priced(tti: TargetTransformInfo, function: Function, kind: CostKind, detail: Detail) -> PricedFunction:
-    selection, unexplained = Selection(tti, function, kind), list[str]()
-    prices, whole = selection.prices, selection.total() if detail.totals else Cost(None)
+    selection = Selection(tti, function, kind)
+    prices = [selection.prices[each] for block in function.blocks for each in block.instructions]
+    whole = selection.total() if detail.totals else Cost(None)
     loops = cache(partial(time_loops, selection))
     return PricedFunction(
         function.name,
         whole.value,
         estimate(selection, whole, loops) if detail.estimates else None,
         len(function.blocks) > 1,
-        [
-            (instruction.text, cost.value, operation, cost.explain() if detail.derivations else unexplained)
-            for block in function.blocks
-            for instruction, cost, operation in map(prices.__getitem__, block.instructions)
-        ],
+        [each[0].text for each in prices],
+        [each[1].value for each in prices],
+        [each[2] for each in prices],
+        [each[1].explain() for each in prices] if detail.derivations else [[]] * len(prices),
         [_loop(each, detail) for each in loops()] if kind in detail.loops else [],
         tuple(reversed(selection.overheads.unknown)),
         tuple(selection.overheads.remarks),
