@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.addresses import steps
-from costmodel.ir.builder import Builder
 from costmodel.ir.constants import signed
+from costmodel.ir.expressions import Expressions
 from costmodel.ir.layout import DataLayout, layout_of
 from costmodel.ir.types import IntType, PointerType
 from costmodel.ir.values import Instruction, Value
@@ -225,10 +225,10 @@ _RULES: dict[str, Callable[[Instruction, list[Evolution], DataLayout], Evolution
 
 
 class Counters(Evolutions):
-    """Of a loop with one latch, as it stands in the IR. `build` gets the expressions that `at_start` makes."""
+    """Of a loop with one latch, as it stands in the IR."""
 
-    def __init__(self, cycle: Cycle, build: Builder) -> None:
-        self._cycle, self._build, layout = cycle, build, layout_of(cycle.header.function.module)
+    def __init__(self, cycle: Cycle) -> None:
+        self._cycle, self._build, layout = cycle, Expressions(), layout_of(cycle.header.function.module)
         self._starts: dict[Value, Value] = {}
         counters: dict[Value, Evolution] = {}
         for phi in cycle.header.phis:

@@ -13,7 +13,6 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Counters
 from costmodel.ir.addresses import Address, Addresses
-from costmodel.ir.builder import Builder
 from costmodel.ir.graphs import walk
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import PointerType, VectorType, is_scalable
@@ -76,9 +75,7 @@ class RecentStores:
         """Those of a loop without its inner ones, or of a block outside all loops."""
         if place not in self._stores:
             blocks = place.own_blocks if isinstance(place, Cycle) else [place]
-            counters = (
-                Counters(place, Builder("starts")) if isinstance(place, Cycle) and not place.latches[1:] else None
-            )
+            counters = Counters(place) if isinstance(place, Cycle) and not place.latches[1:] else None
             stores = [each for block in blocks for each in block.instructions if each.opcode == "store"]
             self._stores[place] = found = []
             for store in stores[:_MOST_STORES]:

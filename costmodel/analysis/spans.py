@@ -6,8 +6,9 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Counters
 from costmodel.analysis.trips import trip_formula
-from costmodel.ir.builder import NO_FLAGS, Builder
+from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
+from costmodel.ir.expressions import NO_FLAGS, Expressions
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import DIVISIONS
 from costmodel.ir.types import int_type
@@ -26,7 +27,7 @@ class Spans:
     def __init__(self, function: Function, build: Builder, *, within: Cycle | None = None) -> None:
         """With `within`, they are for one run of that loop, and the code is to stand just before it."""
         self._within = within
-        self._flow, self._build, self._scratch = control_flow(function), build, Builder("spans", like=function)
+        self._flow, self._build = control_flow(function), build
         self._word = int_type(layout_of(function.module).pointer_bits())
         self._loops: dict[Cycle, tuple[Counters, Value]] = {}
         self._early: dict[Value, Value] = {each: build.argument(each.type, each.name) for each in function.arguments}
@@ -48,7 +49,7 @@ class Spans:
         if cycle not in self._loops:
             if (trips := trip_formula(cycle)) is None:
                 raise UnknownSpanError
-            self._loops[cycle] = Counters(cycle, self._scratch), self._scratch.binary("sub", trips, 1)
+            self._loops[cycle] = Counters(cycle), Expressions().binary("sub", trips, 1)
         return self._loops[cycle]
 
     def of(self, pointer: Value, size: int, block: Block) -> tuple[Value, Value]:

@@ -9,7 +9,7 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Counters, Evolutions, Unwrapped
 from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
-from costmodel.ir.builder import Builder
+from costmodel.ir.expressions import Expressions
 from costmodel.ir.layout import DataLayout, layout_of
 from costmodel.ir.predicates import mirrored, opposite
 from costmodel.ir.types import PointerType, Type, int_type
@@ -28,7 +28,7 @@ class CountedTest(NamedTuple):
     """Otherwise the counter may wrap or step over its limit, and the loop then runs for longer than `passes` says."""
     assumed: tuple[Unwrapped, ...]
 
-    def passes(self, build: Builder, ty: Type, at_start: Callable[[Value], Value], layout: DataLayout) -> Value:
+    def passes(self, build: Expressions, ty: Type, at_start: Callable[[Value], Value], layout: DataLayout) -> Value:
         """How often the test lets the loop go on, as a `ty`. `at_start` gives a value in the first trip."""
         low, high = at_start(self.low), at_start(self.high)
         if isinstance(low.type, PointerType):
@@ -45,7 +45,7 @@ class CountedTest(NamedTuple):
         return build.select(build.compare(self.predicate, low, high), count, constants.zero(ty))
 
 
-def _distance(build: Builder, low: Value, high: Value, ty: Type, layout: DataLayout) -> Value:
+def _distance(build: Expressions, low: Value, high: Value, ty: Type, layout: DataLayout) -> Value:
     (low_base, low_offset), (high_base, high_offset) = (constant_offset(each, layout) for each in (low, high))
     if low_base is high_base or low_base.name == high_base.name:
         return constants.integer(ty, high_offset - low_offset)
@@ -79,8 +79,8 @@ def trip_formula(cycle: Cycle) -> Value | None:
     function, latches = cycle.header.function, cycle.latches
     if cycle.own_exiting != latches or latches[1:] or latches[0].terminator.opcode != "br" or not cycle.reducible:
         return None
-    layout, build, branch = layout_of(function.module), Builder("trips", like=function), latches[0].terminator
-    counters = Counters(cycle, build)
+    layout, build, branch = layout_of(function.module), Expressions(), latches[0].terminator
+    counters = Counters(cycle)
     test = counted_test(branch.operands[0], branch.blocks[0] not in cycle, counters)
     if not test or not test.is_exact or test.assumed or not all(child.stays_in(cycle) for child in cycle.children):
         return None
@@ -88,7 +88,7 @@ def trip_formula(cycle: Cycle) -> Value | None:
     return plus(build, passes, 1)
 
 
-def plus(build: Builder, value: Value, number: int) -> Value:
+def plus(build: Expressions, value: Value, number: int) -> Value:
     """A count is often `n - 1 + 1`."""
     if (
         isinstance(value, Instruction)

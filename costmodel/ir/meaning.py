@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from costmodel.ir import constants
 from costmodel.ir.constants import signed
+from costmodel.ir.graphs import N
 from costmodel.ir.types import Type
 from costmodel.ir.values import Constant
 
@@ -110,6 +111,31 @@ def fold(name: str, numbers: Sequence[int | None], bits: int, result_bits: int =
     else:
         return None
     return result & (1 << (result_bits or bits)) - 1
+
+
+_WITH_ITSELF = dict.fromkeys(("sub", "xor", "ne", "slt", "sgt", "ult", "ugt"), 0)
+_WITH_ITSELF |= dict.fromkeys(("eq", "sle", "sge", "ule", "uge"), 1)
+
+
+def simplified(name: str, operands: Sequence[N], bits: int) -> N | int | None:
+    """The operand or the number that an operation equals for every input, if there is one. This is the one folder.
+
+    `name` and `bits` are as for `fold`. Of two commutative operands, a constant must be the last.
+    """
+    if name == "select":
+        condition, chosen, otherwise = operands
+        if condition.number is not None:
+            return chosen if condition.number else otherwise
+        is_same = chosen is otherwise or (chosen.number is not None and chosen.number == otherwise.number)
+        return chosen if is_same else None
+    numbers = [each.number for each in operands]
+    if numbers.count(None) < len(numbers) and (known := fold(name, numbers, bits)) is not None:
+        return known
+    if len(operands) == 2 and operands[0] is operands[1]:
+        return operands[0] if name in IDEMPOTENT else _WITH_ITSELF.get(name)
+    if numbers[-1] is None or name not in RIGHT_IDENTITY:
+        return None
+    return None if (numbers[-1] - RIGHT_IDENTITY[name]) % (1 << bits) else operands[0]
 
 
 def overflows(name: str, left: int, right: int, bits: int) -> bool:

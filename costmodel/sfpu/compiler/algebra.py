@@ -59,6 +59,10 @@ class Node(Value):
     def value(self) -> int | None:
         return self.detail if self.op == "const" else None
 
+    @property
+    def number(self) -> int | None:
+        return self.value
+
 
 class Make(Protocol):
     def __call__(self, op: str, *operands: Node | int, detail: int = 0) -> Node: ...
@@ -113,29 +117,28 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "fptosi": _truncated,
     "fptoui": _truncated,
 }
-_RIGHT_IDENTITY = meaning.RIGHT_IDENTITY | {"either": 0, "differ": 0, "both": 1}
-_ABSORBING = meaning.ABSORBING | {"both": 0, "either": 1}
-_IDEMPOTENT = meaning.IDEMPOTENT | {"both", "either"}
-_WITH_ITSELF = {"sub": 0, "xor": 0, "differ": 0, "eq": 1, "slt": 0, "ult": 0}
 _REGROUPED = frozenset(("add", "and", "or", "xor"))
 
 
 def simplified(make: Make, op: str, operands: tuple[Node, ...], detail: int) -> Node | int | None:
-    """An equal and simpler node or constant, if there is one. Of two commutative operands a constant is last."""
+    """An equal and simpler node or constant, if there is one. Of two commutative operands a constant is last.
+
+    To the general folder it adds the chip's own operations, and what ranges show.
+    """
     if (op in _FOLDS or op in LOGIC or op in meaning.FOLDED) and all(each.is_const for each in operands):
         numbers = [each.detail for each in operands]
         if op in ("shl", "lshr", "ashr"):
             numbers[1] %= 32
         return int(_FOLDS[op](*numbers)) if op in _FOLDS else meaning.fold(LOGIC.get(op, op), numbers, 32) or 0
-    if op == "select":
-        return _select(make, *operands)
+    if operands and (found := meaning.simplified(LOGIC.get(op, op), operands, 1 if op in LOGIC else 32)) is not None:
+        return found
+    if op == "select" and operands[0].op == "not":
+        return make(op, operands[0].operands[0], operands[2], operands[1])
     if len(operands) == 1:
         return _unary(make, op, operands[0])
-    if len(operands) != 2:
+    if len(operands) != 2 or operands[0] is operands[1]:
         return None
     a, b = operands
-    if a is b:
-        return a if op in _IDEMPOTENT else _WITH_ITSELF.get(op)
     if op in COMMUTATIVE and are_crossed(a, b):
         return make(op, *a.operands[1:], detail=detail)
     if b.is_const and (simpler := _with_constant(make, op, a, b.detail, detail)) is not None:
@@ -157,12 +160,6 @@ def are_crossed(a: Node, b: Node) -> bool:
     return a.op == b.op == "select" and a.operands == (b.operands[0], b.operands[2], b.operands[1])
 
 
-def _select(make: Make, condition: Node, chosen: Node, otherwise: Node) -> Node | None:
-    if condition.is_const or chosen is otherwise:
-        return otherwise if condition.value == 0 else chosen
-    return make("select", condition.operands[0], otherwise, chosen) if condition.op == "not" else None
-
-
 def _unary(make: Make, op: str, a: Node) -> Node | int | None:
     if op == "not" and a.op == "not":
         return a.operands[0]
@@ -176,10 +173,6 @@ def _unary(make: Make, op: str, a: Node) -> Node | int | None:
 
 
 def _with_constant(make: Make, op: str, a: Node, number: int, detail: int) -> Node | int | None:
-    if _RIGHT_IDENTITY.get(op) == number:
-        return a
-    if _ABSORBING.get(op) == number:
-        return number
     if op == "differ":
         return make("not", a)
     if op == "fdiff" and not number:

@@ -134,7 +134,7 @@ class Columns:
                 test = build.binary(
                     "or", build.compare("ule", one[1], other[0]), build.compare("ule", other[1], one[0])
                 )
-                tests[build.unary("freeze", test)] = None
+                tests[build.freeze(test)] = None
         _require(len(tests) <= _MOST_CHECKS)
         return reduce(lambda one, other: build.binary("and", one, other), tests or [TRUE])
 
@@ -150,10 +150,9 @@ class Columns:
 
     def _reads_rows(self) -> bool:
         """Whether the inner loops walk along their arrays too. A few lanes could then lose to LLVM's vectors there."""
-        scratch = Builder("rows", like=self.cycle.header.function)
         for access in self._directions:
             inner = self.cycle.nest.innermost(access.block)
-            found = Counters(inner, scratch).of(access.operands[-1]) if inner and inner is not self.cycle else None
+            found = Counters(inner).of(access.operands[-1]) if inner and inner is not self.cycle else None
             if found and (found.stride.value or abs(found.stride.factor) > self._layout.size(_accessed(access).type)):
                 return False
         return True
@@ -258,7 +257,7 @@ class Columns:
         body = [each for block in around.blocks for each in block.instructions if not is_hint(each)]
         if not all(each.op in _KNOWN and all(user.block in around for user in each.users) for each in body):
             return
-        build.ret(build.unary("freeze", build.compare("ult", count, min(self._widths(register_bits), default=0))))
+        build.ret(build.freeze(build.compare("ult", count, min(self._widths(register_bits), default=0))))
         blocks, test = list(map(edit.own, around.blocks)), build.finish()
         before = edit.split_predecessors(blocks[0], [e for e in blocks[0].predecessors if e not in blocks], "%nest")
         [is_short] = edit.inline(test, {each: edit.named(each.name) for each in test.arguments}, before.terminator)

@@ -8,14 +8,13 @@ second operand, its guard: the condition under which the source reads it.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import reduce
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.evolution import Evolution
 from costmodel.analysis.ranges import Range, Ranges
 from costmodel.ir import constants
-from costmodel.ir.builder import Builder
+from costmodel.ir.expressions import Expressions
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import DIVISIONS
 from costmodel.ir.predicates import opposite
@@ -23,8 +22,6 @@ from costmodel.ir.types import I1, Type, int_type
 from costmodel.ir.values import Argument, Constant, Details, Function, Instruction, Value
 
 TRUE, FALSE = constants.integer(I1, 1), constants.integer(I1, 0)
-UNSPELLED = "#"
-"""Starts the names of values that are never printed. No name in IR does, so none is taken for an input."""
 _NOTHING: frozenset[Value] = frozenset()
 
 
@@ -44,7 +41,7 @@ def may_trap(node: Value) -> bool:
 class Graph:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.build = Builder("trip", like=function, prefix=UNSPELLED)
+        self.build = Expressions()
         self.layout = layout_of(function.module)
         self.outside: dict[Value, Value] = {}
         """The value that each input stands for."""
@@ -119,7 +116,7 @@ class Graph:
     def negate(self, test: Value) -> Value:
         if isinstance(test, Instruction) and test.opcode in ("icmp", "fcmp"):
             predicate = opposite(test.predicate, floats=test.opcode == "fcmp")
-            return self.build.pure(replace(test.details, predicate=predicate), test.operands)
+            return self.build.compare(predicate, test.operands[0], test.operands[1], flags=test.flags)
         return self.build.invert(test)
 
     def both(self, *tests: Value) -> Value:

@@ -126,7 +126,7 @@ def _version(editor: Editor, function: Function) -> bool:
     cells = [spans.of(each, size, function.blocks[0]) for each, size in sums.items()]
     pairs = [*combinations(cells, 2), *((cell, array) for cell in cells for array in arrays)]
     tests = (build.binary("or", build.compare("ule", a[1], b[0]), build.compare("ule", b[1], a[0])) for a, b in pairs)
-    frozen = (build.unary("freeze", each) for each in tests)  # That of an array which goes unread may be poison.
+    frozen = (build.freeze(each) for each in tests)  # That of an array which goes unread may be poison.
     are_apart = reduce(lambda one, other: build.binary("and", one, other), frozen)
     build.ret(are_apart)
     _add_copy(editor.function(function), build.finish(), sums)

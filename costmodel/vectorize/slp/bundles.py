@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from costmodel.analysis.ranges import Range
-from costmodel.ir.builder import NO_FLAGS
+from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import DIVISIONS, EXTENSIONS, LOW_BITS_FROM_LOW_BITS, MIN_MAX, WITH_IMMEDIATE
 from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from costmodel.ir import constants
-from costmodel.ir.builder import NO_FLAGS
+from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import EXTENSIONS
 from costmodel.ir.predicates import opposite
 from costmodel.ir.types import I1, I8, I64, IntType, Type, VectorType

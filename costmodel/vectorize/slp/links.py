@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from costmodel.analysis.idioms import extreme, packed_mask
-from costmodel.ir.builder import NO_FLAGS
+from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import ON_BITS, WITH_IMMEDIATE
 from costmodel.ir.types import I1, FloatType, IntType
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF

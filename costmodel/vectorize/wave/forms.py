@@ -10,7 +10,7 @@ from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
 from costmodel.ir.meaning import identity
 from costmodel.ir.types import DOUBLE, FLOAT, I1, I32, I64, int_type
-from costmodel.ir.values import BINARY_OPERATORS, Value
+from costmodel.ir.values import Value
 from costmodel.vectorize.reduction.kinds import MASK_KINDS
 from costmodel.vectorize.wave import moves
 from costmodel.vectorize.wave.find import OPERATORS
@@ -48,7 +48,7 @@ def _ballot(site: WaveSite, build: Builder, value: Value) -> Value:
     if condition.type != I1:
         condition = build.compare("ne", condition, 0)
     condition = build.invert(condition) if kind == "all" else condition
-    votes = moves.ballot(build, condition if site.lanes == wave.size else build.unary("freeze", condition), wave)
+    votes = moves.ballot(build, condition if site.lanes == wave.size else build.freeze(condition), wave)
     if site.lanes < wave.size:
         first = build.resize(build.binary("and", moves.lanes_below(build, wave), -site.lanes), votes.type)
         votes = build.binary("and", build.resize(build.binary("lshr", votes, first), I32), (1 << site.lanes) - 1)
@@ -56,12 +56,6 @@ def _ballot(site: WaveSite, build: Builder, value: Value) -> Value:
         return build.resize(build.compare("ne" if kind == "any" else "eq", votes, 0), site.type)
     count = build.resize(build.intrinsic("ctpop", votes.type, [votes]), site.type)
     return build.binary("and", count, 1) if kind == "parity" else count
-
-
-def _join(site: WaveSite, build: Builder, one: Value, other: Value) -> Value:
-    if site.op in BINARY_OPERATORS:
-        return build.binary(site.op, one, other)
-    return build.intrinsic(site.op, site.type, [one, other])
 
 
 def _identity_bits(site: WaveSite) -> Value:
@@ -111,7 +105,7 @@ def _dpp_tree(site: WaveSite, build: Builder, value: Value) -> Value:
 
     def step(move: Callable[..., Value], *others: Value) -> None:
         nonlocal value
-        value = _join(site, build, value, _by_words(build, move, value, *others))
+        value = build.binary(site.op, value, _by_words(build, move, value, *others))
 
     for control in (moves.SWAP_1, moves.SWAP_2, moves.HALF_MIRROR, moves.MIRROR)[: lanes.bit_length() - 1]:
         step(partial(dpp, build, control=control))
@@ -122,7 +116,7 @@ def _dpp_tree(site: WaveSite, build: Builder, value: Value) -> Value:
     if lanes > 16:
         step(partial(moves.other_row, build) if "permlane" in has else partial(moves.swizzle, build, flipped=16))
     if lanes == 64:
-        return _join(site, build, _from_lane(build, value, 0), _from_lane(build, value, 32))
+        return build.binary(site.op, _from_lane(build, value, 0), _from_lane(build, value, 32))
     return _uniform(site, build, value)
 
 
@@ -134,5 +128,5 @@ def _butterfly(site: WaveSite, build: Builder, value: Value) -> Value:
     own = build.binary("shl", moves.lanes_below(build, site.wave), 2)
     for power in range(min(site.lanes, site.wave.size).bit_length() - 1):
         read = partial(call, build, "ds.bpermute", build.binary("xor", own, 4 << power), is_typed=False)
-        value = _join(site, build, value, _by_words(build, read, value))
+        value = build.binary(site.op, value, _by_words(build, read, value))
     return _uniform(site, build, value)

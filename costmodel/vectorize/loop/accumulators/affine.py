@@ -11,8 +11,8 @@ from functools import partial, reduce
 
 from costmodel.analysis.ranges import Range
 from costmodel.ir import constants
-from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
+from costmodel.ir.expressions import Expressions
 from costmodel.ir.types import VectorType, int_type
 from costmodel.ir.values import Constant, Value
 from costmodel.tables.partial_sums import SIGNS
@@ -26,11 +26,11 @@ from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
 
-def _dot(build: Builder, left: Sequence[Value], right: Sequence[Value]) -> Value:
+def _dot(build: Expressions, left: Sequence[Value], right: Sequence[Value]) -> Value:
     return reduce(partial(build.binary, "add"), map(partial(build.binary, "mul"), left, right))
 
 
-def _product(build: Builder, left: Matrix, right: Matrix) -> Matrix:
+def _product(build: Expressions, left: Matrix, right: Matrix) -> Matrix:
     return tuple(tuple(_dot(build, row, column) for column in zip(*right, strict=True)) for row in left)
 
 

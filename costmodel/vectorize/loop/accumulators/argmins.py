@@ -12,7 +12,7 @@ from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
 from costmodel.ir.types import FloatType, IntType, VectorType, int_type
 from costmodel.ir.values import Constant, Value
-from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables, join
+from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
 from costmodel.vectorize.loop.accumulators.lanewise import condition_options
 from costmodel.vectorize.loop.graph import FALSE, TRUE
 from costmodel.vectorize.loop.recurrences import Argmin, Term
@@ -38,14 +38,14 @@ class _Contest(Accumulator):
         build, argmin = step.build, self._argmin
         assert argmin.key
         guard, key = step.narrowed(step.guard(argmin.guard, may_repeat=step.may_repeat)), step.narrowed(argmin.key)
-        wins = build.compare(argmin.order, key, best, opcode="fcmp" if self._is_float else "icmp")
+        wins = build.compare(argmin.order, key, best)
         if guard.number == 1 and not self._is_float:
-            return wins, join(build, self._op, key, best)
+            return wins, build.binary(self._op, key, best)
         wins = build.select(guard, wins, constants.zero(wins.type))
         return wins, build.select(wins, key, best)
 
     def _guard(self, step: VectorStep) -> Value:
-        return step.build.unary("freeze", step.narrowed(step.guard(self._argmin.guard, may_repeat=step.may_repeat)))
+        return step.build.freeze(step.narrowed(step.guard(self._argmin.guard, may_repeat=step.may_repeat)))
 
     def _taken(self, lanes: Lanes, is_found: Value, trip: Value, before: Variables) -> Variables:
         """`trip` must be one of the loop's, even if nothing is found."""
@@ -73,7 +73,7 @@ class BestFloats(_Contest):
         return [self._contest(step, state[0])[1]]
 
     def merge(self, build: Builder, first: State, second: State) -> State:
-        wins = build.compare(self._argmin.order, first[0], second[0], opcode="fcmp")
+        wins = build.compare(self._argmin.order, first[0], second[0])
         return [build.select(wins, first[0], second[0])]
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
@@ -112,8 +112,7 @@ class Places(_Contest):
         op, known = "umin" if self._argmin.order[-1:] == "t" else "umax", {}
         if keys and self._argmin.best:
             best = lanes.reduce(self._op, keys[0], _WITHOUT_NANS if self._is_float else frozenset())
-            equal = ("oeq", "fcmp") if self._is_float else ("eq", "icmp")
-            holds = build.compare(equal[0], keys[0], build.splat(best, lanes.shape), opcode=equal[1])
+            holds = build.compare("oeq" if self._is_float else "eq", keys[0], build.splat(best, lanes.shape))
             places = build.select(holds, places, integer(places.type, -1 if op == "umin" else 0))
             known = {} if self._is_float else {self._argmin.best: best}
         place = lanes.reduce(op, places)
@@ -143,8 +142,8 @@ class Rescan(_Contest):
 
     def _better(self, build: Builder, key: Value, best: Value) -> Value:
         if self._is_float:
-            return build.select(build.compare(self._argmin.order[:2] + "t", key, best, opcode="fcmp"), key, best)
-        return join(build, self._op, key, best)
+            return build.select(build.compare(self._argmin.order[:2] + "t", key, best), key, best)
+        return build.binary(self._op, key, best)
 
     def add(self, step: VectorStep, state: State) -> State:
         assert self._argmin.key
@@ -158,8 +157,8 @@ class Rescan(_Contest):
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         build, (keys, origin, end), old = lanes.build, state, before[self._best]
         best = lanes.reduce(self._op, keys, _WITHOUT_NANS if self._is_float else frozenset())
-        opcode, values = "fcmp" if self._is_float else "icmp", self._argmin.values
-        has_changed = build.compare("one" if self._is_float else "ne", best, old, opcode=opcode)
+        values = self._argmin.values
+        has_changed = build.compare("one" if self._is_float else "ne", best, old)
         # Without a look, a tie may or may not have been met, and a zero may have either sign.
         is_unsure = has_changed if self._needs_place else FALSE
         for each, value in values.items() if self._is_last else ():
@@ -167,10 +166,10 @@ class Rescan(_Contest):
                 is_set = not self._needs_place and isinstance(each.type, IntType)
                 differs = build.compare("ne", before[each], lanes.scalars.invariant(value)) if is_set else TRUE
                 is_unsure = build.binary(
-                    "or", is_unsure, build.binary("and", build.invert(has_changed), build.unary("freeze", differs))
+                    "or", is_unsure, build.binary("and", build.invert(has_changed), build.freeze(differs))
                 )
         if self._is_float:
-            is_zero = build.compare("oeq", best, constants.zero(best.type), opcode="fcmp")
+            is_zero = build.compare("oeq", best, constants.zero(best.type))
             is_unsure = build.binary(
                 "or", is_unsure, is_zero if self._is_last else build.binary("and", is_zero, has_changed)
             )
@@ -203,9 +202,8 @@ class Rescan(_Contest):
             step = VectorStep(
                 lanes, build.binary("sub", highest, passed) if self._is_last else build.binary("add", lowest, passed)
             )
-            equal = ("oeq", "fcmp") if self._is_float else ("eq", "icmp")
-            holds = build.compare(equal[0], step.narrowed(key), wanted, opcode=equal[1])
-            bits = lanes.bits(build.unary("freeze", build.select(self._guard(step), holds, constants.zero(holds.type))))
+            holds = build.compare("oeq" if self._is_float else "eq", step.narrowed(key), wanted)
+            bits = lanes.bits(build.freeze(build.select(self._guard(step), holds, constants.zero(holds.type))))
             if lanes.has_scalar_trips:  # Those before `origin` may not have been this contest's.
                 bits = build.binary("and", bits, fresh)
             lanes.expected[is_found := build.compare("ne", bits, 0)] = 0
@@ -257,7 +255,7 @@ def _has_no_ties(site: LoopSite, argmin: Argmin) -> bool:
 
 def argmin_options(site: LoopSite, argmin: Argmin, shape: VectorType) -> Iterator[Accumulator]:
     if not argmin.key and all(map(site.graph.is_invariant, argmin.values.values())):
-        yield from condition_options(site, argmin, "or", [Term(site.graph.build.unary("freeze", argmin.guard))])
+        yield from condition_options(site, argmin, "or", [Term(site.graph.build.freeze(argmin.guard))])
     elif _has_no_ties(site, argmin):
         yield BestFloats(argmin)
     elif not shape.scalable:

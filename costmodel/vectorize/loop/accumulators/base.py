@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 
 from costmodel.ir.builder import Builder
-from costmodel.ir.values import BINARY_OPERATORS, Value
+from costmodel.ir.values import Value
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 
 State = list[Value]
@@ -59,9 +59,3 @@ class Accumulator(ABC):
     @abstractmethod
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         """The variables that it changes."""
-
-
-def join(build: Builder, op: str, left: Value, right: Value, flags: frozenset[str] = frozenset()) -> Value:
-    if op in BINARY_OPERATORS:
-        return build.binary(op, left, right, flags)
-    return build.intrinsic(op, left.type, [left, right], flags=flags)

@@ -11,7 +11,7 @@ from costmodel.ir.meaning import FLOAT_MIN_MAX, IDEMPOTENT, MIN_MAX, identity
 from costmodel.ir.predicates import mirrored
 from costmodel.ir.types import I1, FloatType, IntType, int_type
 from costmodel.ir.values import Value
-from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables, join
+from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
 from costmodel.vectorize.loop.graph import is_false, is_true
 from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.recurrences import Argmin, Reduction, Scan, Term
@@ -58,22 +58,22 @@ class Integers(Accumulator):
             # Back ends predicate this form, and take up to four instructions to select a signed extreme.
             if (self.is_signed or step.is_predicated) and not is_true(guard):
                 total = step.build.select(
-                    step.vector(guard), join(step.build, self._op, step.vector(value), total), total
+                    step.vector(guard), step.build.binary(self._op, step.vector(value), total), total
                 )
             else:
                 terms.append(step.vector(graph.build.select(guard, value, identity(self._op, self._ty))))
-        joined = reduce(lambda left, right: join(step.build, self._op, left, right), [*terms, total])
+        joined = reduce(lambda left, right: step.build.binary(self._op, left, right), [*terms, total])
         return [step.keep(joined, state[0])]
 
     def merge(self, build: Builder, first: State, second: State) -> State:
-        return [join(build, self._op, first[0], second[0])]
+        return [build.binary(self._op, first[0], second[0])]
 
     def result(self, lanes: Lanes, state: State) -> Value:
         return lanes.build.resize(lanes.reduce(self._op, state[0]), self._reduction.variable.type, signed=self._signed)
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         variable = self._reduction.variable
-        return {variable: join(lanes.build, self._reduction.op, before[variable], self.result(lanes, state))}
+        return {variable: lanes.build.binary(self._reduction.op, before[variable], self.result(lanes, state))}
 
 
 class Saturating(Integers):
@@ -90,7 +90,7 @@ class Saturating(Integers):
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         [(variable, total)], cap = super().finish(lanes, state, before).items(), self._reduction.cap
-        return {variable: join(lanes.build, "umin", total, constants.integer(total.type, cap)) if cap else total}
+        return {variable: lanes.build.binary("umin", total, constants.integer(total.type, cap)) if cap else total}
 
 
 class Floats(Accumulator):
@@ -110,8 +110,8 @@ class Floats(Accumulator):
 
     def _join(self, build: Builder, total: Value, value: Value) -> Value:
         if self._order:
-            return build.select(build.compare(self._order, value, total, opcode="fcmp"), value, total)
-        return join(build, self._reduction.op, total, value, self._reduction.flags)
+            return build.select(build.compare(self._order, value, total), value, total)
+        return build.binary(self._reduction.op, total, value, self._reduction.flags)
 
     def add(self, step: VectorStep, state: State) -> State:
         build, (total,), op, flags = step.build, state, self._reduction.op, self._reduction.flags
@@ -223,16 +223,16 @@ class Prefixes(Accumulator):
             graph.build.select(step.guard(guard), graph.build.binary("mul", value, factor or 1), neutral)
             for value, guard, factor in self._reduction.terms
         )
-        running = reduce(partial(join, build, op), map(step.narrowed, terms))
+        running = reduce(partial(build.binary, op), map(step.narrowed, terms))
         for half in (1 << power for power in range(len(trips).bit_length() - 1)):
             # Back ends select these two shuffles well, and the one that they amount to badly.
             lasts = build.shuffle(running, (trips.index(trip | half - 1) for trip in trips))
             mask = (trips.index(trip - half) if trip & half else len(trips) + at for at, trip in enumerate(trips))
-            running = join(build, op, running, build.shuffle(lasts, mask, identity(op, running.type)))
-        step.define(self._after, after := join(build, op, running, before))
+            running = build.binary(op, running, build.shuffle(lasts, mask, identity(op, running.type)))
+        step.define(self._after, after := build.binary(op, running, before))
         earlier = (trips.index(trip - 1) if trip else len(trips) for trip in trips)
         step.define(self._reduction.variable, build.shuffle(after, earlier, before))
-        return [join(build, op, before, build.shuffle(running, [trips.index(len(trips) - 1)] * len(trips)))]
+        return [build.binary(op, before, build.shuffle(running, [trips.index(len(trips) - 1)] * len(trips)))]
 
     def finish(self, lanes: Lanes, state: State, before: Variables) -> Variables:
         return {self._reduction.variable: lanes.build.extract(state[0], 0)}
@@ -319,10 +319,10 @@ def _bounded(site: LoopSite, op: str, terms: list[Term]) -> tuple[str, Value, Va
     if len(order) != 3 or not graph.is_invariant(bound) or not isinstance(value.type, IntType) or value.type == I1:
         return None
     if is_frozen and value.op in ("zext", "sext"):
-        value = graph.build.cast(value.op, graph.build.unary("freeze", value.arguments[0]), value.type)
+        value = graph.build.cast(value.op, graph.build.freeze(value.arguments[0]), value.type)
     elif is_frozen:
-        value = graph.build.unary("freeze", value)
-    return order, value, graph.build.unary("freeze", bound) if is_frozen else bound
+        value = graph.build.freeze(value)
+    return order, value, graph.build.freeze(bound) if is_frozen else bound
 
 
 def condition_options(site: LoopSite, owner: Reduction | Argmin, op: str, terms: list[Term]) -> Iterator[Accumulator]:

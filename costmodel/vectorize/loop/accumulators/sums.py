@@ -72,7 +72,7 @@ class Sum(Accumulator):
         total = lanes.reduce("add", widen(lanes, total, values, total_bits(values, total.type, self._bits)))
         total = build.resize(total, self.variable.type, signed=values.low < 0)
         if self.factor:
-            total = build.binary("mul", total, build.unary("freeze", lanes.scalars.invariant(self.factor)))
+            total = build.binary("mul", total, build.freeze(lanes.scalars.invariant(self.factor)))
         return {self.variable: build.binary("add", before[self.variable], total)}
 
     def _term(self, step: VectorStep, term: Term, bits: int) -> Value:
@@ -237,7 +237,7 @@ class Partial(Sum):
                 )
                 vector = step.vector(self._site.narrower.exact(node, source.scalar.bits))
                 if not (is_zeroed or is_true(guard)):  # Zero times poison is poison.
-                    vector = build.unary("freeze", vector)
+                    vector = build.freeze(vector)
                 is_constant = (number := vector.number) is not None
                 vectors.append(
                     [integer(source, number or 0)] * self._parts if is_constant else parts(build, vector, source.lanes)

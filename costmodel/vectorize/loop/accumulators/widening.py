@@ -32,7 +32,7 @@ class Pairs:
         return VectorType(int_type(2 * self.source.scalar.bits), self.source.lanes // 2)
 
     def apply(self, build: Builder, total: Value, inputs: Sequence[Value]) -> Value:
-        bits, pairs = self.source.scalar.bits, build.cast("bitcast", build.unary("freeze", inputs[0]), self.result)
+        bits, pairs = self.source.scalar.bits, build.cast("bitcast", build.freeze(inputs[0]), self.result)
         if self.of == "sext":
             halves = build.binary("ashr", build.binary("shl", pairs, bits), bits), build.binary("ashr", pairs, bits)
         else:

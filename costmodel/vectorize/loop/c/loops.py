@@ -8,9 +8,8 @@ from contextlib import nullcontext
 from costmodel.analysis.trips import plus
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.graphs import walk
-from costmodel.ir.types import FloatType, PointerType
+from costmodel.ir.types import PointerType
 from costmodel.ir.values import Argument, Instruction, Value
-from costmodel.vectorize.loop.accumulators.base import join
 from costmodel.vectorize.loop.c.scalars import BOOL, INT, ScalarWriter
 from costmodel.vectorize.loop.c.syntax import (
     PRIMARY,
@@ -141,8 +140,7 @@ class LoopWriter:
         for each in self.site.argmins:
             test = each.guard
             if each.key and each.best:
-                opcode = "fcmp" if isinstance(each.key.type, FloatType) else "icmp"
-                test = graph.both(test, build.compare(each.order, each.key, each.best, opcode=opcode))
+                test = graph.both(test, build.compare(each.order, each.key, each.best))
             found = self.scalars.of(test)
             taken.append(code.declare("wins", found._replace(type=BOOL)) if self.site.argmins[1:] else found)
         for each, test_in_c in zip(self.site.argmins, taken, strict=True):
@@ -157,6 +155,6 @@ class LoopWriter:
                 else:
                     is_negated = factor and factor.number == -1
                     value = build.binary("mul", value, factor) if factor and not is_negated else value
-                    update = join(build, "sub" if is_negated else reduction.op, variable, value, reduction.flags)
+                    update = build.binary("sub" if is_negated else reduction.op, variable, value, reduction.flags)
                 with nullcontext() if is_true(guard) else code.block(f"if ({self.scalars.of(guard).text})"):
                     code.assign(self.known[variable], self.scalars.converted(update, self.known[variable].type))

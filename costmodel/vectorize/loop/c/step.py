@@ -9,6 +9,7 @@ from itertools import chain
 from typing import TypeGuard, cast
 
 from costmodel.ir.builder import Builder
+from costmodel.ir.expressions import UNSPELLED
 from costmodel.ir.types import VOID
 from costmodel.ir.values import Instruction, Value
 from costmodel.tables.partial_sums import PartialSum
@@ -21,7 +22,7 @@ from costmodel.vectorize.loop.c.syntax import (
     UnwritableError,
 )
 from costmodel.vectorize.loop.c.vectors import CALL
-from costmodel.vectorize.loop.graph import UNSPELLED, is_false, is_true
+from costmodel.vectorize.loop.graph import is_false, is_true
 from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.tails import Tail

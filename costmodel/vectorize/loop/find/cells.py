@@ -82,5 +82,5 @@ def keep_cells(draft: Draft) -> None:
             raise RefusalError(Cause.ALIASING, reason)
         ty = int_type(start.type.bits) if isinstance(start.type, FloatType) else start.type
         differs = build.compare("ne", *(build.cast("bitcast", each, ty) for each in (variable, start)))
-        changed = TRUE if is_always_stored else draft.stored_flags.get(variable) or build.unary("freeze", differs)
+        changed = TRUE if is_always_stored else draft.stored_flags.get(variable) or build.freeze(differs)
         draft.site.memory.kept.append(Store(address, variable, changed, store.details.align))

@@ -69,7 +69,7 @@ class _Chain:
         elif op == "sub" and carrying == [0]:
             op, term = "add", Term(others[0], factor=constants.integer(node.type, -1))
         elif op == "fsub" and carrying == [0]:
-            op, term = "fadd", Term(graph.build.unary("fneg", others[0], fast_math(node)))
+            op, term = "fadd", Term(graph.build.operation("fneg", others[0], flags=fast_math(node)))
         elif op in REDUCTION_OF or op == "uadd.sat":
             op, term = "disjoint" if "disjoint" in node.flags else op, Term(others[0])
         else:
@@ -89,7 +89,7 @@ class _Chain:
         if node.type == I1 and (is_true(chosen) or is_false(otherwise)):
             op, pair = ("or", [test, otherwise]) if is_true(chosen) else ("and", [test, chosen])
             before, term = pair if graph.carried(pair[0]) else pair[::-1]
-            return None if graph.carried(term) else self._joined(op, before, Term(graph.build.unary("freeze", term)))
+            return None if graph.carried(term) else self._joined(op, before, Term(graph.build.freeze(term)))
         if graph.carried(test):
             return None
         first, second = self._terms(chosen), self._terms(otherwise)

@@ -61,7 +61,7 @@ class Exits:
         if any(load in needed and position > first_exit for load, position in loads):
             raise RefusalError(Cause.UNBOUNDED, "it loads its bound only after another exit")
         if not self.is_plain:  # A later test may be poison in a run that never gets to it.
-            counts = [build.unary("freeze", each) for each in counts]
+            counts = [build.freeze(each) for each in counts]
         return reduce(lambda one, other: smaller(graph, one, other), counts)
 
 

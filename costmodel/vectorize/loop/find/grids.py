@@ -79,11 +79,11 @@ def _count(draft: Draft, stays: Value) -> None:
     is_signed, start = predicate[0] == "s", graph.starts[counter]
     room = build.binary("sub", integer(ty, (1 << ty.bits - is_signed) - 1), step)
     tests = [build.compare("sgt", step, 0), *(build.compare(predicate[0] + "le", each, room) for each in (start, high))]
-    draft.require(build.unary("freeze", graph.both(*tests)), When.FIRST)
+    draft.require(build.freeze(graph.both(*tests)), When.FIRST)
     draft.site.is_plain = False
     graph.counters[counter] = graph.counters[counter]._replace(no_signed_wrap=is_signed)
     first = build.binary("add", start, step) if is_next else start
-    gap, divisor = build.binary("sub", build.binary("sub", high, first), 1), build.unary("freeze", step)
+    gap, divisor = build.binary("sub", build.binary("sub", high, first), 1), build.freeze(step)
     divisor = build.select(build.compare("eq", divisor, 0), integer(ty, 1), divisor)
     passes = build.binary("add", build.binary("udiv", gap, divisor), 1)
     passes = build.select(build.compare(predicate, first, high), passes, integer(ty, 0))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from costmodel.ir.builder import NO_FLAGS
+from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.types import Type
 from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.graph import Graph

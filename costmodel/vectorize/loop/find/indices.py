@@ -31,7 +31,7 @@ def assume_natural_indices(draft: Draft) -> None:
         counter = arms[arms[0] is index] if arms else index
         if (found := draft.evolutions.of(counter)) and not found.assumed and found.stride in (Stride(1), Stride(-1)):
             for start in dict.fromkeys(map(graph.at_start, (index, counter))):
-                draft.require(build.unary("freeze", build.compare("ult", start, _FAR_BELOW_OVERFLOW)), When.FIRST)
+                draft.require(build.freeze(build.compare("ult", start, _FAR_BELOW_OVERFLOW)), When.FIRST)
             draft.falling += [counter] * (found.stride == Stride(-1))
             known[test] = integer(I1, 1 - if_negative)
     if known:

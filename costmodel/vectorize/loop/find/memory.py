@@ -10,8 +10,8 @@ from typing import NamedTuple
 from costmodel.analysis.evolution import Stride
 from costmodel.analysis.trips import plus
 from costmodel.ir.addresses import Addresses
-from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
+from costmodel.ir.expressions import Expressions
 from costmodel.ir.graphs import walk
 from costmodel.ir.types import Type, int_type
 from costmodel.ir.values import Value
@@ -31,7 +31,7 @@ class Access(NamedTuple):
     is_store: bool
 
 
-def stride_bytes(build: Builder, stride: Stride, ty: Type) -> Value:
+def stride_bytes(build: Expressions, stride: Stride, ty: Type) -> Value:
     factor = integer(ty, stride.factor)
     value = stride.value
     return build.binary("mul", build.resize(value, ty, signed=True), factor) if value else factor

@@ -115,7 +115,7 @@ class _Assumptions:
             if len(seconds) == 1 and first not in held:
                 self.substitute({test: FALSE, fails: TRUE}, held)
                 apart = order[:2] + ("t" if order[2] == "e" else "e")
-                self.settled.append(graph.build.compare(apart, first, seconds[0], opcode=test.op))
+                self.settled.append(graph.build.compare(apart, first, seconds[0]))
                 self.extremes |= {first: (order[:2], key), seconds[0]: (mirrored(order)[:2], key)}
                 self.companions |= dict.fromkeys(held, seconds[0])
 
@@ -156,7 +156,7 @@ def _is_number(value: Value) -> bool:
 
 
 def _nan_test(graph: Graph, predicate: str, value: Value) -> Value:
-    return graph.build.compare(predicate, value, value, opcode="fcmp")
+    return graph.build.compare(predicate, value, value)
 
 
 def find_recurrences(draft: Draft) -> None:

@@ -30,7 +30,7 @@ def assume_unit_strides(draft: Draft) -> None:
             numbers = [each for each in dict.fromkeys((1, size)) if each > 1 or not has_strided_loads]
             number = next((each for each in numbers if _stride_with(graph, address, step, each) == Stride(size)), None)
             if number and not _bounds_a_loop(draft, step):
-                draft.require(graph.build.unary("freeze", graph.build.compare("eq", step, number)), When.FIRST)
+                draft.require(graph.build.freeze(graph.build.compare("eq", step, number)), When.FIRST)
                 draft.site.assumed[graph.outside[step]], draft.site.is_plain = number, False
                 graph.counters |= _counters_with(graph, step, number)
                 draft.replace({step: integer(step.type, number)})

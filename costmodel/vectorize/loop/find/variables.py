@@ -119,7 +119,7 @@ def _peel(draft: Draft) -> None:
         raise RefusalError(Cause.RECURRENCE, f"it passes values on for over {_MOST_PEELED} trips")
     trips.others += 1
     for index in draft.falling:  # The graph holds only for trips in which it is not negative.
-        draft.require(graph.build.unary("freeze", graph.build.compare("sge", graph.at_start(index), 0)), When.FIRST)
+        draft.require(graph.build.freeze(graph.build.compare("sge", graph.at_start(index), 0)), When.FIRST)
     for each in draft.exits:
         draft.require(graph.at_start(graph.negate(graph.both(each.guard, each.taken))), When.FIRST)
     following = draft.updates | {counter: stepped(graph, counter, 1) for counter in graph.counters}

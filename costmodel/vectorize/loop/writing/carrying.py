@@ -72,7 +72,7 @@ def row_vector(
         op, flags, own = step.op, step.flags & FAST_MATH_FLAGS, [known.get(each) for each in step.arguments]
         value: Value | None = own[0] or (own[1] if own[1:] else None)
         if op in ("mul", "fmul", "fmuladd", "shl") and value:
-            other = build.unary("freeze", scalar(step.operands[own[0] is not None]))
+            other = build.freeze(scalar(step.operands[own[0] is not None]))
             other = other if isinstance(other.type, FloatType) else build.resize(other, shape.scalar)
             value = build.binary(op.removesuffix("add"), value, build.splat(other, shape), flags)
         elif op in ("sitofp", "uitofp") and value:  # No lane is near the sign bit.

@@ -195,11 +195,11 @@ class PlanWriter:
         elif site.results is None and not plan.least:
             self._require(build.compare("ne", count, 0), expected=False)
         for test in site.tests(When.GATE):
-            self._require(build.unary("freeze", invariant(test)))
+            self._require(build.freeze(invariant(test)))
         span = build.binary("mul", self._lanes(plan.width, plan.tail).count, plan.interleave)
         self._scalars.give(site.graph.span, build.resize(span, site.graph.span.type))
         if tests := list(map(invariant, site.tests(When.CHECK))):
-            self._require(build.unary("freeze", reduce(lambda one, other: build.binary("and", one, other), tests)))
+            self._require(build.freeze(reduce(lambda one, other: build.binary("and", one, other), tests)))
 
     def _width(
         self, width: Width, interleave: int, plan: Plan, index: Value, variables: Variables

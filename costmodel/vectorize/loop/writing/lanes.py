@@ -69,13 +69,8 @@ class Lanes:
     def vector(self, invariants: Sequence[Value]) -> Value:
         """With one of these nodes in each lane."""
         scalars = list(map(self.scalars.invariant, invariants))
-        vector: Value = constants.vector(
-            [each if isinstance(each, Constant) else constants.poison(each.type) for each in scalars]
-        )
         with writing_in(self.build, self.home):
-            for lane, each in enumerate(scalars):
-                vector = vector if isinstance(each, Constant) else self.build.insert(vector, each, lane)
-        return vector
+            return self.build.vector(scalars)
 
     def open_loop(self, name: str, values: Sequence[Value]) -> list[Instruction]:
         """Go on writing in the header of a new loop, whose phis start with `values`."""
@@ -125,7 +120,7 @@ class Lanes:
         result = self.build.intrinsic(f"vector.reduce.{REDUCTION_OF[op]}", ty.scalar, arguments, [ty], flags=flags)
         # LLVM 22's VectorCombine aborts on a sum of two such reductions. Back ends with lengths merge it into them.
         is_hidden = op == "add" and ty.scalable and not self.abilities.has_lengths
-        return self.build.unary("freeze", result) if is_hidden else result
+        return self.build.freeze(result) if is_hidden else result
 
     def is_any(self, mask: Value) -> Value:
         """Where its bits are dear, the mask's register is read as a few words."""

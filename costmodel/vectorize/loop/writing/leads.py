@@ -39,7 +39,7 @@ class Leads:
         """Hand over unless the source would finish this trip. Nothing is loaded that it would not load."""
         evaluate = self._scalars.at(index, variables)
         for stays in self._site.graph.conjuncts(self._site.stop, False):
-            test = self._build.unary("freeze", evaluate(stays))
+            test = self._build.freeze(evaluate(stays))
             self._lanes.expected[test] = 1
             self._resume.jump_if(test, [index, *variables.values()], is_true=False)
         return evaluate
@@ -61,7 +61,7 @@ class Leads:
         tests = self._site.tests(When.SETTLED)
 
         def is_settled(own: Variables) -> Value:
-            return build.unary("freeze", self._scalars.at(self._zero, own)(self._site.graph.both(*tests)))
+            return build.freeze(self._scalars.at(self._zero, own)(self._site.graph.both(*tests)))
 
         def goes_on(index: Value, own: Variables) -> Value:
             self._lanes.likely[test := is_settled(own)] = 1

@@ -227,7 +227,7 @@ class Stages:
     def test_stop(self, steps: list[VectorStep], values: list[Value], left: Label) -> None:
         """Lanes past the exit may hold anything, even poison. A plain search goes straight to the trip that leaves."""
         build, lanes, site = self._build, self._lanes, self._site
-        masks = [build.unary("freeze", step.narrowed(step.guard(site.stop, may_repeat=True))) for step in steps]
+        masks = [build.freeze(step.narrowed(step.guard(site.stop, may_repeat=True))) for step in steps]
         mask = reduce(lambda one, other: build.binary("or", one, other), masks)
         test = lanes.is_any(mask)
         lanes.expected[test] = 0
