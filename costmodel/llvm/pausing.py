@@ -21,6 +21,8 @@ _LAST_PASS = "rpo-function-attrs"
 _WITH_FILE = ("-dependency-file", "-dependency-dot", "-header-include-file", "-serialize-diagnostic-file", "-MT")
 _WRITES = ("-ftime-trace", "-ftime-report", "-stats-file", "-fmodule-output")
 """With `_WITH_FILE`, what makes a job write besides its object. The user's own run has done that."""
+_OF_THE_SOURCE = ("-main-file-name", "-split-dwarf-file", "-dumpdir", "-D", "-I")
+"""They differ between the files of a build, which have the same pipeline."""
 _FOR_OPT = {"-mrelocation-model": "-relocation-model", "-target-abi": "-target-abi", "-target-cpu": "-mcpu"}
 _FOR_LLC = {
     "-emit-obj": "-filetype=obj",
@@ -77,27 +79,29 @@ def with_use_orders(edited: str, paused: str, changed: Container[str]) -> str:
     return _FUNCTION.sub(lambda each: each[0] + orders.get(each[1], ""), edited)
 
 
+def _without(arguments: Sequence[str], with_value: Container[str]) -> Iterator[str]:
+    """Without these flags and their values, and without `_WRITES`."""
+    words = iter(arguments)
+    for flag in words:
+        if flag in with_value:
+            next(words)
+        elif not flag.startswith(_WRITES):
+            yield flag
+
+
 class Resumption:
     """The rest of one job's work."""
 
     def __init__(self, job: Job, opt: Tool) -> None:
         self._job, self._opt = job, opt
-        self._flags = list(self._kept_flags())
+        self._flags = list(_without(job.arguments[:-3], (*_WITH_FILE, *OUTPUTS)))
         self._llc: Tool | None = None
-
-    def _kept_flags(self) -> Iterator[str]:
-        words = iter(self._job.arguments[:-3])
-        for flag in words:
-            if flag in (*_WITH_FILE, *OUTPUTS):
-                next(words)
-            elif not flag.startswith(_WRITES):
-                yield flag
 
     @cached_property
     def opt_flags(self) -> list[str]:
-        flags = [each for each in self._flags if each not in ACTIONS]
+        flags = [each for each in _without(self._flags, _OF_THE_SOURCE) if each not in ACTIONS]
         asked = ("-w", "-emit-llvm", "-mllvm", "-print-pipeline-passes", "-o", os.devnull, "-x", "ir", os.devnull)
-        _, found, rest = self._run(self._job.program, *flags, *asked).strip().rpartition(f"{_LAST_PASS},")
+        _, found, rest = self._job.program.ask(*flags, *asked).stdout.strip().rpartition(f"{_LAST_PASS},")
         if not found:
             raise InputError("clang does not print its pipeline")
         own = [f"-passes=require<globals-aa>,{rest.removesuffix(',print')}"]

@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from costmodel import limits
 from costmodel.errors import InputError
@@ -53,6 +53,35 @@ class Tool(NamedTuple):
             except subprocess.TimeoutExpired:
                 raise InputError(f"{self} did not finish within the limit of {seconds:g} s") from None
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def ask(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """`run`, for a question that many commands ask, and whose answer depends on nothing but the program."""
+        question = self.path, arguments, stdin
+        if _memories and (known := _memories[-1].load(question)) is not None:
+            return subprocess.CompletedProcess(arguments, 0, known, "")
+        done = self.run(*arguments, stdin=stdin)
+        if _memories and not done.returncode:
+            _memories[-1].store(question, done.stdout)
+        return done
+
+
+class Memory(Protocol):
+    def load(self, question: object) -> str | None: ...
+
+    def store(self, question: object, answer: str) -> None: ...
+
+
+_memories: list[Memory] = []
+
+
+@contextmanager
+def remembering(memory: Memory) -> Iterator[None]:
+    """Within the block, the answers of `Tool.ask` are kept there."""
+    _memories.append(memory)
+    try:
+        yield
+    finally:
+        _memories.pop()
 
 
 _lifelines: set[int] = set()
@@ -161,7 +190,7 @@ def _find(name: str, folders: str) -> Tool | None:
 
 def _identify(path: str) -> Tool | None:
     try:
-        banner = Tool(path, "").run("--version").stdout
+        banner = Tool(path, "").ask("--version").stdout
     except OSError:
         return None
     version = re.search(r"version (\d+\.\d+\.\d+)", banner)

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from costmodel import files, limits
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.llvm.machine import architecture
 from costmodel.tables.nodes import YamlNode, merge, parse_yaml
 from costmodel.tables.records import keys_of, read_record
 from costmodel.tables.spec import FORMAT, NOT_INHERITED, TargetSpec
@@ -121,15 +122,30 @@ def all_targets(*, variants: bool = False) -> list[Target]:
     return [target for target in targets if variants or not target.spec.variant_of]
 
 
-def survey_targets() -> tuple[list[Target], dict[str, InputError]]:
-    """Every target that loads, variants included, and the first problem of each name that does not."""
+def survey_targets(triple: str = "") -> tuple[list[Target], dict[str, InputError]]:
+    """Every target that loads, variants included, and the first problem of each name that does not.
+
+    With a `triple`, shipped targets of other architectures are passed over.
+    """
     targets, problems = [], {}
     for path in visible_files():
+        if triple and architecture(_shipped_triple(path) or triple) != architecture(triple):
+            continue
         try:
             targets.append(load_target(path))
         except InputError as error:
             problems[_stem(path).lower()] = error
     return targets, problems
+
+
+@lru_cache(maxsize=64)
+def _shipped_triple(path: str, depth: int = 0) -> str:
+    """That of a shipped table, without loading it. Empty for any other."""
+    text = files.read_text(path) if is_shipped(path) and os.path.isfile(path) else ""
+    if own := re.search(r"(?m)^[^#\n]*\btriple: ([-\w.]+)", text):
+        return own[1]
+    parent = re.search(r"(?m)^extends: ([-\w/]+\.yaml)$", text)
+    return _shipped_triple(os.path.join(os.path.dirname(path), parent[1]), depth + 1) if parent and depth < 8 else ""
 
 
 def read_target(path: str, problems: list[InputError], text: str | None = None) -> Target | None:

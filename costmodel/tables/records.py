@@ -118,8 +118,13 @@ def _each(items: dict[Any, tuple[Any, YamlNode, str]], problems: list[InputError
     return found
 
 
+@cache
+def _parts(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(annotation), typing.get_args(annotation)
+
+
 def _convert(annotation: Any, node: YamlNode, name: str, problems: list[InputError]) -> Any:
-    origin, parameters, value = typing.get_origin(annotation), typing.get_args(annotation), node.value
+    (origin, parameters), value = _parts(annotation), node.value
     if origin in (types.UnionType, typing.Union):
         return _convert(parameters[0], node, name, problems)
     if isinstance(value, str):

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
@@ -63,19 +62,21 @@ class TargetRequest:
 
     def __post_init__(self) -> None:
         self._chosen: dict[tuple[str, str, str], Target] = {}
+        self._surveyed: dict[str, list[Target]] = {}
         self._narrowed: dict[tuple[str, int], Target] = {}
         if self.cpu == "native":
             self.triple, self.cpu = self.triple or _host().triple, _host().cpu
 
-    @cached_property
-    def _known(self) -> list[Target]:
+    def _known(self, triple: str = "") -> list[Target]:
         """A broken file on the search path stops the work only if it stands in for a shipped target."""
-        targets, problems = survey_targets()
-        for name in problems.keys() & _shipped_names():
-            raise problems[name]
-        for problem in problems.values():
-            self.warn(f"left out a file with a problem: {problem}")
-        return targets
+        if (key := "" if "" in self._surveyed else architecture(triple)) not in self._surveyed:
+            targets, problems = survey_targets(triple)
+            for name in problems.keys() & _shipped_names():
+                raise problems[name]
+            for problem in () if self._surveyed else problems.values():
+                self.warn(f"left out a file with a problem: {problem}")
+            self._surveyed[key] = targets
+        return self._surveyed[key]
 
     def likely_targets(self, source: bytes) -> list[Target]:
         """A guess from the unparsed IR, which warns of nothing."""
@@ -83,7 +84,9 @@ class TargetRequest:
             return list(map(load_target, self.names.split(",")[:2]))
         found = re.search(rb'"target-cpu"="([-\w.]+)"', source[-(2**20) :])
         cpu = self.cpu or (found[1].decode() if found else "")
-        return [each for each in self._known if cpu and each.spec.llvm and each.llvm.cpu == cpu][:1]
+        triple = re.search(rb'(?m)^target triple = "([-\w.]+)"', source[: 2**16])
+        known = self._known(self.triple or (triple[1].decode() if triple and not self.cpu else "")) if cpu else []
+        return [each for each in known if each.spec.llvm and each.llvm.cpu == cpu][:1]
 
     def targets(self) -> list[Target]:
         """For a command that has no IR to ask."""
@@ -120,7 +123,8 @@ class TargetRequest:
         wanted = list(module.functions if functions is None else functions)
         if self.names:
             return [group for target in self.targets() for group in self.by_width(target, wanted)]
-        owners = [target.llvm.triple for target in self._known if target.spec.llvm and target.llvm.cpu == self.cpu]
+        known = self._known() if self.cpu else []
+        owners = [target.llvm.triple for target in known if target.spec.llvm and target.llvm.cpu == self.cpu]
         foreign = self.cpu not in ("", "generic") and architecture(module.triple) not in map(architecture, owners)
         triple = self.triple or (owners[0] if owners and foreign else module.triple)
         native = not module.triple or architecture(triple) == architecture(module.triple)
@@ -149,8 +153,7 @@ class TargetRequest:
         if bits == max(spec.types.vector_bits):
             return target
         if (target.path, bits) not in self._narrowed:
-            is_known = any(os.path.samefile(each.path, target.path) for each in self._known)
-            variants = (each for each in self._known if is_known and each.spec.variant_of == target.name)
+            variants = (each for each in self._relatives(target) if each.spec.variant_of == target.name)
             variant = next((each for each in variants if each.llvm.vector_width == bits), None)
             types = replace(spec.types, vector_bits=tuple(each for each in spec.types.vector_bits if each <= bits))
             registers = {name: replace(each, bits=min(each.bits, bits)) for name, each in spec.registers.items()}
@@ -172,7 +175,7 @@ class TargetRequest:
             raise InputError("the module has no target triple; pass -t NAME (`costmodel targets list`) or -t all")
         family = [
             target
-            for target in self._known
+            for target in self._known(triple)
             if target.spec.llvm and not target.spec.variant_of
             if not triple or architecture(target.llvm.triple) == architecture(triple)
         ]
@@ -207,6 +210,11 @@ class TargetRequest:
             self.warn(f"no table for {what}{'' if target is by_name else ' with these features'}; using {target.name}")
         return target
 
+    def _relatives(self, target: Target) -> list[Target]:
+        """A file named by its path has no variants, whatever its name: they would lack its prices."""
+        known = [each for each in self._known(target.llvm.triple) if each.spec.llvm]
+        return known if any(os.path.samefile(each.path, target.path) for each in known) else []
+
     def _with_features(self, target: Target, own_features: str) -> Target:
         """The variant that the features select. Other `-mattr` features reach code generation, but no price."""
         asked = _features(self.features)
@@ -214,9 +222,7 @@ class TargetRequest:
         if not wanted or target.spec.llvm is None:
             return target
         settled: dict[str, str] = {}
-        # A file named by its path has no variants, whatever its name: they would lack its prices.
-        known = self._known if any(os.path.samefile(each.path, target.path) for each in self._known) else []
-        known = [each for each in known if each.spec.llvm]
+        known = self._relatives(target)
         base = next((each for each in known if target.spec.variant_of == each.name), target)
         for variant in (each for each in known if each.spec.variant_of == base.name):
             differences = _features(variant.llvm.features).items() - _features(base.llvm.features).items()

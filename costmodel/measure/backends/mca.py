@@ -7,6 +7,7 @@ between the questions to tell their answers apart.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from ctypes import c_int32
@@ -24,7 +25,8 @@ _NO_OPS = ("nop", "s_nop 0")
 _RESOURCE = re.compile(r"(?m)^\[\d+\] +- (\w+):(\d+) *(.*)")
 _ROW = re.compile(r"(?m)^ *(\d+) +(\d+) +[-\d.]+ +[*U ]*?(\d+) +(?:(\S+) +)?(\w+) +\S")
 _REGION = re.compile(r"Code Region - (\d+)\s+Iterations:.*\s+Instructions:.*\s+Total Cycles: +(\d+)")
-_TRIPS = (40, 160)
+_TRIPS, _MOST_COPIES, _LONG_TRIP = (10, 40), 4, 48
+"""A short loop is written out a few times, so that it too fills the core's window within the first trips."""
 _USE = re.compile(r"(\w+)(?:\[(?:\d+,)?(\d+)\])?")
 # AMDGPU's models dispatch one instruction a cycle, and only one that `Rates` slows holds one of these for longer.
 _NEVER_BUSIEST = frozenset({"HWBranch", "HWExport", "HWLGKM", "HWRC", "HWSALU", "HWVALU", "HWTransVALU", "HWVMEM"})
@@ -66,10 +68,11 @@ class Mca:
     issue_width: int = 0
     """If given, it replaces the model's dispatch width."""
 
-    def run(self, *options: str, stdin: str) -> tuple[str, str]:
+    def run(self, *options: str, stdin: str, is_common: bool = False) -> tuple[str, str]:
         """Its output, which is empty if it failed, and its messages."""
         machine = [f"-mtriple={self.triple}", f"-mcpu={self.cpu}", f"-mattr={self.features}"]
-        done = self.tool.run(*machine, "--skip-unsupported-instructions=any", *options, stdin=stdin)
+        run = self.tool.ask if is_common else self.tool.run
+        done = run(*machine, "--skip-unsupported-instructions=any", *options, stdin=stdin)
         return ("" if done.returncode else done.stdout), done.stderr
 
 
@@ -109,7 +112,9 @@ class SchedulingModel:
         """The target's no-op, and the dispatch width."""
         complaints = []
         for no_op in _NO_OPS:
-            summary, said = self.mca.run("--iterations=1", "--all-views=0", "--summary-view", stdin=no_op)
+            summary, said = self.mca.run(
+                "--iterations=1", "--all-views=0", "--summary-view", stdin=no_op, is_common=True
+            )
             if width := re.search(r"Dispatch Width: +(\d+)", summary):
                 return no_op, int(width[1])
             complaints.append(said.strip().partition("\n")[0])
@@ -121,7 +126,8 @@ class SchedulingModel:
         )
 
     def _tables(self, text: str) -> str:
-        return self.mca.run("--instruction-tables=full", "--resource-pressure=0", stdin=text)[0]
+        options = "--instruction-tables=full", "--resource-pressure=0"
+        return self.mca.run(*options, stdin=text, is_common=text == self._no_op)[0]
 
     def timings(self, questions: Sequence[Question]) -> list[list[Timing]]:
         """The machine instructions of each question; none if llvm-mca does not know it.
@@ -159,8 +165,9 @@ class SchedulingModel:
 
     def steady_cycles(self, loops: Sequence[Question]) -> list[float | None]:
         """By simulation: what further trips add to the first few. None for code that llvm-mca cannot run."""
+        copies = [min(_MOST_COPIES, math.ceil(_LONG_TRIP / (1 + lines.count("\n")))) for _, lines in loops]
         text = "".join(
-            f"{mode}\n# LLVM-MCA-BEGIN {number}\n{lines}\n# LLVM-MCA-END\n"
+            f"{mode}\n# LLVM-MCA-BEGIN {number}\n" + f"{lines}\n" * copies[number] + "# LLVM-MCA-END\n"
             for number, (mode, lines) in enumerate(loops)
         )
         totals: list[dict[int, int]] = []
@@ -170,7 +177,7 @@ class SchedulingModel:
             if not summary and len(loops) > 1:
                 return self.steady_cycles(loops[: len(loops) // 2]) + self.steady_cycles(loops[len(loops) // 2 :])
         return [
-            round((totals[1][at] - totals[0][at]) / (_TRIPS[1] - _TRIPS[0]), 2)
+            round((totals[1][at] - totals[0][at]) / (_TRIPS[1] - _TRIPS[0]) / copies[at], 2)
             if all(at in each for each in totals)
             else None
             for at in range(len(loops))

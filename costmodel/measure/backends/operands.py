@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from costmodel.llvm.machine import architecture
@@ -25,7 +26,8 @@ class Flow(NamedTuple):
 
 
 def _matches(pattern: str) -> Callable[[str], object]:
-    return re.compile(pattern).fullmatch
+    """Compiled when it is first used, since most are for other architectures."""
+    return partial(re.fullmatch, pattern)
 
 
 def _split(line: str, registers: Callable[[str], list[str]]) -> tuple[str, list[str], list[list[str]]]:

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from costmodel import files
 
@@ -85,6 +86,19 @@ def store(kind: str, key: str, data: bytes) -> None:
         files.replace_all({path: zlib.compress(b"%s\n%s" % (os.path.basename(path).encode(), data), 1)})
         if len(data) > 16 * _BLOCK or key[1] == "0":  # Small entries need not look at all the others every time.
             _trim(os.path.dirname(path))
+
+
+class Answers(NamedTuple):
+    """Of the tools of an `installation`."""
+
+    tools: str
+
+    def load(self, question: object) -> str | None:
+        data = load("answer", key_of(self.tools, question))
+        return None if data is None else data.decode(errors="surrogateescape")
+
+    def store(self, question: object, answer: str) -> None:
+        store("answer", key_of(self.tools, question), answer.encode(errors="surrogateescape"))
 
 
 def _trim(shard: str) -> None:

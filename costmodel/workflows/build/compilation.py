@@ -22,7 +22,7 @@ from costmodel import files
 from costmodel.errors import InputError
 from costmodel.llvm.driver import OUTPUTS, Job, UnsuitableError, is_plain_compilation, jobs_in, jobs_of, logging_to
 from costmodel.llvm.pausing import pause_flags, paused_module, without_pause_flags
-from costmodel.llvm.tools import MAJOR_VERSION, running
+from costmodel.llvm.tools import MAJOR_VERSION, remembering, running
 from costmodel.workflows.build import cache
 from costmodel.workflows.build.glance import symbols_to_examine
 from costmodel.workflows.build.notices import notify
@@ -193,7 +193,8 @@ class _Run:
             from costmodel.workflows.build.improvement import improve
 
             try:
-                record, results = improve(job, text, symbols, self._settings, originals, folder, tools)
+                with remembering(cache.Answers(tools)):
+                    record, results = improve(job, text, symbols, self._settings, originals, folder, tools)
             finally:
                 os.environ.update(self._environment)
             saved = b"%s\n%s" % (json.dumps([record, [len(each) for each in results]]).encode(), b"".join(results))
