@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from costmodel.ir.values import Instruction, Value
@@ -50,6 +50,44 @@ def longest_chain(pieces: Sequence[Piece], start: Value | None = None, end: Valu
             links.append((at, cycles))
         at = before
     return Chain(length, tuple(reversed(links)))
+
+
+class Task(NamedTuple):
+    """A piece of IR or a machine instruction, as far as waiting goes."""
+
+    results: Sequence[Hashable]
+    latency: float
+    inputs: Sequence[tuple[Hashable, float]]
+    """Each with the cycles from its arrival to the results."""
+
+
+class Timeline:
+    """When values are ready, while a core issues one block after another and runs each task as soon as it can.
+
+    So a loop's last vector overlaps the trips before it, but the final reduction waits for them all.
+    """
+
+    def __init__(self) -> None:
+        self._now = self._end = 0.0
+        self._ready: dict[Hashable, float] = {}
+
+    @property
+    def waiting(self) -> float:
+        """From the issue of the last block to the last result."""
+        return max(0.0, self._end - self._now)
+
+    def issue(self, cycles: float, tasks: Iterable[Task], share: float = 1.0) -> None:
+        """A block that only a `share` of the runs reach delays their mean by that share."""
+        ready, now, end = self._ready, self._now, self._end
+        for results, latency, inputs in tasks:
+            done = now + share * latency
+            for value, delay in inputs:
+                if value in ready and ready[value] + share * delay > done:
+                    done = ready[value] + share * delay
+            for result in results:
+                ready[result] = done
+            end = done if done > end else end
+        self._now, self._end = now + share * cycles, end
 
 
 def recurrence(pieces: Sequence[Piece], updates: Sequence[tuple[Instruction, Value]]) -> Chain:

@@ -27,7 +27,7 @@ from costmodel.tti.core import ISSUE, Core, core_of
 from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pieces import Piece, Work, in_steps, work_of
-from costmodel.tti.schedule import RETIRING, Chain, in_order, longest_chain, recurrence, through_window
+from costmodel.tti.schedule import RETIRING, Chain, Task, Timeline, in_order, longest_chain, recurrence, through_window
 from costmodel.tti.selection import Selection
 
 RECURRENCE = "recurrence"
@@ -37,12 +37,18 @@ RECURRENCE = "recurrence"
 class BlockTiming:
     cycles: float
     """What the block adds to a run in which the core overlaps it with its neighbours. Infinite if it is invalid."""
-    latency: float
-    """Its longest chain of dependences."""
     bound: str
     """A port, or `issue`."""
     busy: float
     """Its cycles without the stalls of an in-order core."""
+    tasks: list[Task]
+
+    @property
+    def latency(self) -> float:
+        """Its longest chain of dependences."""
+        timeline = Timeline()
+        timeline.issue(0.0, self.tasks)
+        return timeline.waiting
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,8 @@ class FunctionTiming:
             ports, stalled = _issue(work, core)
             stalled = _exposed(self._selection, stalled, max(ports.values()))
             cycles = max(stalled, *ports.values())
-            timings[block] = BlockTiming(
-                cycles, longest_chain(work).cycles, _named(ports, stalled), max([0.0, *ports.values()])
-            )
+            tasks = [Task((result,), cost.latency, inputs) for result, cost, inputs in work]
+            timings[block] = BlockTiming(cycles, _named(ports, stalled), max([0.0, *ports.values()]), tasks)
         return timings
 
     @cached_property

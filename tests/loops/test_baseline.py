@@ -5,12 +5,14 @@ import re
 import pytest
 
 from costmodel import load_target
+from costmodel.tti.timing import time_function
 from tools.referees.loop_kernels import LoopKernel, module_source
-from tools.referees.whole_calls import call_cycles, clang, planned, wrong_results
+from tools.referees.whole_calls import call_cycles, clang, planned, traces, wrong_results
 
 pytestmark = pytest.mark.usefixtures("emulators")
 
 EACH = "for (size_t i = 0; i < n; i++)"
+COUNT = LoopKernel("", "u32", "u16", f"u32 s = 0; {EACH} s += a[i] != b[i]; return s;")
 PAIRS = "u32 s = 0, t = 0; for ({}) s += a[i] * a[i], t += a[i + 1]; return s ^ t;"
 
 
@@ -87,8 +89,30 @@ def test_counts_of_masks_stay_scalar_after_o3():
 
 
 def test_an_input_that_a_plan_declines_costs_what_llvms_code_does_and_more(x86):
-    work = planned(x86, [LoopKernel("", "u32", "u32", f"u32 s = 0; {EACH} s += a[i] * b[i]; return s;")])
-    [decision] = work.plans.loops
-    guarded = [each for each in decision.plans.values() if each.plan and each.plan.least > 13]
-    assert guarded
-    assert all(each.cycles(13) > decision.plans["llvm"].cycles(13) for each in guarded)
+    [decision] = planned(x86, [COUNT]).plans.loops
+    guarded = decision.pricer.of_plan(decision.chosen.plan.behind(48))
+    assert guarded.cycles(37) > decision.plans["llvm"].cycles(37) > decision.chosen.cycles(37)
+    assert not guarded.plan.shorter
+
+
+def test_a_short_array_passes_no_more_branches_than_in_clangs_code(x86):
+    lengths = (1, 3, 4, 7, 8, 12, 16)
+    calls = traces(planned(x86, [COUNT]), lengths)
+    branches = [sum(line.startswith("j") for line in call) for call in calls]
+    assert all(ours <= clangs for clangs, ours in zip(branches[::2], branches[1::2], strict=True))
+
+
+def test_llvm_does_not_mask_the_few_trips_that_a_plan_declines(x86):
+    work = planned(x86, [LoopKernel("", "size_t", "f32", f"size_t s = 0; {EACH} s += a[i] < k; return s;")])
+    assert work.plans.loops[0].is_rewritten
+    assert "maskmov" not in clang(x86, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text)
+
+
+def test_a_last_vector_overlaps_the_first_also_where_each_is_reduced_at_once():
+    kernel = LoopKernel("", "u32", "u32", f"u32 s = 0; {EACH} s += __builtin_popcount(a[i]); return s;")
+    [decision] = planned(load_target("znver5"), [kernel], force="in-loop-8x1-overlap").plans.loops
+    plan = decision.chosen
+    [tail] = (block for block, runs in plan.runs(13)[0].items() if runs and not plan.runs(8)[0][block])
+    timing = time_function(decision.pricer.abilities.tti, plan.function)
+    first, last = timing.loops[0].chain.cycles, timing.blocks[tail].latency
+    assert max(first, last) <= plan.cycles(13) < 0.75 * (first + last)

@@ -15,7 +15,7 @@ from dataclasses import replace
 from costmodel.errors import InputError
 from costmodel.tables.loading import load_target
 from costmodel.vectorize.loop.plans import Width
-from costmodel.vectorize.loop.pricing import PricedPlan
+from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
 from costmodel.vectorize.loop.search import Search
 from tools.referees.expert_kernels import expert_kernel
 from tools.referees.loop_kernels import LoopKernel, plain_kernel, shaped_kernel
@@ -26,11 +26,15 @@ Generator = Callable[[random.Random], LoopKernel]
 _USUAL = (*[random_kernel] * 4, plain_kernel, shaped_kernel)
 
 
-def _any_plans(search: Search, rng: random.Random) -> Iterator[PricedPlan | None]:
+def _any_plans(pricer: Pricer, search: Search, rng: random.Random) -> Iterator[PricedPlan | None]:
     options, tails = search.choices()
     for shape in rng.choices(list(options), k=6) if options else ():
         width = Width(shape, tuple(map(rng.choice, options[shape])))
         found = search.priced(width, rng.choice([1, 1, 2, 4]), rng.choice(tails[shape]))
+        if found and found.plan and found.plan.shorter and rng.random() < 0.5:
+            lanes = [each for each in (32, 16, 8, 4, 2) if each < shape.lanes and rng.random() < 0.7]
+            shorter = tuple(width for each in lanes for width in search.narrowed(each))
+            found = (shorter and pricer.of_plan(replace(found.plan, shorter=shorter))) or found
         yield search.alternating(found) if found and rng.random() < 0.5 else found
 
 
@@ -41,12 +45,12 @@ def with_random_plans(target: str, seed: int, count: int, generators: Sequence[G
     work = planned(load_target(target), kernels, whole_arrays=seed % 3 != 0 and not any(each.ends for each in kernels))
     for decision in work.plans.loops:
         search = Search(decision.pricer, decision.lengths)
-        others = _any_plans(search, rng) if rng.random() < 0.6 else ()
+        others = _any_plans(decision.pricer, search, rng) if rng.random() < 0.6 else ()
         if plan := next(filter(None, others), None) or next(
             (each for each in decision.plans.values() if each.plan), None
         ):
             if plan.plan and rng.random() < 0.1:
-                plan = decision.pricer.of_plan(replace(plan.plan, least=rng.choice([5, 16, 40]))) or plan
+                plan = decision.pricer.of_plan(plan.plan.behind(rng.choice([5, 16, 40]))) or plan
             decision.plans[plan.name], decision.choice = plan, plan.name
     return work
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from costmodel.errors import InputError
@@ -15,6 +15,7 @@ from costmodel.tables.measured import MeasuredCore
 from costmodel.tables.operations import Operation
 from costmodel.tables.target import Target
 from costmodel.tti.lookup import Types
+from costmodel.tti.schedule import Task
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Cycles:
     """Instructions that llvm-mca does not know. Each takes no resource, as when it skips them, and one cycle."""
     carried: float = 0.0
     """Of a loop's trip: what each further one adds to the critical path."""
+    tasks: Sequence[Task] = field(default=(), compare=False, repr=False)
+    """Its instructions, whose results and inputs are registers."""
 
 
 class Backend(Protocol):

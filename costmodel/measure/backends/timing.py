@@ -22,6 +22,7 @@ from costmodel.measure.backends.operands import Flow, flow_reader
 from costmodel.measure.backends.protocol import Cycles, Failure
 from costmodel.measure.backends.timed import TimedModel
 from costmodel.measure.counting import Compiled, MachineLoop
+from costmodel.tti.schedule import Task
 
 Model = SchedulingModel | TimedModel
 
@@ -36,6 +37,12 @@ class _Timed(NamedTuple):
     timing: Timing
     flow: Flow
     guessed: str
+
+    @property
+    def task(self) -> Task:
+        (_, latency, advance), (writes, reads, late_reads, _) = self.timing, self.flow
+        inputs = [(each, latency) for each in reads] + [(each, latency - advance) for each in late_reads]
+        return Task(writes, latency, inputs)
 
 
 def time_code(model: Model, codes: Sequence[Compiled]) -> list[Cycles | Failure]:
@@ -113,7 +120,8 @@ def _time(steps: Sequence[_Timed], model: Model, is_trip: bool) -> Cycles | Fail
             busy[resource] = busy.get(resource, 0) + cycles * times
     pressure = {resource: busy[resource] / model.units[resource] for resource in sorted(busy) if busy[resource]}
     carried = _critical_path([*steps] * 3) - _critical_path([*steps] * 2) if is_trip else 0
-    return Cycles(max(pressure.values(), default=0.0), pressure, float(_critical_path(steps)), guessed, carried)
+    latency, tasks = float(_critical_path(steps)), [step.task for step in steps]
+    return Cycles(max(pressure.values(), default=0.0), pressure, latency, guessed, carried, tasks)
 
 
 def _critical_path(steps: Sequence[_Timed]) -> float:

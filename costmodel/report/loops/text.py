@@ -159,6 +159,7 @@ def _explanation(loop: LoopDecision) -> list[Block]:
             if (runs := counts.get(block)) and block in plan.timed.blocks
         ]
         rows += [["the source's loop", None, rest, ""]] if rest else []
+        rows += [["the wait for the result", None, plan.timed.wait(counts), "latency"]] if counts else []
         blocks += [
             Heading(f"Blocks of {name}, for {loop.trip_count:,} trips", 2),
             Table(["block", "runs", "cycles each", "bound by"], rows),

@@ -4,39 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.typical import Runner, TypicalRun
-from costmodel.ir.types import VectorType
 from costmodel.ir.values import Block, Function, Value
 from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.schedule import Timeline
 from costmodel.tti.timing import LoopTiming, time_function
 from costmodel.vectorize.reduction.verdict import Cycles
 
-
-class Exposure(NamedTuple):
-    """The share of a block's latency that nothing overlaps."""
-
-    vectors: float
-    """Where it has vector work. That is the end of the accumulators' chain."""
-    scalars: float
-
-    def of(self, block: Block) -> float:
-        has_vectors = any(isinstance(value.type, VectorType) for each in block.instructions for value in each.operands)
-        return self.vectors if has_vectors else self.scalars
-
-
-ALONE = Exposure(1.0, 0.3)
-NESTED = Exposure(0.25, 0.1)
-"""The next trip of an outer loop starts while the last one's result is still being reduced."""
-
-
-def is_tail(block: Block) -> bool:
-    """Whether it loads a last vector for a loop's accumulator. That overlaps the loop, as a further trip would."""
-    vectors = (each for each in block.instructions if isinstance(each.type, VectorType))
-    joined = (phi for each in (block, *block.successors) for phi in each.phis if isinstance(phi.type, VectorType))
-    return any("load" in (each.intrinsic or each.opcode) for each in vectors) and any(joined)
+NESTED = 0.25
+"""The share of an inner loop's latency that nothing overlaps. The next trip of the outer loop starts while the last
+one's result is still being reduced."""
 
 
 class Timed:
@@ -44,10 +23,11 @@ class Timed:
         self,
         tti: TargetTransformInfo,
         function: Function,
-        exposure: Exposure,
+        exposure: float,
         vscale: int,
         watched: Iterable[Value] = (),
     ) -> None:
+        """`exposure` is the share of its latency that the caller waits for."""
         timing, nest = time_function(tti, function), control_flow(function).nest
         self.loops = {each.header: each for each in timing.loops}
         self.unknown_intrinsics = timing.unknown_intrinsics
@@ -57,33 +37,38 @@ class Timed:
         self._busy = dict(self.blocks)
         for block, each in timing.blocks.items():
             if not ((cycle := nest.innermost(block)) and cycle.header in self.loops):
-                self._busy[block] = each.busy
-                self.blocks[block] = each.cycles + exposure.of(block) * max(0.0, each.latency - each.cycles)
-        self._tails = {
-            block: cycles - timing.blocks[block].cycles
-            for block, cycles in self.blocks.items()
-            if not nest.innermost(block) and is_tail(block)
-        }
-        """The latency that each adds to its cycles."""
+                self.blocks[block], self._busy[block] = each.cycles, each.busy
+        self._tasks = {block: timing.blocks[block].tasks for block in nest.order}
+        self._waiting: dict[tuple[float, ...], float] = {}
         self.is_valid = all(map(math.isfinite, self.blocks.values()))
 
     def overlap(self) -> None:
         """Nothing waits for its results, and it is so short that the core runs several of it at once."""
-        self.blocks = dict(self._busy)
+        self.blocks, self._exposure = dict(self._busy), 0.0
+
+    def replace_work(self, block: Block, cycles: float) -> None:
+        """The block stands in for other work, which takes so many cycles and waits as long."""
+        self.blocks[block], self._tasks[block] = max(0.25, self.blocks[block] - cycles), []
 
     def run(self, given: Mapping[Value, int], trips: int | None = None) -> TypicalRun | None:
         """None if a loop's bound cannot be computed, unless `trips` stands in for that."""
         run = self.runner.run(given, trips or 1)
         return None if run.guessed and not trips else run
 
+    def wait(self, counts: Mapping[Block, float]) -> float:
+        """For the result. A loop's trips overlap each other, so that is for one pass through the blocks that run."""
+        shares = tuple(min(1.0, counts.get(block, 0.0)) for block in self._tasks)
+        if shares not in self._waiting:
+            timeline = Timeline()
+            for (block, tasks), share in zip(self._tasks.items(), shares, strict=True):
+                timeline.issue(self.blocks.get(block, 0.0) if share else 0.0, tasks if share else (), share)
+            self._waiting[shares] = self._exposure * timeline.waiting
+        return self._waiting[shares]
+
     def cycles(self, counts: Mapping[Block, float]) -> Cycles:
-        """The loops' trips overlap each other, so only the longest chain of one, or of a tail, is added."""
-        entered = (each for header, each in self.loops.items() if counts[header])
-        drain = self._exposure.vectors * max([0.0, *(each.chain.cycles - each.cycles for each in entered)])
-        drain = max(0.0, drain - max([0.0, *(late for block, late in self._tails.items() if counts.get(block))]))
         own = [(block, runs, self.blocks[block]) for block, runs in counts.items() if runs and block in self.blocks]
         busy = sum(runs * min(cycles, self._busy[block]) for block, runs, cycles in own)
-        return Cycles(busy, sum(runs * cycles for _, runs, cycles in own) - busy + drain)
+        return Cycles(busy, sum(runs * cycles for _, runs, cycles in own) - busy + self.wait(counts))
 
     def busiest(self, counts: Mapping[Block, float]) -> LoopTiming | None:
         return max(

@@ -49,7 +49,7 @@ class LoopDecision:
         if other.tail != self.chosen.tail or other.width != self.chosen.width:
             return replace(self, best=other.name, choice=other.name)
         plan = self.chosen.plan
-        guarded = plan and self.pricer.of_plan(replace(plan, least=max(plan.least, self.site.count_for(trips))))
+        guarded = plan and self.pricer.of_plan(plan.behind(self.site.count_for(trips)))
         return replace(self, plans=self.plans | {self.choice: guarded}) if guarded else self
 
     def cycles(self, name: str) -> float:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from costmodel.ir.types import I1, VectorType
@@ -29,8 +30,8 @@ class Plan:
     width: Width
     interleave: int
     tail: Tail
-    short: Width | None = None
-    """For a narrower tail; or, before an overlapping one, for a loop too short for `width`."""
+    shorter: tuple[Width, ...] = ()
+    """Ever narrower ones: for a narrower tail; or, with an overlapping one, for a loop too short for `width`."""
     is_carried: bool = False
     """Whether its sums stay in vectors until the outer loop ends."""
     least: int = 0
@@ -39,11 +40,21 @@ class Plan:
     """Whether its interleaved steps take turns, one instruction each. That hides latency, and needs more registers."""
 
     @property
+    def widths(self) -> tuple[Width, ...]:
+        return self.width, *self.shorter
+
+    def behind(self, least: int) -> Plan:
+        """With a test that leaves counts below `least` to the source's loop, and without the widths for only those."""
+        pairs = pairwise(self.widths)
+        used = tuple(each for above, each in pairs if self.tail is not Tail.OVERLAP or above.shape.lanes > least)
+        return replace(self, least=max(least, self.least), shorter=used)
+
+    @property
     def recipe(self) -> Recipe:
         def plain(width: Width) -> object:
             return width.shape.lanes, width.shape.scalable, [each.rank for each in width.accumulators]
 
-        return {name: plain(value) if isinstance(value, Width) else value for name, value in vars(self).items()}
+        return vars(self) | {"width": plain(self.width), "shorter": list(map(plain, self.shorter))}
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, options: Callable[[VectorType], list[list[Accumulator]]]) -> Plan:
@@ -51,7 +62,7 @@ class Plan:
             shape = VectorType(I1, lanes, scalable)
             return Width(shape, tuple(own[rank] for own, rank in zip(options(shape), ranks, strict=True)))
 
-        widths = {name: width(*value) for name, value in recipe.items() if isinstance(value, list | tuple)}
+        widths = {"width": width(*recipe["width"]), "shorter": tuple(width(*each) for each in recipe["shorter"])}
         return cls(**{**recipe, **widths, "tail": Tail(recipe["tail"])})
 
     @property

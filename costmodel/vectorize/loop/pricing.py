@@ -9,11 +9,12 @@ from functools import cache
 
 from costmodel.ir.graphs import walk
 from costmodel.ir.printer import print_function
+from costmodel.ir.types import VectorType
 from costmodel.ir.values import CASTS, Block, Function, Value
 from costmodel.tti.timing import LoopTiming
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.baseline import Copy, Layout, before_unrolling, copy_loop, read_layout
-from costmodel.vectorize.loop.cycles import ALONE, NESTED, Timed
+from costmodel.vectorize.loop.cycles import NESTED, Timed
 from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.plans import LLVM, SCALAR, Plan
 from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
@@ -76,6 +77,11 @@ class PricedPlan:
     def cycles(self, trips: int) -> float:
         return self.run(trips).total
 
+    def uses_vectors(self, trips: int) -> bool:
+        counts = (self.runs(trips) or ({}, _NONE))[0]
+        loads = (each for block, runs in counts.items() if runs for each in block.instructions if each.opcode == "load")
+        return any(isinstance(each.type, VectorType) for each in loads)
+
     def main_loop(self, trips: int) -> LoopTiming | None:
         found = self.runs(trips)
         return self.timed.busiest(found[0]) if found else None
@@ -90,7 +96,7 @@ class Pricer:
 
     def __init__(self, site: LoopSite, abilities: Abilities, is_uniform: Callable[[Value], bool]) -> None:
         self.site, self.abilities, self._is_uniform = site, abilities, is_uniform
-        self.exposure = NESTED if site.cycle.parent else ALONE
+        self.exposure = NESTED if site.cycle.parent else 1.0
         is_gpu = bool(abilities.tti.target.spec.divergence)
         inputs = filter(None, map(site.graph.outside.get, walk([site.count])))
         self.is_divergent = is_gpu and not all(map(is_uniform, inputs))
@@ -147,7 +153,7 @@ class Pricer:
         steps = [each for outer in outer_sums(self.site) for each in outer.steps]
         typed = (([each.operands[0].type] * (each.opcode in CASTS) + [each.type], each.op) for each in steps)
         costs = [self.abilities.prices.of(name, *types) for types, name in typed]
-        return sum((each.value or 0.0) / 2 + self.exposure.vectors * each.latency for each in costs)
+        return sum((each.value or 0.0) / 2 for each in costs)
 
     def of_plan(self, plan: Plan) -> PricedPlan | None:
         try:
@@ -159,17 +165,19 @@ class Pricer:
         if built.carried and site.trips.is_window:
             timed.overlap()
         if built.carried:
-            timed.blocks[built.carried.end] /= _USUAL_ROWS
-            timed.blocks[built.carried.row] = max(0.25, timed.blocks[built.carried.row] - self._scalar_row())
+            timed.replace_work(built.carried.row, self._scalar_row())
 
         def runs(trips: int) -> Runs | None:
             count = {} if built.count.number is not None else {built.count: site.count_for(trips)}
             if (run := timed.run(built.expected | count)) is None:
                 return None
+            if built.carried:
+                run.runs[built.carried.end] /= _USUAL_ROWS
             if not (left_at and built.resume and run.runs[built.resume.block]):
                 return run.runs, _NONE
             done = (left_at.number or run.values.get(left_at) or 0) // site.trips.rolled
-            return run.runs, Cycles(self._trip * max(1, trips - done)) if done else self.baseline.run(trips)
+            whole = self.scalar if built.declines_few else self.baseline
+            return run.runs, Cycles(self._trip * max(1, trips - done)) if done else whole.run(trips)
 
         shape, accumulators = plan.width
         bits = max((each.lane_bits for each in accumulators), default=0)

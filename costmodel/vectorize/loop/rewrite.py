@@ -57,7 +57,8 @@ class _Splicer:
         """All plans go in before any result is replaced, since one plan may use the result of another's loop."""
         edit, plans = self._edit, [(site, built) for site, built in choices if built]
         for site, built in choices:  # A loop that runs only whole is left to LLVM, and one that runs the rest is short.
-            properties = [VECTORIZED] if built is None else [VECTORIZED, NOT_UNROLLED] * built.is_resumed
+            is_rest = built is not None and built.is_resumed
+            properties = [VECTORIZED] * (not built or is_rest or built.declines_few) + [NOT_UNROLLED] * is_rest
             mark_loop(self._editor, site.cycle, planned_node(self._editor, site.cycle, *properties))
         inserted = [self._insert(site.cycle, built) for site, built in plans]
         for site, built in plans:
@@ -75,18 +76,22 @@ class _Splicer:
             if not built.resume:
                 edit.erase_blocks(self._blocks(site.cycle))
             elif built.is_resumed and built.declines:
-                self._version(site, [copies[each] for each in built.declines], copies[built.resume.block])
+                self._version(site, built, copies)
 
-    def _version(self, site: LoopSite, declines: list[Instruction], source: Block) -> None:
+    def _version(self, site: LoopSite, built: Built, plan: Copies) -> None:
         """Inputs that a plan declines get a loop of their own, so that they pay for none of its registers."""
         edit, cycle, header = self._edit, site.cycle, self._edit.own(site.cycle.header)
-        entry = edit.split_predecessors(source, [each.block for each in declines], f"{source.name}.whole")
+        assert built.resume
+        source = plan[built.resume.block]
+        entry = edit.split_predecessors(source, [plan[each].block for each in built.declines], f"{source.name}.whole")
         starts = [phi.operands[phi.blocks.index(source)] for phi in header.phis]
         given: dict[Value, Value] = {phi: phi.operands[phi.blocks.index(entry)] for phi in source.phis}
         for phi in source.phis:
             edit.set_incoming(phi, [pair for pair in phi.incoming if pair[1] is not entry])
         copies = edit.clone_loop(self._blocks(cycle), entry, [given.get(each, each) for each in starts])
-        node = planned_node(self._editor, cycle, *[ALIGNED] * bool(site.memory.paged))
+        node = planned_node(
+            self._editor, cycle, *[ALIGNED] * bool(site.memory.paged), *[VECTORIZED] * built.declines_few
+        )
         for latch in cycle.latches:
             edit.attach(copies[edit.own(latch.terminator)], "llvm.loop", node)
 

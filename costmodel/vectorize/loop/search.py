@@ -22,7 +22,7 @@ from costmodel.vectorize.loop.plans import ACCUMULATORS, Plan, Width
 from costmodel.vectorize.loop.pricing import PricedPlan, Pricer
 from costmodel.vectorize.loop.site import InfeasibleError, When
 from costmodel.vectorize.loop.tails import Tail
-from costmodel.vectorize.loop.writing.function import takes_any_count
+from costmodel.vectorize.loop.writing.function import TINY_COUNT, takes_any_count
 from costmodel.vectorize.loop.writing.lanes import reads_whole_rows
 from costmodel.vectorize.reduction.verdict import (
     CLEAR_GAIN,
@@ -39,9 +39,9 @@ PLAN_NAME = re.compile(
     rf"((?:{'|'.join(ACCUMULATORS)}|none|\+)+)(?:-(nx)?(\d{{1,3}})x(\d{{1,2}})-({'|'.join(Tail)})(-carried)?)?"
 )
 
-_THRESHOLDS = (2, 5, 9, 13, 17, 23, 33, 47, 65, 97, 129)
-"""Awkward trip counts, at which a plan is compared with LLVM's."""
-_FEW = 48
+_THRESHOLDS = (1, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+"""The counts below which a plan may leave a loop to LLVM's code. The two are compared at one trip more than each."""
+_FEW, _FEWEST_LANES = 48, 4
 _MOST_BUILT = 3
 _WORTH_BUILDING = 1.3
 _PER_INSTRUCTION = 0.0002
@@ -81,7 +81,7 @@ class Search:
         busy += sum(each.cycles / 2 for each in looks if any(one.capacity for one in width.accumulators))
         if any(each.is_shared for each in width.accumulators):
             busy = max(busy, loop.recurrence.cycles)
-        ending = end.cycles + self._pricer.exposure.vectors * max(0.0, end.latency - end.cycles)
+        ending = end.cycles + self._pricer.exposure * max(0.0, end.latency - end.cycles)
         ending /= (
             4
             if self._can_carry
@@ -131,28 +131,30 @@ class Search:
             tails.sort(key=lambda each: not each.is_predicated)
         return [*tails, Tail.NARROWER, Tail.SCALAR] if self._elements(shape) >= 8 else [*tails, Tail.SCALAR]
 
-    def _short(self, width: Width, tail: Tail) -> Width | None:
+    def narrowed(self, lanes: int) -> tuple[Width, ...]:
+        """The best width of so many lanes for a step or two, if there is one."""
+        site = self._site
+        ranked = [] if site.memory.paged or site.tests(When.SETTLED) else self._ranked(VectorType(I1, lanes))
+        return tuple(each.width for each in sorted(ranked, key=lambda each: 2 * each.busy + each.end)[:1])
+
+    def _shorter(self, width: Width, tail: Tail) -> tuple[Width, ...]:
         """A width for the trips that are too few for `width`."""
         elements, site = self._elements(width.shape), self._site
-        is_needed = tail is Tail.NARROWER or (tail is Tail.OVERLAP and elements >= 16 and site.constant_trips is None)
-        if (
-            not is_needed
-            or site.memory.paged
-            or site.tests(When.SETTLED)
-            or (tail is Tail.OVERLAP and min(site.count_for(trips) for trips, _ in self._lengths) >= elements)
+        fewest = min(site.count_for(trips) for trips, _ in self._lengths)
+        if tail is Tail.NARROWER or (
+            tail is Tail.OVERLAP and elements >= 16 and fewest < elements and site.constant_trips is None
         ):
-            return None
-        ranked = self._ranked(VectorType(I1, max(4, min(16, elements // 4 if elements > 16 else elements // 2))))
-        return min(ranked, key=lambda each: 2 * each.busy + each.end).width if ranked else None
+            return self.narrowed(max(_FEWEST_LANES, min(16, elements // 4 if elements > 16 else elements // 2)))
+        return ()
 
     def priced(self, width: Width, interleave: int, tail: Tail, *, is_carried: bool | None = None) -> PricedPlan | None:
         """Unless `is_carried` says, the better of carrying its sums through the outer loop and not."""
         if is_carried is None:
             both = (self.priced(width, interleave, tail, is_carried=each) for each in {False, self._can_carry})
             return min(filter(None, both), key=self.score, default=None)
-        plan = Plan(width, interleave, tail, self._short(width, tail), is_carried)
+        plan = Plan(width, interleave, tail, self._shorter(width, tail), is_carried)
         if plan not in self._tried:
-            self._tried[plan] = None if tail is Tail.NARROWER and not plan.short else self._pricer.of_plan(plan)
+            self._tried[plan] = None if tail is Tail.NARROWER and not plan.shorter else self._pricer.of_plan(plan)
         return self._tried[plan]
 
     def score(self, plan: PricedPlan | None) -> float:
@@ -204,29 +206,41 @@ class Search:
         self._tried[plan] = self._pricer.of_plan(plan)
         return self._tried[plan]
 
+    def _down_to_fewest(self, best: PricedPlan) -> PricedPlan:
+        """With vectors of ever fewer lanes, as far as LLVM's code uses any. The source's loop would lose to those."""
+        plan = best.plan
+        if plan is None or plan.tail not in (Tail.OVERLAP, Tail.NARROWER) or plan.is_carried:
+            return best
+        lanes, shorter = self._elements(plan.widths[-1].shape), plan.shorter
+        while lanes > _FEWEST_LANES and self._pricer.baseline.uses_vectors((lanes - 1) // self._site.trips.rolled):
+            shorter += self.narrowed(lanes := lanes // 2)
+        return (shorter != plan.shorter and self._pricer.of_plan(replace(plan, shorter=shorter))) or best
+
     def _spare_short_loops(self, best: PricedPlan) -> PricedPlan | None:
         """Where vectors may lose to LLVM's code on few trips, a test of the count runs that instead."""
-        plan, site, baseline = best.plan, self._site, self._pricer.baseline
-        if plan is None or not self._lengths[1:] or site.trips.is_endless or site.trips.is_window:
+        site, baseline = self._site, self._pricer.baseline
+        if not self._lengths[1:] or site.trips.is_endless or site.trips.is_window:
+            return best
+        if (plan := (best := self._down_to_fewest(best)).plan) is None:
             return best
 
-        def wins(trips: int) -> bool:
-            """On very few trips, a plan's set-up costs more than its price, so it must win clearly."""
-            ours, theirs = best.run(trips), baseline.run(trips)
+        def wins(trips: int, least: int) -> bool:
+            """On very few trips, a plan's set-up costs more than its price, so it must clearly beat a scalar loop."""
+            ours, theirs = best.run(trips), (self._pricer.scalar if least <= TINY_COUNT else baseline).run(trips)
             if plan.tail.is_predicated and self._abilities.keeps_masks:  # It has no other need of the source's loop.
                 return trips < self._lengths[0][0] or not Trial(theirs, ours, is_usual=False).is_loss
+            if baseline.uses_vectors(trips):  # LLVM's code has a set-up too, and would come after one more test.
+                return not Trial(theirs, ours, is_usual=False).is_loss
             if trips > _FEW or site.memory.ignores_count:  # Its first vector needs hardly any set-up.
                 return ours.busy <= theirs.busy
             return ours.busy * CLEAR_GAIN <= theirs.busy and ours.total <= theirs.total * MOST_LOSS
 
-        shortest = 1 if takes_any_count(site, plan) else self._elements((plan.short or plan.width).shape)
-        for trips, least in reversed(list(pairwise(_THRESHOLDS))):
-            tried = [trips, *(each for each, _ in self._lengths if trips < each < least)]
-            if shortest <= site.count_for(trips) <= self._longest and not all(map(wins, tried)):
-                guarded = replace(plan, least=site.count_for(least))
-                if plan.short and plan.tail is Tail.OVERLAP and guarded.least >= plan.width.shape.lanes:
-                    guarded = replace(guarded, short=None)
-                return self._pricer.of_plan(guarded)
+        shortest = 1 if takes_any_count(site, plan) else self._elements(plan.widths[-1].shape)
+        for low, least in reversed(list(pairwise(_THRESHOLDS))):
+            tried = [low + 1, *(each for each, _ in self._lengths if low + 1 < each < least)]
+            count = site.count_for(least)
+            if shortest <= site.count_for(low + 1) <= self._longest and not all(wins(each, count) for each in tried):
+                return self._pricer.of_plan(plan.behind(count))
         return best
 
     def _guarded(self, best: PricedPlan) -> PricedPlan | None:

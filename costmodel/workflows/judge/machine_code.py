@@ -10,12 +10,15 @@ from typing import NamedTuple
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.typical import TypicalRun
+from costmodel.ir.graphs import postorder
 from costmodel.ir.values import Function
 from costmodel.measure.codegen import Failure
 from costmodel.measure.counting import Compiled, MachineBlock
 from costmodel.measure.cycles import measure_cycles, trip_cycles
 from costmodel.tables.target import Target
-from costmodel.vectorize.loop.cycles import ALONE, NESTED, is_tail
+from costmodel.tti.core import core_of
+from costmodel.tti.schedule import Task, Timeline
+from costmodel.vectorize.loop.cycles import NESTED
 
 Work = tuple[str, ...]
 _CALLS = ("call", "callq", "bl", "blr", "blx", "bctrl", "jalr", "s_swappc_b64")
@@ -23,26 +26,29 @@ _CALLS = ("call", "callq", "bl", "blr", "blx", "bctrl", "jalr", "s_swappc_b64")
 
 class _Timing(NamedTuple):
     throughput: float
-    latency: float
+    latency: float = 0.0
+    tasks: Sequence[Task] = ()
 
 
 class MachineTimer:
     """Times all the blocks and loops of some functions at once. They have the same `features`."""
 
     def __init__(self, target: Target, features: str, codes: Sequence[Compiled]) -> None:
+        self._in_order = core_of(target).in_order
         llvm = replace(target.llvm, features=",".join(filter(None, (target.llvm.features, features))))
         target = replace(target, spec=replace(target.spec, llvm=llvm))
         # llvm-mca takes a call to last a hundred cycles, which would hide all else in its loop.
         loops = {loop.work: loop for code in codes for loop in code.loops if not _has_call(loop.work)}
         blocks = (block.work for code in codes for block in code.blocks if block.work)
         works = list(dict.fromkeys([*blocks, *filter(None, loops)]))
-        self._timings: dict[Work, _Timing] = {(): _Timing(0.0, 0.0)}
+        self._timings: dict[Work, _Timing] = {(): _Timing(0.0)}
         unknown: dict[Work, int] = {}
         for work, each in zip(works, measure_cycles(target, [Compiled("", 0, own, "") for own in works]), strict=True):
             # An instruction that llvm-mca does not know takes a cycle of its own.
             unknown[work] = len(work) if isinstance(each, Failure) else len(each.guessed)
-            known = _Timing(0.0, 0.0) if isinstance(each, Failure) else _Timing(each.throughput, each.latency)
-            self._timings[work] = _Timing(known.throughput + unknown[work], 0.0 if _has_call(work) else known.latency)
+            busy = unknown[work] + (0.0 if isinstance(each, Failure) else each.throughput)
+            waits = () if isinstance(each, Failure) or _has_call(work) else (each.latency, each.tasks)
+            self._timings[work] = _Timing(busy, *waits)
         simulated = zip(loops, trip_cycles(target, list(loops.values())), strict=True)
         self._trips = {work: cycles + unknown[work] for work, cycles in simulated if cycles}
 
@@ -51,25 +57,35 @@ class MachineTimer:
 
         A loop's blocks share the cycles of its steady trip, which also waits for its recurrences.
         """
-        weights, named = machine_runs(function, code.blocks, run), {block.name: block for block in function.blocks}
-        slowdown, drain = {}, 0.0
+        weights, slowdown = machine_runs(function, code.blocks, run), {}
         for loop in code.loops:
-            header, apart = loop.blocks[0], sum(self._timings[block.work].throughput for block in loop.blocks)
-            trip = self._trips.get(loop.work, apart)
-            slowdown[header.label] = trip / apart if apart else 1.0
-            cycle = control_flow(function).nest.innermost(named[header.source]) if header.source else None
-            if cycle and loop.work in self._timings:
-                exposed = (NESTED if cycle.parent else ALONE).vectors * (self._timings[loop.work].latency - trip)
-                drain = max(drain, exposed * run.entries[cycle])
-        busy = waiting = tail = 0.0
-        for block in code.blocks:
-            throughput, latency = self._timings[block.work]
-            busy += weights[block.label] * throughput * slowdown.get(block.loop, 1.0)
-            if block.source and block.loop not in slowdown:
-                share = (NESTED if block.loop else ALONE).of(named[block.source])
-                waiting += (late := weights[block.label] * share * max(0.0, latency - throughput))
-                tail = max(tail, late) if is_tail(named[block.source]) else tail
-        return busy, waiting + max(0.0, drain - tail)
+            apart = sum(self._timings[block.work].throughput for block in loop.blocks)
+            slowdown[loop.blocks[0].label] = self._trips.get(loop.work, apart) / apart if apart else 1.0
+        timeline, busy, waiting, passes = Timeline(), 0.0, 0.0, _passes(function, code.blocks, run)
+        for block in (each for each in _in_flow_order(code.blocks) if weights[each.label]):
+            (throughput, latency, tasks), runs = self._timings[block.work], weights[block.label]
+            cycles, before = throughput * slowdown.get(block.loop, 1.0), timeline.waiting
+            busy += runs * cycles
+            stalls = max(0.0, latency - 1 - cycles) if self._in_order and block.loop not in slowdown else 0.0
+            timeline.issue(cycles + stalls, tasks, min(1.0, runs))
+            # In an outer loop, the trips before the last hide most of each other's waits.
+            again = NESTED * max(0.0, (passes.get(block.loop, 1.0) if block.loop in slowdown else runs) - 1)
+            waiting += min(1.0, runs) * stalls + again * (stalls + max(0.0, timeline.waiting - before))
+        return busy, waiting + timeline.waiting
+
+
+def _in_flow_order(blocks: Sequence[MachineBlock]) -> list[MachineBlock]:
+    """Each after those that lead to it, but for the way round a loop."""
+    labelled = {block.label: block for block in blocks}
+    order = postorder(labelled, lambda label: [each for each in labelled[label].successors if each in labelled])
+    return [labelled[label] for label in order][::-1]
+
+
+def _passes(function: Function, blocks: Sequence[MachineBlock], run: TypicalRun) -> dict[str, float]:
+    """How often each innermost loop is entered, by its header's label."""
+    nest, named = control_flow(function).nest, {block.name: block for block in function.blocks}
+    cycles = {each.label: nest.innermost(named[each.source]) for each in blocks if each.is_inner_header and each.source}
+    return {label: run.entries[cycle] if cycle else 1.0 for label, cycle in cycles.items()}
 
 
 def _has_call(work: Work) -> bool:

@@ -24,7 +24,7 @@ from costmodel.measure.waves import over_lanes, resources
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.abilities import usual_vscale
-from costmodel.vectorize.loop.cycles import ALONE, Timed
+from costmodel.vectorize.loop.cycles import Timed
 from costmodel.vectorize.reduction.verdict import Cycles
 from costmodel.workflows.judge.machine_code import MachineTimer, machine_runs
 from costmodel.workflows.pipeline import is_native
@@ -62,7 +62,7 @@ class Version:
 
     @cached_property
     def _priced(self) -> Timed:
-        return Timed(info_of(self.target), self.function, ALONE, usual_vscale(self.target))
+        return Timed(info_of(self.target), self.function, 1.0, usual_vscale(self.target))
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:

@@ -34,6 +34,9 @@ from costmodel.vectorize.loop.writing.stages import Stages
 _LEAST_TRIPS_IN_PAGE = 8
 """Unless its vectors are aligned, a plan stops at each page's end, and its price leaves that out."""
 
+TINY_COUNT = 16
+"""A loop that LLVM knows to be shorter is not vectorized as usual, but with masks that cost more than its trips."""
+
 
 class Ending(NamedTuple):
     block: Block
@@ -59,6 +62,8 @@ class Built:
     """Those of these tests that seldom go the other way."""
     declines: list[Instruction] = field(default_factory=list)
     """The branches by which it hands over before any trip. LLVM's own code for the loop then runs."""
+    declines_few: bool = False
+    """Whether it declines only tiny counts. The source's loop is then kept scalar."""
     is_resumed: bool = False
     """Whether it may also hand over later."""
 
@@ -77,16 +82,16 @@ def check_tail(site: LoopSite, plan: Plan) -> None:
         raise InfeasibleError
     if tail is Tail.LENGTH and not all(each.takes_length for each in plan.width.accumulators):
         raise InfeasibleError
-    if site.memory.paged and (plan.short or not (tail is Tail.OVERLAP or tail.is_predicated)):
+    if site.memory.paged and (plan.shorter or not (tail is Tail.OVERLAP or tail.is_predicated)):
         raise InfeasibleError
     span = shape.lanes * plan.interleave * max(site.memory.paged.values(), default=0)
     if span * (1 if tail is Tail.OVERLAP else _LEAST_TRIPS_IN_PAGE) > site.memory.page:
         raise InfeasibleError
-    if plan.short and site.tests(When.SETTLED):
+    if plan.shorter and site.tests(When.SETTLED):
         raise InfeasibleError
     if tail.is_predicated and not all(each.takes_mask for each in plan.width.accumulators):
         raise InfeasibleError
-    whole_trips = all(each.shape.lanes % site.trips.rolled == 0 for each in (plan.width, plan.short) if each)
+    whole_trips = all(each.shape.lanes % site.trips.rolled == 0 for each in plan.widths)
     if not whole_trips and (tail in (Tail.SCALAR, Tail.NARROWER) or not is_false(site.stop)):
         raise InfeasibleError
 
@@ -109,35 +114,13 @@ class PlanWriter:
         check_tail(site, plan)
         self._outer_sums = outer_sums(site) if plan.is_carried else []
         self._enter(plan)
-        variables, is_reached = self._starts(), True
-        index: Value = self._zero
-        if plan.short:
-            shorter = Label(build, "short")
-            is_short = build.compare("ult", built.count, self._lanes(plan.width, plan.tail).count)
-            if shorter.jump_if(is_short, [index, *variables.values()]):
-                end, after = self._width(plan.width, plan.interleave, plan, index, variables)
-                if plan.tail is Tail.OVERLAP or not is_false(site.stop):
-                    self._leave(end, after)
-                else:
-                    rest = build.compare("ult", build.binary("sub", built.count, end), plan.short.shape.lanes)
-                    if shorter.jump_if(rest, [end, *after.values()], is_true=False):
-                        self._leave(end, after)
-            if is_reached := shorter.is_used:
-                index, *values = shorter.land()
-                variables = dict(zip(variables, values, strict=True))
+        variables = self._starts()
         if site.is_closed:
-            lanes = self._lanes(plan.width, plan.tail)
-            self._leave(
-                built.count,
-                Stages(lanes, plan.width.accumulators, built.count).finish(
-                    [[[built.count]]] * len(variables), variables
-                ),
-            )
-        elif is_reached:
-            self._leave(
-                *self._width(plan.short or plan.width, 1 if plan.short else plan.interleave, plan, index, variables)
-            )
-        if plan.is_carried and (self._source.is_used or self._resume.is_used or plan.short or not self._outer_sums):
+            stages = Stages(self._lanes(plan.width, plan.tail), plan.width.accumulators, built.count)
+            self._leave(built.count, stages.finish([[[built.count]]] * len(variables), variables))
+        else:
+            self._widths_in_turn(plan, variables)
+        if plan.is_carried and (self._source.is_used or self._resume.is_used or plan.shorter or not self._outer_sums):
             raise InfeasibleError
         self._end(list(variables))
         for lanes in self._widths:
@@ -184,14 +167,12 @@ class PlanWriter:
         count = self._built.count = invariant(site.count)
         if plan.least:
             self._require(build.compare("uge", count, plan.least), expected=False)
-        shortest = (plan.short or plan.width).shape
+        shortest = plan.widths[-1].shape
         is_free = takes_any_count(site, plan)
         if site.memory.paged and not is_free:
             self._require(build.compare("ugt", count, shortest.lanes), expected=False)
         elif not (is_free or site.is_closed) and (shortest.scalable or shortest.lanes > plan.least):
-            self._require(
-                build.compare("uge", count, self._lanes(plan.short or plan.width, plan.tail).count), expected=False
-            )
+            self._require(build.compare("uge", count, self._lanes(plan.widths[-1], plan.tail).count), expected=False)
         elif site.results is None and not plan.least:
             self._require(build.compare("ne", count, 0), expected=False)
         for test in site.tests(When.GATE):
@@ -200,11 +181,40 @@ class PlanWriter:
         self._scalars.give(site.graph.span, build.resize(span, site.graph.span.type))
         if tests := list(map(invariant, site.tests(When.CHECK))):
             self._require(build.freeze(reduce(lambda one, other: build.binary("and", one, other), tests)))
+        is_tiny = max(plan.least, 0 if is_free else shortest.lanes) <= TINY_COUNT and not shortest.scalable
+        self._built.declines_few = is_tiny and not self._built.likely
+
+    def _widths_in_turn(self, plan: Plan, variables: Variables) -> None:
+        """Each leaves to the next the loops that are too short for it, and under a narrower tail its last trips."""
+        build, count = self._build, self._built.count
+        index: Value = self._zero
+        above: Width | None = None
+        for width in plan.widths[:-1]:
+            shorter = Label(build, "short")
+            is_short = build.compare("ult", build.binary("sub", count, index), self._lanes(width, plan.tail).count)
+            if shorter.jump_if(is_short, [index, *variables.values()]):
+                end, after = self._width(width, above, plan, index, variables)
+                if plan.tail is Tail.OVERLAP or not is_false(self._site.stop):
+                    self._leave(end, after)
+                else:
+                    rest = build.compare("ult", build.binary("sub", count, end), plan.widths[-1].shape.lanes)
+                    if shorter.jump_if(rest, [end, *after.values()], is_true=False):
+                        self._leave(end, after)
+            if not shorter.is_used:
+                return
+            index, *values = shorter.land()
+            variables, above = dict(zip(variables, values, strict=True)), width
+        self._leave(*self._width(plan.widths[-1], above, plan, index, variables))
 
     def _width(
-        self, width: Width, interleave: int, plan: Plan, index: Value, variables: Variables
+        self, width: Width, above: Width | None, plan: Plan, index: Value, variables: Variables
     ) -> tuple[Value, Variables]:
+        """Fewer trips are left than fill the width `above` it."""
         lanes = self._last_lanes = self._lanes(width, plan.tail)
+        interleave = 1 if above else plan.interleave
+        if above and not above.shape.scalable:
+            steps = above.shape.lanes // width.shape.lanes
+            lanes.most_steps, lanes.fills_one = min(steps, lanes.most_steps or steps), steps == 2
         leads = Leads(lanes, self._built.count, self._resume)
         if self._site.tests(When.SETTLED):
             index, variables = leads.settle(variables)
@@ -214,7 +224,7 @@ class PlanWriter:
             lanes, width.accumulators, self._built.count, plan.is_alternating, None if variables else self._resume
         )
         index, states, variables = stages.write(index, variables, interleave, plan.tail)
-        self._built.flush = self._built.flush if width is plan.short else stages.flush
+        self._built.flush = self._built.flush if above else stages.flush
         if not plan.is_carried:
             return index, stages.finish(states, variables)
         bits = {variable: outer.bits for outer in self._outer_sums for variable in outer.variables.values()}

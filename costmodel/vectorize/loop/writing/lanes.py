@@ -45,6 +45,8 @@ class Lanes:
         self.has_dear_bits = not shape.scalable and self.abilities.has_dear_bits
         self.short_rows = self.site.memory.short_rows if reads_whole_rows(self.site, shape, tail) else {}
         self.most_steps = None if self.site.trips.most is None else -(-self.site.trips.most // shape.lanes)
+        self.fills_one = False
+        """Whether the trips that are left fill one vector, but never two."""
         self.has_scalar_trips = bool(self.site.memory.paged or self.site.tests(When.SETTLED))
         """Whether other code may have run some trips when its loops begin."""
         self.expected: dict[Value, int] = {}

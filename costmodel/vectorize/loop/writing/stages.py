@@ -60,6 +60,9 @@ class Stages:
         is_sure = interleave == 1 and (is_folded or not tail.is_predicated) and not self._lanes.has_scalar_trips
         if tail.is_predicated and self._lanes.most_steps == 1 and not is_folded:
             states = self._start(variables, index, 1)
+        elif self._lanes.fills_one:
+            states = self._steps(index, self._start(variables, index, 1), variables, 1, self._stopped, is_folded=False)
+            index = self._build.binary("add", index, self._lanes.count)
         else:
             index, states, variables = self.main(index, variables, interleave, is_sure=is_sure, is_folded=is_folded)
         if interleave > 1:
