@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from costmodel.ir.types import I1, FloatType, Type, VectorType
+from costmodel.ir.types import I1, FloatType, PointerType, Type, VectorType
 from costmodel.ir.values import Constant, Value
 
 _ZEROS = ("0", "false", "0.000000e+00", "null")
@@ -56,6 +56,15 @@ def vector(elements: Sequence[Constant]) -> Constant:
     if all(element.name == elements[0].name for element in elements):
         return splat(ty, elements[0])
     return Constant(ty, f"<{', '.join(element.typed for element in elements)}>", None, tuple(elements))
+
+
+def elements(whole: Constant) -> Sequence[Constant]:
+    """The lanes of a vector, however it is spelled."""
+    scalar = whole.type.scalar
+    if whole.name == "zeroinitializer":
+        return [Constant(scalar, "null") if isinstance(scalar, PointerType) else zero(scalar)] * whole.type.lanes
+    text = whole.name.removeprefix(f"splat ({scalar} ").removesuffix(")")
+    return whole.elements or [Constant(scalar, text, whole.value)] * whole.type.lanes
 
 
 def number_of(value: Value) -> int | None:

@@ -66,6 +66,8 @@ class Value:
     """
 
     __slots__ = ("name", "type")
+    origin: Value | None = None
+    """Of a node that stands for a value of the user's function, that value."""
 
     def __init__(self, ty: Type, name: str) -> None:
         self.type = ty

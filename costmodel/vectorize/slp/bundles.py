@@ -9,21 +9,24 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from costmodel.analysis.ranges import Range
+from costmodel.ir.constants import integer
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import DIVISIONS, EXTENSIONS, LOW_BITS_FROM_LOW_BITS, MIN_MAX, WITH_IMMEDIATE
 from costmodel.ir.types import I1, IntType, Type, VectorType, int_type
-from costmodel.ir.values import BINARY_OPERATORS, CASTS
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, Value
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.alike import Alike, as_one_operation
-from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.graph import (
+    access_of,
+    make,
+)
 from costmodel.vectorize.slp.loads import LoadBundle, variable_stride
 from costmodel.vectorize.slp.sites import Scope
 
-Lanes = tuple[Node, ...]
+Lanes = tuple[Value, ...]
 
 _DEEPEST = 12
 _LOW_BITS_ONLY = (*LOW_BITS_FROM_LOW_BITS, "freeze")
@@ -38,7 +41,7 @@ def element_for(bits: int, natural: Type) -> Type:
 
 
 class Bundler:
-    def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool, own: Sequence[Node] = ()) -> None:
+    def __init__(self, scope: Scope, loads: str, *, narrow: bool, shallow: bool, own: Sequence[Value] = ()) -> None:
         """`loads` is one of `loads.STRATEGIES`. If `shallow`, terms stay scalar and are inserted into a vector.
 
         The result of another reduction is an input, unless it is among `own`.
@@ -46,12 +49,12 @@ class Bundler:
         self._own = tuple(own)
         self._scope, self._facts = scope, scope.facts
         self._loads, self._narrow, self._shallow = loads, narrow, shallow
-        self._built: dict[tuple[Lanes, Type], Node] = {}
-        self._whole: dict[tuple[Lanes, Type], Node] = {}
+        self._built: dict[tuple[Lanes, Type], Value] = {}
+        self._whole: dict[tuple[Lanes, Type], Value] = {}
         """Where narrowing stopped short of the element that was asked for, the vector before its truncation."""
-        self.covered: set[Node] = set()
+        self.covered: set[Value] = set()
         """The scalars whose work the vectors do."""
-        self.places: dict[Node, tuple[Node, int]] = {}
+        self.places: dict[Value, tuple[Value, int]] = {}
         """For a scalar that a vector holds unchanged, the vector and the lane."""
         self.traits: set[str] = set()
         """`inserted` if scalars were inserted, and the load strategy if it was used."""
@@ -63,7 +66,7 @@ class Bundler:
         """Why lanes had to be inserted."""
         self.elements: set[Type] = set()
 
-    def extended(self, lanes: Sequence[Node], element: Type) -> Node:
+    def extended(self, lanes: Sequence[Value], element: Type) -> Value:
         """The lanes in `element`. If narrowing is on, they are computed in the least width that holds them."""
         if not (self._narrow and isinstance(element, IntType)):
             return self.vector(lanes, element)
@@ -71,12 +74,12 @@ class Bundler:
         least = element_for(values.bits, element)
         vector = self.vector(lanes, least)
         vector = self._whole.get((tuple(lanes), least), vector)
-        return graph.resize(vector, element, signed=values.low < 0)
+        return make.resize(vector, element, signed=values.low < 0)
 
-    def range(self, lanes: Sequence[Node]) -> Range:
+    def range(self, lanes: Sequence[Value]) -> Range:
         return Range.of_all(map(self._facts.range, lanes))
 
-    def vector(self, lanes: Sequence[Node], element: Type | None = None, depth: int = 0) -> Node:
+    def vector(self, lanes: Sequence[Value], element: Type | None = None, depth: int = 0) -> Value:
         bundle, element = tuple(lanes), element or lanes[0].type
         if (bundle, element) not in self._built:
             vector = self._built[bundle, element] = self._build(bundle, element, depth)
@@ -85,12 +88,12 @@ class Bundler:
                 self.places |= {lane: (vector, at) for at, lane in enumerate(lanes)}
         return self._built[bundle, element]
 
-    def _build(self, lanes: Lanes, element: Type, depth: int) -> Node:
+    def _build(self, lanes: Lanes, element: Type, depth: int) -> Value:
         first = lanes[0]
-        if all(lane.is_constant for lane in lanes):
-            return graph.constant_vector([graph.resize(lane, element) for lane in lanes])
+        if all(isinstance(lane, Constant) for lane in lanes):
+            return make.vector([make.resize(lane, element) for lane in lanes])
         if all(lane is first for lane in lanes):
-            return graph.splat(graph.resize(first, element), len(lanes))
+            return make.splat(make.resize(first, element), VectorType(element, len(lanes)))
         is_extension = first.op in EXTENSIONS
         is_ours = self._scope.results.isdisjoint(lanes) or lanes == self._own
         if depth < _DEEPEST and (is_extension or not self._shallow) and is_ours:
@@ -102,13 +105,13 @@ class Bundler:
                     self._whole[lanes, element] = vector
             if vector:
                 self.covered.update(lanes)
-                return graph.resize(vector, element)
+                return make.resize(vector, element)
             self._explain(lanes)
         self.traits.add("inserted")
-        return graph.gather([graph.resize(lane, element) for lane in lanes])
+        return make.vector([make.resize(lane, element) for lane in lanes])
 
     def _explain(self, lanes: Lanes) -> None:
-        opcodes = sorted({lane.op for lane in lanes} - {"const"})
+        opcodes = sorted({lane.op for lane in lanes} - {""})
         if any(lane.op == "input" and getattr(lane.origin, "is_simple", True) is False for lane in lanes):
             self.notes["volatile and atomic loads stay as they are"] = None
         elif opcodes == ["input"]:
@@ -116,18 +119,18 @@ class Bundler:
         elif opcodes != ["load"]:
             self.notes[f"lanes that differ ({', '.join(opcodes[:4])}) are inserted one by one"] = None
 
-    def _extracted(self, lanes: Lanes) -> Node | None:
+    def _extracted(self, lanes: Lanes) -> Value | None:
         if any(lane.op != "extractelement" for lane in lanes):
             return None
-        sources = list(dict.fromkeys(lane.operands[0] for lane in lanes))
+        sources = list(dict.fromkeys(lane.arguments[0] for lane in lanes))
         if len(sources) > 2 or sources[0].type != sources[-1].type:
             return None
         width = sources[0].type.lanes
-        mask = [sources.index(lane.operands[0]) * width + (lane.number or 0) for lane in lanes]
-        return graph.shuffle(sources[0], mask, sources[1] if len(sources) == 2 else None)
+        mask = [sources.index(lane.arguments[0]) * width + (lane.arguments[1].number or 0) for lane in lanes]
+        return make.shuffle(sources[0], mask, sources[1] if len(sources) == 2 else None)
 
-    def _loaded(self, lanes: Lanes) -> Node | None:
-        accesses = [lane.access for lane in lanes if lane.access]
+    def _loaded(self, lanes: Lanes) -> Value | None:
+        accesses = list(filter(None, map(access_of, lanes)))
         memory, ty = self._scope.memory, lanes[0].type
         size = memory.layout.size(ty)
         if len(accesses) < len(lanes) or memory.layout.bits(ty) != 8 * size:
@@ -156,10 +159,10 @@ class Bundler:
             self.notes[reason] = None
         return rows
 
-    def _rows(self, lanes: Lanes) -> Node | None:
+    def _rows(self, lanes: Lanes) -> Value | None:
         """Runs of neighbouring loads, such as the rows of a block, each loaded whole and then joined."""
         half = len(lanes) // 2
-        one, other = lanes[0].access, lanes[1].access
+        one, other = access_of(lanes[0]), access_of(lanes[1])
         if half < 2 or len(lanes) % 2 or not (one and other) or one.stream != other.stream:
             return None
         if abs(other.offset - one.offset) != self._scope.memory.layout.size(lanes[0].type):
@@ -169,9 +172,9 @@ class Bundler:
         if not (low and high):
             return None
         self.widest_join = max(self.widest_join, 2 * low.type.bits)
-        return graph.shuffle(low, range(len(lanes)), high)
+        return make.shuffle(low, range(len(lanes)), high)
 
-    def _fields(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+    def _fields(self, lanes: Lanes, element: Type, depth: int) -> Value | None:
         """The bytes or halves of a few wide integers: a cast, whatever shifts and masks took them out."""
         if not isinstance(element, IntType):
             return None
@@ -191,10 +194,10 @@ class Bundler:
         mask = [words.index(field.word) * ty.lanes + index for field, index in zip(fields, indices, strict=True)]
         whole = self.vector(words, None, depth + 1) if len(words) > 1 else words[0]
         self.elements.add(ty.scalar)
-        vector = graph.cast("bitcast", whole, ty.with_lanes(ty.lanes * len(words)))
-        return graph.resize(graph.shuffle(vector, mask), element, signed=first.signed)
+        vector = make.cast("bitcast", whole, ty.with_lanes(ty.lanes * len(words)))
+        return make.resize(make.shuffle(vector, mask), element, signed=first.signed)
 
-    def _operation(self, alike: Alike, natural: Type, element: Type, depth: int) -> Node:
+    def _operation(self, alike: Alike, natural: Type, element: Type, depth: int) -> Value:
         """The result's element is `element` or wider."""
         op, columns = alike.op, alike.columns
         source = columns[0][0].type
@@ -202,18 +205,18 @@ class Bundler:
             # InstCombine has narrowed a scalar's arithmetic already; what is left under a trunc needs its width.
             is_narrower = element.bits < source.bits and (op != "trunc" or self._narrow)
             inner = self.vector(columns[0], element if is_narrower else source, depth)
-            return graph.resize(inner, element, signed=op == "sext")
+            return make.resize(inner, element, signed=op == "sext")
         if op in CASTS:
             inner = self.vector(columns[0], source, depth)
-            return graph.cast(op, inner, inner.type.with_scalar(natural), alike.flags)
+            return make.cast(op, inner, inner.type.with_scalar(natural), alike.flags)
         if op == "icmp" and self._narrow and isinstance(source, IntType):
             return self._on_whole_values(alike, source, int_type(1), depth)
         if element == natural:
             return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
         alike = alike._replace(flags=NO_FLAGS)
         if op == "select":
-            arms = [self.vector(column, element, depth) for column in columns[1:]]
-            return graph.select(self.vector(columns[0], None, depth), *arms)
+            chosen, otherwise = (self.vector(column, element, depth) for column in columns[1:])
+            return make.select(self.vector(columns[0], None, depth), chosen, otherwise)
         if op in _LOW_BITS_ONLY or (op == "shl" and _shift_fits(columns[1], element)):
             return self._apply(alike, [self.vector(column, element, depth) for column in columns])
         if op == "abs" and (difference := self._absolute_difference(columns[0], element, depth)):
@@ -222,7 +225,7 @@ class Bundler:
             return self._on_whole_values(alike, natural, element, depth)
         return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
 
-    def _on_whole_values(self, alike: Alike, natural: Type, least: Type, depth: int) -> Node:
+    def _on_whole_values(self, alike: Alike, natural: Type, least: Type, depth: int) -> Value:
         op, columns = alike.op, _vector_columns(alike)
         values = self.range([lane for column in columns for lane in column])
         element = element_for(max(least.bits, values.signed_bits if op in ("abs", "ashr") else values.bits), natural)
@@ -234,10 +237,10 @@ class Bundler:
                 predicate = alike.predicate.replace("s", "u")
                 alike = alike._replace(op="u" + op[1:] if op in MIN_MAX else op, predicate=predicate)
             elif op == "abs":
-                alike = alike._replace(columns=[columns[0], (graph.integer(int_type(1), 0),)])
+                alike = alike._replace(columns=[columns[0], (integer(int_type(1), 0),)])
         return self._apply(alike, [self.vector(column, element, depth) for column in columns])
 
-    def _distances(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+    def _distances(self, lanes: Lanes, element: Type, depth: int) -> Value | None:
         """Absolute differences in the two spellings that back ends know: at the full width, or at the operands' own."""
         found = list(itertools.takewhile(bool, map(self._scope.distance_of, lanes))) if not self._shallow else []
         distances = [each[0] for each in found if each]
@@ -247,17 +250,17 @@ class Bundler:
         source = columns[0][0].type
         if element.bits < source.bits or (element == source and lanes[0].op == "abs" and lanes[0].type == source):
             return None
-        if element != source and lanes[0].op == "zext" and lanes[0].operands[0].type == source and source.bits >= 32:
+        if element != source and lanes[0].op == "zext" and lanes[0].arguments[0].type == source and source.bits >= 32:
             return None  # InstCombine would narrow the wide spelling back to this one.
         self.covered.update(*(each[1] for each in found if each))
         operands = [self.vector(column, None, depth) for column in columns]
         if element == source:
-            larger, smaller = (graph.operation("su"[not signed] + which, *operands) for which in ("max", "min"))
-            return graph.operation("sub", larger, smaller)
-        wide = [graph.resize(operand, element, signed=signed) for operand in operands]
-        return graph.operation("abs", graph.operation("sub", *wide, flags=frozenset({"nsw"})), graph.integer(I1, 1))
+            larger, smaller = (make.operation("su"[not signed] + which, *operands) for which in ("max", "min"))
+            return make.operation("sub", larger, smaller)
+        wide = [make.resize(operand, element, signed=signed) for operand in operands]
+        return make.operation("abs", make.operation("sub", *wide, flags=frozenset({"nsw"})), integer(I1, 1))
 
-    def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Node | None:
+    def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Value | None:
         """`abs(a - b)` needs a bit more than its operands have, but `max(a, b) - min(a, b)` does not."""
         alike = as_one_operation(lanes, self._facts)
         if not alike or alike.op != "sub":
@@ -267,25 +270,28 @@ class Bundler:
             return None
         self.covered.update(lanes)
         sign, operands = "s" if values.low < 0 else "u", [self.vector(each, element, depth) for each in alike.columns]
-        return graph.operation("sub", *(graph.operation(sign + which, *operands) for which in ("max", "min")))
+        return make.operation("sub", *(make.operation(sign + which, *operands) for which in ("max", "min")))
 
-    def _apply(self, alike: Alike, operands: list[Node]) -> Node:
+    def _apply(self, alike: Alike, operands: list[Value]) -> Value:
         op, first = alike.op, operands[0]
         if alike.padded:
             changed = self._apply(alike._replace(padded=()), operands)
-            blended = graph.blend(changed, first, [not each for each in alike.padded])
-            return blended if self._scope.flushes_alike else replace(blended, name="")
+            blended = make.shuffle(
+                changed, (at + len(alike.padded) * each for at, each in enumerate(alike.padded)), first
+            )
+            blended.name = graph.BLEND if self._scope.flushes_alike else blended.name
+            return blended
         if op in _FLOAT_ARITHMETIC:
             operands = list(map(graph.for_arithmetic, operands))
         if op in graph.COMPARES:
-            return graph.lanewise(partial(graph.compare, op, alike.predicate, flags=alike.flags), *operands)
+            return graph.lanewise(partial(make.compare, alike.predicate, flags=alike.flags), *operands)
         if op in (*BINARY_OPERATORS, *MIN_MAX) and op not in DIVISIONS:
-            return graph.lanewise(partial(graph.operation, op, flags=alike.flags), *operands)
+            return graph.lanewise(partial(make.operation, op, flags=alike.flags), *operands)
         if op == "select":
-            return graph.select(first, operands[1], operands[2], flags=alike.flags)
+            return make.select(first, operands[1], operands[2], flags=alike.flags)
         if op in WITH_IMMEDIATE:
-            operands.append(graph.integer(int_type(1), all(lane.number for lane in alike.columns[1])))
-        return graph.operation(op, *operands, flags=alike.flags)
+            operands.append(integer(int_type(1), all(lane.number for lane in alike.columns[1])))
+        return make.operation(op, *operands, flags=alike.flags)
 
 
 def _vector_columns(alike: Alike) -> list[Lanes]:
@@ -293,4 +299,6 @@ def _vector_columns(alike: Alike) -> list[Lanes]:
 
 
 def _shift_fits(amounts: Lanes, element: Type) -> bool:
-    return all(each.is_constant and each.number is not None and 0 <= each.number < element.bits for each in amounts)
+    return all(
+        isinstance(each, Constant) and each.number is not None and 0 <= each.number < element.bits for each in amounts
+    )

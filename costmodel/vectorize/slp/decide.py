@@ -8,13 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from costmodel.errors import InputError
-from costmodel.ir.values import Function
+from costmodel.ir.values import Function, Value
 from costmodel.tables.kinds import CostKind
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.reduction.verdict import Trial, shortfall
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.vectorize.slp.forms import FORMS
-from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.search import Search, Setting, Variant, search_for
 from costmodel.vectorize.slp.sites import Site
 
@@ -193,7 +192,7 @@ def decide_sites(
         return []
     setting = Setting(tti, sites, kind)
     searches: dict[Site, Search] = {}
-    decided: dict[Site, tuple[list[Node], Decision]] = {}
+    decided: dict[Site, tuple[list[Value], Decision]] = {}
 
     def attempt(step: Callable[[Site], None], site: Site) -> None:
         try:
@@ -221,7 +220,7 @@ def decide_sites(
         attempt(start, site)
     staying: set[Site] = set()
     for _ in range(_ROUNDS):
-        vanishing: set[Node | None] = {node for search in searches.values() for node in search.redone}
+        vanishing: set[Value | None] = {node for search in searches.values() for node in search.redone}
         vanishing -= {node for site in staying & searches.keys() for node in searches[site].redone}
         for site in list(searches):
             attempt(decide, site)

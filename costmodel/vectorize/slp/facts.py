@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 from costmodel.analysis.idioms import sign_bit
 from costmodel.analysis.ranges import Range, Ranges
+from costmodel.ir.constants import integer
 from costmodel.ir.graphs import evaluate
 from costmodel.ir.locations import attachment
 from costmodel.ir.meaning import COMMUTATIVE, RIGHT_IDENTITY
 from costmodel.ir.predicates import mirrored
 from costmodel.ir.types import I1, IntType
-from costmodel.ir.values import Argument, Instruction
+from costmodel.ir.values import Argument, Instruction, Value
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.graph import (
+    access_of,
+    make,
+)
 
 WITH_IDENTITY = {op: RIGHT_IDENTITY[op] for op in ("add", "or", "xor", "shl", "lshr", "ashr", "mul", "and")}
 """A lane that lacks one of these operations can pretend to have it, with this constant."""
@@ -24,7 +28,7 @@ WITH_IDENTITY = {op: RIGHT_IDENTITY[op] for op in ("add", "or", "xor", "shl", "l
 class Field(NamedTuple):
     """`width` bits of `word`, from bit `shift` up, extended."""
 
-    word: Node
+    word: Value
     shift: int
     width: int
     signed: bool = False
@@ -45,40 +49,40 @@ class Shape(NamedTuple):
     """Rises with the place of the arguments that it uses: their registers may already lie in the order of lanes."""
 
 
-def constant_operand(node: Node) -> int | None:
+def constant_operand(node: Value) -> int | None:
     """The second operand, if it is an integer constant."""
-    return node.operands[1].number if len(node.operands) == 2 and node.operands[1].is_constant else None
+    return node.arguments[1].number if len(node.arguments) == 2 else None
 
 
-def counted_bit(node: Node) -> Node | None:
+def counted_bit(node: Value) -> Value | None:
     """The i1 of which `node` is the zero extension."""
     if node.type == I1:
         return node
     if value := sign_bit(node):
         if value.op == "xor" and constant_operand(value) == -1:
-            return graph.compare("icmp", "sgt", *value.operands)
-        return graph.compare("icmp", "slt", value, graph.integer(value.type, 0))
-    return node.operands[0] if node.op == "zext" and node.operands[0].type == I1 else None
+            return make.compare("sgt", *value.arguments)
+        return make.compare("slt", value, integer(value.type, 0))
+    return node.arguments[0] if node.op == "zext" and node.arguments[0].type == I1 else None
 
 
 class Facts:
     def __init__(self) -> None:
         self.range = Ranges(_stated_range).of
-        self._fields: dict[Node, Field] = {}
-        self._shapes: dict[Node, Shape] = {}
+        self._fields: dict[Value, Field] = {}
+        self._shapes: dict[Value, Shape] = {}
         self._numbers: dict[Hashable, int] = {}
 
-    def field(self, node: Node) -> Field:
+    def field(self, node: Value) -> Field:
         return evaluate(node, self._fields, self._field)
 
-    def shape(self, node: Node) -> Shape:
+    def shape(self, node: Value) -> Shape:
         return evaluate(node, self._shapes, self._shape)
 
-    def _field(self, node: Node) -> Field:
+    def _field(self, node: Value) -> Field:
         whole = Field(node, 0, node.type.bits)
-        if not (isinstance(node.type, IntType) and node.operands and isinstance(node.operands[0].type, IntType)):
+        if not (isinstance(node.type, IntType) and node.arguments and isinstance(node.arguments[0].type, IntType)):
             return whole
-        op, source, by = node.op, node.operands[0], constant_operand(node)
+        op, source, by = node.op, node.arguments[0], constant_operand(node)
         word, shift, width, signed = inner = self._fields[source]
         is_full = width == source.type.bits
         if op in ("lshr", "ashr") and by == 0:
@@ -92,24 +96,21 @@ class Facts:
         if op == "and" and by is not None and by > 0 and not by & by + 1 and (by.bit_length() <= width or not signed):
             return Field(word, shift, min(width, by.bit_length()))
         if op == "ashr" and by and source.op == "shl" and (up := constant_operand(source)) and 0 < up <= by < width:
-            word, shift, width, _ = self._fields[source.operands[0]]
+            word, shift, width, _ = self._fields[source.arguments[0]]
             is_full = width == source.type.bits
             return Field(word, shift + by - up, width - by, True) if is_full else whole
         if by and 0 < by < width and (op == "ashr" or (op == "lshr" and not signed)):
             return Field(word, shift + by, width - by, op == "ashr" and (signed or is_full))
         return whole
 
-    def _shape(self, node: Node) -> Shape:
-        operands = [self._shapes[operand] for operand in node.operands]
+    def _shape(self, node: Value) -> Shape:
+        operands = [self._shapes[operand] for operand in node.arguments]
         key: Hashable = (node.op, node.type)
         position: tuple[int, ...] = ()
-        if node.access:
-            key, position = (
-                (key, node.access.stream),
-                (node.access.offset, sum(scale for _, scale in node.access.indices)),
-            )
+        if access := access_of(node):
+            key, position = (key, access.stream), (access.offset, sum(scale for _, scale in access.indices))
         elif node.op == "extractelement":
-            key, position = (key, node.operands[0]), (node.number or 0,)
+            key, position = (key, node.arguments[0]), (node.arguments[1].number or 0,)
         elif isinstance(node.type, IntType) and (field := self.field(node)).is_element:
             word = self._shapes[field.word]
             key, position = (node.type, field.width, word.number), (*word.position, field.shift // 8)
@@ -129,7 +130,7 @@ class Facts:
         )
 
 
-def _stated_range(load: Node) -> Range | None:
+def _stated_range(load: Value) -> Range | None:
     """From `!range`, by which clang says that a `bool` is 0 or 1."""
     if load.op == "load" and isinstance(load.origin, Instruction) and (node := attachment(load.origin, "range")):
         found = re.fullmatch(r"!\{i\d+ (-?\d+), i\d+ (-?\d+)\}", load.origin.block.function.module.metadata[node])
@@ -138,5 +139,5 @@ def _stated_range(load: Node) -> Range | None:
     return None
 
 
-def is_commutative(node: Node) -> bool:
+def is_commutative(node: Value) -> bool:
     return node.op in COMMUTATIVE or (node.op in graph.COMPARES and mirrored(node.predicate) == node.predicate)

@@ -24,7 +24,12 @@ from costmodel.vectorize.reduction.kinds import MASK_KINDS
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.carried import Accumulator, find_accumulators, innermost
 from costmodel.vectorize.slp.facts import constant_operand, counted_bit
-from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.graph import (
+    access_of,
+    has_one_use,
+    make,
+    uses,
+)
 from costmodel.vectorize.slp.lift import MOST_LANES
 from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
 from costmodel.vectorize.slp.siblings import with_siblings
@@ -97,7 +102,7 @@ def _may_be_fixed(cycle: Cycle) -> bool:
     """Whether some exit compares a counter with a constant, and the counter starts at one."""
     tests = [block.terminator.operands[0] for block in cycle.own_exiting if block.terminator.opcode == "br"]
     starts = (each for phi in cycle.header.phis for each in phi.operands)
-    has_bound = any(isinstance(test, Instruction) and isinstance(test.operands[-1], Constant) for test in tests)
+    has_bound = any(isinstance(test, Instruction) and isinstance(test.arguments[-1], Constant) for test in tests)
     return len(tests) == 1 and has_bound and any(isinstance(each, Constant) for each in starts)
 
 
@@ -142,7 +147,7 @@ def _ends_a_vector(instruction: Instruction) -> bool:
     vector = instruction.operands[0]
     if instruction.opcode == "bitcast":
         return vector.type.lanes > 1 and isinstance(instruction.type, IntType)
-    inner = vector.operands if isinstance(vector, Instruction) else []
+    inner = vector.arguments if isinstance(vector, Instruction) else []
     return any((user.intrinsic or user.opcode) in LINK_OPERATIONS for user in instruction.users) or any(
         isinstance(each, Instruction) and each.opcode == "shufflevector" for each in inner
     )
@@ -150,7 +155,7 @@ def _ends_a_vector(instruction: Instruction) -> bool:
 
 def _is_underaligned(value: Value) -> bool:
     if isinstance(value, Instruction) and value.opcode == "freeze":
-        value = value.operands[0]
+        value = value.arguments[0]
     return isinstance(value, Instruction) and value.opcode == "load" and 8 * value.details.align < value.type.bits
 
 
@@ -173,8 +178,8 @@ class _Finder:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.facts = scope.facts
-        self.absorbed: set[Node] = set()
-        self.claimed: set[Node] = set()
+        self.absorbed: set[Value] = set()
+        self.claimed: set[Value] = set()
         """The steps of each site, and the operands that only it uses."""
 
     def sites(self, block: Block) -> list[Site]:
@@ -205,7 +210,7 @@ class _Finder:
     def _collect(self, root: Instruction, link: Link) -> tuple[Site, list[Term]]:
         """The tree under `root`, and its leaves from left to right."""
         site = Site(self.scope, root, link.op, link.flags, link.ordered)
-        expanded: set[Node] = set()
+        expanded: set[Value] = set()
         leaves: list[Term] = []
         pending: list[tuple[Term, Link | None]] = [(Term(site.result), link)]
         while pending:
@@ -220,27 +225,27 @@ class _Finder:
             ]
         return site, leaves
 
-    def _whole_vectors(self, site: Site, leaves: list[Term]) -> dict[Node, Node]:
+    def _whole_vectors(self, site: Site, leaves: list[Term]) -> dict[Value, Value]:
         """The lane behind each leaf that is extracted from a vector which nothing else reads.
 
         LLVM ends a reduction of two lanes in this way. A vector that is only loaded makes no site a vectorized one.
         """
-        extracts = [leaf.node for leaf in leaves if leaf.node.op == "extractelement" and leaf.node.has_one_use]
-        reads = Counter(extract.operands[0] for extract in extracts)
+        extracts = [leaf.node for leaf in leaves if leaf.node.op == "extractelement" and has_one_use(leaf.node)]
+        reads = Counter(extract.arguments[0] for extract in extracts)
         lanes = {}
         for extract in extracts:
-            vector = extract.operands[0]
-            is_own = isinstance(vector.origin, Instruction) and 1 < reads[vector] == len(vector.origin.users)
+            vector = extract.arguments[0]
+            is_own = 1 < reads[vector] == len(uses(vector))
             if is_own and vector.op != "input" and (vector.op != "load" or site.form != "scalar"):
-                lanes[extract] = self.scope.unpacker.lanes(vector)[extract.number or 0]
+                lanes[extract] = self.scope.unpacker.lanes(vector)[extract.arguments[1].number or 0]
         return lanes
 
-    def _absorb_extracts(self, site: Site, extracts: Collection[Node]) -> None:
+    def _absorb_extracts(self, site: Site, extracts: Collection[Value]) -> None:
         site.steps += extracts
         if extracts and site.form == "scalar":
             site.form = "reduce"
 
-    def _expand(self, site: Site, stack: list[tuple[Term, Link | None]], expanded: set[Node]) -> list[Term]:
+    def _expand(self, site: Site, stack: list[tuple[Term, Link | None]], expanded: set[Value]) -> list[Term]:
         leaves = []
         while stack:
             (node, negated), step = stack.pop()
@@ -269,24 +274,24 @@ class _Finder:
             return leaves
         at, link = found[0]
         extension, negated = leaves[at]
-        assert isinstance(extension.operands[0].origin, Instruction)
-        inner, terms = self._collect(extension.operands[0].origin, link)
+        assert isinstance(extension.arguments[0].origin, Instruction)
+        inner, terms = self._collect(extension.arguments[0].origin, link)
         signed = extension.op == "sext"
         if site.op == "add" and not self._cannot_wrap(inner, terms, signed):
             return leaves
         site.steps += [extension, *inner.steps]
         site.form = inner.form if site.form == "scalar" else site.form
-        wide = [Term(graph.resize(term.node, extension.type, signed=signed), negated) for term in terms]
+        wide = [Term(make.resize(term.node, extension.type, signed=signed), negated) for term in terms]
         return [*leaves[:at], *wide, *leaves[at + 1 :]]
 
-    def _narrowed_link(self, site: Site, leaf: Node) -> Link | None:
-        if leaf.op not in EXTENSIONS or leaf.operands[0].type == I1 or site.op == "mul":
+    def _narrowed_link(self, site: Site, leaf: Value) -> Link | None:
+        if leaf.op not in EXTENSIONS or leaf.arguments[0].type == I1 or site.op == "mul":
             return None
-        if any(not node.has_one_use for node in (leaf, leaf.operands[0])):
+        if any(not has_one_use(node) for node in (leaf, leaf.arguments[0])):
             return None
         # Zero-extended values are not negative, so both orders agree on them.
         op = "u" + site.op[1:] if site.op in MIN_MAX and leaf.op == "zext" else site.op
-        link = link_of(leaf.operands[0], self.scope.unpacker)
+        link = link_of(leaf.arguments[0], self.scope.unpacker)
         return link if link and link.op == op else None
 
     def _cannot_wrap(self, site: Site, terms: list[Term], signed: bool) -> bool:
@@ -299,9 +304,9 @@ class _Finder:
             return total.signed_bits <= site.root.type.bits
         return all(self.facts.range(term.node).low >= 0 for term in terms) and total.bits <= site.root.type.bits
 
-    def _absorb(self, site: Site, parts: list[Node], step: Link) -> None:
+    def _absorb(self, site: Site, parts: list[Value], step: Link) -> None:
         for at, part in enumerate(parts):
-            if part.origin and (not at or part.has_one_use):
+            if part.origin and (not at or has_one_use(part)):
                 site.steps.append(part)
         site.flags &= step.flags
         site.logical |= step.logical
@@ -310,15 +315,15 @@ class _Finder:
         if site.form != "packed" and step.form != "scalar":
             site.form = step.form
 
-    def _inner_link(self, site: Site, node: Node, parent: Link, parts: list[Node]) -> Link | None:
+    def _inner_link(self, site: Site, node: Value, parent: Link, parts: list[Value]) -> Link | None:
         """The step that `node` is, if it belongs to the site's tree."""
         if isinstance(node.origin, Instruction):
-            is_lane = not parts[0].origin and node.has_one_use and _is_inserted_once(node.origin)
+            is_lane = not parts[0].origin and has_one_use(node) and _is_inserted_once(node.origin)
             if len(node.origin.users) > len(parts) or not (is_lane or set(parts).issuperset(self.scope.users(node))):
                 return None
             if len(parent.operands) == 2 and parent.operands[0].node is parent.operands[1].node:
                 return None
-        elif any(operand.is_constant for operand in node.operands) and node.op != "select":
+        elif any(isinstance(operand, Constant) for operand in node.arguments) and node.op != "select":
             return None  # A lane of `v + 3` is one term.
         link = link_of(node, self.scope.unpacker)
         if link and site.op in ("add", "xor") and node.op == "or" and "disjoint" in node.flags:
@@ -329,20 +334,20 @@ class _Finder:
 
     def _split_start(self, site: Site, leaves: list[Term]) -> None:
         """The start is any constant, and the only phi, partial result or term that is unlike the others."""
-        terms = [leaf for leaf in leaves if not leaf.node.is_constant]
+        terms = [leaf for leaf in leaves if not isinstance(leaf.node, Constant)]
         shapes = Counter(self.facts.shape(term.node).number for term in terms)
         inputs = [term for term in terms if term.node.op == "input"]
         for odd in (
             [term for term in terms if not counted_bit(term.node)],
             [term for term in terms if isinstance(phi := term.node.origin, Instruction) and phi.opcode == "phi"],
-            [term for term in terms if term.node.op == site.op and not term.node.has_one_use and term.node.origin],
+            [term for term in terms if term.node.op == site.op and not has_one_use(term.node) and term.node.origin],
             inputs if len(inputs) == 1 and self._is_apart(inputs[0], terms) else [],
             [term for term in terms if shapes[self.facts.shape(term.node).number] == 1 and self._is_apart(term, terms)],
         ):
             if len(odd) == 1 and len(terms) > 2:
                 site.start, terms = odd, [term for term in terms if term is not odd[0]]
                 break
-        site.start += [leaf for leaf in leaves if leaf.node.is_constant]
+        site.start += [leaf for leaf in leaves if isinstance(leaf.node, Constant)]
         site.terms = terms
 
     def _is_apart(self, term: Term, terms: list[Term]) -> bool:
@@ -360,15 +365,15 @@ class _Finder:
                 leaves[:2], like[:2] = leaves[1::-1], like[1::-1]
         first = max((at + 1 for at, is_like in enumerate(like) if not is_like), default=0)
         if len(leaves) - first < 3:
-            first = int(leaves[0].node.is_constant)
-            if any(leaf.node.op == site.op and leaf.node.has_one_use for leaf in leaves):
+            first = int(isinstance(leaves[0].node, Constant))
+            if any(leaf.node.op == site.op and has_one_use(leaf.node) for leaf in leaves):
                 site.obstacle = "it is a tree, and without reassoc only a chain from left to right can be kept"
                 leaves = self._under(leaves, site.op)
         site.start, site.terms = leaves[:first], leaves[first:]
 
     def _under(self, branches: list[Term], op: str) -> list[Term]:
-        def is_leaf(node: Node) -> bool:
-            return node.op != op or not node.has_one_use
+        def is_leaf(node: Value) -> bool:
+            return node.op != op or not has_one_use(node)
 
         nodes = walk((branch.node for branch in branches), is_leaf)
         self.absorbed.update(node for node in nodes if not is_leaf(node))
@@ -392,8 +397,8 @@ def _assembles_a_word(site: Site) -> bool:
     places = set()
     for node, _ in site.terms if site.op in ("or", "add") else ():
         shift = constant_operand(node) if node.op == "shl" else 0
-        node = node.operands[0] if node.op == "shl" else node
-        if shift is None or node.op != "zext" or node.operands[0].op != "load" or shift % node.operands[0].type.bits:
+        node = node.arguments[0] if node.op == "shl" else node
+        if shift is None or node.op != "zext" or node.arguments[0].op != "load" or shift % node.arguments[0].type.bits:
             return False
         places.add(shift)
     return len(places) == site.lanes
@@ -414,29 +419,35 @@ def _has_spine(step: Link, earlier: list[tuple[Term, Link | None]]) -> bool:
     return bool(earlier) and (len(step.operands) > 2 or earlier[0][1] is not None)
 
 
-def _sources(term: Node) -> set[object]:
+def _sources(term: Value) -> set[object]:
     """The arrays and inputs that lie close under a term."""
     found: set[object] = set()
     level = [term]
     for _ in range(5):
-        found |= {node.access.stream if node.access else node for node in level if node.access or node.op == "input"}
-        level = [operand for node in level if not node.access for operand in node.operands]
+        found |= {each.stream for each in map(access_of, level) if each} | {
+            each for each in level if each.op == "input"
+        }
+        level = [operand for node in level if not access_of(node) for operand in node.arguments]
     return found
 
 
 def _unsigned(term: Term, site: Site) -> Term:
     """A counted bit as a zero extension, however it was written."""
     node = term.node
-    if node.op == "select" and (folded := graph.select(*node.operands)).op != "select":
+    if (
+        isinstance(node, Instruction)
+        and node.op == "select"
+        and (folded := make.repeat(node, node.arguments)).op != "select"
+    ):
         node = folded
-    if site.op == "add" and node.op == "sext" and node.operands[0].type == I1:
-        return Term(graph.resize(node.operands[0], node.type), not term.negated)
+    if site.op == "add" and node.op == "sext" and node.arguments[0].type == I1:
+        return Term(make.resize(node.arguments[0], node.type), not term.negated)
     return Term(node, term.negated)
 
 
 def _is_identity(term: Term, site: Site) -> bool:
     node = term.node
-    if not node.is_constant:
+    if not isinstance(node, Constant):
         return False
     if site.op == "fadd":
         is_zero = node.name.removeprefix("-") == "0.000000e+00"

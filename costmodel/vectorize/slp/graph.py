@@ -1,26 +1,27 @@
-"""Expression graphs. Existing instructions and new ones are both nodes, so one matcher and one builder serve both.
+"""What straight-line code adds to the expression graph: where loads read, and how InstCombine leaves vector code.
 
-The constructors fold what InstCombine would fold, so that a form is priced as it will be compiled.
+Existing instructions and new ones are both nodes, so one matcher and one builder serve both.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from costmodel.ir import constants
-from costmodel.ir.expressions import NO_FLAGS
-from costmodel.ir.meaning import EXTENSIONS
+from costmodel.ir.constants import elements, integer
+from costmodel.ir.expressions import NO_BLOCK, NO_FLAGS, Expressions, Flags
+from costmodel.ir.meaning import identity
 from costmodel.ir.predicates import opposite
-from costmodel.ir.types import I1, I8, I64, IntType, Type, VectorType
-from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.ir.types import I8, IntType, Type, VectorType
+from costmodel.ir.values import Constant, Details, Instruction, Value
 
 REDUCE = "vector.reduce."
 STRIDED_LOAD = "experimental.vp.strided.load"
 COMPARES = ("icmp", "fcmp")
 DECIMAL_FLOATS = ("half", "bfloat", "float", "double")
 """The types whose constants may be written in decimal."""
+BLEND = "%blend"
+"""The name of a shuffle that puts back the very bits of the lanes which were only multiplied by 1, or had -0 added."""
 
 
 class Access(NamedTuple):
@@ -38,217 +39,136 @@ class Access(NamedTuple):
     """The variable part of the address, as in `Address.terms`."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
-class Node(Value):
-    op: str = field()
-    """An opcode, an intrinsic without `llvm.`, `const`, or `input` for a value that we do not look into."""
-    type: Type
-    operands: tuple[Node, ...] = ()
-    flags: frozenset[str] = NO_FLAGS
-    predicate: str = ""
-    number: int | None = None
-    """Of an integer constant (or a vector of one), signed; the index of an insert or extract; a step in bytes."""
-    mask: tuple[int, ...] = ()
-    elements: tuple[Node, ...] = ()
-    """Of a vector constant."""
-    access: Access | None = None
-    origin: Value | None = None
-    """The value in the user's function that this node is; None for a new one."""
-    constant: Constant | None = None
-    stepped: Type | None = None
-    """What a `getelementptr` steps over."""
-    name: str = ""
-    """A constant's spelling."""
+class Input(Value):
+    """A value that we do not look into."""
 
-    @property
-    def arguments(self) -> tuple[Node, ...]:
-        return self.operands
+    __slots__ = ("origin",)
+    op = "input"
 
-    @property
-    def is_constant(self) -> bool:
-        return self.op == "const"
-
-    @property
-    def has_one_use(self) -> bool:
-        """Whether it is an existing instruction that is used once."""
-        return isinstance(self.origin, Instruction) and len(self.origin.users) == 1
-
-    @property
-    def is_vector(self) -> bool:
-        return isinstance(self.type, VectorType)
+    def __init__(self, origin: Value) -> None:
+        super().__init__(origin.type, "")
+        self.origin = origin
 
 
-def literal(scalar: Constant) -> Node:
-    number = constants.number_of(scalar)
-    signed = None if number is None else constants.signed(number, scalar.type.bits)
-    return Node("const", scalar.type, name=scalar.name, number=signed, constant=scalar)
+class Traced(Instruction):
+    """A node that stands for one of the user's instructions, or that accesses memory."""
+
+    __slots__ = ("access", "origin")
+
+    def __init__(
+        self, details: Details, operands: Iterable[Value], access: Access | None, origin: Value | None = None
+    ) -> None:
+        super().__init__("", details, "", NO_BLOCK, 0, 0)
+        self.operands, self.access, self.origin = list(operands), access, origin
 
 
-def integer(ty: Type, value: int) -> Node:
-    """`value`, wrapped to the type; for a vector type, in every lane."""
-    scalar = literal(constants.integer(ty.scalar, value))
-    return constant_vector([scalar] * ty.lanes) if isinstance(ty, VectorType) else scalar
+def access_of(node: Value) -> Access | None:
+    return node.access if isinstance(node, Traced) else None
 
 
-def floating(ty: Type, value: float) -> Node:
-    scalar = literal(constants.floating(ty.scalar, value))
-    return constant_vector([scalar] * ty.lanes) if isinstance(ty, VectorType) else scalar
+def uses(node: Value) -> list[Instruction]:
+    """Those of the existing instruction that it stands for."""
+    return node.origin.users if isinstance(node.origin, Instruction) else []
 
 
-def poison(ty: Type) -> Node:
-    return literal(constants.poison(ty))
+def has_one_use(node: Value) -> bool:
+    return len(uses(node)) == 1
 
 
-def constant_vector(elements: Sequence[Node]) -> Node:
-    vector = constants.vector([element.constant for element in elements if element.constant])
-    number = None if vector.elements else elements[0].number
-    return Node("const", vector.type, name=vector.name, number=number, elements=tuple(elements), constant=vector)
+def is_vector(node: Value) -> bool:
+    return isinstance(node.type, VectorType)
 
 
-def operation(op: str, *operands: Node, flags: frozenset[str] = NO_FLAGS) -> Node:
-    """An instruction or intrinsic whose result has the type of its first operand."""
-    return Node(op, operands[0].type, operands, flags)
+class _Unshared(Expressions):
+    """Each form has nodes of its own. Equal ones become one when it is built as a function."""
+
+    def pure(self, details: Details, operands: Sequence[Value]) -> Instruction:
+        return self.add(details, operands)
+
+    def select(self, condition: Value, chosen: Value, otherwise: Value, flags: Flags = NO_FLAGS) -> Value:
+        arms = chosen.number, otherwise.number
+        if arms in ((1, 0), (-1, 0), (0, 1), (0, -1)) and is_vector(condition) == is_vector(chosen):
+            return self.resize(condition if arms[0] else inverted(condition), chosen.type.scalar, signed=-1 in arms)
+        return super().select(condition, chosen, otherwise, flags)
+
+    def reduce(self, kind: str, *operands: Value, flags: Flags = NO_FLAGS) -> Value:
+        ty = operands[-1].type
+        return self.intrinsic(REDUCE + kind, ty.scalar, operands, [ty], flags=flags)
 
 
-def lanewise(build: Callable[[Node, Node], Node], left: Node, right: Node) -> Node:
+make = _Unshared()
+
+
+def shuffled(node: Value) -> tuple[int, ...]:
+    """The mask, if it is a shuffle of its first operand alone."""
+    mask = node.details.indices if isinstance(node, Instruction) and node.opcode == "shufflevector" else ()
+    return mask if mask and max(mask) < node.arguments[0].type.lanes else ()
+
+
+def lanewise(build: Callable[[Value, Value], Value], left: Value, right: Value) -> Value:
     """`build(left, right)`. If both are shuffled alike, InstCombine does the operation first, and shuffles once."""
-    if left.op == right.op == "shufflevector" and left.mask == right.mask and left is not right:
-        one, other = left.operands[0], right.operands[0]
-        if one.type == other.type and max(left.mask) < one.type.lanes:
-            return shuffle(build(one, other), left.mask)
+    if (mask := shuffled(left)) and mask == shuffled(right) and left is not right:
+        one, other = left.arguments[0], right.arguments[0]
+        if one.type == other.type:
+            return make.shuffle(build(one, other), mask)
     return build(left, right)
 
 
-def compare(op: str, predicate: str, left: Node, right: Node, *, flags: frozenset[str] = NO_FLAGS) -> Node:
-    return Node(op, left.type.with_scalar(I1), (left, right), flags, predicate)
-
-
-def inverted(mask: Node) -> Node:
+def inverted(mask: Value) -> Value:
     """The logical not of an i1 or a vector of i1."""
-    if mask.op == "xor" and mask.operands[1].number == -1:
-        return mask.operands[0]
-    if mask.op == "shufflevector" and mask.operands[0].op in COMPARES and max(mask.mask) < mask.operands[0].type.lanes:
-        return shuffle(inverted(mask.operands[0]), mask.mask)
+    if (order := shuffled(mask)) and mask.arguments[0].op in COMPARES:
+        return make.shuffle(inverted(mask.arguments[0]), order)
     if mask.op not in COMPARES or mask.predicate in ("ord", "uno", "true", "false"):
-        return operation("xor", mask, integer(mask.type, -1))
-    predicate, (left, right) = opposite(mask.predicate, floats=mask.op == "fcmp"), mask.operands
+        return make.invert(mask)
+    predicate, (left, right) = opposite(mask.predicate, floats=mask.op == "fcmp"), mask.arguments
     is_loose = mask.op == "icmp" and predicate[1:] in ("le", "ge")
-    if is_loose and (strict := _strict_bound(right, predicate[0] == "s", 1 if predicate[1] == "l" else -1)):
+    if is_loose and (strict := _strict_bound(right, predicate)):
         predicate, right = predicate[:2] + "t", strict
-    return compare(mask.op, predicate, left, right, flags=mask.flags - {"samesign"})
+    return make.compare(predicate, left, right, flags=mask.flags - {"samesign"})
 
 
-def _strict_bound(bound: Node, signed: bool, step: int) -> Node | None:
+def _strict_bound(bound: Value, predicate: str) -> Value | None:
     """A constant moved by one, as `x <= 4` becomes `x < 5`; None if it is no constant or would wrap."""
-    half = 1 << max(bound.type.scalar.bits - 1, 0)
-    last = (half - 1 if step > 0 else -half) if signed else (-1 if step > 0 else 0)
-    moved = []
-    for element in bound.elements or (bound,):
-        if not element.is_constant or element.number in (None, last):
-            return None
-        moved.append(integer(element.type, (element.number or 0) + step))
-    return constant_vector(moved) if bound.is_vector else moved[0]
+    if not (isinstance(bound, Constant) and isinstance(ty := bound.type.scalar, IntType)):
+        return None
+    step, end = (1, "min") if predicate[1] == "l" else (-1, "max")
+    if any(each.number in (None, identity(predicate[0] + end, ty).number) for each in elements(bound)):
+        return None
+    moved = [integer(ty, (each.number or 0) + step) for each in elements(bound)]
+    return make.vector(moved) if is_vector(bound) else moved[0]
 
 
-def cast(op: str, value: Node, ty: Type, flags: frozenset[str] = NO_FLAGS) -> Node:
-    if op == "bitcast" and value.op == "bitcast":
-        value = value.operands[0]
-    return value if value.type == ty else Node(op, ty, (value,), flags)
+def for_arithmetic(vector: Value) -> Value:
+    """Arithmetic cannot tell one NaN from another, so its operand needs no `BLEND`."""
+    return vector.arguments[0] if vector.name == BLEND else vector
 
 
-def resize(value: Node, element: Type, *, signed: bool = False) -> Node:
-    """An integer or a vector of them, extended or truncated to `element`."""
-    have, ty = value.type.scalar.bits, value.type.with_scalar(element)
-    if ty == value.type:
-        return value
-    if value.is_constant and value.number is not None:
-        return integer(ty, value.number if signed else value.number % (1 << have))
-    if value.is_constant and not value.is_vector:  # `undef` may be anything, so it may be zero.
-        return integer(ty, 0)
-    if element.bits < have:
-        if value.op in (*EXTENSIONS, "trunc"):
-            return resize(value.operands[0], element, signed=value.op == "sext")
-        return Node("trunc", ty, (value,))
-    if value.op == "zext" or (value.op == "sext" and signed):
-        return Node(value.op, ty, value.operands)
-    return Node("sext" if signed else "zext", ty, (value,))
+def byte_offset(pointer: Value) -> int | None:
+    """The constant number of bytes that it adds to its first operand."""
+    is_in_bytes = isinstance(pointer, Instruction) and pointer.details.element_type == I8
+    return pointer.arguments[-1].number if is_in_bytes else None
 
 
-def select(condition: Node, chosen: Node, otherwise: Node, *, flags: frozenset[str] = NO_FLAGS) -> Node:
-    if isinstance(chosen.type.scalar, IntType) and chosen.is_constant and otherwise.is_constant:
-        arms = chosen.number, otherwise.number
-        if arms in ((1, 0), (-1, 0), (0, 1), (0, -1)) and condition.is_vector == chosen.is_vector:
-            return resize(condition if arms[0] else inverted(condition), chosen.type.scalar, signed=-1 in arms)
-    return Node("select", chosen.type, (condition, chosen, otherwise), flags)
-
-
-def freeze(value: Node) -> Node:
-    return value if value.op == "freeze" else operation("freeze", value)
-
-
-def extract(vector: Node, index: int) -> Node:
-    return Node("extractelement", vector.type.scalar, (vector,), number=index)
-
-
-def gather(lanes: Sequence[Node]) -> Node:
-    """A vector built by inserting scalars into the constants among them."""
-    vector = constant_vector([lane if lane.is_constant else poison(lane.type) for lane in lanes])
-    for index, lane in enumerate(lanes):
-        if not lane.is_constant:
-            vector = Node("insertelement", vector.type, (vector, lane), number=index)
-    return vector
-
-
-def shuffle(first: Node, mask: Iterable[int], second: Node | None = None) -> Node:
-    lanes = tuple(mask)
-    if lanes == tuple(range(first.type.lanes)):
-        return first
-    ty = VectorType(first.type.scalar, len(lanes))
-    return Node("shufflevector", ty, (first, second or poison(first.type)), mask=lanes)
-
-
-def part(vector: Node, start: int, lanes: int) -> Node:
-    """Some neighbouring lanes, or one as a scalar."""
-    return extract(vector, start) if lanes == 1 else shuffle(vector, range(start, start + lanes))
-
-
-def blend(changed: Node, original: Node, is_changed: Sequence[bool]) -> Node:
-    """`changed`, with the very bits of `original` in the lanes where it only multiplied by 1 or added -0."""
-    lanes = len(is_changed)
-    mask = tuple(at if keep else lanes + at for at, keep in enumerate(is_changed))
-    return Node("shufflevector", changed.type, (changed, original), name="blend", mask=mask)
-
-
-def for_arithmetic(vector: Node) -> Node:
-    """Arithmetic cannot tell one NaN from another, so its operand needs no `blend`."""
-    return vector.operands[0] if vector.name == "blend" else vector
-
-
-def splat(scalar: Node, lanes: int) -> Node:
-    if scalar.is_constant:
-        return constant_vector([scalar] * lanes)
-    return shuffle(gather([scalar, *[poison(scalar.type)] * (lanes - 1)]), [0] * lanes)
-
-
-def advance(pointer: Node, offset: int) -> Node:
+def advance(pointer: Value, offset: int) -> Value:
     """`offset` bytes further on, inside the same object."""
-    if not offset:
-        return pointer
     flags = frozenset({"inbounds", "nuw"} if offset > 0 else {"inbounds"})
-    if pointer.op == "getelementptr" and pointer.stepped == I8 and pointer.operands[1].is_constant:
+    if offset and (before := byte_offset(pointer)) is not None:
         # The outer step is known to stay inside the object, but the pointer it starts from may lie outside.
         flags &= pointer.flags
-        pointer, offset = pointer.operands[0], offset + (pointer.operands[1].number or 0)
+        pointer, offset = pointer.arguments[0], offset + before
         flags -= {"nuw"} if offset < 0 else NO_FLAGS
-    return Node("getelementptr", pointer.type, (pointer, integer(I64, offset)), flags, number=1, stepped=I8)
+    return make.offset(pointer, offset, I8, flags)
 
 
-def load_at(ty: Type, pointer: Node, access: Access, offset: int = 0) -> Node:
+def load_at(ty: Type, pointer: Value, access: Access, offset: int = 0) -> Value:
     """A load from `offset` bytes past `pointer`, which `access` describes."""
     align = min(access.align, offset & -offset) if offset else access.align
     moved = access._replace(offset=access.offset + offset, align=align)
-    return Node("load", ty, (advance(pointer, offset),), access=moved)
+    return Traced(Details("load", ty, align=align), [advance(pointer, offset)], moved)
 
 
-def common_flags(nodes: Iterable[Node]) -> frozenset[str]:
-    return frozenset.intersection(*{node.flags for node in nodes})
+def vector_load(name: str, ty: Type, operands: Sequence[Value], access: Access) -> Value:
+    """A call of a masked or strided load."""
+    overloads = [ty, *(each.type for each in operands[: 2 if name == STRIDED_LOAD else 1])]
+    attributes = ((f"align {access.align}",), *[()] * (len(operands) - 1))
+    return Traced(*make.call_of(name, ty, operands, overloads, attributes=attributes), access)

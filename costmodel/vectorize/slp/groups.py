@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from costmodel.ir.meaning import IDEMPOTENT
 from costmodel.ir.types import IntType
+from costmodel.ir.values import Value
 from costmodel.vectorize.slp.alike import negated
 from costmodel.vectorize.slp.facts import counted_bit
-from costmodel.vectorize.slp.graph import Node
 from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.sites import Site
 from costmodel.vectorize.slp.spellings import flag_of
@@ -97,7 +97,7 @@ def flag_grouping(site: Site) -> Grouping | None:
     return Grouping(tuple(tuple(terms[at] for at in run) for run in groups), leftover, True) if groups else None
 
 
-def flag_steps(grouping: Grouping) -> set[Node]:
+def flag_steps(grouping: Grouping) -> set[Value]:
     """The terms, which only put each flag in its place."""
     return {term.node for group in grouping.groups for term in group}
 

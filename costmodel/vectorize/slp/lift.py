@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container
+from dataclasses import replace
 
-from costmodel.ir import constants
 from costmodel.ir.addresses import Addresses, steps
+from costmodel.ir.constants import integer
+from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.grammar import FAST_MATH_FLAGS
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
 from costmodel.ir.types import I8, I64, ArrayType, FloatType, IntType, PointerType, StructType, Type, is_scalable
@@ -15,12 +17,16 @@ from costmodel.ir.values import (
     Block,
     Constant,
     ConstantExpression,
-    Global,
+    Details,
     Instruction,
     Value,
 )
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.vectorize.slp.graph import (
+    Access,
+    Input,
+    Traced,
+)
 
 MOST_LANES = 1024
 """Wider vectors are not taken apart."""
@@ -38,13 +44,12 @@ class Lifter:
         self._addresses = addresses
         self._is_opaque = is_opaque
         self._plain_types: dict[Type, bool] = {}
-        self.nodes: dict[Value, Node] = {}
+        self._details: dict[Details, Details] = {}
+        self.nodes: dict[Value, Value] = {}
         for instruction in block.instructions:
             if instruction.name and instruction not in self.nodes:  # Unreachable code may use a value before it is set.
                 node = None if instruction in pinned else self._instruction(instruction)
-                node = node or Node("input", instruction.type)
-                node.origin = instruction
-                self.nodes.setdefault(instruction, node)
+                self.nodes.setdefault(instruction, node or Input(instruction))
 
     def _is_plain(self, ty: Type) -> bool:
         if ty not in self._plain_types:
@@ -53,53 +58,45 @@ class Lifter:
             self._plain_types[ty] = is_number and fits and not self._is_opaque(ty)
         return self._plain_types[ty]
 
-    def _operand(self, value: Value) -> Node:
+    def _operand(self, value: Value) -> Value:
         if value not in self.nodes:
-            self.nodes[value] = _constant(value) or Node("input", value.type, origin=value)
+            self.nodes[value] = value if _is_literal(value) else Input(value)
         return self.nodes[value]
 
-    def _instruction(self, instruction: Instruction) -> Node | None:
-        op, ty, arguments = instruction.intrinsic or instruction.opcode, instruction.type, instruction.arguments
-        if not self._is_plain(ty) or not all(self._is_plain(argument.type) for argument in arguments):
+    def _instruction(self, instruction: Instruction) -> Value | None:
+        op, arguments = instruction.op, instruction.arguments
+        if not self._is_plain(instruction.type) or not all(self._is_plain(argument.type) for argument in arguments):
             return None
-        flags = instruction.flags - {"tail", "notail"}
-        node = Node(
-            op, ty, flags=flags | FAST_MATH_FLAGS if "fast" in flags else flags, predicate=instruction.predicate
-        )
         if instruction.intrinsic:
-            known = op in ELEMENTWISE_INTRINSICS or op in VECTOR_LOADS or op.startswith(graph.REDUCE)
-            if not known or instruction.opcode != "call" or len(instruction.operands) != len(arguments) + 1:
-                return None
+            is_known = op in ELEMENTWISE_INTRINSICS or op in VECTOR_LOADS or op.startswith(graph.REDUCE)
+            is_known &= instruction.opcode == "call" and len(instruction.operands) == len(arguments) + 1
         elif op in ("extractelement", "insertelement"):
-            *arguments, index = arguments
-            node.number = self._operand(index).number if isinstance(index, Constant) else None
-            if node.number is None or not 0 <= node.number < arguments[0].type.lanes:
-                return None
+            is_known = arguments[-1].number in range(arguments[0].type.lanes)
         elif op == "getelementptr":
-            return self._address(instruction, node)
-        elif op not in _PURE and not (op == "load" and instruction.is_simple):
+            return self._address(instruction)
+        else:
+            is_known = op in _PURE or (op == "load" and instruction.is_simple)
+        if not is_known:
             return None
-        if op == "load" or op in VECTOR_LOADS:
-            node.access = self._access(instruction)
-        node.mask = instruction.details.indices
-        node.operands = tuple(map(self._operand, arguments))
-        return node
+        if (details := instruction.details) not in self._details:
+            self._details[details] = _plain(details)
+        operands = [*map(self._operand, arguments), *instruction.operands[len(arguments) :]]
+        access = self._access(instruction) if op == "load" or op in VECTOR_LOADS else None
+        return Traced(self._details[details], operands, access, instruction)
 
-    def _address(self, instruction: Instruction, node: Node) -> Node | None:
-        """A `getelementptr`, spelled without named types, which a site's own function would lack."""
-        layout, stepped = self._addresses.layout, instruction.details.element_type
+    def _address(self, gep: Instruction) -> Value | None:
+        """It is spelled without named types, which a site's own function would lack."""
+        stepped, operands = gep.details.element_type, list(map(self._operand, gep.operands))
         if stepped is None or is_scalable(stepped):
             return None
-        node.operands = tuple(map(self._operand, instruction.operands))
-        node.stepped, node.number = _spelled_out(stepped), layout.size(stepped)
-        if stepped != I8 and (found := steps(instruction, layout)) and not found[0]:
-            node.operands, node.stepped, node.number = (node.operands[0], graph.integer(I64, found[1])), I8, 1
-        return node
+        if stepped != I8 and (found := steps(gep, self._addresses.layout)) and not found[0]:
+            stepped, operands = I8, [operands[0], integer(I64, found[1])]
+        return Traced(Details(gep.opcode, gep.type, gep.flags, element_type=_spelled_out(stepped)), operands, None, gep)
 
-    def store(self, store: Instruction) -> Node:
+    def store(self, store: Instruction) -> Value:
         """It is not among `nodes`: to whatever else it uses, a store is a user from outside."""
         access = self._access(store)._replace(attachments=())
-        return Node("store", store.type, tuple(map(self._operand, store.operands)), access=access, origin=store)
+        return Traced(store.details, map(self._operand, store.operands), access, store)
 
     def _access(self, load: Instruction) -> Access:
         address = self._addresses.of(load.operands[load.opcode == "store"])
@@ -117,20 +114,16 @@ def _spelled_out(ty: Type) -> Type:
     return StructType(tuple(map(_spelled_out, ty.fields)), ty.packed) if isinstance(ty, StructType) else ty
 
 
-def _constant(value: Value) -> Node | None:
-    """None for all but literals: an address is an input, since a site's own function has no globals."""
-    if not isinstance(value, Constant) or isinstance(value, Global | ConstantExpression) or "(@" in value.name:
-        return None
-    ty, scalar = value.type, value.type.scalar
-    if isinstance(scalar, IntType) and isinstance(value.value, int):
-        return graph.integer(ty, value.value)
-    if ty == scalar:
-        return None if "@" in value.name else graph.literal(value)
-    if value.elements:
-        elements = [node for element in value.elements if (node := _constant(element))]
-        return graph.constant_vector(elements) if len(elements) == ty.lanes else None
-    if value.name == "zeroinitializer":
-        zero = Constant(scalar, "null") if isinstance(scalar, PointerType) else constants.zero(scalar)
-        return graph.splat(graph.literal(zero), ty.lanes) if scalar.text in (*graph.DECIMAL_FLOATS, "ptr") else None
-    text = value.name.removeprefix(f"splat ({scalar} ").removesuffix(")")
-    return None if "@" in text else graph.splat(graph.literal(Constant(scalar, text, value.value)), ty.lanes)
+def _plain(details: Details) -> Details:
+    """With each fast-math flag spelled out, and of a call's attributes only the alignments."""
+    flags = details.flags - {"tail", "notail"} | (FAST_MATH_FLAGS if "fast" in details.flags else NO_FLAGS)
+    aligns = tuple(tuple(each for each in own if each.startswith("align")) for own in details.argument_attributes)
+    return replace(details, flags=flags, attributes=(), argument_attributes=aligns)
+
+
+def _is_literal(value: Value) -> bool:
+    """An address is none, since a site's own function has no globals."""
+    if not isinstance(value, Constant) or isinstance(value, ConstantExpression) or "@" in value.name:
+        return False
+    is_spelled = not isinstance(value.type.scalar, FloatType) or value.type.scalar.text in graph.DECIMAL_FLOATS
+    return is_spelled or value.name != "zeroinitializer"

@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from costmodel.analysis.idioms import extreme, packed_mask
+from costmodel.ir.constants import integer
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import ON_BITS, WITH_IMMEDIATE
 from costmodel.ir.types import I1, FloatType, IntType
+from costmodel.ir.values import Value
 from costmodel.vectorize.reduction.kinds import REDUCTION_OF
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.graph import (
+    is_vector,
+    make,
+)
 from costmodel.vectorize.slp.unpack import Unpacker
 
 _OPERATOR_OF = {graph.REDUCE + reduction: op for op, reduction in REDUCTION_OF.items()}
@@ -24,14 +29,14 @@ LINK_OPERATIONS = frozenset(
 
 
 class Term(NamedTuple):
-    node: Node
+    node: Value
     negated: bool = False
 
 
 class Link(NamedTuple):
     op: str
     operands: Sequence[Term]
-    helpers: Sequence[Node] = ()
+    helpers: Sequence[Value] = ()
     """Instructions that are part of the step, like the compare of a minimum."""
     flags: frozenset[str] = NO_FLAGS
     form: str = "scalar"
@@ -47,12 +52,12 @@ class Link(NamedTuple):
         return self.op in ("fadd", "fmul") and "reassoc" not in self.flags
 
 
-def _terms(nodes: Sequence[Node]) -> list[Term]:
+def _terms(nodes: Sequence[Value]) -> list[Term]:
     return [Term(node) for node in nodes]
 
 
-def link_of(node: Node, unpacker: Unpacker) -> Link | None:
-    if node.is_vector or node.op in ("input", "const", "load"):
+def link_of(node: Value, unpacker: Unpacker) -> Link | None:
+    if is_vector(node) or node.op in ("input", "", "load"):
         return None
     link = _vector_link(node, unpacker) or _scalar_link(node)
     if link and node.type == I1 and link.op in ON_BITS:
@@ -60,8 +65,8 @@ def link_of(node: Node, unpacker: Unpacker) -> Link | None:
     return link
 
 
-def _scalar_link(node: Node) -> Link | None:
-    op, operands = node.op, node.operands
+def _scalar_link(node: Value) -> Link | None:
+    op, operands = node.op, node.arguments
     flags = node.flags if isinstance(node.type, FloatType) else NO_FLAGS
     if op in REDUCTION_OF:
         return Link(op, _terms(operands), flags=flags)
@@ -71,7 +76,7 @@ def _scalar_link(node: Node) -> Link | None:
     if op == "sub" or (op == "fsub" and "reassoc" in flags):
         return Link(op.replace("sub", "add"), [Term(operands[0]), Term(operands[1], True)], flags=flags)
     if op == "fmuladd":
-        product = graph.operation("fmul", *operands[:2], flags=flags)
+        product = make.operation("fmul", *operands[:2], flags=flags)
         obstacle = "" if "reassoc" in flags else "its multiply-adds lack reassoc, and unfusing them would round twice"
         return Link("fadd", _terms([operands[2], product]), flags=flags, obstacle=obstacle)
     if op == "select":
@@ -79,18 +84,18 @@ def _scalar_link(node: Node) -> Link | None:
     return None
 
 
-def _logical(node: Node) -> Link | None:
-    condition, chosen, otherwise = node.operands
-    if node.type == I1 and chosen.is_constant and chosen.number == -1:
+def _logical(node: Value) -> Link | None:
+    condition, chosen, otherwise = node.arguments
+    if node.type == I1 and chosen.number == 1:
         return Link("or", _terms([condition, otherwise]), logical=True)
-    if node.type == I1 and otherwise.is_constant and otherwise.number == 0:
+    if node.type == I1 and otherwise.number == 0:
         return Link("and", _terms([condition, chosen]), logical=True)
     return None
 
 
-def _minimum(node: Node) -> Link | None:
+def _minimum(node: Value) -> Link | None:
     """A minimum or maximum written as a compare and a select."""
-    test, chosen, otherwise = node.operands
+    test, chosen, otherwise = node.arguments
     if not (kind := extreme(node)):
         return None
     if isinstance(node.type, IntType):
@@ -106,79 +111,79 @@ def _minimum(node: Node) -> Link | None:
     return Link(kind[1:] + "num", _terms([chosen, otherwise]), [test], flags, obstacle=obstacle, drops_nan=drops_nan)
 
 
-def _conditional(node: Node) -> Link | None:
+def _conditional(node: Value) -> Link | None:
     """`c ? sum + t : sum` is `sum + (c ? t : 0)`."""
-    condition, *arms = node.operands
+    condition, *arms = node.arguments
     for taken in (0, 1):
         changed, kept = arms[taken], arms[1 - taken]
         op, step, negated = changed.op, None, changed.op == "sub"
-        if op in ("add", "or", "xor", "sub") and changed.operands[0] is kept:
-            step = changed.operands[1]
-        elif op in ("add", "or", "xor") and changed.operands[1] is kept:
-            step = changed.operands[0]
+        if op in ("add", "or", "xor", "sub") and changed.arguments[0] is kept:
+            step = changed.arguments[1]
+        elif op in ("add", "or", "xor") and changed.arguments[1] is kept:
+            step = changed.arguments[0]
         elif _is_successor(changed, kept):
-            op, step = "add", graph.integer(node.type, 1)
+            op, step = "add", integer(node.type, 1)
         if step:
-            choices = [step, graph.integer(node.type, 0)]
-            term = graph.select(condition, choices[taken], choices[1 - taken])
+            choices = [step, integer(node.type, 0)]
+            term = make.select(condition, choices[taken], choices[1 - taken])
             return Link("add" if negated else op, [Term(kept), Term(term, negated)], [changed])
     return None
 
 
-def _is_successor(changed: Node, kept: Node) -> bool:
+def _is_successor(changed: Value, kept: Value) -> bool:
     """InstCombine writes `zext(c) + 1` as `c ? 2 : 1`."""
-    if changed.op != "select" or kept.op != "zext" or changed.operands[0] is not kept.operands[0]:
+    if changed.op != "select" or kept.op != "zext" or changed.arguments[0] is not kept.arguments[0]:
         return False
-    return [arm.is_constant and arm.number for arm in changed.operands[1:]] == [2, 1]
+    return [arm.number for arm in changed.arguments[1:]] == [2, 1]
 
 
-def _counted_mask(node: Node) -> tuple[Node, list[Node]] | None:
+def _counted_mask(node: Value) -> tuple[Value, list[Value]] | None:
     """The mask whose lanes `node` counts, and the instructions that count them."""
     steps = [node]
     while steps[-1].op in ("zext", "trunc") and len(steps) < 3:
-        steps.append(steps[-1].operands[0])
-    word = steps[-1].operands[0] if steps[-1].op == "ctpop" else None
-    mask = word and packed_mask(word.operands[0] if word.op == "zext" else word)
+        steps.append(steps[-1].arguments[0])
+    word = steps[-1].arguments[0] if steps[-1].op == "ctpop" else None
+    mask = word and packed_mask(word.arguments[0] if word.op == "zext" else word)
     if mask is None or any(mask.type.lanes >> step.type.bits for step in steps[1:]):  # The count would wrap.
         return None
     return mask, steps
 
 
-def _folds_lanes(vector: Node) -> bool:
+def _folds_lanes(vector: Value) -> bool:
     """Whether it is a level of a tree of shuffles, in which lanes meet others of the same vector."""
-    sources = [each.operands[0] if each.op == "shufflevector" else each for each in vector.operands[-2:]]
+    sources = [each.arguments[0] if each.op == "shufflevector" else each for each in vector.arguments[-2:]]
     if vector.op in WITH_IMMEDIATE or len(sources) < 2:
         return False
-    return sources[0] is sources[1] and vector.operands[-1] is not vector.operands[-2]
+    return sources[0] is sources[1] and vector.arguments[-1] is not vector.arguments[-2]
 
 
-def _vector_link(node: Node, unpacker: Unpacker) -> Link | None:
-    op, operands = node.op, node.operands
+def _vector_link(node: Value, unpacker: Unpacker) -> Link | None:
+    op, operands = node.op, node.arguments
     if op in _OPERATOR_OF:
         lanes = [*operands[:-1], *unpacker.lanes(operands[-1])]
         return Link(_OPERATOR_OF[op], _terms(lanes), flags=node.flags, form="reduce")
     if op == "extractelement" and node.origin and _folds_lanes(operands[0]):
-        lane = unpacker.lanes(operands[0])[node.number or 0]
+        lane = unpacker.lanes(operands[0])[operands[1].number or 0]
         link = None if lane.origin else _scalar_link(lane)
         return link and link._replace(form="reduce")
-    is_low_bit = op == "and" and operands[1].is_constant and operands[1].number == 1
+    is_low_bit = op == "and" and operands[1].number == 1
     if counted := _counted_mask(operands[0] if is_low_bit else node):
-        bits = [graph.resize(lane, node.type) for lane in unpacker.lanes(counted[0])]
+        bits = [make.resize(lane, node.type) for lane in unpacker.lanes(counted[0])]
         return Link("xor" if is_low_bit else "add", _terms(bits), counted[1], form="packed")
     if op == "icmp" and node.predicate in ("eq", "ne") and isinstance(operands[0].type, IntType):
         return _mask_test(node, unpacker)
     return None
 
 
-def _mask_test(test: Node, unpacker: Unpacker) -> Link | None:
-    left, right = test.operands
+def _mask_test(test: Value, unpacker: Unpacker) -> Link | None:
+    left, right = test.arguments
     op = "and" if test.predicate == "eq" else "or"
     if mask := packed_mask(left):
-        if not right.is_constant or right.number not in (0, -1):
+        if right.number not in (0, -1):
             return None
         lanes = unpacker.lanes(mask)
         is_direct = (test.predicate == "eq") == (right.number == -1)
         return Link(op, _terms(lanes if is_direct else [graph.inverted(lane) for lane in lanes]), form="packed")
     if pairs := unpacker.equal_pieces(left, right):
-        return Link(op, _terms([graph.compare("icmp", test.predicate, *pair) for pair in pairs]), form="packed")
+        return Link(op, _terms([make.compare(test.predicate, *pair) for pair in pairs]), form="packed")
     return None

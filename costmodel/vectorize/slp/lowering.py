@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from costmodel.ir.builder import Builder
-from costmodel.ir.constants import integer
 from costmodel.ir.graphs import walk
-from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
-from costmodel.ir.types import I64, VOID, IntType
-from costmodel.ir.values import Argument, Details, Instruction, Value
-from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.ir.types import VOID, IntType
+from costmodel.ir.values import Argument, Constant, Instruction, Value
+from costmodel.vectorize.slp.graph import (
+    Access,
+    access_of,
+)
 
 _EXTENDED = ("zeroext", "signext")
 _VECTOR_WIDTHS = ("min-legal-vector-width", "prefer-vector-width")
@@ -27,7 +27,7 @@ _WORD = re.compile(r"%(?!v\.)[A-Za-z_][\w.]{0,30}")
 class Frame:
     """What all forms of a site share when each is built as a function."""
 
-    inside: Container[Node]
+    inside: Container[Value]
     """The existing instructions that belong to the site. Other values are arguments."""
     root: Instruction
     is_uniform: Callable[[Value], bool]
@@ -36,7 +36,7 @@ class Frame:
 @dataclass(eq=False)
 class Lowered:
     build: Builder
-    values: dict[Node, Value] = field(default_factory=dict)
+    values: dict[Value, Value] = field(default_factory=dict)
     originals: dict[Value, Value] = field(default_factory=dict)
     """For each argument, and each instruction that is not new, the user's value."""
     accesses: dict[Value, Access] = field(default_factory=dict)
@@ -58,19 +58,19 @@ class Lowered:
         )
 
 
-def lower(frame: Frame, results: Sequence[Node], outputs: Sequence[Node] = ()) -> Lowered:
+def lower(frame: Frame, results: Sequence[Value], outputs: Sequence[Value] = ()) -> Lowered:
     """`results` is the value to return, or stores. Each of `outputs` is marked as used, so that it is computed."""
     nodes = walk([*results, *outputs], lambda node: node.origin is not None and node not in frame.inside)
     existing = sorted(((node.origin, node) for node in nodes if node.origin), key=lambda pair: _rank(pair[0]))
     build = Builder("site", results[0].type)
     lowered = Lowered(build)
     values = lowered.values
-    values.update((node, node.constant) for node in nodes if node.constant)
+    values.update((node, node) for node in nodes if isinstance(node, Constant))
     existing.sort(key=lambda pair: pair[1] in frame.inside)
     for number, (value, node) in enumerate(existing):
         name = value.name if _WORD.fullmatch(value.name) or not value.name else f"%v.in{number}"
-        if node in frame.inside:
-            values[node] = _instruction(build, node, [values[operand] for operand in node.operands], build.add)
+        if node in frame.inside and isinstance(node, Instruction):
+            values[node] = build.add(node.details, [values.get(each, each) for each in node.operands])
             values[node].name = name
         else:
             attributes = [word for word in _EXTENDED if isinstance(value, Argument) and word in value.attributes]
@@ -78,16 +78,16 @@ def lower(frame: Frame, results: Sequence[Node], outputs: Sequence[Node] = ()) -
         lowered.originals[values[node]] = value
     loaded: dict[Hashable, Value] = {}
     for node in nodes:
-        if node in values:
+        if node in values or not isinstance(node, Instruction):
             continue
-        operands = [values[operand] for operand in node.operands]
-        if node.access is None:
-            values[node] = _instruction(build, node, operands, build.pure)
+        operands = [values.get(each, each) for each in node.operands]
+        if (access := access_of(node)) is None:
+            values[node] = build.pure(node.details, operands)
             continue
-        key = node.op, node.type, node.access.anchor, *[each.name for each in operands]
+        key = node.op, node.type, access.anchor, *[each.name for each in operands]
         if key not in loaded:
-            loaded[key] = _instruction(build, node, operands, build.add)
-            lowered.accesses[loaded[key]] = node.access
+            loaded[key] = build.add(node.details, operands)
+            lowered.accesses[loaded[key]] = access
         values[node] = loaded[key]
     for node in outputs:
         build.intrinsic("fake.use", VOID, [values[node]], ())
@@ -100,23 +100,6 @@ def lower(frame: Frame, results: Sequence[Node], outputs: Sequence[Node] = ()) -
     if isinstance(function.return_type, IntType) and any(user.opcode == "ret" for user in frame.root.users):
         function.keywords = tuple(word for word in _EXTENDED if word in own.keywords)
     return lowered
-
-
-def _instruction(
-    build: Builder, node: Node, operands: list[Value], add: Callable[[Details, Sequence[Value]], Instruction]
-) -> Instruction:
-    op, access = node.op, node.access
-    if op in ELEMENTWISE_INTRINSICS or "." in op:
-        overloads = [operands[-1].type if op.startswith(graph.REDUCE) else node.type]
-        attributes: list[tuple[str, ...]] = [()] * len(operands)
-        if access:
-            overloads += [operand.type for operand in operands[: 2 if op == graph.STRIDED_LOAD else 1]]
-            attributes[0] = (f"align {access.align}",)
-        return add(*build.call_of(op, node.type, operands, overloads, flags=node.flags, attributes=tuple(attributes)))
-    if op in ("extractelement", "insertelement"):
-        operands.append(integer(I64, node.number or 0))
-    align = access.align if access else 0
-    return add(Details(op, node.type, node.flags, node.predicate, node.stepped, align, indices=node.mask), operands)
 
 
 def _rank(value: Value) -> tuple[int, int, int]:

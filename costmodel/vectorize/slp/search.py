@@ -31,9 +31,12 @@ from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.pricing import FunctionPrice, price_function
 from costmodel.vectorize.reduction.kinds import MASK_KINDS
-from costmodel.vectorize.slp import forms, graph
+from costmodel.vectorize.slp import forms
 from costmodel.vectorize.slp.forms import Built, Choices
-from costmodel.vectorize.slp.graph import Node
+from costmodel.vectorize.slp.graph import (
+    make,
+    uses,
+)
 from costmodel.vectorize.slp.groups import flag_grouping, flag_steps, groupings, splits
 from costmodel.vectorize.slp.loads import STRATEGIES
 from costmodel.vectorize.slp.lowering import Frame, Lowered, lower
@@ -67,8 +70,8 @@ class Variant:
     price: FunctionPrice = field(repr=False)
     live: Mapping[str, int]
     """The registers that the code around the site holds."""
-    results: list[Node] = field(repr=False)
-    extracts: Mapping[Node, Node] = field(default_factory=dict, repr=False)
+    results: list[Value] = field(repr=False)
+    extracts: Mapping[Value, Value] = field(default_factory=dict, repr=False)
     """For a scalar that has other users, the extract that takes its place."""
     notes: tuple[str, ...] = ()
 
@@ -148,7 +151,7 @@ class Search:
             self._built[plan] = forms.build(self.site, plan, self._setting.legal_integers)
         return self._built[plan]
 
-    def _redone(self) -> set[Node]:
+    def _redone(self) -> set[Value]:
         site, scope = self.site, self.site.scope
         redone = set(site.steps)
         if site.form != "scalar":
@@ -162,13 +165,13 @@ class Search:
             redone |= self._build(Choices("packed", self._flags)).bundler.covered | flag_steps(self._flags)
         return {node for node in redone if node.origin and node.op != "input"}
 
-    def _results(self) -> Container[Node]:
+    def _results(self) -> Container[Value]:
         return self.site.results
 
-    def _users(self, node: Node) -> list[Node | None]:
+    def _users(self, node: Value) -> list[Value | None]:
         return self.site.scope.users(node)
 
-    def shared(self, vanishing: Container[Node | None]) -> list[Node]:
+    def shared(self, vanishing: Container[Value | None]) -> list[Value]:
         """The site's instructions that have other users, not counting those in `vanishing`."""
         results = self._results()
         found = [
@@ -179,7 +182,7 @@ class Search:
         ]
         return sorted(found, key=lambda node: node.origin.index if isinstance(node.origin, Instruction) else 0)
 
-    def variants(self, shared: Sequence[Node]) -> list[Variant]:
+    def variants(self, shared: Sequence[Value]) -> list[Variant]:
         """The site as it is written, then every other variant that was priced."""
         site = self.site
         self._start(shared)
@@ -194,7 +197,7 @@ class Search:
                 self._descend([Choices(form, grouping) for grouping in usable])
         return list(self._priced.values())
 
-    def _start(self, shared: Sequence[Node]) -> None:
+    def _start(self, shared: Sequence[Value]) -> None:
         site = self.site
         self._frame = Frame(self.inside, site.root, self._setting.is_uniform)
         self._shared = shared
@@ -206,8 +209,8 @@ class Search:
         self,
         form: str,
         shape: str,
-        results: list[Node],
-        extracts: Mapping[Node, Node] = {},
+        results: list[Value],
+        extracts: Mapping[Value, Value] = {},
         notes: Sequence[str] = (),
     ) -> Variant:
         lowered = lower(self._frame, results, [extracts.get(node, node) for node in self._shared])
@@ -231,15 +234,15 @@ class Search:
         notes, places = list(built.bundler.notes), built.bundler.places
         if not self._shared:
             return self._price(plan.form, built.shape, [built.result], {}, notes).rank
-        options: list[tuple[str, dict[Node, Node]]] = [(f"{len(self._shared)} kept for other users", {})]
-        extracts = {node: graph.extract(*places[node]) for node in self._shared if self._can_extract(node, built)}
+        options: list[tuple[str, dict[Value, Value]]] = [(f"{len(self._shared)} kept for other users", {})]
+        extracts = {node: make.extract(*places[node]) for node in self._shared if self._can_extract(node, built)}
         if extracts:
             options.append((f"{len(extracts)} extracted for other users", extracts))
         return min(
             self._price(plan.form, f"{built.shape}, {how}", [built.result], each, notes).rank for how, each in options
         )
 
-    def _can_extract(self, node: Node, built: Built) -> bool:
+    def _can_extract(self, node: Value, built: Built) -> bool:
         """The vector exists only from the root on, so no other user may come before that."""
         site, scalar = self.site, node.origin
         if node not in built.bundler.covered or node not in built.bundler.places or not isinstance(scalar, Instruction):
@@ -317,7 +320,7 @@ class _FamilySearch(Search):
         self._members = [Search(setting, member) for member in site.members]
         super().__init__(setting, site)
 
-    def _redone(self) -> set[Node]:
+    def _redone(self) -> set[Value]:
         self._together = list(self._joint_forms()) if self._groupings else []
         covered = {node for built in self._together for node in built.bundler.covered if node.origin}
         redone = covered.union(self._family.stores, *(member.redone for member in self._members))
@@ -330,15 +333,14 @@ class _FamilySearch(Search):
             if not any(built and built.bundler.has_gaps for built in found):
                 return
 
-    def _results(self) -> Container[Node]:
+    def _results(self) -> Container[Value]:
         return {*self._family.stores, *(member.result for member in self._family.members)}
 
-    def _users(self, node: Node) -> list[Node | None]:
+    def _users(self, node: Value) -> list[Value | None]:
         stores, nodes = {store.origin: store for store in self._family.stores}, self.site.scope.nodes
-        users = node.origin.users if isinstance(node.origin, Instruction) else []
-        return [stores.get(user) or nodes.get(user) for user in users]
+        return [stores.get(user) or nodes.get(user) for user in uses(node)]
 
-    def variants(self, shared: Sequence[Node]) -> list[Variant]:
+    def variants(self, shared: Sequence[Value]) -> list[Variant]:
         family = self._family
         self._start(shared)
         for built in self._together:

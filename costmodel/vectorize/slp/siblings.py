@@ -8,13 +8,17 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from costmodel.ir.types import VOID
-from costmodel.ir.values import Instruction
+from costmodel.ir.constants import poison
+from costmodel.ir.values import Details, Instruction, Value
 from costmodel.vectorize.reduction.kinds import MASK_KINDS
-from costmodel.vectorize.slp import forms, graph
+from costmodel.vectorize.slp import forms
 from costmodel.vectorize.slp.bundles import Bundler
 from costmodel.vectorize.slp.forms import Built
-from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.vectorize.slp.graph import (
+    Traced,
+    access_of,
+    make,
+)
 from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.sites import Site
 
@@ -27,39 +31,43 @@ class Siblings(Site):
     """It has the root, kind and terms of its last member."""
 
     members: list[Site] = field(default_factory=list)
-    stores: list[Node] = field(default_factory=list)
+    stores: list[Value] = field(default_factory=list)
     """In the order of their addresses, as `members` are."""
 
     @property
-    def results(self) -> list[Node]:
+    def results(self) -> list[Value]:
         return self.stores
 
     @property
     def replaced(self) -> list[Instruction]:
-        return sorted((store.access.anchor for store in self.stores if store.access), key=lambda store: store.index)
+        return sorted((each.anchor for each in map(access_of, self.stores) if each), key=lambda store: store.index)
 
-    def stored(self, values: Sequence[Node]) -> list[Node]:
+    def stored(self, values: Sequence[Value]) -> list[Value]:
         """New stores: one of a vector, or one for each member."""
-        places = zip(values, self.stores, strict=False)
-        return [Node("store", VOID, (value, old.operands[1]), access=self._last(old)) for value, old in places]
-
-    def _last(self, store: Node) -> Access | None:
-        return store.access and store.access._replace(anchor=self.replaced[-1])
+        return [
+            Traced(
+                Details("store", align=access.align),
+                (value, old.arguments[1]),
+                access._replace(anchor=self.replaced[-1]),
+            )
+            for value, old in zip(values, self.stores, strict=False)
+            if (access := access_of(old))
+        ]
 
 
 def with_siblings(sites: list[Site]) -> list[Site]:
     """The sites of one block, with each family in the place of its last member."""
-    alike: dict[Hashable, list[tuple[Node, Site]]] = {}
+    alike: dict[Hashable, list[tuple[Value, Site]]] = {}
     for site in sites:
-        if (store := _only_store(site)) and store.access:
-            key = store.access.stream, site.op, site.root.type, site.lanes, site.flags
+        if (store := _only_store(site)) and (access := access_of(store)):
+            key = access.stream, site.op, site.root.type, site.lanes, site.flags
             alike.setdefault(key, []).append((store, site))
     families: dict[Site, Siblings | None] = {}
     for group in alike.values():
         for run in _runs(group):
             stores, members = [store for store, _ in run], [site for _, site in run]
             last = max(members, key=lambda site: site.root.index)
-            if last.scope.memory.can_merge([store.access for store in stores if store.access], last.root.type):
+            if last.scope.memory.can_merge(list(filter(None, map(access_of, stores))), last.root.type):
                 steps = [step for member in members for step in member.steps]
                 family = Siblings(**vars(last), members=members, stores=stores)
                 family.steps = steps
@@ -67,7 +75,7 @@ def with_siblings(sites: list[Site]) -> list[Site]:
     return [found for site in sites if (found := families.get(site, site))]
 
 
-def _only_store(site: Site) -> Node | None:
+def _only_store(site: Site) -> Value | None:
     root = site.root
     if site.form != "scalar" or site.lanes > _MOST_TERMS or site.is_piece or len(root.users) != 1:
         return None
@@ -78,11 +86,11 @@ def _only_store(site: Site) -> Node | None:
     return site.scope.store(store) if is_plain and site.may_use_vectors and root.type.bits in (8, 16, 32, 64) else None
 
 
-def _runs(group: list[tuple[Node, Site]]) -> Iterator[list[tuple[Node, Site]]]:
+def _runs(group: list[tuple[Value, Site]]) -> Iterator[list[tuple[Value, Site]]]:
     """Neighbours in memory, cut into powers of two."""
 
-    def offset(pair: tuple[Node, Site]) -> int:
-        return pair[0].access.offset if pair[0].access else 0
+    def offset(pair: tuple[Value, Site]) -> int:
+        return access.offset if (access := access_of(pair[0])) else 0
 
     group = sorted(group, key=offset)
     size, start = group[0][1].root.type.bits // 8, 0
@@ -124,28 +132,28 @@ def by_rows(family: Siblings, loads: str, *, pairwise: bool) -> Built | None:
     return Built(vector, f"{len(rows)} of {rows[0].type}, {'joined in pairs' if pairwise else 'transposed'}", bundler)
 
 
-def _unzipped(vectors: Sequence[Node]) -> tuple[list[Node], list[Node]]:
+def _unzipped(vectors: Sequence[Value]) -> tuple[list[Value], list[Value]]:
     """The even and the odd lanes of all, in half as many vectors, or in one of half the length."""
-    pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], graph.poison(vectors[0].type))]
+    pairs = list(zip(vectors[::2], vectors[1::2], strict=False)) or [(vectors[0], poison(vectors[0].type))]
     end = vectors[0].type.lanes * min(len(vectors), 2)
-    even, odd = ([graph.shuffle(one, range(first, end, 2), other) for one, other in pairs] for first in (0, 1))
+    even, odd = ([make.shuffle(one, range(first, end, 2), other) for one, other in pairs] for first in (0, 1))
     return even, odd
 
 
-def _whole(vectors: Sequence[Node]) -> Node:
+def _whole(vectors: Sequence[Value]) -> Value:
     while len(vectors) > 1:
         pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [graph.shuffle(one, range(2 * one.type.lanes), other) for one, other in pairs]
+        vectors = [make.shuffle(one, range(2 * one.type.lanes), other) for one, other in pairs]
     return vectors[0]
 
 
-def _joined_in_pairs(family: Siblings, rows: list[Node]) -> list[Node]:
+def _joined_in_pairs(family: Siblings, rows: list[Value]) -> list[Value]:
     while len(rows) * rows[0].type.lanes > len(family.members):
-        rows = [graph.operation(family.op, *pair, flags=family.flags) for pair in zip(*_unzipped(rows), strict=True)]
+        rows = [make.operation(family.op, *pair, flags=family.flags) for pair in zip(*_unzipped(rows), strict=True)]
     return [_whole(rows)]
 
 
-def _transposed(rows: list[Node], members: int) -> list[Node]:
+def _transposed(rows: list[Value], members: int) -> list[Value]:
     if len(rows) * rows[0].type.lanes == members:
         return [_whole(rows)]
     even, odd = (_transposed(half, members) for half in _unzipped(rows))

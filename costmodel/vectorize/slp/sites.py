@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 
 from costmodel.ir.addresses import Addresses
-from costmodel.ir.types import I8, Type
+from costmodel.ir.types import Type
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.vectorize.reduction.kinds import MASK_KINDS, REDUCTION_OF
 from costmodel.vectorize.slp.facts import Facts, counted_bit
-from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.vectorize.slp.graph import (
+    Access,
+    byte_offset,
+    uses,
+)
 from costmodel.vectorize.slp.lift import Lifter
 from costmodel.vectorize.slp.links import Term
 from costmodel.vectorize.slp.memory import Memory
@@ -34,35 +38,34 @@ class Scope:
         self.facts = Facts()
         self.distance_of = cache(partial(distance_of, facts=self.facts))
         self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
-        self.results: set[Node] = set()
+        self.results: set[Value] = set()
         """The results of reductions, which are inputs to any other."""
         modes = [mode.split(",") for name, mode in block.function.attributes.items() if name.startswith("denormal-fp")]
         self.flushes_alike = all(len(set(mode)) == 1 and mode[0] != "dynamic" for mode in modes)
         """Whether arithmetic treats a denormal operand as it does a denormal result."""
         self._addresses = addresses
 
-    def _access_of(self, pointer: Node, like: Access) -> Access:
+    def _access_of(self, pointer: Value, like: Access) -> Access:
         """For one pointer out of a vector of them."""
         offset = 0
-        if not pointer.origin and pointer.stepped == I8 and pointer.operands[1].is_constant:
-            pointer, offset = pointer.operands[0], pointer.operands[1].number or 0
+        if not pointer.origin and (added := byte_offset(pointer)) is not None:
+            pointer, offset = pointer.arguments[0], added
         if pointer.origin is None:
             return like._replace(base=like.anchor, stream=pointer, offset=offset, indices=())
         address = self._addresses.of(pointer.origin)
         return like._replace(base=address.base, stream=address.stream, offset=address.offset + offset, indices=())
 
-    def users(self, node: Node) -> list[Node | None]:
+    def users(self, node: Value) -> list[Value | None]:
         """None stands for a user without a node: a store, or anything in another block."""
-        users = node.origin.users if isinstance(node.origin, Instruction) else []
-        return [self.nodes.get(user) for user in users]
+        return list(map(self.nodes.get, uses(node)))
 
-    def owned(self, steps: Collection[Node]) -> set[Node]:
+    def owned(self, steps: Collection[Value]) -> set[Value]:
         """`steps`, and the instructions not far under them that nothing else uses."""
         inside = set(steps)
-        other_uses: dict[Node, int] = {}
+        other_uses: dict[Value, int] = {}
         level = list(dict.fromkeys(steps))
         for _ in range(_OPERAND_DEPTH):
-            operands, level = [operand for node in level for operand in node.operands], []
+            operands, level = [operand for node in level for operand in node.arguments], []
             for node in operands:
                 if node in inside or node.op == "input" or node in self.results:
                     continue
@@ -89,7 +92,7 @@ class Site:
     drops_nan: bool = False
     form: str = "scalar"
     """As it is written."""
-    steps: list[Node] = field(default_factory=list)
+    steps: list[Value] = field(default_factory=list)
     start: list[Term] = field(default_factory=list)
     terms: list[Term] = field(default_factory=list)
     obstacle: str = ""
@@ -97,7 +100,7 @@ class Site:
     """Whether it is one trip's share of a reduction that a loop carries."""
 
     @property
-    def results(self) -> list[Node]:
+    def results(self) -> list[Value]:
         return [self.result]
 
     @property
@@ -106,7 +109,7 @@ class Site:
         return [self.root]
 
     @property
-    def result(self) -> Node:
+    def result(self) -> Value:
         return self.scope.nodes[self.root]
 
     @property

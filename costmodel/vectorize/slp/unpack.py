@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
+from costmodel.ir.constants import elements, integer, poison
 from costmodel.ir.graphs import walk
 from costmodel.ir.layout import DataLayout
 from costmodel.ir.meaning import EXTENSIONS
-from costmodel.ir.types import I8, IntType, Type, VectorType, int_type
-from costmodel.ir.values import CASTS, Instruction, Value
+from costmodel.ir.types import IntType, Type, VectorType, int_type
+from costmodel.ir.values import CASTS, Constant, Instruction, Value
 from costmodel.vectorize.slp import graph
-from costmodel.vectorize.slp.graph import Access, Node
+from costmodel.vectorize.slp.graph import (
+    Access,
+    access_of,
+    is_vector,
+    make,
+    uses,
+)
 
 _MOST_SHARED = 2
 """A running sum that is reduced at every step would otherwise be taken apart to its start by each reduction."""
@@ -19,102 +27,112 @@ _MOST_SHARED = 2
 class Unpacker:
     """A vector that something else needs whole (a store, a phi, a call) stays, and its lanes are extracted."""
 
-    def __init__(self, nodes: Mapping[Value, Node], layout: DataLayout, access_of: Callable[[Node, Access], Access]):
+    def __init__(self, nodes: Mapping[Value, Value], layout: DataLayout, access_of: Callable[[Value, Access], Access]):
         self._nodes = nodes
         self._layout = layout
         self._access_of = access_of
-        self._lanes: dict[Node, list[Node]] = {}
-        self._taken_apart: set[Node] = set()
-        self._shares: dict[Node, int] = {}
+        self._lanes: dict[Value, list[Value]] = {}
+        self._taken_apart: set[Value] = set()
+        self._shares: dict[Value, int] = {}
         """The most shared vectors on a way down from each one that was taken apart."""
 
-    def lanes(self, vector: Node) -> list[Node]:
-        for node in walk([vector], lambda each: each in self._lanes or not each.is_vector):
-            if node.is_vector and node not in self._lanes:
+    def lanes(self, vector: Value) -> list[Value]:
+        for node in walk([vector], lambda each: each in self._lanes or not is_vector(each)):
+            if is_vector(node) and node not in self._lanes:
                 if lanes := self._split(node):
                     self._taken_apart.add(node)
-                self._lanes[node] = lanes or [graph.extract(node, at) for at in range(node.type.lanes)]
+                self._lanes[node] = lanes or [make.extract(node, at) for at in range(node.type.lanes)]
         return self._lanes[vector]
 
-    def taken_apart(self, steps: Sequence[Node]) -> list[Node]:
+    def taken_apart(self, steps: Sequence[Value]) -> list[Value]:
         """The steps of a reduction, the casts under them, and the vectors whose lanes stand in for them."""
         own = set(steps)
 
-        def is_replaced(node: Node) -> bool:
-            return node in own or node in self._taken_apart or (node.op == "bitcast" and node.operands[0].is_vector)
+        def is_replaced(node: Value) -> bool:
+            return node in own or node in self._taken_apart or (node.op == "bitcast" and is_vector(node.arguments[0]))
 
         return list(filter(is_replaced, walk(steps, lambda node: not is_replaced(node))))
 
-    def pieces(self, value: Node, element: Type) -> list[Node] | None:
+    def pieces(self, value: Value, element: Type) -> list[Value] | None:
         """A loaded or constant integer, or a vector that was cast to one, as the elements that memory would hold."""
         count = value.type.bits // element.bits
-        if value.op == "freeze" and (inner := self.pieces(value.operands[0], element)):
-            return [graph.freeze(piece) for piece in inner]
-        if value.op == "bitcast" and value.operands[0].type == VectorType(element, count):
-            return self.lanes(value.operands[0])
-        if value.op == "load" and value.access:
-            access = value.access._replace(attachments=())
-            return [graph.load_at(element, value.operands[0], access, at * element.bits // 8) for at in range(count)]
-        if value.is_constant and value.number is not None:
-            return self._in_memory_order(
-                [graph.integer(element, value.number >> at * element.bits) for at in range(count)]
-            )
+        if value.op == "freeze" and (inner := self.pieces(value.arguments[0], element)):
+            return [make.freeze(piece) for piece in inner]
+        if value.op == "bitcast" and value.arguments[0].type == VectorType(element, count):
+            return self.lanes(value.arguments[0])
+        if value.op == "load" and (access := access_of(value)):
+            access = access._replace(attachments=())
+            return [graph.load_at(element, value.arguments[0], access, at * element.bits // 8) for at in range(count)]
+        if value.number is not None:
+            return self._in_memory_order([integer(element, value.number >> at * element.bits) for at in range(count)])
         return None
 
-    def _in_memory_order(self, lowest_first: list[Node]) -> list[Node]:
+    def _in_memory_order(self, lowest_first: list[Value]) -> list[Value]:
         return lowest_first[::-1] if self._layout.big_endian else lowest_first
 
-    def _is_needed_whole(self, node: Node) -> bool:
-        users = node.origin.users if isinstance(node.origin, Instruction) else []
-        return any(user not in self._nodes or self._nodes[user].op == "input" for user in users)
+    def _is_needed_whole(self, node: Value) -> bool:
+        return any(user not in self._nodes or self._nodes[user].op == "input" for user in uses(node))
 
-    def _split(self, node: Node) -> list[Node] | None:
+    def _split(self, node: Value) -> list[Value] | None:
         op, count = node.op, node.type.lanes
-        if node.is_constant:
-            return list(node.elements) or [graph.poison(node.type.scalar)] * count
-        if node.access:
-            return self._loaded(node, node.access)
-        columns = [self._lanes[each] if each.is_vector else [each] * count for each in node.operands]
+        if isinstance(node, Constant):
+            return list(elements(node))
+        if not isinstance(node, Instruction):
+            return None
+        if access := access_of(node):
+            return self._loaded(node, access)
+        columns = [self._lanes[each] if is_vector(each) else [each] * count for each in node.arguments]
         shares = self._shares[node] = _is_shared(node) + max(
-            self._shares.get(each, 0) for each in (*node.operands, node)
+            self._shares.get(each, 0) for each in (*node.arguments, node)
         )
         if op == "shufflevector":
             both = columns[0] + columns[1]
-            return [both[at] if at >= 0 else graph.poison(node.type.scalar) for at in node.mask]
+            return [both[at] if at >= 0 else poison(node.type.scalar) for at in node.details.indices]
         if op == "insertelement":
-            return [node.operands[1] if at == node.number else lane for at, lane in enumerate(columns[0])]
-        if op == "input" or self._is_needed_whole(node) or shares > _MOST_SHARED:
+            return [node.arguments[1] if at == node.arguments[2].number else lane for at, lane in enumerate(columns[0])]
+        if self._is_needed_whole(node) or shares > _MOST_SHARED:
             self._shares[node] = 0
             return None
-        if op == "bitcast" and (node.operands[0].type.lanes != count or not node.operands[0].is_vector):
-            return self._fields(columns[0] if node.operands[0].is_vector else node.operands, node.type)
-        return [_scalar_copy(node, operands) for operands in zip(*columns, strict=True)]
+        if op == "bitcast" and (node.arguments[0].type.lanes != count or not is_vector(node.arguments[0])):
+            return self._fields(columns[0] if is_vector(node.arguments[0]) else node.arguments, node.type)
+        return [self._scalar_copy(node, operands) for operands in zip(*columns, strict=True)]
 
-    def _fields(self, words: Sequence[Node], ty: Type) -> list[Node] | None:
+    def _scalar_copy(self, node: Instruction, operands: tuple[Value, ...]) -> Value:
+        op, element, stepped = node.op, node.type.scalar, node.details.element_type
+        if op in EXTENSIONS:
+            return make.resize(operands[0], element, signed=op == "sext")
+        if op in CASTS:
+            return make.cast(op, operands[0], element, node.flags)
+        if stepped and len(operands) == 2 and isinstance(operands[1], Constant) and "inbounds" in node.flags:
+            return graph.advance(operands[0], (operands[1].number or 0) * self._layout.size(stepped))
+        if node.intrinsic:
+            return make.operation(op, *operands, flags=node.flags)
+        return make.add(replace(node.details, type=element), operands)
+
+    def _fields(self, words: Sequence[Value], ty: Type) -> list[Value] | None:
         """The lanes of a vector that is cast from wider integers."""
         wide, element = words[0].type, ty.scalar
         if not isinstance(wide, IntType) or not isinstance(element, IntType) or wide.bits % element.bits:
             return None
         lanes = []
         for word in words:
-            shifts = range(0, wide.bits, element.bits)
-            shifted = [graph.operation("lshr", word, graph.integer(wide, by)) if by else word for by in shifts]
-            lanes += self._in_memory_order([graph.resize(each, element) for each in shifted])
+            shifted = (make.binary("lshr", word, by) for by in range(0, wide.bits, element.bits))
+            lanes += self._in_memory_order([make.resize(each, element) for each in shifted])
         return lanes
 
-    def _loaded(self, load: Node, access: Access) -> list[Node] | None:
-        element, count, operands = load.type.scalar, load.type.lanes, load.operands
+    def _loaded(self, load: Value, access: Access) -> list[Value] | None:
+        element, count, operands = load.type.scalar, load.type.lanes, load.arguments
         step = self._layout.size(element)
         if self._layout.bits(element) != 8 * step:  # Such elements are packed in a vector, but not in an array.
             return None
         access = access._replace(attachments=())
         if load.op == "load":
             return [graph.load_at(element, operands[0], access, at * step) for at in range(count)]
-        enabled = [lane.number for lane in operands[-2].elements]
-        if len(enabled) != count or None in enabled:
+        enabled = [lane.number for lane in self._lanes[operands[-2]]]
+        if None in enabled:
             return None
         if load.op == graph.STRIDED_LOAD:
-            is_whole = all(enabled) and operands[3].is_constant and operands[3].number == count
+            is_whole = all(enabled) and operands[3].number == count
             return self._strided(load, access) if is_whole else None
         if load.op == "masked.load":
             if not enabled[0]:  # Its pointer may then lie outside the object.
@@ -124,27 +142,31 @@ class Unpacker:
             lanes = [graph.load_at(element, each, self._access_of(each, access)) for each in self._lanes[operands[0]]]
         return [lane if on else off for lane, on, off in zip(lanes, enabled, self._lanes[operands[-1]], strict=True)]
 
-    def _strided(self, load: Node, access: Access) -> list[Node]:
-        element, count, (pointer, stride, *_) = load.type.scalar, load.type.lanes, load.operands
-        if stride.is_constant:
+    def _strided(self, load: Value, access: Access) -> list[Value]:
+        element, count, (pointer, stride, *_) = load.type.scalar, load.type.lanes, load.arguments
+        if isinstance(stride, Constant):
             return [graph.load_at(element, pointer, access, at * (stride.number or 0)) for at in range(count)]
         lanes = [graph.load_at(element, pointer, access)]
         for _ in range(1, count):
-            pointer = Node("getelementptr", pointer.type, (pointer, stride), number=1, stepped=I8)
+            pointer = make.offset(pointer, stride)
             lanes.append(graph.load_at(element, pointer, access._replace(stream=pointer)))
         return lanes
 
-    def equal_pieces(self, left: Node, right: Node) -> list[tuple[Node, Node]] | None:
+    def equal_pieces(self, left: Value, right: Value) -> list[tuple[Value, Value]] | None:
         """The element pairs of one wide equality, which is what InstCombine makes of "all lanes are equal".
 
         It shows by a cast from a vector, or by a load that is aligned only as its elements were.
         """
         for side in (left, right):
-            side = side.operands[0] if side.op == "freeze" else side
-            if side.op == "bitcast" and side.operands[0].is_vector:
-                element = side.operands[0].type.scalar
-            elif side.access and side.access.align < self._layout.alignment(side.type) and side.type.bits <= 128:
-                element = int_type(8 * side.access.align)
+            side = side.arguments[0] if side.op == "freeze" else side
+            if side.op == "bitcast" and is_vector(side.arguments[0]):
+                element = side.arguments[0].type.scalar
+            elif (
+                (access := access_of(side))
+                and access.align < self._layout.alignment(side.type)
+                and side.type.bits <= 128
+            ):
+                element = int_type(8 * access.align)
             else:
                 continue
             if isinstance(element, IntType) and element.bits in (8, 16, 32, 64) and side.type.bits % element.bits == 0:
@@ -154,18 +176,7 @@ class Unpacker:
         return None
 
 
-def _is_shared(vector: Node) -> bool:
+def _is_shared(vector: Value) -> bool:
     """Whether several operations use it. A level of a tree of shuffles does not count."""
-    users = set(vector.origin.users) if isinstance(vector.origin, Instruction) else set()
+    users = set(uses(vector))
     return len(users) > 1 and not any(user.opcode in ("shufflevector", "extractelement") for user in users)
-
-
-def _scalar_copy(node: Node, operands: tuple[Node, ...]) -> Node:
-    element = node.type.scalar
-    if node.op in EXTENSIONS:
-        return graph.resize(operands[0], element, signed=node.op == "sext")
-    if node.op in CASTS:
-        return graph.cast(node.op, operands[0], element, node.flags)
-    if node.op == "getelementptr" and len(operands) == 2 and operands[1].is_constant and "inbounds" in node.flags:
-        return graph.advance(operands[0], (operands[1].number or 0) * (node.number or 0))
-    return Node(node.op, element, operands, node.flags, node.predicate, node.number, stepped=node.stepped)
