@@ -195,8 +195,9 @@ class _Allocator:
     def _spill(self, home: int, room: int, user: Instruction | None) -> None:
         """Until the class fits. `user` needs its own operands in registers."""
         needed = {each for operand in user.operands for each in self.folded.get(operand, (operand,))} if user else set()
-        unspilled = set(filter(self.demands.get, self.live)) - needed
-        candidates = [each for each in unspilled if isinstance(each, Local) and home in dict(self.demands[each])]
+        candidates = [
+            each for each in self.live - needed if isinstance(each, Local) and home in dict(self.demands[each])
+        ]
         for value in sorted(candidates, key=lambda each: (self._worth(each), each.name)):
             if self.load[home] <= room:
                 return
@@ -211,6 +212,9 @@ class _Allocator:
                 self.demands[value] = tuple((each, count) for each, count in (before | {home: left}).items() if count)
                 self.allocation.spilled[value] = 1 - left / dict(self.whole[value])[home]
                 self.load[home] -= (held - left) * (value in self.live)
+                if not self.demands[value]:  # To pass over all such values again and again would be quadratic.
+                    self.live.discard(value)
+                    del self.demands[value]
 
 
 def walk_up(

@@ -7,7 +7,7 @@ rewrites. A function is copied when it is first asked for, and `own` gives the c
     edit = editor.function(function)
     [new] = edit.inline(built, {built.arguments[0]: edit.own(x)}, before=edit.own(old))
     edit.replace_uses(edit.own(old), new)
-    edit.erase_unused([edit.own(old)])
+    edit.erase([edit.own(old)])
     text = editor.verified()
 
 Edits keep `users`, `predecessors` and `successors` true, but not `index`. An instruction keeps all of its text that
@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -30,7 +30,7 @@ from costmodel.ir.locations import attachment
 from costmodel.ir.parser import ATTACHMENTS, LOCAL_OR_STRING
 from costmodel.ir.printer import print_instruction
 from costmodel.ir.tokens import Tokens
-from costmodel.ir.values import PURE_OPCODES, Argument, Block, Details, Function, Instruction, Local, Module, Value
+from costmodel.ir.values import Argument, Block, Details, Function, Instruction, Local, Module, Value
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
 
@@ -368,8 +368,10 @@ class FunctionEditor:
     def erase(self, instructions: Collection[Instruction]) -> None:
         """Nothing else may use them. A variable of the source that one held is shown as optimized out."""
         gone = set(instructions)
+        for operand in {operand for each in instructions for operand in each.operands if isinstance(operand, Local)}:
+            operand.users[:] = [user for user in operand.users if user not in gone]
         for each in instructions:
-            self.set_operands(each, ())
+            each.operands = []
             self.erased_intrinsics.update([each.details.callee] if each.intrinsic else ())
             for record in self._described.pop(each, ()):
                 record.values = {name: poison(v.type) if v is each else v for name, v in record.values.items()}
@@ -379,19 +381,17 @@ class FunctionEditor:
                     self._records[following][:0] = self._records.pop(each)
             block.instructions = [each for each in block.instructions if each not in gone]
 
-    def erase_unused(self, roots: Iterable[Instruction], is_pure: Callable[[Instruction], bool] | None = None) -> None:
-        """Erase `roots`, and then each pure operand that has lost its last user. By default, no call or load is."""
-        gone = dict.fromkeys(roots)
-        pending = list(gone)
-        while pending:
-            operands = (instruction := pending.pop()).operands
-            self.set_operands(instruction, ())
-            for each in operands:
+    def erase_unused(self, roots: Iterable[Instruction], is_pure: Callable[[Instruction], bool]) -> None:
+        """Erase `roots`, and then each pure operand that has lost its last user."""
+        gone, lost = dict.fromkeys(roots), Counter[Value]()
+        for instruction in (pending := list(gone)):  # It grows meanwhile.
+            for each in instruction.operands:
+                lost[each] += 1
                 if (
                     isinstance(each, Instruction)
-                    and not each.users
+                    and lost[each] == len(each.users)
                     and each not in gone
-                    and (is_pure or _is_pure)(each)
+                    and is_pure(each)
                 ):
                     gone[each] = None
                     pending.append(each)
@@ -464,7 +464,3 @@ def _renamed(text: str, names: Mapping[str, str], are_types: Collection[int] = (
     return LOCAL_OR_STRING.sub(
         lambda found: names.get(found[0], found[0]) if found[1] and next(slots) not in are_types else found[0], text
     )
-
-
-def _is_pure(instruction: Instruction) -> bool:
-    return instruction.opcode in PURE_OPCODES

@@ -89,6 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--terms", type=int, nargs=2, default=[1000, 10_000])
     parser.add_argument("--shapes", choices=SHAPES, nargs="+", default=list(SHAPES))
+    parser.add_argument("--rounds", type=int, default=3, help="the least time counts (default: 3)")
     parser.add_argument("-t", "--target", default="x86-64-v3")
     parser.add_argument("--stb", action="store_true", help="time the command on real C instead")
     parser.add_argument("--against", metavar="COMMIT", help="with --stb, also time this version")
@@ -99,7 +100,8 @@ def main() -> None:
     tti = TargetTransformInfo(load_target(options.target))
     for shape in options.shapes:
         seconds(tti, shape, 100)  # Reads the tables.
-        small, large = (seconds(tti, shape, terms) for terms in options.terms)
+        rounds = [[seconds(tti, shape, terms) for terms in options.terms] for _ in range(options.rounds)]
+        small, large = map(min, zip(*rounds, strict=True))
         print(f"{SHAPES[shape]}: {small:.2f} s, then {large:.2f} s, {large / small:.1f} times as long", flush=True)
 
 
