@@ -65,7 +65,8 @@ def paused_module(folder: str) -> str:
     if len(names) != 1:
         raise InputError("clang did not write its module before the vectorizers")
     with open(os.path.join(folder, names[0]), encoding="utf-8", errors="surrogateescape") as file:
-        return _ORDER_OF_ASSEMBLY.sub("", file.read())
+        text = file.read()
+    return _ORDER_OF_ASSEMBLY.sub("", text) if "uselistorder ptr asm" in text else text
 
 
 def without_use_orders(text: str) -> str:

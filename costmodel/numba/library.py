@@ -12,7 +12,7 @@ from costmodel.llvm import child
 from costmodel.llvm.embedded import module_from
 from costmodel.llvm.machine import Machine
 from costmodel.numba.fallback import warn_once
-from costmodel.workflows.build.glance import symbols_to_examine
+from costmodel.workflows.build.glance import outlines
 
 
 class _Remembered(JITCodeLibrary):  # type: ignore[misc]
@@ -64,7 +64,7 @@ class PlannedLibrary(JITCodeLibrary):  # type: ignore[misc]
         """Its module, linked with its callees, and with our edits; empty if there are none."""
         callees = list(_callees(self, set()))
         kept = [each.unvectorized for each in callees if getattr(each, "unvectorized", None) and each.name != "nrt"]
-        if not any(any(symbols_to_examine(f"{each}\n")) for each in (self._final_module, *kept)):
+        if not any(any(outlines(f"{each}\n", any_loop=True, will_inline=True)) for each in (self._final_module, *kept)):
             return ""
         child.start_early()
         module = self._final_module.clone()

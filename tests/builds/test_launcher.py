@@ -144,6 +144,34 @@ def test_only_leaves_the_other_functions_alone(build, tmp_path):
     assert ("hot: " in log, "cold" in log) == (True, False)
 
 
+def test_a_small_search_among_many_branches_is_tried_only_when_named(build, cli, tmp_path):
+    cases = "".join(f"case {n}: {{ void note{n}(void); note{n}(); }} break;" for n in range(30))
+    (tmp_path / "b.c").write_text(
+        f"long parse(const char *p, int n) {{ switch (n) {{ {cases} }}\n"
+        "long i = 0; while (p[i] == ' ') i++; return i; }"
+    )
+    (tmp_path / "only").write_text("parse")
+    assert "passed over parse" in build("-O2 -c b.c")
+    assert "--only" in cli("cc", "--summary", "--format", "json").json["left"][0]["next_step"]
+    assert "parse: " in build("-O2 -c b.c", "--only", "only")
+
+
+def test_a_file_without_candidates_costs_one_run_of_clang(cc, llvm_tool, tmp_path):
+    (tmp_path / "b.c").write_text("void scale(int *a, int *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] * 3; }")
+    watch = "import sys; sys.addaudithook(lambda e, a: e == 'subprocess.Popen' and print('ran', a[0], file=sys.stderr))"
+    (tmp_path / "sitecustomize.py").write_text(watch)
+    said = cc(llvm_tool("clang"), "-O2", "-c", "b.c", env={"PYTHONPATH": ".", "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert sum(line.startswith("ran") and "clang" in line for line in said.splitlines()) == 1
+    assert "ir.parser" not in said
+
+
+def test_our_flags_are_not_recorded_when_the_environment_asks_for_the_command(build, tmp_path, monkeypatch):
+    monkeypatch.setenv("CCC_OVERRIDE_OPTIONS", "#+-frecord-command-line")
+    assert "improved 1" in build("-O2 -c a.c")
+    data = (tmp_path / "a.o").read_bytes()
+    assert (b"-O2 -c a.c" in data, b"ir-dump" in data) == (True, False)
+
+
 def test_a_headers_loop_is_planned_once(build, tmp_path, monkeypatch):
     (tmp_path / "count.h").write_text("static __attribute__((noinline)) " + COUNT.replace("NAME", "count"))
     for name, extra in (("one", ""), ("two", "struct s { int x; } *more; int get(void) { return more->x; }")):

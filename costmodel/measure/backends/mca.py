@@ -25,7 +25,7 @@ _NO_OPS = ("nop", "s_nop 0")
 _RESOURCE = re.compile(r"(?m)^\[\d+\] +- (\w+):(\d+) *(.*)")
 _ROW = re.compile(r"(?m)^ *(\d+) +(\d+) +[-\d.]+ +[*U ]*?(\d+) +(?:(\S+) +)?(\w+) +\S")
 _REGION = re.compile(r"Code Region - (\d+)\s+Iterations:.*\s+Instructions:.*\s+Total Cycles: +(\d+)")
-_TRIPS, _MOST_COPIES, _LONG_TRIP = (10, 40), 4, 48
+_TRIPS, _MOST_COPIES, _LONG_TRIP = (4, 16), 10, 120
 """A short loop is written out a few times, so that it too fills the core's window within the first trips."""
 _USE = re.compile(r"(\w+)(?:\[(?:\d+,)?(\d+)\])?")
 # AMDGPU's models dispatch one instruction a cycle, and only one that `Rates` slows holds one of these for longer.

@@ -53,12 +53,12 @@ def plan_loops(
     Without `trip_count` or a constant one, a plan has to be good for short loops and long ones. `whole_arrays` promises
     that every array can be read for its loop's whole range. `force` names a plan, or an accumulator, to choose wherever
     it can be built. With `advice`, it also finds the best pragma, and what `whole_arrays` would gain. With `only`,
-    the other loops are passed over.
+    the other loops are passed over, and no plans are built for a loop on which none could win.
     """
     if trip_count is not None and trip_count < 1:
         raise InputError(f"a trip count is at least 1, and {trip_count} is not")
     functions = code.functions if isinstance(code, Module) else [code] if isinstance(code, Function) else list(code)
-    planner = _Planner(tti, trip_count, whole_arrays, force, advice)
+    planner = _Planner(tti, trip_count, whole_arrays, force, advice, only is not None)
     jobs = [job for function in functions for job in planner.jobs(function, only)]
     batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
     pool = ThreadPoolExecutor(1)
@@ -91,10 +91,16 @@ def _uniformity(function: Function, tti: TargetTransformInfo) -> Callable[[Value
 
 class _Planner:
     def __init__(
-        self, tti: TargetTransformInfo, trip_count: int | None, whole_arrays: bool, force: str | None, advice: bool
+        self,
+        tti: TargetTransformInfo,
+        trip_count: int | None,
+        whole_arrays: bool,
+        force: str | None,
+        advice: bool,
+        is_brief: bool,
     ) -> None:
         self._tti, self._trip_count, self._whole_arrays = tti, trip_count, whole_arrays
-        self._force, self._advice = force, advice
+        self._force, self._advice, self._is_brief = force, advice, is_brief
         self.found = LoopPlans()
 
     @contextmanager
@@ -161,7 +167,8 @@ class _Planner:
                 search.prepare()
                 llvm, *asked = optimized.result()[at : at + 1 + len(requests)]
                 pricer.baseline = pricer.of_llvm(llvm)
-                decision = decide(pricer, search.plans(), pricer.baseline, self._trip_count)
+                ours = [] if self._is_brief and search.is_hopeless else search.plans()
+                decision = decide(pricer, ours, pricer.baseline, self._trip_count)
                 pragmas = [
                     Pragma(each, pricer.of_function(LLVM, made))
                     for each, made in zip(requests, asked, strict=True)

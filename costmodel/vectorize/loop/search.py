@@ -91,11 +91,11 @@ class Search:
         )
         return _Sample(width, busy, loop.recurrence.cycles, ending) if math.isfinite(loop.cycles + ending) else None
 
-    def _promise(self, sample: _Sample) -> float:
+    def _promise(self, sample: _Sample, set_up: float = 6) -> float:
         """Roughly the cycles of the best plan with this width."""
         elements, step = self._elements(sample.width.shape), max(sample.busy, sample.recurrence / 4)
         return mean_cycles(
-            lambda trips: 6 + sample.end + step * math.ceil(self._site.count_for(trips) / elements), self._lengths
+            lambda trips: set_up + sample.end + step * math.ceil(self._site.count_for(trips) / elements), self._lengths
         )
 
     def _ranked(self, shape: VectorType) -> list[_Sample]:
@@ -282,6 +282,13 @@ class Search:
                     break
                 best = min(best, self._promise(ranked[0]))
         return sorted(found, key=self._promise)
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the best bare loop, without any set-up or tail, is no faster than the baseline."""
+        best = [] if self._site.is_closed else self._candidates()[:1]
+        baseline = mean_cycles(self._pricer.baseline.cycles, self._lengths)
+        return any(self._promise(each, set_up=0) >= baseline for each in best)
 
     def plans(self) -> list[PricedPlan]:
         """The best first."""

@@ -24,7 +24,7 @@ from costmodel.llvm.driver import OUTPUTS, Job, UnsuitableError, is_plain_compil
 from costmodel.llvm.pausing import pause_flags, paused_module, without_pause_flags
 from costmodel.llvm.tools import MAJOR_VERSION, remembering, running
 from costmodel.workflows.build import cache
-from costmodel.workflows.build.glance import symbols_to_examine
+from costmodel.workflows.build.glance import Outline, outlines, worth_a_trial
 from costmodel.workflows.build.notices import notify
 from costmodel.workflows.build.passing import log, pass_on
 from costmodel.workflows.build.profiles import is_wanted, wanted_functions
@@ -174,17 +174,20 @@ class _Run:
 
     def _improved(self, job: Job, folder: str) -> Record:
         text = paused_module(folder)
-        symbols = list(symbols_to_examine(text))
+        found = list(outlines(text, any_loop=bool(self._settings.dispatch)))
         if self._wanted is not None:
-            symbols = [each for each in symbols if is_wanted(each[1:].strip('"'), self._wanted)]
-        if not symbols:
-            return Record()
+            found = [each for each in found if is_wanted(each.name, self._wanted)]
+        chosen, untried = worth_a_trial(found, self._wanted is not None)
+        record = self._replaced(job, text, chosen, folder) if chosen else Record()
+        return record._replace(has_loops=bool(found) and "!llvm.loop" in text, untried=[*untried, *record.untried])
+
+    def _replaced(self, job: Job, text: str, chosen: Sequence[Outline], folder: str) -> Record:
         outputs = {flag: path for flag in OUTPUTS if (path := job.value_of(flag))}
         originals = [files.read_bytes(path) for path in outputs.values()]
         flags = [word for word in job.arguments if word != outputs["-o"]]
         tools = cache.installation(job.program.path, *map(job.beside, TOOLS), *self._own_tables())
         key = cache.key_of(
-            tools, self._settings._replace(only=str(bool(self._settings.only))), symbols, flags, text, *originals
+            tools, self._settings._replace(only=str(bool(self._settings.only))), chosen, flags, text, *originals
         )
         if (saved := cache.load("object", key)) is None:
             # Only this clang's own tools may decide what the object is.
@@ -194,7 +197,7 @@ class _Run:
 
             try:
                 with remembering(cache.Answers(tools)):
-                    record, results = improve(job, text, symbols, self._settings, originals, folder, tools)
+                    record, results = improve(job, text, chosen, self._settings, originals, folder, tools)
             finally:
                 os.environ.update(self._environment)
             saved = b"%s\n%s" % (json.dumps([record, [len(each) for each in results]]).encode(), b"".join(results))
@@ -206,7 +209,7 @@ class _Run:
         files.replace_all(
             {path: data[at : at + size] for path, at, size in zip(outputs.values(), starts, sizes, strict=False)}
         )
-        return Record(*fields)._replace(has_loops="!llvm.loop" in text)
+        return Record(*fields)
 
     def _own_tables(self) -> list[str]:
         """The file of `--target`, and those beside it, which it may extend or take its rows from."""

@@ -11,39 +11,42 @@ from costmodel.ir.demangling import demangled
 from costmodel.ir.extraction import extracted
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_bodies
-from costmodel.ir.values import Function, plain_name
+from costmodel.ir.values import plain_name
 from costmodel.llvm import child
 from costmodel.llvm.driver import Job
 from costmodel.llvm.pausing import Resumption, with_use_orders, without_use_orders
 from costmodel.llvm.tools import Tool
 from costmodel.workflows.build.cache import key_of, load, store
+from costmodel.workflows.build.glance import Outline, worth_a_trial
 from costmodel.workflows.build.records import NO_REDUCTION, Choice, Record
-from costmodel.workflows.build.screening import (
-    has_columns_to_try,
-    has_forms_to_try,
-    has_work_for_vectors,
-    is_control_code,
-    loops_to_plan,
-)
+from costmodel.workflows.build.screening import looked_into
 from costmodel.workflows.build.settings import Settings
 
 if TYPE_CHECKING:
     from costmodel.workflows.build.choices import Chooser
 
 _NOT_CARRIED = "kept clang's object, since some option or detail of debug info does not reach the back end from IR"
-_UNTRIED = Choice("it is long and makes many calls; --only has it tried", None, None, None, [])
 
 
 def improve(
-    job: Job, text: str, symbols: Sequence[str], settings: Settings, originals: Sequence[bytes], folder: str, tools: str
+    job: Job,
+    text: str,
+    outlines: Sequence[Outline],
+    settings: Settings,
+    originals: Sequence[bytes],
+    folder: str,
+    tools: str,
 ) -> tuple[Record, list[bytes]]:
     """The new contents of the job's outputs, or none. `originals` are clang's, and `tools` is the installation."""
     module = parse_normalised(without_use_orders(text), job.source, bodies=False)
-    functions = read_bodies(module.symbols[plain_name(symbol)] for symbol in symbols)
-    candidates = [each for each in functions if _is_candidate(each, settings)]
-    control = {each.name: _UNTRIED for each in candidates if is_control_code(each) and not settings.only}
-    if not (names := [each.name for each in candidates if each.name not in control]):
-        return _record(control, []), []
+    functions = read_bodies(module.symbols[plain_name(each.symbol)] for each in outlines)
+    found = (
+        looked_into(function, outline, settings.whole_arrays, bool(settings.dispatch))
+        for function, outline in zip(functions, outlines, strict=True)
+    )
+    chosen, untried = worth_a_trial([each for each in found if each.reducing or each.searching], bool(settings.only))
+    if not (names := [plain_name(each.symbol) for each in chosen]):
+        return Record(untried=untried), []
     rest = Resumption(job, Tool(job.beside("opt"), job.program.version))
     warnings: list[str] = []
 
@@ -62,25 +65,21 @@ def improve(
             saved[name] = data = json.dumps(choice).encode()
             if not warnings:  # A tool that failed may do better next time.
                 store("function", keys[name], data)
-    choices = {name: Choice(*json.loads(data or b"")) for name, data in saved.items()} | control
+    choices = {name: Choice(*json.loads(data or b"")) for name, data in saved.items()}
     if not (kept := {name: each for name, each in choices.items() if each.edit or each.versions}):
-        return _record(choices, warnings), []
+        return _record(choices, warnings, untried), []
     if not rest.reproduces(text, originals, folder):
         return Record(warnings=warnings, note=_NOT_CARRIED), []
     changed = {module.symbols[name].symbol for name in kept}
-    return _record(choices, warnings), rest.compiled(with_use_orders(chooser().applied(kept), text, changed), folder)
+    return _record(choices, warnings, untried), rest.compiled(
+        with_use_orders(chooser().applied(kept), text, changed), folder
+    )
 
 
-def _is_candidate(function: Function, settings: Settings) -> bool:
-    is_wide = settings.dispatch and has_work_for_vectors(function)
-    has_loops = is_wide or loops_to_plan(function, settings.whole_arrays) or has_columns_to_try(function)
-    return bool(has_loops or has_forms_to_try(function))
-
-
-def _record(choices: Mapping[str, Choice], warnings: Sequence[str]) -> Record:
+def _record(choices: Mapping[str, Choice], warnings: Sequence[str], untried: Sequence[str]) -> Record:
     gains, left = [], []
     for name, each in ((demangled(name), each) for name, each in choices.items()):
         gains += [(name, "", each.before or 0.0, each.after or 0.0)] * bool(each.edit)
         gains += ((name, cpu, before, after) for cpu, before, after, _ in each.versions)
         left += [(name, each.reason)] * (not each.edit and not each.versions and each.reason != NO_REDUCTION)
-    return Record(gains, left, warnings)
+    return Record(gains, left, warnings, untried=untried)

@@ -35,14 +35,18 @@ class Record(NamedTuple):
     note: str = ""
     """Why the whole object is clang's, if it is for another reason than its functions."""
     has_loops: bool = False
+    untried: Sequence[str] = ()
+    """The symbols of those that might gain, but are not worth a trial."""
 
     def lines(self) -> Iterator[str]:
         yield from self.warnings
         yield from (f"{name}: {old:.1f} to {new:.1f} cycles{cpu and ' on '}{cpu}" for name, cpu, old, new in self.gains)
         yield from (f"{name}: clang's, since {reason}" for name, reason in self.left)
+        if self.untried:
+            yield f"passed over {', '.join(self.untried)}, whose loops are a small part of them; --only has them tried"
         improved = len({name for name, *_ in self.gains})
-        count = improved + len(self.left)
-        yield self.note or (f"improved {improved} of {count} functions with reductions" if count else "no reductions")
+        count, nothing = improved + len(self.left), "no other reductions" if self.untried else "no reductions"
+        yield self.note or (f"improved {improved} of {count} functions with reductions" if count else nothing)
 
 
 class Compilation(NamedTuple):

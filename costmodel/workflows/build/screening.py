@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
@@ -11,16 +13,16 @@ from costmodel.vectorize.loop.columns import nests_across
 from costmodel.vectorize.loop.find import find_site
 from costmodel.vectorize.loop.graph import is_false
 from costmodel.vectorize.loop.promotion import sums_in_memory
-from costmodel.vectorize.loop.site import RefusalError
+from costmodel.vectorize.loop.site import LoopSite, RefusalError
 from costmodel.vectorize.reduction.verdict import CLEAR_GAIN
 from costmodel.vectorize.slp.carried import find_accumulators
 from costmodel.vectorize.slp.find import find_sites
 from costmodel.vectorize.slp.forms import population_count
 from costmodel.vectorize.slp.unrolling import fixed_loops
+from costmodel.workflows.build.glance import Outline
 
 _FEWEST_TERMS = 4
 _MANY_GATHERS = 8
-_MANY_CALLS, _LONG_FUNCTION = 30, 500
 _WORK_OF_A_FLOAT_SUM = 12
 """So many instructions run in the time of one addition. In a shorter loop, a sum that keeps its order sets the pace."""
 _KEPT_AS_THEY_ARE = ("optnone", "optsize", "minsize", "noimplicitfloat", "naked", "presplitcoroutine")
@@ -62,20 +64,22 @@ def has_work_for_vectors(function: Function) -> bool:
 
 
 def loops_to_plan(function: Function, whole_arrays: bool) -> list[Cycle]:
-    cycles = control_flow(function).nest.inner_cycles if may_change(function) else ()
-    return [cycle for cycle in cycles if _is_worth_planning(cycle, whole_arrays)]
+    return [site.cycle for site in _sites_to_plan(function, whole_arrays)]
 
 
-def _is_worth_planning(cycle: Cycle, whole_arrays: bool) -> bool:
+def _sites_to_plan(function: Function, whole_arrays: bool) -> Iterator[LoopSite]:
+    for cycle in control_flow(function).nest.inner_cycles if may_change(function) else ():
+        with suppress(RefusalError):
+            if _is_worth_planning(site := find_site(cycle, whole_arrays=whole_arrays)):
+                yield site
+
+
+def _is_worth_planning(site: LoopSite) -> bool:
     """It must walk along an array. Over the rows of a block, a plan would gather each element, and is slow to price."""
-    try:
-        site = find_site(cycle, whole_arrays=whole_arrays)
-    except RefusalError:
-        return False
     if not site.recurrences and is_false(site.stop):
         return False  # It only updates an array in place, which LLVM's vectorizer does well.
     ordered = sum(each.is_ordered for each in site.reductions)
-    if sum(len(block.instructions) for block in cycle.blocks) < ordered * _WORK_OF_A_FLOAT_SUM:
+    if sum(len(block.instructions) for block in site.cycle.blocks) < ordered * _WORK_OF_A_FLOAT_SUM:
         return False
     strides = site.memory.strides.values()
     gathers = sum(stride is None or stride.value is not None for stride in strides)
@@ -83,7 +87,13 @@ def _is_worth_planning(cycle: Cycle, whole_arrays: bool) -> bool:
     return site.is_closed or bool(is_dense and gathers < _MANY_GATHERS)
 
 
-def is_control_code(function: Function) -> bool:
-    """Such as a parser of options, or a reader of a file format. Its trial is dear, and its loops are seldom hot."""
-    calls = sum(each.opcode in CALLS and not each.intrinsic for each in function.instructions())
-    return calls >= _MANY_CALLS and sum(len(block.instructions) for block in function.blocks) >= _LONG_FUNCTION
+def looked_into(function: Function, outline: Outline, whole_arrays: bool, any_loop: bool) -> Outline:
+    """The outline, with the sizes of only those parts that we could improve."""
+    if any_loop and has_work_for_vectors(function):
+        return outline
+    sizes = Counter[bool]()
+    for site in _sites_to_plan(function, whole_arrays):
+        sizes[is_false(site.stop)] += sum(len(block.instructions) for block in site.cycle.blocks)
+    if has_columns_to_try(function) or has_forms_to_try(function):
+        sizes[True] = max(1, outline.reducing)
+    return outline._replace(reducing=sizes[True], searching=sizes[False])

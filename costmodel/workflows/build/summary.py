@@ -21,6 +21,7 @@ from costmodel.workflows.survey import survey
 
 _PROMISE = "if its arrays can be read whole, add --whole-arrays"
 _REASSOCIATE = "if the order of its floats does not matter, put `#pragma clang fp reassociate(on)` in its body"
+_NAME_IT = "if it is hot, name its function in --only FILE, and cc will try it"
 _DECLINED = "`costmodel loop --verify --trip-count N` shows whether it gains at its usual length"
 _NEXT_STEPS = {
     Cause.ALIASING: "if its arrays cannot overlap, mark them `restrict`, or keep the result in a local variable",
@@ -55,16 +56,19 @@ def summarize(folder: str, progress: Callable[[int, int], object], warn: Callabl
         each.path: input_of(each.command, each.folder, each.path) for each in compilations if each.record.has_loops
     }
     improved = {(each.path, name) for each in compilations for name, *_ in each.record.gains}
+    untried = {(each.path, demangled(name)) for each in compilations for name in each.record.untried}
     left: dict[str, LeftLoop] = {}
     for done, (path, outcome) in enumerate(zip(inputs, survey(_left_loops, list(inputs.values())), strict=True), 1):
         progress(done, len(inputs))
         if isinstance(outcome.result, InputError):
             warn(f"cannot list the loops of {outcome.path}: {outcome.result.message}")
-        else:
-            left |= {
-                e.place: e for e in outcome.result if e.next_step != _DECLINED or (path, e.function) not in improved
-            }
-    steps = [_PROMISE, _DECLINED, _REASSOCIATE, *_NEXT_STEPS.values()]
+            continue
+        for loop in outcome.result:
+            if loop.next_step == _DECLINED and (path, loop.function) in untried:
+                left[loop.place] = loop._replace(reason="it is a small part of its function", next_step=_NAME_IT)
+            elif loop.next_step != _DECLINED or (path, loop.function) not in improved:
+                left[loop.place] = loop
+    steps = [_NAME_IT, _PROMISE, _DECLINED, _REASSOCIATE, *_NEXT_STEPS.values()]
     return Summary(
         compilations, sorted(left.values(), key=lambda e: (-(e.gain or 0), steps.index(e.next_step), e.place))
     )

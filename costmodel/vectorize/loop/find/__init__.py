@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from costmodel.analysis.cycles import Cycle
-from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.find import (
     bits,
     cells,
@@ -24,6 +24,9 @@ from costmodel.vectorize.loop.find import (
 from costmodel.vectorize.loop.find.draft import Draft
 from costmodel.vectorize.loop.find.screening import screen
 from costmodel.vectorize.loop.site import Cause, LoopSite, RefusalError
+
+if TYPE_CHECKING:  # A build that only screens its loops loads no tables.
+    from costmodel.vectorize.loop.abilities import Abilities
 
 STEPS: tuple[Callable[[Draft], None], ...] = (
     # These rewrite the trip's graph into the forms that the later steps know.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Evolutions, Stride, Unwrapped
 from costmodel.ir.locations import source_name
 from costmodel.ir.values import Value
-from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.find.exits import Exits
 from costmodel.vectorize.loop.find.lifting import Lifter, entry_value
 from costmodel.vectorize.loop.graph import FALSE
 from costmodel.vectorize.loop.site import Guard, LoopSite, RefusalError, Trips, When
+
+if TYPE_CHECKING:  # A build that only screens its loops loads no tables.
+    from costmodel.vectorize.loop.abilities import Abilities
 
 
 class Draft(Lifter):
