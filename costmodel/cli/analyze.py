@@ -9,11 +9,11 @@ from functools import partial
 from costmodel.cli.inputs import add_input, pipeline
 from costmodel.cli.options import add_format, show, target_request
 from costmodel.report.analysis import control, data
-from costmodel.report.analysis.common import Section, analysis_report
+from costmodel.report.analysis.common import Analysis, analysis_report
 from costmodel.report.analysis.dot import dot_graph
 from costmodel.workflows.analyze import Subject, TargetUse, load_subjects
 
-ANALYSES: dict[str, tuple[str, TargetUse, Section]] = {
+ANALYSES: dict[str, tuple[str, TargetUse, Analysis]] = {
     "divergence": ("values and branches that differ between lanes", "required", control.divergence_section),
     "cfg": ("blocks, dominators and post-dominators", "optional", control.cfg_section),
     "loops": ("nesting, induction variables, trip counts and invariants", "unused", control.loops_section),

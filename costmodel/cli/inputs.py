@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from costmodel.cli.options import add_llvm_bin, add_target, target_request
+from costmodel.cli.options import add_llvm_bin, add_target, natural, positive, target_request
 from costmodel.llvm.clang import Stage
 from costmodel.llvm.passes import PASSES, Pipeline
 from costmodel.workflows.inputs import Unit, load_units
@@ -22,7 +22,7 @@ def add_input(parser: argparse.ArgumentParser, *, many: bool = False, optional: 
             help=f"{kinds}; or several, a folder, or a compile_commands.json",
         )
         parser.add_argument("--summary", action="store_true", help="show only the ranking across files")
-        parser.add_argument("--top", type=_count, default=20, metavar="N", help="its length; 0 is all (default: 20)")
+        parser.add_argument("--top", type=natural, default=20, metavar="N", help="its length; 0 is all (default: 20)")
     else:
         parser.add_argument("file", metavar="FILE", help=kinds)
     parser.add_argument("--function", metavar="NAME", help="look only at this function")
@@ -31,16 +31,15 @@ def add_input(parser: argparse.ArgumentParser, *, many: bool = False, optional: 
     add_llvm_bin(parser)
 
 
-def _count(text: str) -> int:
-    if not (text.isascii() and text.isdigit()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)
+def add_emit(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--emit", metavar="OUT", help=f"write the module{what}; - prints only that")
 
 
-def positive(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and 0 < int(text) < 2**31):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {2**31 - 1}")
-    return int(text)
+def add_loop_facts(parser: argparse.ArgumentParser, trip_count_help: str) -> None:
+    parser.add_argument("--trip-count", type=positive, metavar="N", help=trip_count_help)
+    parser.add_argument(
+        "--whole-arrays", action="store_true", help="promise that every array can be read for its loop's whole range"
+    )
 
 
 def read_input(options: argparse.Namespace, stage: Stage = Stage.SCALAR, *, bodies: bool = True) -> list[Unit]:
@@ -48,6 +47,10 @@ def read_input(options: argparse.Namespace, stage: Stage = Stage.SCALAR, *, bodi
     return load_units(
         options.file, request, function=options.function, pipeline=passes, clang_flags=flags, stage=stage, bodies=bodies
     )
+
+
+def is_unoptimized(units: list[Unit]) -> bool:
+    return any("optnone" in function.attributes for unit in units for function in unit.functions)
 
 
 def add_pipeline(parser: argparse.ArgumentParser) -> None:

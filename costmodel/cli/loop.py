@@ -5,17 +5,16 @@ from __future__ import annotations
 import argparse
 
 from costmodel import files
-from costmodel.cli.inputs import add_input, positive, read_input
+from costmodel.cli.inputs import add_emit, add_input, add_loop_facts, read_input
 from costmodel.cli.options import add_format, add_host
 from costmodel.cli.progress import progress_bar
 from costmodel.cli.survey import add_check, is_survey, run_on_files
-from costmodel.errors import InputError
 from costmodel.llvm.clang import Stage
 from costmodel.report.loops.page import loop_page
 from costmodel.report.loops.text import GAINS, check_failures, gain_entries, loop_report
 from costmodel.report.survey import Findings
 from costmodel.vectorize.loop.rewrite import rewrite_loops
-from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
+from costmodel.workflows.emit import emit_module, require_one_answer
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.loops import LoopReview, LoopSettings, review_loops
 
@@ -29,12 +28,9 @@ _EXAMPLES = """examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
     add_input(parser, many=True)
-    parser.add_argument("--trip-count", type=positive, metavar="N", help="choose the best plan for this many trips")
+    add_loop_facts(parser, "choose the best plan for this many trips")
     parser.add_argument("--force", metavar="PLAN", help="choose this plan, or accumulator, wherever it can be built")
-    parser.add_argument(
-        "--whole-arrays", action="store_true", help="promise that every array can be read for its loop's whole range"
-    )
-    parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen plans; - prints only that")
+    add_emit(parser, " with the chosen plans")
     parser.add_argument("--suggest", action="store_true", help="show each chosen plan as a C function")
     parser.add_argument("--verify", action="store_true", help="compile each plan, and let its measured cycles decide")
     add_host(parser, "each plan")
@@ -45,10 +41,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.emit and is_survey(options):
-        raise InputError("--emit writes one module, so it needs one file")
-    if options.emit is not None:
-        check_destination(options.emit)
     LoopSettings(force=options.force)  # A mistake here would otherwise be reported for every file.
     return run_on_files(_examine, GAINS, options)
 
@@ -78,8 +70,7 @@ def _examine(options: argparse.Namespace) -> Findings:
     if options.emit:
         loops = [loop for review in reviews for loop in review.plans.loops]
         emit_module(options.emit, rewrite_loops(units[0].module, loops), units)
-    is_streamed = options.emit and files.is_standard_output(options.emit)
-    report = None if is_streamed else loop_report(reviews, explain=options.explain, emitted=options.emit)
-    if report and options.format == "html":
+    report = loop_report(reviews, explain=options.explain, emitted=options.emit)
+    if options.format == "html":
         report = loop_page(report, reviews, files.display_name(options.file))
     return Findings(report, gain_entries(reviews), check_failures(reviews) if options.check else [])

@@ -5,8 +5,7 @@ from __future__ import annotations
 import argparse
 from functools import cache
 
-from costmodel import files
-from costmodel.cli.inputs import add_input, positive, read_input
+from costmodel.cli.inputs import add_emit, add_input, add_loop_facts, is_unoptimized, read_input
 from costmodel.cli.options import add_format, show, warn
 from costmodel.llvm.tools import find_tool
 from costmodel.report.optimize import optimize_report
@@ -20,13 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
   costmodel optimize pixel.c -t x86 --emit pixel.ll -- -Iinclude
   costmodel optimize dot.c -t neoverse-n2 --trip-count 64 --explain"""
     add_input(parser)
-    parser.add_argument("--emit", metavar="OUT", help="write the module, ready for llc; - prints only that")
-    parser.add_argument(
-        "--trip-count", type=positive, metavar="N", help="the usual length of a loop that has no fixed one"
-    )
-    parser.add_argument(
-        "--whole-arrays", action="store_true", help="promise that every array can be read for its loop's whole range"
-    )
+    add_emit(parser, ", ready for llc")
+    add_loop_facts(parser, "the usual length of a loop that has no fixed one")
     parser.add_argument("--explain", action="store_true", help="also list the functions that stay clang's, and why")
     add_format(parser)
     parser.set_defaults(run=run)
@@ -40,7 +34,7 @@ def run(options: argparse.Namespace) -> int:
     require_one_answer(units, needs="optimize")
     if options.emit:
         check_destination(options.emit, units)
-    if any("optnone" in function.attributes for unit in units for function in unit.functions):
+    if is_unoptimized(units):
         options.warn("functions from clang -O0 are marked optnone, and stay as they are; add -O1 to lift that")
     if not find_tool("llvm-mca"):
         options.warn(
@@ -49,9 +43,6 @@ def run(options: argparse.Namespace) -> int:
     result = optimize_units(units, Options(options.trip_count, options.whole_arrays, options.warn))
     if options.emit:
         emit_module(options.emit, result.text, units)
-    if not (options.emit and files.is_standard_output(options.emit)):
-        targets = [unit.target for unit in units]
-        show(
-            optimize_report(result, targets, options.trip_count, explain=options.explain, emitted=options.emit), options
-        )
+    targets = [unit.target for unit in units]
+    show(optimize_report(result, targets, options.trip_count, explain=options.explain, emitted=options.emit), options)
     return 0

@@ -4,13 +4,34 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from functools import cache
 
+from costmodel import files
+from costmodel.errors import excerpt
 from costmodel.report.document import Report, Text
 from costmodel.report.render import printable, render
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.selection import TargetRequest
+
+
+def natural(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a whole number, zero or more")
+    return int(text)
+
+
+def positive(text: str, most: int = 2**31 - 1) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", digits := text.replace("_", "")) or not 0 < int(digits) <= most:
+        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a whole number from 1 to {most:,}")
+    return int(digits)
+
+
+def folder(text: str) -> str:
+    if not os.path.isdir(text):
+        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a folder")
+    return text
 
 
 def add_format(parser: argparse.ArgumentParser, *extra: str) -> None:
@@ -18,6 +39,9 @@ def add_format(parser: argparse.ArgumentParser, *extra: str) -> None:
 
 
 def show(report: Report, options: argparse.Namespace) -> None:
+    """Nothing, if standard output has been given to `--emit` or `--sarif`."""
+    if any((out := getattr(options, name, None)) and files.is_standard_output(out) for name in ("emit", "sarif")):
+        return
     if options.format == "html":
         from costmodel.report.web.html import render_html
 
@@ -38,8 +62,8 @@ def naming_llvm(report: Report) -> Report:
             each["llvm"] = version
     if llc := chosen_tool("llc"):
         blocks.append(Text(f"The code is from {llc}."))
-    elif folder := os.environ.get(FOLDER_VARIABLE):
-        warn(f"{folder} has no llc, so the code is from the built-in LLVM {version}")
+    elif given := os.environ.get(FOLDER_VARIABLE):
+        warn(f"{given} has no llc, so the code is from the built-in LLVM {version}")
     return report._replace(blocks=blocks)
 
 
@@ -84,10 +108,8 @@ def add_llvm_bin(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--llvm-bin", type=_use_llvm_bin, metavar="DIR", help="an LLVM build to do the work")
 
 
-def _use_llvm_bin(folder: str) -> str:
+def _use_llvm_bin(text: str) -> str:
     from costmodel.llvm.tools import FOLDER_VARIABLE
 
-    if not os.path.isdir(folder):
-        raise argparse.ArgumentTypeError(f"{folder!r} is not a folder")
-    os.environ[FOLDER_VARIABLE] = folder
-    return folder
+    os.environ[FOLDER_VARIABLE] = folder(text)
+    return text

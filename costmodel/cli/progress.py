@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -15,19 +16,25 @@ def _bar(**settings: Any) -> tqdm[NoReturn]:
     from tqdm import tqdm
 
     columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
-    return tqdm(ncols=columns - 1, nrows=rows, delay=0.5, leave=False, disable=None, **settings)
+    usual: dict[str, Any] = {"ncols": columns - 1, "nrows": rows, "delay": 0.5, "leave": False, "disable": None}
+    return tqdm(**usual | settings)
 
 
 @contextmanager
-def progress_bar(name: str, unit: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(name: str, unit: str, **settings: Any) -> Iterator[Callable[[int, int], None]]:
     """Tell it what is done, and the total."""
-    with _bar(desc=name, unit=f" {unit}") as bar:
+    with _bar(desc=name, unit=f" {unit}", **settings) as bar:
 
         def advance(done: int, total: int) -> None:
             bar.total = total
             bar.update(done - bar.n)
 
         yield advance
+
+
+def probing_bar(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    """For long work, which also shows its progress in a log."""
+    return progress_bar(name, "probes", disable=False, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15)
 
 
 @contextmanager

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
+from functools import partial
 
 from costmodel import files
-from costmodel.cli.inputs import add_input, read_input
+from costmodel.cli.inputs import add_emit, add_input, is_unoptimized, read_input
 from costmodel.cli.options import add_cost_kind, add_format, add_host, cost_kinds
 from costmodel.cli.survey import add_check, is_survey, run_on_files
-from costmodel.errors import InputError
 from costmodel.llvm.clang import Stage
 from costmodel.report.slp.text import check_failures, slp_report
 from costmodel.report.survey import SAVINGS, Findings, saving_entries
 from costmodel.report.web.pages import slp_page
 from costmodel.vectorize.slp.forms import FORMS
-from costmodel.workflows.emit import check_destination, emit_module, require_one_answer
+from costmodel.workflows.emit import emit_module, require_one_answer
 from costmodel.workflows.reductions import Settings, emitted, review_reductions, with_fixed_loops_unrolled
 
 _EXAMPLES = """examples:
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_input(parser, many=True)
     add_cost_kind(parser)
     parser.add_argument("--force", choices=FORMS, help="choose this form wherever it can be built")
-    parser.add_argument("--emit", metavar="OUT", help="write the module with the chosen forms; - prints only that")
+    add_emit(parser, " with the chosen forms")
     parser.add_argument("--verify", action="store_true", help="compile each form, and run LLVM's own SLP")
     parser.add_argument("--explain", action="store_true", help="itemize each form and the margin")
     add_check(parser, "exit 1 if a reduction is in a worse form than the best")
@@ -39,22 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_host(parser, "each form")
     add_format(parser, "html")
-    parser.set_defaults(run=run)
-
-
-def run(options: argparse.Namespace) -> int:
-    if options.emit and is_survey(options):
-        raise InputError("--emit writes one module, so it needs one file")
-    if options.emit is not None:
-        check_destination(options.emit)
-    return run_on_files(_examine, SAVINGS, options)
+    parser.set_defaults(run=partial(run_on_files, _examine, SAVINGS))
 
 
 def _examine(options: argparse.Namespace) -> Findings:
     units, kinds = read_input(options, Stage.STRAIGHT), cost_kinds(options)
     if options.emit:
         require_one_answer(units, kinds)
-    if any("optnone" in function.attributes for unit in units for function in unit.functions):
+    if is_unoptimized(units):
         options.warn("code from clang -O0 keeps its reductions in loops and on the stack; add -O2 to find them")
     is_page = options.format == "html"
     settings = Settings(kinds[0], not options.no_cleanup, options.force, options.verify or is_page, warn=options.warn)
@@ -63,10 +55,9 @@ def _examine(options: argparse.Namespace) -> Findings:
     reviews = [review_reductions(unit, replace(settings, kind=kind)) for unit in units for kind in kinds]
     if options.emit:
         emit_module(options.emit, emitted(source.module, units[0].module, reviews, settings), units)
-    is_streamed = options.emit and files.is_standard_output(options.emit)
     shown = {"explain": options.explain, "with_data": options.format == "json"}
-    report = None if is_streamed else slp_report(reviews, emitted=options.emit, **shown)
-    if report and is_page:
+    report = slp_report(reviews, emitted=options.emit, **shown)
+    if is_page:
         report = slp_page(report, reviews, files.display_name(options.file))
     return Findings(
         report, saving_entries(reviews) if is_survey(options) else [], check_failures(reviews) if options.check else []

@@ -15,6 +15,7 @@ from costmodel.cli.options import naming_llvm, show, target_request, warn
 from costmodel.errors import InputError
 from costmodel.report.render import printable
 from costmodel.report.survey import Findings, Ranking, survey_report
+from costmodel.workflows.emit import check_destination
 from costmodel.workflows.inputs import NoSuchFunctionError
 
 Examine = Callable[[argparse.Namespace], Findings]
@@ -33,12 +34,15 @@ def add_check(parser: argparse.ArgumentParser, help_text: str) -> None:
 
 
 def run_on_files(examine: Examine, ranking: Ranking, options: argparse.Namespace) -> int:
+    if (out := getattr(options, "emit", None)) is not None:
+        if is_survey(options):
+            raise InputError("--emit writes one module, so it needs one file")
+        check_destination(out)
     check = _Check(options)
     if is_survey(options):
         return _survey(examine, ranking, options, check)
     found = _examine_file(examine, options, options.files[0], (), cache(warn))
-    if found.report and not check.is_printed:
-        show(naming_llvm(found.report) if getattr(options, "verify", False) else found.report, options)
+    show(naming_llvm(found.report) if getattr(options, "verify", False) else found.report, options)
     return check.status([found])
 
 
@@ -56,7 +60,6 @@ class _Check:
     def __init__(self, options: argparse.Namespace) -> None:
         self._sarif, baseline = getattr(options, "sarif", None), getattr(options, "baseline", None)
         self._baseline = None
-        self.is_printed = bool(self._sarif) and files.is_standard_output(self._sarif or "")
         if self._sarif is not None or baseline is not None:
             from costmodel.workflows.baseline import check_sarif_destination, read_baseline
 
@@ -115,7 +118,6 @@ def _survey(examine: Examine, ranking: Ranking, options: argparse.Namespace, che
                     findings[outcome.path] = outcome.result
     if lacking and not findings:
         raise max(lacking, key=lambda error: len(error.message))  # One that suggests a name, if any does.
-    if not check.is_printed:
-        show(survey_report(findings, failed, ranking, top=options.top, summary_only=options.summary), options)
+    show(survey_report(findings, failed, ranking, top=options.top, summary_only=options.summary), options)
     status = check.status(list(findings.values()))
     return 2 if failed else status

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import os
-import sys
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from costmodel.cli.main import Parser
-from costmodel.cli.options import add_format, add_llvm_bin, naming_llvm, show, warn
+from costmodel.cli.options import add_format, add_llvm_bin, naming_llvm, natural, show, warn
+from costmodel.cli.progress import probing_bar
 from costmodel.errors import InputError
 from costmodel.report.tables import files as reports
 from costmodel.tables.kinds import CostKind
@@ -98,7 +97,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each.add_argument(
         "files", nargs="*", default=[], metavar="FILE", help="IR or C whose reductions are decided by both"
     )
-    each.add_argument("--limit", type=_count, default=30, metavar="N", help="prices to show; 0 for all (default: 30)")
+    each.add_argument("--limit", type=natural, default=30, metavar="N", help="prices to show; 0 for all (default: 30)")
     _add_kinds(each)
     _add_only(each)
 
@@ -150,12 +149,6 @@ def _add_kinds(parser: argparse.ArgumentParser) -> None:
 def _add_only(parser: argparse.ArgumentParser) -> None:
     examples = "only these rows, such as reduce.add or 'zext v*i8 *'; may be repeated"
     parser.add_argument("--only", action="append", default=[], metavar="PATTERN", help=examples)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, zero or more")
-    return int(text)
 
 
 def _kinds(options: argparse.Namespace) -> list[CostKind]:
@@ -245,7 +238,7 @@ def _host(options: argparse.Namespace) -> int:
     from costmodel.workflows.tables.host import time_host
 
     asked = {"cpu": options.mcpu, "only": tuple(options.only), "force": options.force}
-    show(naming_llvm(calibration_report([time_host(options.file, **asked, stage=_bar)])), options)
+    show(naming_llvm(calibration_report([time_host(options.file, **asked, stage=probing_bar)])), options)
     return 0
 
 
@@ -256,27 +249,10 @@ def _with_back_ends(names: list[str]) -> list[Target]:
     return _named(names)
 
 
-@contextlib.contextmanager
-def _bar(name: str) -> Iterator[Callable[[int, int], None]]:
-    """For long work, which also shows its progress in a log."""
-    from tqdm import tqdm
-
-    with contextlib.ExitStack() as stack:
-        bars: list[tqdm[NoReturn]] = []
-
-        def advance(done: int, total: int) -> None:
-            if not bars:  # Not before the first probe, so that a refusal or a warning stands alone.
-                interval = 0.1 if sys.stderr.isatty() else 15
-                bars.append(stack.enter_context(tqdm(desc=name, total=total, unit=" probes", mininterval=interval)))
-            bars[0].update(done - bars[0].n)
-
-        yield advance
-
-
 def _calibrate_with_bar(target: Target, options: argparse.Namespace) -> Calibration:
     from costmodel.workflows.tables.calibrate import calibrate_target
 
-    with _bar(target.name) as advance:
+    with probing_bar(target.name) as advance:
         which = {"only": options.only, "missing": options.missing, "cycles": not options.no_cycles}
         return calibrate_target(target, **which, out=options.output, progress=advance, warn=warn)
 

@@ -57,6 +57,14 @@ def written_line(module: Module, index: int) -> int | None:
     return None if found is None else found + 1
 
 
+def file_and_line(instruction: Instruction) -> str:
+    """In the source, if it has debug info, and else in the user's IR."""
+    if source := source_location(instruction):
+        return f"{source.file}:{source.line}"
+    module = instruction.block.function.module
+    return module.path + (f":{line}" if (line := written_line(module, instruction.line)) else "")
+
+
 def error_at(place: Instruction | Function, message: str) -> InputError:
     module = (place.block.function if isinstance(place, Instruction) else place).module
     line = written_line(module, place.line)

@@ -17,6 +17,7 @@ from costmodel.report.document import (
     json_number,
     number,
     one_or_list,
+    unit_of,
 )
 from costmodel.report.tables.measurements import by_reason
 from costmodel.tables.kinds import CostKind
@@ -40,10 +41,6 @@ def audit_report(
     if paths:
         blocks.append(Text(f"Wrote {len(paths)} reproducers, such as {next(iter(paths.values()))}."))
     return Report(one_or_list([_data(audit, paths) for audit in audits]), blocks)
-
-
-def unit_of(kind: CostKind) -> str:
-    return "instructions" if kind is CostKind.CODE_SIZE else "cycles"
 
 
 def cpu_note(audit: Audit) -> str:
@@ -100,7 +97,7 @@ def _harmful(audit: Audit, top: int) -> Iterator[Block]:
         [
             _MODELS[each.who],
             Marked(each.subject + "*" * (each.operation is None), "bad"),
-            None if each.price is None else number(each.price),
+            each.price,
             number(each.operation.real) if each.operation else None,
             len(each.wrong),
             _example(each.wrong[0]) if each.wrong else None,
@@ -120,18 +117,12 @@ def _harmless(audit: Audit, top: int) -> Iterator[Block]:
     yield Heading("Other mispricings", 2)
     rows: list[list[Cell]] = []
     for finding, operation in shown:
-        row: list[Cell] = [
-            _MODELS[finding.who],
-            finding.subject,
-            number(finding.price),
-            number(operation.row.code_size),
-        ]
-        row += [number(operation.real)] * (audit.kind is not CostKind.CODE_SIZE)
+        cycles = None if audit.kind is CostKind.CODE_SIZE else number(operation.real)
+        off = f"{operation.factor(finding.who):.1f}x {'high' if operation.error(finding.who) > 0 else 'low'}"
         rows.append(
-            [*row, f"{operation.factor(finding.who):.1f}x {'high' if operation.error(finding.who) > 0 else 'low'}"]
+            [_MODELS[finding.who], finding.subject, number(finding.price), operation.row.code_size, cycles, off]
         )
-    real = ["instructions", *["cycles"] * (audit.kind is not CostKind.CODE_SIZE)]
-    yield Table(["model", "operation", "price", *real, "off by"], rows)
+    yield Table(["model", "operation", "price", "instructions", "cycles", "off by"], rows).trimmed(4)
     yield from more(shown, audit.ranked(harmful=False))
 
 

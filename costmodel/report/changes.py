@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from costmodel.measure.codegen import Failure
-from costmodel.report.audit import more, unit_of
+from costmodel.report.audit import more
 from costmodel.report.document import (
     Block,
     Cell,
@@ -20,6 +20,7 @@ from costmodel.report.document import (
     json_number,
     number,
     one_or_list,
+    unit_of,
 )
 from costmodel.report.tables.measurements import by_reason
 from costmodel.workflows.audit.against import Changes, CodeChange, Outcome, PriceChange
@@ -85,7 +86,7 @@ def _row(change: CodeChange) -> list[Cell]:
 def _price_row(change: PriceChange) -> list[Cell]:
     query, before, after, real, verdict = change
     said = Marked({"worse": "further off", "better": "closer"}.get(verdict, verdict), _TONES.get(verdict, ""))
-    return [str(query), number(before), number(after), None if real is None else number(real), said]
+    return [str(query), number(before), number(after), real, said]
 
 
 def _reproducer(changes: Changes, worst: CodeChange) -> Iterator[Block]:

@@ -68,21 +68,12 @@ def _title(group: Sequence[Comparison], is_sweep: bool) -> str:
     return f"{kernel.kind} of {ty}{detail}, from {_source(group)}; prices are {kind}"
 
 
-def _is_verified(group: Sequence[Comparison]) -> bool:
-    return any(width.site.written.measured for each in group for width in each.widths)
-
-
-def _has_llvm(group: Sequence[Comparison]) -> bool:
-    return any(width.llvm for each in group for width in each.widths)
-
-
 def _label(width: Width, name: str) -> str:
     return name + "*" * (not width.site.forms[name].variant.survives_cleanup)
 
 
 def _forms_table(group: Sequence[Comparison], forms: Sequence[str]) -> Table:
-    verified, has_llvm = _is_verified(group), _has_llvm(group)
-    rows = []
+    rows: list[list[Cell]] = []
     for each in group:
         (width,) = each.widths
         llvm, choice = width.llvm, width.site.decision.choice
@@ -90,19 +81,18 @@ def _forms_table(group: Sequence[Comparison], forms: Sequence[str]) -> Table:
             if name not in forms:
                 continue
             label = Marked(_label(width, name), "good" if name == choice else "")
-            row: list[Cell] = [each.review.target.name, label, number(form.variant.cost)]
-            if verified:
-                real = form.measured
-                count = real.instructions if real else None
-                row += ["-", "-"] if count is None else [count, f"{count / width.kernel.type.lanes:.1f}"]
-                row.append("-" if real is None or real.cycles is None else number(round(real.cycles, 1)))
+            real: list[Cell] = [None] * 3
+            if form.measured:
+                count, cycles = form.measured.instructions, form.measured.cycles
+                real = ["-", "-"] if count is None else [str(count), f"{count / width.kernel.type.lanes:.1f}"]
+                real.append("-" if cycles is None else number(round(cycles, 1)))
             choosers = ["us"] * (name == choice) + ["LLVM"] * bool(llvm and llvm.choice == name)
-            row.append(", ".join(choosers))
-            if has_llvm:
-                row += [number(llvm.asked), number(llvm.emitted)] if llvm and llvm.emitted_form == name else [None] * 2
-            rows.append(row)
-    headers = ["\ntarget", "\nform", "\nprice", *["real\ninstructions", "per\nelement", "real\ncycles"] * verified]
-    return Table([*headers, "chosen\nby", *["LLVM\nasks", "LLVM\nemits"] * has_llvm], rows)
+            theirs = [number(llvm.asked), number(llvm.emitted)] if llvm and llvm.emitted_form == name else [None] * 2
+            rows.append(
+                [each.review.target.name, label, number(form.variant.cost), *real, ", ".join(choosers), *theirs]
+            )
+    headers = ["\ntarget", "\nform", "\nprice", "real\ninstructions", "per\nelement", "real\ncycles", "chosen\nby"]
+    return Table([*headers, "LLVM\nasks", "LLVM\nemits"], rows).trimmed()
 
 
 def _spelled(runs: Sequence[Run]) -> str:
@@ -114,23 +104,20 @@ def _spelled(runs: Sequence[Run]) -> str:
 
 
 def _sweep(group: Sequence[Comparison], forms: Sequence[str]) -> Iterator[Block]:
-    verified, has_llvm = _is_verified(group), _has_llvm(group)
     if len(group) == 1:
         yield _widths_table(group[0], forms)
     rows = [
-        [
-            each.review.target.name,
-            _spelled(each.runs()),
-            *[_spelled(each.runs(each.really_best))] * verified,
-            *[_spelled(each.runs(lambda width: width.llvm.choice if width.llvm else ""))] * has_llvm,
-        ]
+        [each.review.target.name, *map(_spelled, (each.runs(), each.runs(each.really_best), each.runs(_llvm_choice)))]
         for each in group
     ]
-    yield Table(["target", "our choice, by lanes", *["really best"] * verified, *["LLVM's choice"] * has_llvm], rows)
+    yield Table(["target", "our choice, by lanes", "really best", "LLVM's choice"], rows).trimmed()
+
+
+def _llvm_choice(width: Width) -> str:
+    return width.llvm.choice if width.llvm else ""
 
 
 def _widths_table(comparison: Comparison, forms: Sequence[str]) -> Table:
-    verified, has_llvm, kind = _is_verified([comparison]), _has_llvm([comparison]), comparison.review.kind
     names = [name for name in forms if any(name in width.site.forms for width in comparison.widths)]
     changes = {run.first for run in comparison.runs()[1:]}
     rows = []
@@ -139,11 +126,10 @@ def _widths_table(comparison: Comparison, forms: Sequence[str]) -> Table:
         row: list[Cell] = [lanes, Marked(f"{choice} <", "note") if lanes in changes else choice]
         for form in map(width.site.forms.get, names):
             row.append(number(form.variant.cost) + "*" * (not form.variant.survives_cleanup) if form else None)
-            real = form.measured.of(kind) if form and form.measured else None
-            row += [None if real is None else number(real)] * verified
-        rows.append(row + [width.llvm.choice if width.llvm else None] * has_llvm)
-    columns = [header for name in names for header in (f"{name}\nprice", *["\nreal"] * verified)]
-    return Table(["\nlanes", "our\nchoice", *columns, *["LLVM's\nchoice"] * has_llvm], rows)
+            row.append(form.measured.of(comparison.review.kind) if form and form.measured else None)
+        rows.append([*row, _llvm_choice(width)])
+    columns = [header for name in names for header in (f"{name}\nprice", "\nreal")]
+    return Table(["\nlanes", "our\nchoice", *columns, "LLVM's\nchoice"], rows).trimmed()
 
 
 def _assembly(comparison: Comparison, forms: Sequence[str]) -> Iterator[Block]:
@@ -161,11 +147,11 @@ def _legend(comparisons: Sequence[Comparison], forms: Sequence[str]) -> Iterator
     if len(sites) > len(comparisons):
         if len({each.review.target for each in comparisons}) == 1:
             yield "< The best form changes here."
-    elif _has_llvm(comparisons):
+    elif any(width.llvm for each in comparisons for width in each.widths):
         yield "LLVM asks and emits: the cost that its SLP asks for the reduction alone, and that of what it emits."
     if tool := next((each.opt for each in comparisons if each.opt), None):
         yield f"LLVM's figures are from {tool}."
     elif any(each.review.target.spec.llvm for each in comparisons):
         yield "No usable opt was found, so LLVM's costs are not shown; install LLVM or give --llvm-bin."
-    if not _is_verified(comparisons):
+    if not any(site.written.measured for site in sites):
         yield "--verify adds real instruction counts."

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from costmodel.report.web.pictures import Picture
+from costmodel.tables.kinds import CostKind
 
 Tone = Literal["", "good", "bad", "note"]
 
@@ -44,6 +45,11 @@ class Table(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
+    def trimmed(self, kept: int = 0) -> Table:
+        """Without the columns, after the first `kept`, that have nothing in any row."""
+        shown = [at for at in range(len(self.headers)) if at < kept or any(row[at] for row in self.rows)]
+        return Table([self.headers[at] for at in shown], [[row[at] for at in shown] for row in self.rows])
+
 
 Plain = Heading | Text | Code | Table
 Block = Plain | Picture
@@ -54,6 +60,21 @@ class Report(NamedTuple):
     blocks: Sequence[Block]
     title: str = "Report"
     """Of a web page."""
+
+
+class Section(NamedTuple):
+    """Part of a report. Sections add up to the whole."""
+
+    data: dict[str, object]
+    blocks: Sequence[Block]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def unit_of(kind: CostKind) -> str:
+    return "instructions" if kind is CostKind.CODE_SIZE else "cycles"
 
 
 def number(value: float | None) -> str:

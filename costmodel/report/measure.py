@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from costmodel.measure.waves import Resources
-from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, json_number, number, one_or_list
+from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, json_number, one_or_list
 from costmodel.workflows.measure import Measured, MeasuredLoop, Refused, Results
 
 _NO_RESOURCES = Resources(None, None, None, None, None)
@@ -37,50 +37,29 @@ def _resource_data(result: Measured) -> dict[str, object]:
     return {"registers": registers, "scratch": used.scratch, "occupancy": used.occupancy}
 
 
-def _cycles(cycles: float | None) -> Cell:
-    return None if cycles is None else number(cycles)
-
-
 def measure_report(results: Results, *, assembly: bool = False, host: bool = False) -> Report:
     data = [
         {"target": target, "functions": [_data(each, assembly, host) for each in found]} for target, found in results
     ]
     listed = [(target, each) for target, found in results for each in found]
     rows: list[list[Cell]] = [
-        [each.name, target, None, None, None, *_NO_RESOURCES, each.reason]
-        if isinstance(each, Refused)
-        else [
-            each.code.name,
-            target,
-            each.code.instructions,
-            _cycles(each.cycles),
-            _cycles(each.host_cycles),
-            *(each.resources or _NO_RESOURCES),
-            None,
-        ]
-        for target, each in listed
+        [e.name, target, None, None, None, *_NO_RESOURCES, e.reason]
+        if isinstance(e, Refused)
+        else [e.code.name, target, e.code.instructions, e.cycles, e.host_cycles, *(e.resources or _NO_RESOURCES), None]
+        for target, e in listed
     ]
     headers = ["function", "target", "instructions", "cycles", "a call by the clock", *Resources._fields, "refused"]
-    shown = [column for column in range(len(headers)) if column < 3 or any(row[column] for row in rows)]
-    blocks: list[Block] = [Table([headers[at] for at in shown], [[row[at] for at in shown] for row in rows])]
+    blocks: list[Block] = [Table(headers, rows).trimmed(3)]
     measured = [(target, each) for target, each in listed if isinstance(each, Measured)]
     loops: list[list[Cell]] = [
-        [
-            each.code.name,
-            loop.header,
-            target,
-            loop.instructions,
-            _cycles(loop.cycles),
-            *[_cycles(loop.host_cycles)] * host,
-        ]
+        [each.code.name, loop.header, target, loop.instructions, loop.cycles, loop.host_cycles]
         for target, each in measured
         for loop in each.loops
         if loop.instructions is not None
     ]
     if loops:
-        blocks.append(
-            Table(["function", "loop", "target", "instructions", "cycles a trip", *["by the clock"] * host], loops)
-        )
+        headers = ["function", "loop", "target", "instructions", "cycles a trip", "by the clock"]
+        blocks.append(Table(headers, loops).trimmed(5))
     for target, each in measured if assembly else ():
         blocks += [Heading(f"{each.code.name} on {target}", 2), Code(each.code.assembly, "asm")]
     return Report(one_or_list(data), blocks)

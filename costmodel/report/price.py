@@ -124,18 +124,14 @@ def _total(kind: CostKind, function: PricedFunction) -> str:
 
 def _tables(group: Sequence[ModulePrice], explain: bool) -> list[Block]:
     blocks: list[Block] = []
-    headers = [*(price.kind for price in group), "instruction", *(["derivation"] if explain else [])]
+    headers = [*(price.kind for price in group), "instruction", "derivation"]
     for functions in zip(*(price.functions for price in group), strict=True):
         rows = [
-            [
-                *(number(each[1]) for each in priced),
-                priced[0][0],
-                *(["; ".join(line.strip() for line in priced[0][3])] if explain else []),
-            ]
+            [*(number(each[1]) for each in priced), priced[0][0], "; ".join(line.strip() for line in priced[0][3])]
             for priced in zip(*(function.instructions for function in functions), strict=True)
         ]
-        rows.append([*(number(function.total) for function in functions), "total", *([""] if explain else [])])
-        blocks += [Heading(functions[0].name, 2), Table(headers, rows)]
+        rows.append([*(number(function.total) for function in functions), "total", ""])
+        blocks += [Heading(functions[0].name, 2), Table(headers, rows).trimmed()]
         if lines := list(_loop_lines(functions, explain)):
             blocks.append(Code("\n".join(lines)))
     return blocks

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from costmodel.ir.demangling import demangled
-from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.locations import file_and_line
 from costmodel.report.document import Block, Cell, Heading, Marked, Report, Table, Text, number
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Ranking(NamedTuple):
 class Findings(NamedTuple):
     """What a command has to say about one file."""
 
-    report: Report | None
+    report: Report
     entries: Sequence[Entry] = ()
     failures: Sequence[Finding] = ()
     """Of a check that was asked for."""
@@ -61,12 +61,9 @@ def saving_entries(reviews: Sequence[Review]) -> list[Entry]:
             saving: float | None = 0.0
             if decision.is_improvable:
                 saving = None if decision.cost(present) is None else decision.excess(decision.best)
-            function = site.root.block.function
-            source = source_location(site.root)
-            line = None if source or saving == 0 else written_line(function.module, site.root.line)
-            place = f"{source.file}:{source.line}" if source else function.module.path + (f":{line}" if line else "")
+            place = file_and_line(site.root) if saving != 0 else ""
             change = Marked(f"{present.form} to {best.form}", "bad" if decision.is_harmful else "")
-            cells = change, f"{site.kind} of {site.lanes}", demangled(function.name), place
+            cells = change, f"{site.kind} of {site.lanes}", demangled(site.root.block.function.name), place
             entries.append(Entry(review.kind, review.target.name, saving, cells))
     return entries
 
@@ -78,10 +75,9 @@ def survey_report(
     data: list[object] = []
     blocks: list[Block] = []
     for path, found in findings.items():
-        if report := found.report:
-            listed = report.data if isinstance(report.data, list) else [report.data]
-            data += [{"file": path} | each for each in listed if isinstance(each, dict)]
-            blocks += [] if summary_only else [Heading(f"File {path}", 0), *report.blocks]
+        listed = found.report.data if isinstance(found.report.data, list) else [found.report.data]
+        data += [{"file": path} | each for each in listed if isinstance(each, dict)]
+        blocks += [] if summary_only else [Heading(f"File {path}", 0), *found.report.blocks]
     entries = [entry for found in findings.values() for entry in found.entries]
     kinds = dict.fromkeys(entry.kind for entry in entries)
     for kind in kinds:
@@ -97,10 +93,10 @@ def _ranked(entries: Sequence[Entry], ranking: Ranking, top: int) -> list[Block]
     listed = [entry for entry in entries if ranking.shows_zero or entry.amount != 0]
     listed.sort(key=lambda entry: (entry.amount is not None, -(entry.amount or 0)))
     first, *others = {entry.target for entry in entries}
-    headers = [ranking.headers[0], *["target"] * bool(others), *ranking.headers[1:]]
-    rows = [[number(each.amount), *[each.target] * bool(others), *each.cells] for each in listed[: top or None]]
+    headers = [ranking.headers[0], "target", *ranking.headers[1:]]
+    rows = [[number(each.amount), each.target if others else None, *each.cells] for each in listed[: top or None]]
     note = f"{len(listed)} of {len(entries)} {ranking.things} have a better form." if not ranking.shows_zero else ""
     if len(rows) < len(listed):
         note += f" These are the first {len(rows)} of {len(listed)}; --top 0 lists them all."
     blocks: list[Block] = [Heading(f"{ranking.title}{'' if others else f' on {first}'}, by {entries[0].kind}", 0)]
-    return blocks + [Table(headers, rows)] * bool(rows) + [Text(note.strip())] * bool(note)
+    return blocks + [Table(headers, rows).trimmed()] * bool(rows) + [Text(note.strip())] * bool(note)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from costmodel.measure.counting import Compiled
-from costmodel.report.audit import cpu_note, unit_of
-from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, Text, number
+from costmodel.report.audit import cpu_note
+from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, Text, number, unit_of
 from costmodel.workflows.audit.decisions import is_simulated
 from costmodel.workflows.audit.evidence import Evidence, hook_of
 from costmodel.workflows.audit.loops import LENGTH, LoopAudit

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from costmodel.ir.demangling import demangled
-from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.locations import file_and_line, source_location
 from costmodel.ir.printer import print_instruction
 from costmodel.ir.values import Instruction
 from costmodel.report.document import (
@@ -44,12 +44,6 @@ _TO_WRITE = {
 
 def _source(at: Instruction) -> str | None:
     return str(found) if (found := source_location(at)) else None
-
-
-def _place(at: Instruction) -> str:
-    module = at.block.function.module
-    source, line = source_location(at), written_line(module, at.line)
-    return f"{source.file}:{source.line}" if source else module.path + (f":{line}" if line else "")
 
 
 def _name(at: Instruction) -> str:
@@ -112,10 +106,9 @@ def _site_blocks(decision: Decision, review: WaveReview, explain: bool) -> Itera
     is_advice = site.written_as in _TO_WRITE
     for name, form in decision.forms.items():
         label = name + "*" * bool(form.obstacle and not is_advice)
-        figures = [form.cost, *[_measured(form, review)] * bool(review.measured)]
-        cells = [None if each is None else number(each) for each in figures]
+        cells = [None if each is None else number(each) for each in (form.cost, _measured(form, review))]
         rows.append([Marked(label, "good" if form is decision.chosen else ""), *cells])
-    yield Table(["form", str(review.kind), *["real"] * bool(review.measured)], rows)
+    yield Table(["form", str(review.kind), "real"], rows).trimmed(2)
     choice = decision.chosen.form + ", as written" * (not decision.is_improvable)
     yield Text(f"Choice: {choice}. {reason(decision, review)}")
     if is_advice:
@@ -150,7 +143,7 @@ def wave_report(reviews: Sequence[WaveReview], *, explain: bool = False, emitted
         if not review.decisions:
             blocks.append(Text(f"No reductions across lanes on {review.target.name}."))
         if alone:
-            rows = [[_place(at), demangled(at.block.function.name), why] for at, why in alone]
+            rows = [[file_and_line(at), demangled(at.block.function.name), why] for at, why in alone]
             blocks += [Heading(f"Left alone on {review.target.name}"), Table(["place", "function", "reason"], rows)]
     if emitted:
         decisions = [each for review in reviews for each in review.decisions]
@@ -169,7 +162,7 @@ def saving_entries(reviews: Sequence[WaveReview]) -> list[Entry]:
                 f"{each.written.form} to {each.chosen.form}",
                 f"{each.site.kind} of {each.site.lanes}",
                 demangled(each.site.wave.function.name),
-                _place(each.site.located),
+                file_and_line(each.site.located),
             ),
         )
         for review in reviews

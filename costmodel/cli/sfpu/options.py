@@ -7,13 +7,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from costmodel import files
-from costmodel.cli.options import add_format, show
+from costmodel.cli import options as common
+from costmodel.cli.options import add_format, folder, show
 from costmodel.errors import InputError, excerpt
-from costmodel.report.document import Report, one_or_list
+from costmodel.report.document import Report, Section, one_or_list
 from costmodel.report.render import printable
-from costmodel.report.sfpu.listings import Section
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import Count
 from costmodel.sfpu.listing import LISTING_BYTES, Definitions
@@ -21,11 +22,7 @@ from costmodel.sfpu.program import RUN_LIMIT, Note, Program
 from costmodel.tables.selection import TargetRequest
 from costmodel.workflows.listings import parse_program
 
-
-def positive(text: str) -> int:
-    if not re.fullmatch(r"\d{1,18}", digits := text.replace("_", "")) or not int(digits):
-        raise argparse.ArgumentTypeError(f"{excerpt(text)} is not a whole number above zero")
-    return int(digits)
+positive = partial(common.positive, most=10**18 - 1)
 
 
 def _definition(text: str) -> tuple[str, str]:
@@ -39,12 +36,6 @@ def add_chips(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-t", "--target", action="append", help="wormhole (default), blackhole, a YAML file, or all")
 
 
-def _folder(text: str) -> str:
-    if not os.path.isdir(text):
-        raise argparse.ArgumentTypeError(f"there is no folder {excerpt(text)}")
-    return text
-
-
 def add_definitions(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-D",
@@ -56,7 +47,7 @@ def add_definitions(parser: argparse.ArgumentParser) -> None:
         help="give a value to a name, or to a parameter of the kernel",
     )
     parser.add_argument(
-        "-I", dest="search", action="append", type=_folder, default=[], metavar="DIR", help="where #include looks"
+        "-I", dest="search", action="append", type=folder, default=[], metavar="DIR", help="where #include looks"
     )
 
 

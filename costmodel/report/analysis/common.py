@@ -4,26 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import accumulate
-from typing import NamedTuple
 
 from costmodel.ir.values import Block as IrBlock
 from costmodel.ir.values import Instruction, Value
-from costmodel.report.document import Block, Heading, Report, Text, one_or_list
+from costmodel.report.document import Block, Heading, Report, Section, Text, one_or_list
 from costmodel.workflows.analyze import Facts, Subject
 
 MOST_LISTED = 300_000
 """Some listings grow with the square of a function's size. With more members than this in all, they are cut short."""
 
 
-class FunctionReport(NamedTuple):
-    data: dict[str, object]
-    blocks: Sequence[Block]
+Analysis = Callable[[Facts], Section]
 
 
-Section = Callable[[Facts], FunctionReport]
-
-
-def analysis_report(subjects: Sequence[Subject], section: Section) -> Report:
+def analysis_report(subjects: Sequence[Subject], section: Analysis) -> Report:
     data, blocks = [], list[Block]()
     for subject in subjects:
         target, functions = subject.target, []

@@ -8,8 +8,8 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Cause, Divergence
 from costmodel.analysis.loops import Loop
 from costmodel.ir.values import Instruction, Local, Value
-from costmodel.report.analysis.common import FunctionReport, name_of, names, one_line, spaced, too_many
-from costmodel.report.document import Block, Cell, Code, Table, Text
+from costmodel.report.analysis.common import name_of, names, one_line, spaced, too_many
+from costmodel.report.document import Block, Cell, Code, Section, Table, Text
 from costmodel.workflows.analyze import Facts
 
 LONGEST_CHAIN = 12
@@ -61,7 +61,7 @@ def _key(value: Local) -> str:
     return value.block.name if isinstance(value, Instruction) and not value.name else value.name
 
 
-def divergence_section(facts: Facts, *, explain: bool = False) -> FunctionReport:
+def divergence_section(facts: Facts, *, explain: bool = False) -> Section:
     function, target = facts.function, facts.target
     assert target is not None
     divergence, flow = facts.divergence, facts.flow
@@ -88,10 +88,10 @@ def divergence_section(facts: Facts, *, explain: bool = False) -> FunctionReport
     if explain:
         data["explanations"], explained = _explanations(divergence)
         blocks += explained
-    return FunctionReport(data, blocks)
+    return Section(data, blocks)
 
 
-def cfg_section(facts: Facts) -> FunctionReport:
+def cfg_section(facts: Facts) -> Section:
     function = facts.function
     flow = facts.flow
     divergent = set(facts.divergence.branches)
@@ -114,9 +114,7 @@ def cfg_section(facts: Facts) -> FunctionReport:
         notes = ["unreachable"] * (not reachable) + ["divergent branch"] * (block in divergent)
         notes += [f"in loop {cycle.header.name}"] if cycle else []
         rows.append([block.name, spaced(names(block.successors)), above or "-", below or "-", ", ".join(notes)])
-    return FunctionReport(
-        {"blocks": data}, [Table(["block", "successors", "dominator", "post-dominator", "notes"], rows)]
-    )
+    return Section({"blocks": data}, [Table(["block", "successors", "dominator", "post-dominator", "notes"], rows)])
 
 
 def _loop_lines(loop: Loop, exits: list[str]) -> list[str]:
@@ -153,7 +151,7 @@ def _exits(cycle: Cycle, *, cut: bool) -> list[str]:
     return names({target: None for block in cycle.own_exiting for target in block.successors if target not in cycle})
 
 
-def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
+def loops_section(facts: Facts, *, whole: bool = False) -> Section:
     loops = facts.loops
     cut = not whole and too_many(loop.cycle.exits for loop in reversed(loops))  # Inner exits are reused.
     exits = {loop.cycle: _exits(loop.cycle, cut=cut) for loop in loops}
@@ -187,7 +185,7 @@ def loops_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
     blocks: list[Block] = [Code(text) if loops else Text("No loops.")]
     if cut:
         blocks.append(Text("The exits are too many: without --all, each is under its innermost loop only.", "note"))
-    return FunctionReport({"loops": data, "truncated": cut}, blocks)
+    return Section({"loops": data, "truncated": cut}, blocks)
 
 
 def _formula_text(value: Value) -> str:

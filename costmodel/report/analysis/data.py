@@ -9,8 +9,8 @@ from costmodel.analysis.dataflow import BitSet
 from costmodel.analysis.pressure import Pressure
 from costmodel.analysis.variables import StackVariables
 from costmodel.ir.values import Local
-from costmodel.report.analysis.common import MOST_LISTED, FunctionReport, names, one_line, spaced, too_many
-from costmodel.report.document import Block, Cell, Marked, Table, Text
+from costmodel.report.analysis.common import MOST_LISTED, names, one_line, spaced, too_many
+from costmodel.report.document import Block, Cell, Marked, Section, Table, Text
 from costmodel.workflows.analyze import Facts
 
 CUT_TO = 16
@@ -49,7 +49,7 @@ def _pressure_row(pressure: Pressure) -> list[Cell]:
     return [pressure.register_class, pressure.peak, pressure.available, verdict, place]
 
 
-def liveness_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
+def liveness_section(facts: Facts, *, whole: bool = False) -> Section:
     function = facts.function
     stack = facts.stack
     liveness = facts.liveness
@@ -76,10 +76,10 @@ def liveness_section(facts: Facts, *, whole: bool = False) -> FunctionReport:
             for name, each in pressures.items()
         },
     }
-    return FunctionReport(data, blocks)
+    return Section(data, blocks)
 
 
-def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -> FunctionReport:
+def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -> Section:
     function = facts.function
     size = len(function.blocks) * sum(len(block.instructions) for block in function.blocks)
     live_only = live or (not whole and size > MOST_LISTED)
@@ -118,10 +118,10 @@ def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -
         "truncated": cut,
         "untracked": names(stack.in_memory),
     }
-    return FunctionReport(data, [*blocks, *_untracked(stack)])
+    return Section(data, [*blocks, *_untracked(stack)])
 
 
-def phis_section(facts: Facts) -> FunctionReport:
+def phis_section(facts: Facts) -> Section:
     stack = facts.stack
     variables, table = _sets(
         "variable",
@@ -129,4 +129,4 @@ def phis_section(facts: Facts) -> FunctionReport:
         {p.variable.name: [*map(names, (p.stored_in, p.minimal, p.pruned))] for p in facts.phis},
     )
     shown = table if variables else Text("No stack variables: the function is in SSA form already.")
-    return FunctionReport({"variables": variables, "untracked": names(stack.in_memory)}, [shown, *_untracked(stack)])
+    return Section({"variables": variables, "untracked": names(stack.in_memory)}, [shown, *_untracked(stack)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.report.document import number
+from costmodel.report.document import counted, number
 from costmodel.tti.timing import RECURRENCE
 from costmodel.vectorize.loop.decide import LeftAlone, LoopDecision
 from costmodel.vectorize.loop.plans import LLVM, SCALAR
@@ -46,15 +46,11 @@ def why_it_wins(loop: LoopDecision) -> str:
         return f"LLVM {verb} in {lanes}; {methods} need less work for each element."
     if best.interleave > llvm.interleave:
         gain = "hide its latency" if llvm.bound(loop.trip_count) == RECURRENCE else "share the loop's own work"
-        return f"LLVM takes {_vectors(llvm.interleave)} a trip; {best.interleave} {gain}."
+        return f"LLVM takes {counted(llvm.interleave, 'vector')} a trip; {best.interleave} {gain}."
     if best.tail != llvm.tail and best.tail in _TAILS:
         return f"The main loop is like LLVM's, but {_TAILS[best.tail]} finishes the last elements sooner."
-    others = f"{_vectors(best.interleave)} of {ours}"
-    return f"LLVM takes {_vectors(llvm.interleave)} of {theirs} a trip; {others} suit the loop better."
-
-
-def _vectors(count: int) -> str:
-    return f"{count} vector{'s' * (count != 1)}"
+    others = f"{counted(best.interleave, 'vector')} of {ours}"
+    return f"LLVM takes {counted(llvm.interleave, 'vector')} of {theirs} a trip; {others} suit the loop better."
 
 
 def promised_gain(review: LoopReview, loop: LoopDecision | LeftAlone) -> str:

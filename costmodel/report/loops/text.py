@@ -71,15 +71,15 @@ def _verdict(loop: LoopDecision) -> Text:
 
 
 def _cycles(cycles: float | None) -> str:
-    return (
-        "-"
-        if cycles is None
-        else "invalid"
-        if math.isinf(cycles)
-        else f"{cycles:,.0f}"
-        if cycles >= 10
-        else number(cycles)
-    )
+    if cycles is None or math.isinf(cycles):
+        return "-" if cycles is None else "invalid"
+    return f"{cycles:,.0f}" if cycles >= 10 else number(cycles)
+
+
+def _real(review: LoopReview, loop: LoopDecision, *plans: str) -> list[Cell]:
+    """Their cycles as compiled, and then by the clock; None for what was not asked for."""
+    compiled = [_cycles(loop.measured[name]) if loop.measured else None for name in plans]
+    return [*compiled, *(_cycles(review.host_cycles(loop, name)) if review.settings.host else None for name in plans)]
 
 
 def _vector(plan: PricedPlan) -> str:
@@ -87,25 +87,20 @@ def _vector(plan: PricedPlan) -> str:
 
 
 def _loop(review: LoopReview, loop: LoopDecision, explain: bool) -> list[Block]:
-    trips, measured = loop.trip_count, loop.measured
+    trips = loop.trip_count
     others = [each for each, _ in loop.lengths if each == 37 != trips]
     headers = ["plan", "lanes x\nvectors", *(f"cycles\nfor {each:,}" for each in (*others, trips))]
-    headers += (
-        ["compiled"] * bool(measured) + ["by the\nclock"] * review.settings.host + ["cycles an\nelement", "bound by"]
-    )
+    headers += ["compiled", "by the\nclock", "cycles an\nelement", "bound by"]
     rows: list[list[Cell]] = []
     for at, (name, plan) in enumerate(loop.plans.items()):
         if explain or at < 2 + _SHOWN or name in (loop.choice, loop.best):
             row: list[Cell] = [Marked(name, "good" if name == loop.choice else ""), _vector(plan)]
-            row += [_cycles(plan.cycles(each)) for each in (*others, trips)] + (
-                [_cycles(measured[name])] if measured else []
-            )
+            row += [*(_cycles(plan.cycles(each)) for each in (*others, trips)), *_real(review, loop, name)]
             each = plan.cycles(trips) / (trips * loop.site.trips.rolled)
-            row += [_cycles(review.host_cycles(loop, name))] * review.settings.host
             rows.append([*row, f"{each:.3f}" if math.isfinite(each) else "invalid", plan.bound(trips)])
     blocks: list[Block] = [
         Heading(f"{place_of(loop)}: {subject(loop)} in {demangled(loop.function.name)}, on {review.target.name}"),
-        Table(headers, rows),
+        Table(headers, rows).trimmed(),
         _verdict(loop),
     ]
     if loop.site.trips.rolled > 1:
@@ -193,23 +188,17 @@ def _across_targets(reviews: Sequence[LoopReview]) -> list[Block]:
     blocks: list[Block] = []
     for (function, place, _), own in groups.items():
         headers = ["target", "best plan", "LLVM's\ncycles", "its\ncycles", "times\nas fast"]
-        headers += ["LLVM's,\ncompiled", "its,\ncompiled"] * reviews[0].settings.verify
-        headers += ["LLVM's, by\nthe clock", "its, by\nthe clock"] * reviews[0].settings.host
+        headers += ["LLVM's,\ncompiled", "its,\ncompiled", "LLVM's, by\nthe clock", "its, by\nthe clock"]
         rows: list[list[Cell]] = []
         for review, loop in own:
-            pair, measured = (LLVM, loop.choice), loop.measured
-            row: list[Cell] = [
-                review.target.name,
-                loop.choice,
-                *(_cycles(loop.plans[name].cycles(loop.trip_count)) for name in pair),
-            ]
-            rows.append([*row, f"{loop.speedup:.1f}", *(_cycles(measured[name]) for name in pair if measured)])
-            rows[-1] += [_cycles(review.host_cycles(loop, name)) for name in pair if review.settings.host]
+            pair = LLVM, loop.choice
+            priced = (_cycles(loop.plans[name].cycles(loop.trip_count)) for name in pair)
+            rows.append([review.target.name, loop.choice, *priced, f"{loop.speedup:.1f}", *_real(review, loop, *pair)])
         first = max((loop for _, loop in own), key=lambda loop: loop.speedup)
         title = f"{place}: {subject(first)} in {function}, for {first.trip_count:,} trips"
         blocks += [
             Heading(title),
-            Table(headers, rows),
+            Table(headers, rows).trimmed(),
             Text(f"On {first.pricer.abilities.tti.target.name}: {why_it_wins(first)}"),
         ]
     left: dict[tuple[str, str, str], list[str]] = {}

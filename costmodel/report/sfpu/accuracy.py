@@ -6,8 +6,7 @@ import math
 
 import numpy as np
 
-from costmodel.report.document import Block, Text
-from costmodel.report.sfpu.listings import Section
+from costmodel.report.document import Block, Section, Text
 from costmodel.sfpu.accuracy import Accuracy, Bounds
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from costmodel.report.document import Block, Code, Text, json_number, number
-from costmodel.report.sfpu.listings import Section, count_section, joined
+from costmodel.report.document import Block, Code, Section, Text, json_number, number
+from costmodel.report.sfpu.listings import count_section, joined
 from costmodel.sfpu.compiler.listings import Listing, describe
 
 

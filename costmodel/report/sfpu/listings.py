@@ -6,9 +6,9 @@ import re
 import struct
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from costmodel.report.document import Block, Cell, Code, Heading, Marked, Table, Text, json_number
+from costmodel.report.document import Block, Cell, Code, Heading, Marked, Section, Table, Text, counted, json_number
 from costmodel.sfpu.count import Count, LineCount
 from costmodel.sfpu.listing import format_instruction
 from costmodel.sfpu.program import Note, Program
@@ -29,52 +29,38 @@ _VALUES_A_LINE = 8
 _LINES_SHOWN = 128
 
 
-class Section(NamedTuple):
-    """Part of one target's report. Sections add up to the whole."""
-
-    data: dict[str, object]
-    blocks: list[Block]
-
-
 def joined(*sections: Section) -> Section:
     data = {key: value for section in sections for key, value in section.data.items()}
     return Section(data, [block for section in sections for block in section.blocks])
 
 
-def _several(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def count_section(counted: Count, program: Program, *, lines: bool = True) -> Section:
+def count_section(count: Count, program: Program, *, lines: bool = True) -> Section:
     """The totals, loops and hazards, and if `lines` the table of lines."""
-    totals = f"{_several(counted.instructions, 'instruction')}, {_several(counted.cycles, 'cycle')}"
-    blocks: list[Block] = [Heading(f"{counted.target}: {totals}")]
-    if counted.estimated:
+    totals = f"{counted(count.instructions, 'instruction')}, {counted(count.cycles, 'cycle')}"
+    blocks: list[Block] = [Heading(f"{count.target}: {totals}")]
+    if count.estimated:
         blocks.append(Text("Estimated: our compiler chose these instructions, and SFPI's will choose others.", "note"))
-    if lines and counted.lines:
+    if lines and count.lines:
         source = program.text.split("\n")
-        needless, hazardous = set(counted.needless_nops), {hazard.line for hazard in counted.hazards}
+        needless, hazardous = set(count.needless_nops), {hazard.line for hazard in count.hazards}
         rows = [
             [line.line, _source(line, source), line.instructions, line.cycles, _remark(line, needless, hazardous)]
-            for line in counted.lines
+            for line in count.lines
         ]
-        columns = 5 if any(row[-1] for row in rows) else 4
-        headers = ["line", "instruction", "runs", "cycles", "note"]
-        blocks.append(Table(headers[:columns], [row[:columns] for row in rows]))
-    if counted.loops:
+        blocks.append(Table(["line", "instruction", "runs", "cycles", "note"], rows).trimmed(4))
+    if count.loops:
         loops: list[list[Cell]] = [
-            [f"{'- ' * loop.depth}line {loop.line}", loop.trips, loop.instructions, loop.cycles]
-            for loop in counted.loops
+            [f"{'- ' * loop.depth}line {loop.line}", loop.trips, loop.instructions, loop.cycles] for loop in count.loops
         ]
         blocks.append(Table(["loop", "trips", "instructions a trip", "cycles a trip"], loops))
-    blocks.append(Text(_summary(counted)))
-    if found := hazard_lines(counted, program):
+    blocks.append(Text(_summary(count)))
+    if found := hazard_lines(count, program):
         blocks.append(Code("\n".join(found)))
-    return Section(_count_data(counted), blocks)
+    return Section(_count_data(count), blocks)
 
 
-def hazard_lines(counted: Count, program: Program) -> list[str]:
-    kinds = {"hazard": counted.hazards, "warning": counted.warnings, "waived": counted.waived}
+def hazard_lines(count: Count, program: Program) -> list[str]:
+    kinds = {"hazard": count.hazards, "warning": count.warnings, "waived": count.waived}
     return [f"{program.path}:{note.line}: {kind}: {note.message}" for kind, notes in kinds.items() for note in notes]
 
 
@@ -101,58 +87,56 @@ def _remark(line: LineCount, needless: set[int], hazardous: set[int]) -> Cell:
     return Marked(f"{line.stalls} stalled", "note") if line.stalls else None
 
 
-def _summary(counted: Count) -> str:
-    registers = " ".join(f"L{register}" for register in counted.registers_used) or "none"
-    facts = [f"Registers used: {registers}. Flag stack depth: {counted.flag_stack_depth}."]
-    if counted.recording_cycles:
-        facts.append(f"Recording for replay takes the front end {_several(counted.recording_cycles, 'cycle')} more.")
-    if counted.driver_cycles > counted.cycles + counted.recording_cycles:
+def _summary(count: Count) -> str:
+    registers = " ".join(f"L{register}" for register in count.registers_used) or "none"
+    facts = [f"Registers used: {registers}. Flag stack depth: {count.flag_stack_depth}."]
+    if count.recording_cycles:
+        facts.append(f"Recording for replay takes the front end {counted(count.recording_cycles, 'cycle')} more.")
+    if count.driver_cycles > count.cycles + count.recording_cycles:
+        facts.append(f"The driving core sets the pace: it needs {counted(count.driver_cycles, 'cycle')} to push this.")
+    if count.outgrown_cache:
         facts.append(
-            f"The driving core sets the pace: it needs {_several(counted.driver_cycles, 'cycle')} to push this."
+            f"Its code is {count.code_size:,} instructions or more, and the driving core's cache holds "
+            f"{count.outgrown_cache}: the misses are not counted, and a loop or a replay avoids them."
         )
-    if counted.outgrown_cache:
-        facts.append(
-            f"Its code is {counted.code_size:,} instructions or more, and the driving core's cache holds "
-            f"{counted.outgrown_cache}: the misses are not counted, and a loop or a replay avoids them."
-        )
-    if counted.needless_nops:
-        facts.append(f"Needless SFPNOPs, by line: {', '.join(map(str, counted.needless_nops))}.")
-    kinds = {"hazard": counted.hazards, "warning": counted.warnings}
-    found = " and ".join(_several(len(notes), kind) for kind, notes in kinds.items() if notes)
+    if count.needless_nops:
+        facts.append(f"Needless SFPNOPs, by line: {', '.join(map(str, count.needless_nops))}.")
+    kinds = {"hazard": count.hazards, "warning": count.warnings}
+    found = " and ".join(counted(len(notes), kind) for kind, notes in kinds.items() if notes)
     facts.append(f"{found}:" if found else "No hazards.")
     return " ".join(facts)
 
 
-def _count_data(counted: Count) -> dict[str, object]:
+def _count_data(count: Count) -> dict[str, object]:
     return {
-        "target": counted.target,
-        "instructions": counted.instructions,
-        "cycles": counted.cycles,
+        "target": count.target,
+        "instructions": count.instructions,
+        "cycles": count.cycles,
         "loops": [
             asdict(loop) | {"instructions": json_number(loop.instructions), "cycles": json_number(loop.cycles)}
-            for loop in counted.loops
+            for loop in count.loops
         ],
-        "hazards": _notes(counted.hazards),
-        "warnings": _notes(counted.warnings),
-        "waived": _notes(counted.waived),
+        "hazards": _notes(count.hazards),
+        "warnings": _notes(count.warnings),
+        "waived": _notes(count.waived),
         "lines": [
             {"line": line.line, "instructions": line.instructions, "cycles": line.cycles, "stalls": line.stalls}
-            for line in counted.lines
+            for line in count.lines
         ],
-        "needless_nops": list(counted.needless_nops),
-        "flag_stack_depth": counted.flag_stack_depth,
-        "registers_used": [f"L{register}" for register in counted.registers_used],
-        "recording_cycles": counted.recording_cycles,
-        "pushes": counted.pushes,
-        "driver_cycles": counted.driver_cycles,
-        "issue_cycles": counted.issue_cycles,
-        "estimated": counted.estimated,
+        "needless_nops": list(count.needless_nops),
+        "flag_stack_depth": count.flag_stack_depth,
+        "registers_used": [f"L{register}" for register in count.registers_used],
+        "recording_cycles": count.recording_cycles,
+        "pushes": count.pushes,
+        "driver_cycles": count.driver_cycles,
+        "issue_cycles": count.issue_cycles,
+        "estimated": count.estimated,
     }
 
 
-def outlook_section(counted: Count, fixed_cycles: int) -> Section:
-    text = f"With just the SFPNOPs that it needs (--fix), it takes {_several(fixed_cycles, 'cycle')}."
-    return Section({"fixed_cycles": fixed_cycles}, [] if fixed_cycles == counted.cycles else [Text(text)])
+def outlook_section(count: Count, fixed_cycles: int) -> Section:
+    text = f"With just the SFPNOPs that it needs (--fix), it takes {counted(fixed_cycles, 'cycle')}."
+    return Section({"fixed_cycles": fixed_cycles}, [] if fixed_cycles == count.cycles else [Text(text)])
 
 
 def fix_section(fix: Fix, path: str) -> Section:
@@ -160,7 +144,7 @@ def fix_section(fix: Fix, path: str) -> Section:
     data = {"path": path, "edited": fix.edited, "nops_before": fix.nops_before, "nops_after": fix.nops_after}
     if path == "-":
         return Section({"fix": data | {"text": fix.text}}, [Code(fix.text.rstrip("\n"))])
-    text = f"Wrote {path}, which runs {_several(fix.nops_after, 'SFPNOP')} where the original ran {fix.nops_before:,}."
+    text = f"Wrote {path}, which runs {counted(fix.nops_after, 'SFPNOP')} where the original ran {fix.nops_before:,}."
     return Section({"fix": data}, [Text(text)])
 
 
@@ -185,9 +169,9 @@ def _grid(name: str, words: Sequence[int], style: str) -> list[str]:
     return [*lines, f"    and {hidden:,} more, which --format json gives"] if hidden else lines
 
 
-def outputs_section(outputs: Outputs, counted: Count, style: str) -> Section:
+def outputs_section(outputs: Outputs, count: Count, style: str) -> Section:
     registers = {f"L{register}": words for register, words in enumerate(outputs.registers)}
-    data: dict[str, object] = {"registers": registers, "warnings": _notes([*counted.warnings, *outputs.warnings])}
+    data: dict[str, object] = {"registers": registers, "warnings": _notes([*count.warnings, *outputs.warnings])}
     lines = [line for name, words in registers.items() for line in _grid(name, words, style)]
     if outputs.dst:
         data["dst"] = outputs.dst
@@ -204,10 +188,10 @@ def projection_section(projection: Projection, measured: float | None = None) ->
     p = projection
     data = asdict(p)
     sentences = [
-        f"{_several(p.elements, 'element')} on {_several(p.cores, 'core')}: at least {duration(p.seconds)}.",
-        f"The busiest core has {p.shares_on_busiest_core:,} of {_several(p.shares, 'share')} of {p.share_elements:,} "
+        f"{counted(p.elements, 'element')} on {counted(p.cores, 'core')}: at least {duration(p.seconds)}.",
+        f"The busiest core has {p.shares_on_busiest_core:,} of {counted(p.shares, 'share')} of {p.share_elements:,} "
         f"elements, and a run does {p.elements_per_run:,}.",
-        f"That is {_several(p.cycles, 'cycle')} at {p.clock_hz / 1e9:g} GHz.",
+        f"That is {counted(p.cycles, 'cycle')} at {p.clock_hz / 1e9:g} GHz.",
     ]
     if measured:
         unexplained = 1 - p.seconds / measured
@@ -223,7 +207,7 @@ def rendering_section(rendering: Rendering, path: str, simulated: int) -> Sectio
     pixels = view.width * view.height
     data = asdict(view) | {"path": path, "pixels": pixels, "matching": rendering.matching, "simulated": simulated}
     text = (
-        f"Wrote {path}: {view.width} x {view.height} pixels, {_several(view.iterations, 'iteration')}, "
+        f"Wrote {path}: {view.width} x {view.height} pixels, {counted(view.iterations, 'iteration')}, "
         f"{simulated:,} vector instructions.\n"
         f"{rendering.matching:,} of {pixels:,} pixels ({rendering.matching * 10**5 // pixels / 1000:g}%) "
         "equal the float32 reference."

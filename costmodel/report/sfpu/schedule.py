@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from costmodel.report.document import Block, Cell, Marked, Table, Text
-from costmodel.report.sfpu.listings import Section
+from costmodel.report.document import Block, Cell, Marked, Section, Table, Text
 from costmodel.sfpu.count import Count
 from costmodel.sfpu.macros import UNITS, Work
 from costmodel.sfpu.timeline import Slot
@@ -34,18 +33,15 @@ def _cells(slot: Slot) -> dict[str, str]:
 def schedule_section(slots: Sequence[Slot], counted: Count) -> Section:
     cells = [_cells(slot) for slot in slots]
     lines = [slot.issued.line if slot.issued else None for slot in slots]
-    columns = [*UNITS, *["other"] * any("other" in row for row in cells)]
+    columns = [*UNITS, "other"]
     rows: list[list[Cell]] = [
-        [slot.cycle, line or "", *(row.get(column, "") for column in columns)]
+        [slot.cycle, line, *map(row.get, columns), Marked("hazard", "bad") if slot.has_hazard else None]
         for slot, line, row in zip(slots, lines, cells, strict=True)
     ]
-    if any(slot.has_hazard for slot in slots):
-        for slot, row in zip(slots, rows, strict=True):
-            row.append(Marked("hazard", "bad") if slot.has_hazard else "")
     notes = ["[...] was scheduled by SFPLOADMACRO."] * any(work.is_scheduled for slot in slots for work in slot.work)
     if len(slots) < counted.cycles:
         notes.append(f"These are the first {len(slots):,} cycles; --cycles draws more.")
-    blocks: list[Block] = [Table(["cycle", "line", *columns, "note"][: len(rows[0])], rows)] if rows else []
+    blocks: list[Block] = [Table(["cycle", "line", *columns, "note"], rows).trimmed(2 + len(UNITS))] if rows else []
     data = [
         {"cycle": slot.cycle, "line": line, **{unit.lower(): text for unit, text in row.items()}}
         for slot, line, row in zip(slots, lines, cells, strict=True)

@@ -168,22 +168,18 @@ def _on_one_target(review: Review, site: SiteReview) -> Iterator[Block]:
     forms = {_label(name, form): form for name, form in site.forms.items()}
     if decision.written not in decision.forms.values():
         forms[_label("(written)", site.written)] = site.written
-    is_measured, is_other_kind = site.written.measured is not None, review.kind not in list(_UNITS)[:2]
     rows = []
     for label, form in forms.items():
         row: list[Cell] = [Marked(label, "good" if form.variant is decision.chosen else "")]
-        row += [number(form.variant.cost)] * is_other_kind
-        real = form.measured
-        row += [number(form.instructions), *([_real(real.instructions)] if real else [])]
-        row += [number(form.cycles), *([_real(real.cycles)] if real else [])]
-        row += [_real(form.host_cycles)] * review.host
+        real, is_usual = form.measured, review.kind in list(_UNITS)[:2]
+        row += [None if is_usual else number(form.variant.cost), number(form.instructions)]
+        row += [_real(real.instructions) if real else None, number(form.cycles), _real(real.cycles) if real else None]
         registers = ", ".join(f"{each.peak} {each.register_class}" for each in form.pressure)
-        rows.append(
-            [*row, Marked(registers, "bad" if any(e.spills for e in form.pressure) else ""), form.variant.shape]
-        )
-    real_column = ["real"] * is_measured
-    headers = ["form", *[str(review.kind)] * is_other_kind, "instructions", *real_column, "cycles", *real_column]
-    yield Table([*headers, *["by the clock"] * review.host, "registers", "shape"], rows)
+        held = Marked(registers, "bad" if any(each.spills for each in form.pressure) else "")
+        rows.append([*row, _real(form.host_cycles) if review.host else None, held, form.variant.shape])
+    headers = ["form", str(review.kind), "instructions", "real", "cycles", "real", "by the clock", "registers", "shape"]
+    yield Table(headers, rows).trimmed()
+
     lines = [_verdict(review, site), *_remarks(review, site)]
     if site.kinds_disagree:
         lines.append(f"Instructions and cycles disagree: {_disagreement(site)}")
@@ -235,7 +231,6 @@ def _across_targets(rows: Sequence[tuple[Review, SiteReview]]) -> Iterator[Block
     yield Heading(f"{_title(rows[0][1])}; chosen by {kind}")
     names = [name for name in FORMS if any(name in site.forms for _, site in rows)]
     labels = [max(_label(name, site.forms[name]) for _, site in rows if name in site.forms) for name in names]
-    has_llvm = any(site.llvm for _, site in rows)
     is_measured = any(
         form.measured and form.measured.of(kind) is not None for _, e in rows for form in e.forms.values()
     )
@@ -245,14 +240,13 @@ def _across_targets(rows: Sequence[tuple[Review, SiteReview]]) -> Iterator[Block
         decision = site.decision
         row: list[Cell] = [review.target.name, Marked(decision.choice, "note" if site.kinds_disagree else "good")]
         row += [_priced(site.forms[name], kind) if name in site.forms else "" for name in names]
-        if has_llvm:
-            row += [site.llvm.without_slp, site.llvm.with_slp] if site.llvm else [None, None]
+        row += [site.llvm.without_slp, site.llvm.with_slp] if site.llvm else [None, None]
         table.append(row)
         remarks += [f"{review.target.name}: {remark}" for remark in _remarks(review, site)]
     below = f"{unit}\n(measured)" if is_measured else unit
     above = "\n" * below.count("\n") + "\n"
     headers = [f"{above}target", f"{above}choice", *(f"{label},\n{below}" for label in labels)]
-    yield Table(headers + [f"LLVM -O3\n{how} SLP,\ninstructions" for how in ("without", "with")] * has_llvm, table)
+    yield Table(headers + [f"LLVM -O3\n{how} SLP,\ninstructions" for how in ("without", "with")], table).trimmed()
     if remarks:
         yield Text("\n".join(remarks), "bad")
     if others := [f"{review.target.name}: {_disagreement(site)}" for review, site in rows if site.kinds_disagree]:

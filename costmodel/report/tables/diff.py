@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.report.document import Block, Cell, Heading, Report, Table, Text, json_number, number
-from costmodel.report.tables.files import counted
+from costmodel.report.document import Block, Cell, Heading, Report, Table, Text, counted, json_number, number
 from costmodel.workflows.tables.diff import Flip, TableDiff
 
 
@@ -19,11 +18,11 @@ def diff_report(diff: TableDiff, limit: int) -> Report:
     changed = f"{counted(len(diff.changes), 'price')} changed"
     blocks: list[Block] = [Heading(f"{diff.before.name} -> {diff.after.name}: {changed}")]
     if shown := diff.changes[: limit or None]:
-        kinds = [kind for kind in diff.kinds if any(kind in change.prices for change in shown)]
         rows: list[list[Cell]] = [
-            [change.key, *(" -> ".join(map(number, change.prices.get(kind, ()))) for kind in kinds)] for change in shown
+            [change.key, *(" -> ".join(map(number, change.prices.get(kind, ()))) for kind in diff.kinds)]
+            for change in shown
         ]
-        blocks.append(Table(["operation", *kinds], rows))
+        blocks.append(Table(["operation", *diff.kinds], rows).trimmed())
     if hidden := len(diff.changes) - len(shown):
         blocks.append(Text(f"{hidden} more; choose with --only PATTERN, or see all with --limit 0."))
     if diff.reductions is not None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from costmodel.errors import InputError
-from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, Text, json_number, one_or_list
+from costmodel.report.document import Block, Cell, Code, Heading, Report, Table, Text, counted, json_number, one_or_list
 from costmodel.tables.entries import Entry
 from costmodel.tables.key_patterns import key_matches
 from costmodel.tables.kinds import CostKind
@@ -31,10 +31,6 @@ def short_path(path: str) -> str:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 def _identity(target: Target) -> dict[str, Any]:
     spec = target.spec
     return {
@@ -48,13 +44,12 @@ def _identity(target: Target) -> dict[str, Any]:
 
 
 def list_report(targets: Sequence[Target]) -> Report:
-    rows = [[target.name, target.spec.description, ", ".join(target.spec.aliases)] for target in targets]
-    headers = ["target", "description", "also answers to"]
-    if not all(is_shipped(target.path) for target in targets):
-        headers.append("file")
-        for row, target in zip(rows, targets, strict=True):
-            row.append("" if is_shipped(target.path) else target.path)
-    return Report(list(map(_identity, targets)), [Table(headers, rows)])
+    rows = [
+        [each.name, each.spec.description, ", ".join(each.spec.aliases), None if is_shipped(each.path) else each.path]
+        for each in targets
+    ]
+    table = Table(["target", "description", "also answers to", "file"], rows)
+    return Report(list(map(_identity, targets)), [table.trimmed()])
 
 
 def _entry_data(entry: Entry) -> dict[str, Any]:

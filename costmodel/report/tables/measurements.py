@@ -6,8 +6,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from costmodel.measure.calibration import Calibration
-from costmodel.report.document import Block, Code, Heading, Report, Table, Text, json_number, number, one_or_list
-from costmodel.report.tables.files import counted, row_data, short_path
+from costmodel.report.document import (
+    Block,
+    Code,
+    Heading,
+    Report,
+    Table,
+    Text,
+    counted,
+    json_number,
+    number,
+    one_or_list,
+)
+from costmodel.report.tables.files import row_data, short_path
 from costmodel.tables.measured import TIMED, UNSURE, UNTIMED, Row
 from costmodel.tables.target import Target
 from costmodel.workflows.tables.calibrate import RowProbes

@@ -7,7 +7,7 @@ from textwrap import dedent
 from typing import TYPE_CHECKING
 
 from costmodel.ir.locations import source_location
-from costmodel.report.document import Block, Heading, Report, Text, number
+from costmodel.report.document import Block, Heading, Report, Text, number, unit_of
 from costmodel.report.slp.text import same_sites
 from costmodel.report.web.pictures import Bar, Card, Cards, Chart, Charts, Point, Series
 from costmodel.tables.kinds import CostKind
@@ -66,7 +66,7 @@ def compare_page(
 def audit_page(report: Report, audits: Sequence[Audit], top: int) -> Report:
     blocks = list(report.blocks)
     for audit in audits:
-        where, unit = f"on {audit.target.name}, by {audit.kind}", _unit(audit.kind)
+        where, unit = f"on {audit.target.name}, by {audit.kind}", unit_of(audit.kind)
         blocks += _section(f"Predicted against measured {where}", _audit_charts(audit), _CALIBRATED)
         blocks += _section(f"Cost against width {where}", _reduction_widths(audit))
         findings = [finding for finding in audit.ranked(harmful=True, top=top) if finding.wrong]
@@ -78,10 +78,6 @@ def audit_page(report: Report, audits: Sequence[Audit], top: int) -> Report:
             blocks.append(Cards(str(worst.kernel), detail, cards, position == 0))
     names = list(dict.fromkeys(audit.target.name for audit in audits))
     return Report(report.data, blocks, f"Audit of {', '.join(names) if len(names) <= 3 else f'{len(names)} targets'}")
-
-
-def _unit(kind: CostKind) -> str:
-    return "instructions" if kind is CostKind.CODE_SIZE else "cycles"
 
 
 def _points(listed: Iterable[tuple[float | None, float | None, str]]) -> list[Point]:
@@ -135,7 +131,7 @@ def _against_width(review: Review, sites: Sequence[SiteReview], forms: Sequence[
         real = [(lanes, cost, f"{of}, {name}: measured {number(cost)}") for lanes, cost, of in found]
         series.append(Series(name, name, _points(prices), "line" if is_sweep else "dot"))
         series.append(Series("", name, _points(real), "ring"))
-    return Chart(review.target.name, "lanes", f"{review.kind} ({_unit(review.kind)})", series)
+    return Chart(review.target.name, "lanes", f"{review.kind} ({unit_of(review.kind)})", series)
 
 
 def _name(review: SiteReview) -> str:
@@ -168,7 +164,7 @@ def _with_figures(pairs: Iterable[tuple[float | None, float | None, str]]) -> li
 
 
 def _audit_charts(audit: Audit) -> Iterator[Chart]:
-    labels = f"measured {_unit(audit.kind)}", "price"
+    labels = f"measured {unit_of(audit.kind)}", "price"
     for who, model in _MODELS.items():
         pairs = [(each.real, each.price(who), str(each.query)) for each in audit.operations]
         yield Chart(f"Operations, by {model}", *labels, [Series(model, who, _with_figures(pairs))], agreement=True)
@@ -195,7 +191,7 @@ def _reduction_widths(audit: Audit) -> Iterator[Chart]:
             ]
             real = [Point(lanes, each.real, f"{each.query}: measured {number(each.real)}") for lanes, each in own]
             series.append(Series("", "plain", real, "ring"))
-            yield Chart(f"{operation} of {' to '.join(scalars)}", "lanes", _unit(audit.kind), series)
+            yield Chart(f"{operation} of {' to '.join(scalars)}", "lanes", unit_of(audit.kind), series)
 
 
 def _family(query: Query) -> tuple[str, tuple[str, ...]]:
