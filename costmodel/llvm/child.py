@@ -16,11 +16,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from costmodel import limits
 from costmodel.errors import InputError, excerpt
 
+T = TypeVar("T")
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from costmodel.llvm.worker import serve; serve()"
 _JOBS_PER_CHILD = 400  # LLVM never gives some memory back.
 
@@ -148,6 +150,17 @@ def stop_idle_children() -> None:
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_all_cores(work: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """In order, for work that waits on other processes. An error or Ctrl-C does not wait for the rest."""
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and most commands never need it.
+
+    pool = ThreadPoolExecutor(core_count())
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 os.register_at_fork(after_in_child=_idle.clear)

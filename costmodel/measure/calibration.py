@@ -108,6 +108,11 @@ def _row(
     return Failure(f"the scheduling model gives it {row.absurdity}") if row.absurdity else row
 
 
+def probes_of(recipes: Iterable[Recipe], *, cycles: bool) -> list[str]:
+    needed = (recipe.terms + (recipe.latency_terms if cycles else ()) for recipe in recipes)
+    return list(dict.fromkeys(text for terms in needed for _, text in terms))
+
+
 class CompiledRecipes(NamedTuple):
     recipes: dict[str, Recipe]
     code: dict[str, Compiled | Failure]
@@ -118,8 +123,7 @@ def compile_recipes(
     target: Target, keys: Iterable[str], *, cycles: bool, progress: Progress | None = None
 ) -> CompiledRecipes:
     recipes = {key: recipe_for(target, key) for key in keys}
-    needed = (recipe.terms + (recipe.latency_terms if cycles else ()) for recipe in recipes.values())
-    texts = list(dict.fromkeys(text for terms in needed for _, text in terms))
+    texts = probes_of(recipes.values(), cycles=cycles)
     done = 0
 
     def advance(more: int) -> None:

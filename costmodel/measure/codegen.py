@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 
 from costmodel.errors import InputError
 from costmodel.ir.values import Function, Module
@@ -17,6 +16,18 @@ from costmodel.tables.target import Target
 _BATCH = 100
 _DEFINE = re.compile(r'(?m)^(define [^@\n]*)@(?:[-\w.$]+|"[^"]*")')
 _DECLARATION = re.compile(r"(?m)^(?:declare |@|define internal .*\}$).*\n?")
+
+
+def renamed(function: str, name: str) -> str:
+    return _DEFINE.sub(rf"\1@{name}", function, 1)
+
+
+def joined(functions: Sequence[str] | Mapping[str, str]) -> str:
+    """One module of texts that each stand alone. Without names, the functions are `@f0`, `@f1` and so on."""
+    named = functions if isinstance(functions, Mapping) else {f"f{at}": text for at, text in enumerate(functions)}
+    declarations = dict.fromkeys(line.strip() for text in named.values() for line in _DECLARATION.findall(text))
+    bodies = (renamed(_DECLARATION.sub("", text), name).strip() for name, text in named.items())
+    return "\n\n".join(filter(None, ["\n".join(declarations), *bodies])) + "\n"
 
 
 def compile_module(
@@ -75,25 +86,19 @@ def compile_each(
     size = max(1, min(_BATCH, -(-len(distinct) // child.core_count())))
     batches = [distinct[start : start + size] for start in range(0, len(distinct), size)]
     results: dict[str, Compiled | Failure] = {}
-    pool = ThreadPoolExecutor(child.core_count())
-    try:
-        answers = pool.map(lambda each: _compile_batch(each, target, seconds), batches)
-        for batch, compiled in zip(batches, answers, strict=True):
-            results.update(zip(batch, compiled, strict=True))
-            if progress:
-                progress(len(batch))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    answers = child.on_all_cores(lambda each: _compile_batch(each, target, seconds), batches)
+    for batch, compiled in zip(batches, answers, strict=True):
+        results.update(zip(batch, compiled, strict=True))
+        if progress:
+            progress(len(batch))
     return [results[text] for text in texts]
 
 
 def _compile_batch(
     texts: Sequence[str], target: Target, seconds: int | None, risky: bool = False
 ) -> list[Compiled | Failure]:
-    declarations = dict.fromkeys(line.strip() for text in texts for line in _DECLARATION.findall(text))
-    bodies = [_DEFINE.sub(rf"\1@f{number}", _DECLARATION.sub("", text), 1) for number, text in enumerate(texts)]
     try:
-        return backend_for(target).compile_batch("\n".join([*declarations, *bodies]), len(texts), seconds, risky)
+        return backend_for(target).compile_batch(joined(texts), len(texts), seconds, risky)
     except child.LlvmError as error:
         if len(texts) == 1:
             return [Failure(str(error))]

@@ -16,6 +16,7 @@ from costmodel.llvm.dialects import respelled
 from costmodel.llvm.machine import Machine
 from costmodel.llvm.machine import machine_flags as machine_flags
 from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
+from costmodel.measure.codegen import joined, renamed
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 
@@ -26,7 +27,6 @@ CLEANUP = "instcombine<no-verify-fixpoint>"
 SLP = f"slp-vectorizer,{CLEANUP}"
 FORCED = "-slp-threshold=-1000"
 
-_SYMBOL = re.compile(r'(?m)^(define [^@\n]*)@(?:[-\w.$]+|"[^"]*")')
 _DEFINITION = re.compile(r'(?ms)^define [^@\n]*@"?([^("]+)"?\(.*?^}')
 _GROUP = re.compile(r"(?m)^attributes (#\d+) = \{ (.*) \}")
 _OF_THE_MACHINE = re.compile(r' ?"(target-cpu|target-features|amdgpu-no-[\w-]+)"(="[^"]*")?')
@@ -43,15 +43,6 @@ def total_cost(costs: Sequence[LlvmCost]) -> int | None:
     """Without the return, which is not work; None if any is invalid."""
     work = [each.cost for each in costs if not each.instruction.startswith("ret ")]
     return None if None in work else sum(cost or 0 for cost in work)
-
-
-def renamed(function: str, name: str) -> str:
-    return _SYMBOL.sub(rf"\1@{name}", function, 1)
-
-
-def joined(functions: Sequence[str]) -> str:
-    """One module, in which they are `@f0`, `@f1` and so on."""
-    return "\n".join(renamed(function, f"f{number}") for number, function in enumerate(functions)) + "\n"
 
 
 def standalone_functions(module: str) -> dict[str, str]:

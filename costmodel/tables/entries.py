@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.spelling import parse_type
@@ -41,10 +40,6 @@ class TypePattern(Scalar):
                 raise
             raise InputError(f"{excerpt(text)} is not a type; write it like i32, <8 x i1>, v8i1 or <n x i1>") from None
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(text)
-
     def __str__(self) -> str:
         if not self.vector:
             return self.element
@@ -70,10 +65,6 @@ class OperationName(Scalar):
     def __init__(self, text: str) -> None:
         self.text = str(parse_operation(text))
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(text)
-
     def __str__(self) -> str:
         return self.text
 
@@ -85,10 +76,6 @@ class Price(Scalar):
         self.formula = None if text.strip().lower() == "invalid" else Formula(text)
         if self.formula and not self.formula.variables:
             self({})
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(text)
 
     def __str__(self) -> str:
         return str(self.formula or "invalid")

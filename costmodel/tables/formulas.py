@@ -8,7 +8,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any
 
 from costmodel import limits
 from costmodel.errors import InputError, did_you_mean, excerpt
@@ -63,10 +63,6 @@ class Formula(Scalar):
         self._evaluate = self._compile(tree.body, 0)
         if not self.variables:
             self({})
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        return cls(text)
 
     def __str__(self) -> str:
         return self.text

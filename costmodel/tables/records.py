@@ -12,7 +12,7 @@ import math
 import types
 import typing
 from functools import cache
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.tables.nodes import YamlNode
@@ -23,12 +23,10 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 
 
 class Scalar:
-    """A value with a syntax of its own, such as a formula."""
+    """A value with a syntax of its own, such as a formula. It is made of its text, and prints in canonical spelling.
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """Raises `InputError` without a place."""
-        raise NotImplementedError
+    A mistake in the text raises `InputError` without a place.
+    """
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self)!r})"
@@ -38,10 +36,6 @@ class Scalar:
 
     def __hash__(self) -> int:
         return hash(str(self))
-
-    def __str__(self) -> str:
-        """The canonical spelling."""
-        raise NotImplementedError
 
 
 class Key(NamedTuple):
@@ -142,7 +136,7 @@ def _convert(annotation: Any, node: YamlNode, name: str, problems: list[InputErr
         return _record(annotation, value, node, problems)
     if not isinstance(value, str):
         raise InputError(f"{name} must be a single value")
-    return annotation.parse(value) if is_scalar else _plain(annotation, value, name)
+    return annotation(value) if is_scalar else _plain(annotation, value, name)
 
 
 def _record(record: Any, given: dict[str, YamlNode], node: YamlNode, problems: list[InputError]) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from costmodel.analysis.loops import Loop, analyze_loops, block_weights
 from costmodel.errors import InputError
+from costmodel.ir.graphs import postorder
 from costmodel.ir.values import Block, Function
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
@@ -63,17 +64,14 @@ def weighted_prices(
     tti: TargetTransformInfo, functions: Sequence[Function], kind: CostKind
 ) -> dict[str, WeightedPrice]:
     """By name, for `functions` and all that they call."""
+
+    def callees(function: Function) -> list[Function]:
+        named = (function.module.symbols.get(each.details.callee) for each in function.instructions())
+        return [callee for callee in named if callee and callee.blocks]
+
     done: dict[str, WeightedPrice] = {}
-    started: set[Function] = set()
-    stack = [(function, False) for function in reversed(functions)]
-    while stack:
-        function, callees_are_done = stack.pop()
-        if callees_are_done:
-            done[function.name] = _weigh(function, price_function(tti, function, kind), done)
-        elif function not in started:
-            started.add(function)
-            callees = (function.module.symbols.get(each.details.callee) for each in function.instructions())
-            stack += ((function, True), *((callee, False) for callee in callees if callee and callee.blocks))
+    for function in postorder(functions, callees):
+        done[function.name] = _weigh(function, price_function(tti, function, kind), done)
     return done
 
 

@@ -80,13 +80,7 @@ def source_modules(
         module.paused = text if stage is clang.Stage.PAUSED else ""
         return module
 
-    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and IR never needs it.
-
-    pool = ThreadPoolExecutor(child.core_count())
-    try:
-        modules = list(pool.map(compiled, targets))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    modules = list(child.on_all_cores(compiled, targets))
     if not any(module.functions for module in modules):
         warn(f"{path} defines no function that other files can call; clang drops unused static and inline ones")
     return modules

@@ -11,8 +11,8 @@ from costmodel.ir.values import Module
 from costmodel.llvm.clang import Stage, at_o3
 from costmodel.llvm.passes import Pipeline
 from costmodel.measure.codegen import Failure, compile_each, compile_module
-from costmodel.measure.counting import Compiled
 from costmodel.measure.cycles import measure_cycles
+from costmodel.measure.waves import over_lanes
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.vectorize.slp.decide import Decision
@@ -46,22 +46,28 @@ class LlvmResult:
     with_slp: int
 
 
-def measure_forms(target: Target, texts: Sequence[str], warn: Callable[[str], None]) -> dict[str, Measurement]:
-    """By the text of each site's function."""
-    compiled = dict(zip(texts, compile_each(texts, target), strict=True))
-    results = {
-        text: Measurement(None, failure=code.reason) for text, code in compiled.items() if isinstance(code, Failure)
-    }
-    codes = {text: code for text, code in compiled.items() if isinstance(code, Compiled)}
-    results |= {text: Measurement(code.instructions, assembly=code.assembly) for text, code in codes.items()}
+def measure_forms(
+    target: Target, texts: Sequence[str], warn: Callable[[str], None], wave_lanes: Mapping[str, int] | None = None
+) -> dict[str, Measurement]:
+    """By the text of each site's function.
+
+    A form with `wave_lanes` is timed for a whole wave. Without llvm-mca, each of its instructions is a cycle.
+    """
+    results, codes = {}, {}
+    for text, code in zip(texts, compile_each(texts, target), strict=True):
+        if isinstance(code, Failure):
+            results[text] = Measurement(None, failure=code.reason)
+            continue
+        codes[text] = over_lanes(code, wave_lanes[text]) if wave_lanes else code
+        results[text] = Measurement(
+            code.instructions, len(codes[text].work) if wave_lanes else None, assembly=code.assembly
+        )
     try:
-        timings = measure_cycles(target, list(codes.values())) if codes else []
+        for text, timing in zip(codes, measure_cycles(target, list(codes.values())) if codes else (), strict=True):
+            if not isinstance(timing, Failure):
+                results[text] = replace(results[text], cycles=timing.throughput, latency=timing.latency)
     except InputError as error:
-        warn(f"cycles are not measured: {error.message}")
-        return results
-    for (text, code), timing in zip(codes.items(), timings, strict=True):
-        if not isinstance(timing, Failure):
-            results[text] = Measurement(code.instructions, timing.throughput, timing.latency, assembly=code.assembly)
+        warn(f"cycles are not measured: {error.message}" + "; counting an instruction as a cycle" * bool(wave_lanes))
     return results
 
 

@@ -8,10 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from costmodel.errors import InputError
 from costmodel.ir.values import Function, Instruction
-from costmodel.measure.codegen import compile_each
-from costmodel.measure.counting import Compiled
-from costmodel.measure.cycles import Cycles, measure_cycles
-from costmodel.measure.waves import over_lanes
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.cost import Cost
@@ -24,7 +20,7 @@ from costmodel.vectorize.wave.site import Refusal, WaveSite
 from costmodel.workflows.inputs import Unit
 from costmodel.workflows.judge.rewrites import losses
 from costmodel.workflows.judge.subjects import UNMEASURED, Subject
-from costmodel.workflows.verify import Measurement
+from costmodel.workflows.verify import Measurement, measure_forms
 
 _GENERATION = re.compile(r"gfx(1\d|\d)")
 
@@ -55,21 +51,9 @@ def review_waves(unit: Unit, kind: CostKind = CostKind.THROUGHPUT, force: str | 
 def _measure(
     forms: Sequence[tuple[Decision, Variant]], target: Target, warn: Callable[[str], None]
 ) -> dict[Variant, Measurement]:
-    """Each compiled alone, and timed for a whole wave. Without llvm-mca, an instruction is a cycle."""
-    measured, codes = {}, {}
-    for (decision, form), code in zip(forms, compile_each([form.text for _, form in forms], target), strict=True):
-        if isinstance(code, Compiled):
-            codes[form] = over_lanes(code, decision.site.wave.size)
-            measured[form] = Measurement(code.instructions, len(codes[form].work), assembly=code.assembly)
-        else:
-            measured[form] = Measurement(None, failure=code.reason)
-    try:
-        for form, timing in zip(codes, measure_cycles(target, list(codes.values())) if codes else (), strict=True):
-            if isinstance(timing, Cycles):
-                measured[form] = replace(measured[form], cycles=timing.throughput, latency=timing.latency)
-    except InputError as error:
-        warn(f"{error.message}; counting an instruction as a cycle")
-    return measured
+    lanes = {form.text: decision.site.wave.size for decision, form in forms}
+    measured = measure_forms(target, list(lanes), warn, lanes)
+    return {form: measured[form.text] for _, form in forms}
 
 
 def verified(review: WaveReview, warn: Callable[[str], None]) -> WaveReview:

@@ -14,13 +14,13 @@ from typing import Any
 from costmodel.errors import InputError
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.tools import MAJOR_VERSION, Tool, find_tool
+from costmodel.measure.codegen import joined
 from costmodel.measure.counting import Compiled, split_functions
 from costmodel.measure.cycles import cycles_model, measure_cycles
 from costmodel.measure.opt import (
     LlvmCost,
     Opt,
     in_halves,
-    joined,
     machine_flags,
     standalone_functions,
     total_cost,

@@ -10,10 +10,10 @@ from costmodel.errors import InputError
 from costmodel.ir.reader import parse_module
 from costmodel.ir.types import Type, VectorType
 from costmodel.llvm.passes import Pipeline
-from costmodel.measure.codegen import compile_each
+from costmodel.measure.codegen import compile_each, joined
 from costmodel.measure.counting import Compiled, MachineBlock, MachineLoop
 from costmodel.measure.cycles import Cycles, measure_cycles, trip_cycles
-from costmodel.measure.opt import FORCED, SLP, Opt, in_halves, joined, standalone_functions
+from costmodel.measure.opt import FORCED, SLP, Opt, in_halves, standalone_functions
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import Row
 from costmodel.tables.target import Target

@@ -14,7 +14,8 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.types import I1, VectorType, int_type, short_name
 from costmodel.llvm.machine import architecture
 from costmodel.measure.calibration import measure_rows
-from costmodel.measure.opt import FORCED, SLP, Opt, find_opt, joined, total_cost
+from costmodel.measure.codegen import joined
+from costmodel.measure.opt import FORCED, SLP, Opt, find_opt, total_cost
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import is_shipped, survey_targets
 from costmodel.tables.target import Target

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import parse_module
 from costmodel.ir.types import FLOAT, I8, I32, Type
 from costmodel.ir.values import Function, Module
-from costmodel.llvm.child import core_count
+from costmodel.llvm.child import on_all_cores
 from costmodel.measure.opt import Opt
 from costmodel.tables.target import Target
 from costmodel.workflows.audit.decisions import is_right, swept_kernels
@@ -123,10 +122,9 @@ def audit_loops(
         return {name: (made[name], call.cycles.busy) for name, call in timed.items() if not call.guessed}
 
     results = []
-    with ThreadPoolExecutor(core_count()) as pool:
-        for result in pool.map(attempt, asked):
-            results.append(result)
-            progress(len(results), len(asked))
+    for result in on_all_cores(attempt, asked):
+        results.append(result)
+        progress(len(results), len(asked))
     audits = [
         LoopAudit(subjects[function], function.name, module, *results[0][function.name], pragmas)
         for function in looping

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from costmodel import files
 from costmodel.errors import InputError
 from costmodel.measure.calibration import recipe_for
-from costmodel.measure.codegen import Failure, compile_each
-from costmodel.measure.opt import SLP, Opt, find_opt, machine_flags, renamed
+from costmodel.measure.codegen import Failure, compile_each, joined
+from costmodel.measure.opt import SLP, Opt, find_opt, machine_flags
 from costmodel.measure.single import single_operation
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import SHIPPED
@@ -26,7 +26,6 @@ from costmodel.workflows.audit.run import Audit
 from costmodel.workflows.audit.upstream import regression_test
 
 _AS_WRITTEN = {"%s": '"%s"', "2>&1": "2>&1"}
-_DECLARATION = re.compile(r"(?m)^(?:declare |@).*")
 _NUMBER_ENDS = "{{[^0-9.]}}"
 _SIGN_OF_FORM = {"scalar": "-NOT: <{{[0-9]+}} x", "packed": ": bitcast <{{[0-9]+}} x i1>", "reduce": ": <{{[0-9]+}} x"}
 _LIT_CONFIG = """# Run these tests with `lit FOLDER`; they need `pip install lit filecheck`.
@@ -188,6 +187,4 @@ class _Test:
         self.run(self.ours("measure", "%s"), "REAL", checks)
 
     def text(self) -> str:
-        declarations = dict.fromkeys(line for text in self.functions.values() for line in _DECLARATION.findall(text))
-        bodies = (renamed(_DECLARATION.sub("", text), name).strip() for name, text in self.functions.items())
-        return "\n\n".join(["\n".join(self.remarks), *self.runs, *declarations, *bodies]) + "\n"
+        return "\n\n".join(["\n".join(self.remarks), *self.runs, joined(self.functions)])

@@ -14,7 +14,8 @@ from costmodel.ir.types import DOUBLE, FLOAT, HALF, I8, I16, I32, I64, Type
 from costmodel.ir.values import Function
 from costmodel.llvm.api import generator_version
 from costmodel.llvm.tools import Build, chosen_tool, find_tool
-from costmodel.measure.calibration import Progress, measure_rows, recipe_for
+from costmodel.measure.calibration import Progress, measure_rows, probes_of, recipe_for
+from costmodel.measure.codegen import Failure
 from costmodel.measure.cycles import measure_cycles
 from costmodel.measure.opt import find_opt
 from costmodel.tables.kinds import CostKind
@@ -239,15 +240,10 @@ def _audit(
         pool.shutdown(wait=False)
     operations = audit_operations(tti, queries, rows, kind, opt)
     forms = {each.text for audit in judged for options in audit.options.values() for each in options if each.assembly}
-    return Audit(
-        target,
-        kind,
-        probes=_probes(target, keys, has_cycles) + sorted(forms),
-        rows_checked=len(set(keys) & set(stored_keys(target)) - unreadable_rows(target, rows).keys()),
-        has_cycles=has_cycles,
-        drift=find_drift(target, rows),
-        deviations=[deviation(tti, each, row, kind) for each in declared if isinstance(row := rows[each.key], Row)],
-        unreadable=unreadable_rows(target, rows),
+    checked = _checked(tti, kind, rows, declared, has_cycles)
+    return replace(
+        checked,
+        probes=checked.probes + sorted(forms),
         is_sweep=True,
         families=rank_findings(target, judged, operations),
         operations=operations,
@@ -282,10 +278,17 @@ def check_target(
     declared = [query for query in declared_queries(tti, kind) if wanted(query.key)]
     keys = list(dict.fromkeys([*stored, *(query.key for query in declared)]))
     rows = measure_rows(target, keys, cycles=has_cycles, progress=progress)
+    return _checked(tti, kind, rows, declared, has_cycles)
+
+
+def _checked(
+    tti: TargetTransformInfo, kind: CostKind, rows: Mapping[str, Row | Failure], declared: list[Query], has_cycles: bool
+) -> Audit:
+    """The table against fresh rows."""
+    target, unread = tti.target, unreadable_rows(tti.target, rows)
     deviations = [deviation(tti, each, row, kind) for each in declared if isinstance(row := rows[each.key], Row)]
-    probes = _probes(target, keys, has_cycles)
-    unread = unreadable_rows(target, rows)
-    checked = len(set(stored) - unread.keys())
+    probes = probes_of((recipe_for(target, key) for key in rows), cycles=has_cycles)
+    checked = len((rows.keys() & stored_keys(target)) - unread.keys())
     return Audit(target, kind, probes, checked, has_cycles, find_drift(target, rows), deviations, unread)
 
 
@@ -305,9 +308,3 @@ def _can_time(target: Target, consequence: str, warn: Warn) -> bool:
             warn(f"cycles cannot be measured, {consequence}: {error.message}")
         return False
     return True
-
-
-def _probes(target: Target, keys: Sequence[str], cycles: bool) -> list[str]:
-    recipes = (recipe_for(target, key) for key in keys)
-    terms = (recipe.terms + (recipe.latency_terms if cycles else ()) for recipe in recipes)
-    return list(dict.fromkeys(text for each in terms for _, text in each))

@@ -14,12 +14,13 @@ from typing import NamedTuple
 from costmodel import files
 from costmodel.errors import InputError
 from costmodel.ir.extraction import extracted
-from costmodel.ir.values import Function
+from costmodel.ir.values import Function, plain_name
 from costmodel.llvm.dialects import respelled
 from costmodel.llvm.tools import MAJOR_VERSION, find_tool
 from costmodel.measure.calibration import recipe_for
+from costmodel.measure.codegen import joined
 from costmodel.measure.counting import Compiled, split_functions
-from costmodel.measure.opt import SLP, find_opt, machine_flags, renamed
+from costmodel.measure.opt import SLP, find_opt, machine_flags
 from costmodel.measure.single import single_operation
 from costmodel.tables.target import Target
 from costmodel.workflows.audit.against import Changes, CodeChange
@@ -27,8 +28,8 @@ from costmodel.workflows.audit.checks import assembly_checks, cost_checks, ir_ch
 from costmodel.workflows.audit.evidence import Evidence, threshold_for
 from costmodel.workflows.audit.loops import PIPELINE, LoopAudit
 
+_OPENING = re.compile(r'(?m)^define [^@\n]*(@(?:[-\w.$]+|"[^"]*"))\(.*')
 _DEFINITION = re.compile(r"(?ms)^define .*?^}")
-_DECLARATION = re.compile(r"(?m)^(?:declare |@).*\n?")
 
 
 class LlvmTest(NamedTuple):
@@ -95,7 +96,7 @@ class UpstreamTests:
         return LlvmTest("vectorize", f"Transforms/LoopVectorize/{self.folder}", text)
 
     def assembly(self, functions: Mapping[str, str]) -> dict[str, Compiled]:
-        output = self._output("llc", ["-O3", "-asm-verbose=0"], _module(functions))
+        output = self._output("llc", ["-O3", "-asm-verbose=0"], joined(functions))
         found = split_functions(output, self.target.llvm.not_work, {f"_{name}" for name in functions})
         return {symbol.removeprefix("_"): code for symbol, code in found.items()}
 
@@ -114,10 +115,10 @@ class UpstreamTests:
 
     def _prices(self, functions: Mapping[str, str]) -> LlvmTest:
         arguments = ["-passes=print<cost-model>", *["-cost-kind=all"] * (self.opt.tool.major > 20), "-disable-output"]
-        parts = self._output("opt", arguments, _module(functions)).split("Printing analysis ")[1:]
+        parts = self._output("opt", arguments, joined(functions)).split("Printing analysis ")[1:]
         checks = {name: cost_checks(name, part.splitlines()[1:]) for name, part in zip(functions, parts, strict=True)}
         head = [note("update_analyze_test_checks"), self._run_line("opt", arguments, "CHECK", errors=True)]
-        return LlvmTest("cost", f"Analysis/CostModel/{self.folder}", _module(functions, checks, head))
+        return LlvmTest("cost", f"Analysis/CostModel/{self.folder}", _with_checks(head, joined(functions), checks))
 
     def _decision(self, kernel: str, cost: int | None) -> LlvmTest:
         """A threshold shifts every tree's cost, so the second run shows what the proposed price would give."""
@@ -126,14 +127,16 @@ class UpstreamTests:
         for prefix, options in arms.items():
             arguments = [f"-passes={SLP}", *options, "-S"]
             head.append(self._run_line("opt", arguments, prefix))
-            checks += ir_checks(prefix, _DEFINITION.findall(self._output("opt", arguments, _module(functions)))[0])
-        return LlvmTest("slp", f"Transforms/SLPVectorizer/{self.folder}", _module(functions, {"kernel": checks}, head))
+            checks += ir_checks(prefix, _DEFINITION.findall(self._output("opt", arguments, joined(functions)))[0])
+        return LlvmTest(
+            "slp", f"Transforms/SLPVectorizer/{self.folder}", _with_checks(head, joined(functions), {"kernel": checks})
+        )
 
     def _code(self, functions: Mapping[str, str]) -> LlvmTest:
-        assembly = self._output("llc", ["-O3"], _module(functions))
+        assembly = self._output("llc", ["-O3"], joined(functions))
         checks = {name: assembly_checks(name, assembly) for name in functions}
         head = [note("update_llc_test_checks"), self._run_line("llc", ["-O3"], "CHECK")]
-        return LlvmTest("codegen", f"CodeGen/{self.folder}", _module(functions, checks, head))
+        return LlvmTest("codegen", f"CodeGen/{self.folder}", _with_checks(head, joined(functions), checks))
 
 
 def source_of(function: Function) -> str:
@@ -169,24 +172,21 @@ def regression_test(changes: Changes, change: CodeChange) -> str:
     source, flags = regression_source(changes, change), ["-O3", *machine_flags(changes.target.llvm.machine)]
     optimized = changes.before.opt.run(*flags, "-S", stdin=source).stdout
     checks = assembly_checks(change.source.name, changes.before.llc.run(*flags, stdin=optimized).stdout)
-    joined = shlex.join(flags)
-    head = [note("update_llc_test_checks"), f"; RUN: opt < %s {joined} | llc {joined} | FileCheck %s", ";"]
+    spelled = shlex.join(flags)
+    head = [note("update_llc_test_checks"), f"; RUN: opt < %s {spelled} | llc {spelled} | FileCheck %s", ";"]
     head.append(f"; The checks are the code of LLVM {changes.before.llc.version}. To compare the two builds:")
     head += (f";   {command}" for command in commands_of(changes, "FILE"))
-    opening = rf"(?m)^define [^@\n]*{re.escape(change.source.symbol)}\(.*\n"
-    return "\n".join([*head, "", re.sub(opening, lambda line: line[0] + "\n".join(checks) + "\n", source)])
+    return _with_checks(head, source, {change.source.name: checks})
 
 
 def _symbol(key: str) -> str:
     return re.sub(r"\W+", "_", key)
 
 
-def _module(
-    functions: Mapping[str, str], checks: Mapping[str, Sequence[str]] | None = None, runs: Sequence[str] = ()
-) -> str:
-    declarations = dict.fromkeys(line.strip() for text in functions.values() for line in _DECLARATION.findall(text))
-    bodies = []
-    for name, text in functions.items():
-        head, _, rest = renamed(_DECLARATION.sub("", text), name).strip().partition("\n")
-        bodies.append("\n".join([head, *(checks[name] if checks else ()), rest]))
-    return "\n\n".join(filter(None, ["\n".join(runs), "\n".join(declarations), *bodies])) + "\n"
+def _with_checks(head: Sequence[str], module: str, checks: Mapping[str, Sequence[str]]) -> str:
+    """Each function's checks follow its first line."""
+
+    def checked(opening: re.Match[str]) -> str:
+        return "\n".join([opening[0], *checks.get(plain_name(opening[1]), ())])
+
+    return "\n".join([*head, "", _OPENING.sub(checked, module)])
