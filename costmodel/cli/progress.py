@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
@@ -23,18 +23,23 @@ def _bar(**settings: Any) -> tqdm[NoReturn]:
 @contextmanager
 def progress_bar(name: str, unit: str, **settings: Any) -> Iterator[Callable[[int, int], None]]:
     """Tell it what is done, and the total."""
-    with _bar(desc=name, unit=f" {unit}", **settings) as bar:
+    with ExitStack() as stack:
+        # Not before there is progress, so that a refusal or a warning stands alone.
+        bars: list[tqdm[NoReturn]] = []
 
         def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
+            bars[:] = bars or [stack.enter_context(_bar(desc=name, total=total, unit=f" {unit}", **settings))]
+            bars[0].total = total
+            bars[0].update(done - bars[0].n)
 
         yield advance
 
 
 def probing_bar(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
     """For long work, which also shows its progress in a log."""
-    return progress_bar(name, "probes", disable=False, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15)
+    return progress_bar(
+        name, "probes", disable=False, delay=0, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15
+    )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Tenstorrent's vector unit, the SFPU: its instructions, listings, timing and simulator.
 
     chip = Chip(load_target("wormhole"))                    # chip: timing of one instruction or a pair
-    program = read_listing("k.sfpu", chip.architecture)     # listing; or build a program.Program yourself
+    program = parse_listing(text, chip.architecture)        # listing; or build a program.Program yourself
     program = fix_nops(program, chip)                       # nops
     count(program, chip).cycles                             # count; pipeline.issue times one step
     format_listing(program)                                 # listing

@@ -8,9 +8,12 @@ from dataclasses import replace
 import pytest
 
 from costmodel.errors import InputError
+from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.formula import evaluate
-from costmodel.sfpu.listing import format_listing, parse_listing, read_listing
+from costmodel.sfpu.listing import format_listing, parse_listing
 from costmodel.sfpu.program import Instruction, Repeat, instruction_count
+from costmodel.tables.loading import load_target
+from costmodel.workflows.listings import read_program
 
 
 def stream(body, indices=None):
@@ -89,7 +92,7 @@ def test_a_header_named_from_outside(tmp_path):
 def test_a_header_beside_the_file_is_charged_to_the_calling_line(tmp_path):
     (tmp_path / "load.h").write_text('#include "load.h"\n#define MODE 2\nvoid load(int v) { TT_SFPLOADI(0, MODE, v); }')
     (tmp_path / "kernel.h").write_text('#include "sfpi.h"\n#include "load.h"\nvoid kernel() {\n  load(5);\n}')
-    (instruction,) = read_listing(tmp_path / "kernel.h", "wormhole").body
+    (instruction,) = read_program(tmp_path / "kernel.h", Chip(load_target("wormhole")), {}).body
     assert (instruction, instruction.line) == (Instruction("SFPLOADI", imm=5, mode=2), 4)
 
 

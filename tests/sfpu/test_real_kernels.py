@@ -8,7 +8,8 @@ import pytest
 
 from costmodel.errors import InputError
 from costmodel.sfpu.count import count
-from costmodel.sfpu.listing import parse_listing, read_listing
+from costmodel.sfpu.listing import parse_listing
+from costmodel.workflows.listings import read_program
 
 FAULTS = Path(__file__).parents[1] / "data" / "sfpu-faults"
 
@@ -31,18 +32,20 @@ FAULTS = Path(__file__).parents[1] / "data" / "sfpu-faults"
     ],
 )
 def test_listings_that_the_pages_decide(chips, name, instructions, hazards):
-    counts = [count(read_listing(FAULTS / name, chip, {"N": 1}), chips[chip]) for chip in ("wormhole", "blackhole")]
+    counts = [
+        count(read_program(FAULTS / name, chips[chip], {"N": 1}), chips[chip]) for chip in ("wormhole", "blackhole")
+    ]
     assert [(each.instructions, len(each.hazards)) for each in counts] == [(instructions, n) for n in hazards]
 
 
-def test_refusals_and_warnings_that_the_pages_decide(cli):
+def test_refusals_and_warnings_that_the_pages_decide(cli, chips):
     assert cli("sfpu", "count", FAULTS / "config-nop2.h", "--fix").out.count("SFPNOP") == 2
-    assert "L4 is in use" in read_listing(FAULTS / "transpose-clobber.sfpu", "wormhole").warnings[0].message
+    assert "L4 is in use" in read_program(FAULTS / "transpose-clobber.sfpu", chips["wormhole"], {}).warnings[0].message
     assert "does not run" in parse_listing("sfpmov L12, L0, 0", "wormhole").warnings[0].message
     with pytest.raises(InputError, match="length is 1 to 32"):
-        read_listing(FAULTS / "replay33.h", "wormhole")
+        read_program(FAULTS / "replay33.h", chips["wormhole"], {})
     with pytest.raises(InputError, match="use -4096 to 8191"):
-        read_listing(FAULTS / "bh-addr.h", "blackhole")
+        read_program(FAULTS / "bh-addr.h", chips["blackhole"], {})
 
 
 def test_the_mirrored_mode_lets_the_interlock_see(chips):

@@ -18,12 +18,12 @@ import numpy as np
 from costmodel.report.sfpu.listings import duration
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import count
-from costmodel.sfpu.listing import read_listing
 from costmodel.sfpu.machine import Machine
 from costmodel.sfpu.program import LANES
 from costmodel.sfpu.projection import project
 from costmodel.sfpu.simulator import simulate
 from costmodel.tables.loading import load_target
+from costmodel.workflows.listings import read_program
 
 KERNELS = Path(__file__).parents[2] / "examples" / "sfpu"
 RANDOM_PAIRS = 1_000_000
@@ -59,7 +59,7 @@ def gcd() -> bool:
     for architecture in ("wormhole", "blackhole"):
         machine = Machine(architecture, len(a) // LANES)
         machine[0], machine[1] = a.reshape(-1, LANES), b.reshape(-1, LANES)
-        simulate(read_listing(KERNELS / "gcd.sfpu", architecture), machine)
+        simulate(read_program(KERNELS / "gcd.sfpu", Chip(load_target(architecture)), {}), machine)
         wrong += (differing := int(np.count_nonzero(machine[1].ravel() != expected)))
         print(f"gcd on {architecture}: {differing} of {len(a):,} pairs differ from math.gcd")
     return not wrong
@@ -90,7 +90,7 @@ def projections() -> bool:
     chip = Chip(load_target("wormhole"))
     print("| picture | coordinates | cores | projected | published | gap |")
     for side, from_lane_id, cores, measured in PUBLISHED:
-        program = read_listing(KERNELS / "mandelbrot-direct.sfpu", chip.architecture, {"FROM_LANE_ID": from_lane_id})
+        program = read_program(KERNELS / "mandelbrot-direct.sfpu", chip, {"FROM_LANE_ID": from_lane_id})
         seconds = project(count(program, chip), chip, side * side, cores, row_length=side).seconds
         print(
             f"| {side} x {side} | {'lane id' if from_lane_id else 'Dst'} | {cores} | {duration(seconds)} "

@@ -23,7 +23,7 @@ from costmodel.errors import InputError
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.count import count
 from costmodel.sfpu.inputs import Inputs
-from costmodel.sfpu.listing import read_listing
+from costmodel.sfpu.listing import parse_listing
 from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED
 from costmodel.sfpu.program import executions
 from costmodel.sfpu.run import run
@@ -57,8 +57,9 @@ def read(kernel, chip, given=None, first=()):
     definitions, waiting = dict(given or {}), [] if first else initializers(kernel)
     while True:
         try:
-            program = read_listing(
-                kernel.path, chip.architecture, definitions, [*first, f"{kernel.name}:{kernel.line}"]
+            functions = [*first, f"{kernel.name}:{kernel.line}"]
+            program = parse_listing(
+                kernel.path.read_text(), chip.architecture, definitions, functions, str(kernel.path)
             )
             if not (waiting and any("nothing here sets" in note.message for note in program.warnings)):
                 return program

@@ -8,6 +8,7 @@ from functools import reduce
 from costmodel.errors import InputError
 from costmodel.ir.addresses import steps
 from costmodel.ir.layout import layout_of
+from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import VOID, IntType, StructType
 from costmodel.ir.values import CASTS, Argument, Constant, Instruction, Value
 from costmodel.sfpu.compiler.accepted import is_bfloat, leaves, library_function, refusal, type_problem
@@ -16,7 +17,7 @@ from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.shuffles import Words, rearranged
-from costmodel.sfpu.compiler.tables import look_up, read_number, table_of
+from costmodel.sfpu.compiler.tables import look_up, table_of
 from costmodel.sfpu.compiler.wide import Halves, compare_halves, fold_wide, halved_factors, keeps_low_word, on_halves
 
 _MOVE_BITS = ("select", "freeze", "bitcast", "extractelement", "insertelement", "shufflevector")
@@ -42,10 +43,11 @@ class Translator:
         if value.value is None and not value.is_undefined and value.name != "zeroinitializer":
             if not isinstance(value.type, StructType):
                 raise refusal(user, f"the constant {value.name[:60]} is not a number")
-            texts = [member.split()[-1] for member in value.name.strip("<{}> ").split(",")]
-            texts = [{"true": "1", "false": "0"}.get(text, text) for text in texts]
-            members = zip(value.type.fields, texts, strict=False)
-            return tuple(self.words(Constant(ty, text, read_number(text, ty)), user)[0] for ty, text in members)
+            members = (member.split()[-1] for member in value.name.strip("<{}> ").split(","))
+            return tuple(
+                self.words(Tokens(text).value(ty), user)[0]
+                for ty, text in zip(value.type.fields, members, strict=False)
+            )
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
         number >>= 16 * is_bfloat(value.type)
         word = self.integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from costmodel.ir.addresses import steps
 from costmodel.ir.globals import table_entries
 from costmodel.ir.layout import layout_of
-from costmodel.ir.types import FLOAT, IntType, Type
+from costmodel.ir.types import FLOAT, IntType
 from costmodel.ir.values import Instruction, Value
 from costmodel.sfpu.compiler.algebra import Node, as_word
 from costmodel.sfpu.compiler.graph import Graph
@@ -25,14 +25,6 @@ class Table(NamedTuple):
     position: Value
     offset: int
     words: tuple[int, ...]
-
-
-def read_number(text: str, ty: Type) -> int | float | None:
-    if text in ("undef", "poison"):
-        return None
-    if ty != FLOAT:
-        return int(text)
-    return memoryview(int(text, 16).to_bytes(8, "little")).cast("d")[0] if text.startswith("0x") else float(text)
 
 
 def table_of(instruction: Instruction) -> Table | None:

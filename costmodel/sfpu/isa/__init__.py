@@ -10,22 +10,7 @@ from costmodel.sfpu.isa.definition import OPERATIONS, REGISTER_FIELDS, Operation
 from costmodel.sfpu.program import ALL_REGISTERS, GENERAL_REGISTERS, Instruction
 from costmodel.sfpu.words import BLACKHOLE, WORMHOLE
 
-__all__ = [
-    "BLACKHOLE",
-    "OPERATIONS",
-    "WORMHOLE",
-    "Operation",
-    "immediate_bits",
-    "immediate_problem",
-    "problem_with",
-    "pushes",
-    "read_places",
-    "reads",
-    "register_at",
-    "sets_flags",
-    "writes",
-    "written_places",
-]
+__all__ = ["BLACKHOLE", "OPERATIONS", "WORMHOLE", "Operation"]
 
 # The values that `Instruction.option` can take: what it is, and the largest on each chip.
 _OPTIONS = {

@@ -6,7 +6,7 @@ assembly goes through `assembly` and `riscv` instead.
 """
 
 from costmodel.sfpu.listing.preprocessor import LISTING_BYTES
-from costmodel.sfpu.listing.reader import Definitions, parse_listing, read_listing
+from costmodel.sfpu.listing.reader import Definitions, parse_listing
 from costmodel.sfpu.listing.writer import format_instruction, format_listing, format_macro
 
 __all__ = [
@@ -16,5 +16,4 @@ __all__ = [
     "format_listing",
     "format_macro",
     "parse_listing",
-    "read_listing",
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from costmodel.errors import InputError, excerpt
+from costmodel.ir.demangling import spellings
 
 _DUMPED = re.compile(r"\s*([0-9a-f]+):\s+(?:(?:[0-9a-f]{8}|[0-9a-f]{4})\s+)?(\S.*)")
 _DUMPED_SYMBOL = re.compile(r"[0-9a-f]+ <(.+)>:\s*")
@@ -53,15 +54,7 @@ def is_compiler_output(text: str) -> bool:
 
 def source_name(symbol: str) -> str:
     """`calculate` for `_ZN7ckernel4sfpu9calculateILb1EEEvv`, and for `ckernel::sfpu::calculate<true>()`."""
-    if not (start := re.match(r"_Z(N?)L?", symbol)):
-        return re.split(r"[<(]", symbol)[0].split("::")[-1].split(" ")[-1]
-    position, name = start.end(), symbol
-    while length := re.match(r"L?(\d{1,4})", symbol[position:]):
-        position += length.end() + int(length[1])
-        name = symbol[position - int(length[1]) : position]
-        if not start[1]:
-            break
-    return name
+    return re.split(r"[<(]", spellings(symbol)[-1])[0].split("::")[-1].split(" ")[-1]
 
 
 def parse_assembly(text: str) -> Assembly:

@@ -8,17 +8,17 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from costmodel import files
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.graphs import postorder
 from costmodel.sfpu.listing.assembly import is_compiler_output
 from costmodel.sfpu.listing.calls import Core, overload
 from costmodel.sfpu.listing.expressions import Function, Name, parse_expression
 from costmodel.sfpu.listing.names import integer_type, is_type, unqualified
-from costmodel.sfpu.listing.preprocessor import LISTING_BYTES, Preprocessor
+from costmodel.sfpu.listing.preprocessor import Preprocessor
 from costmodel.sfpu.listing.riscv import RiscV
 from costmodel.sfpu.listing.sdk import sdk_folders
 from costmodel.sfpu.listing.statements import SFPI_IS_NEEDED, SFPI_WORD, Assign, Block, parse_block
-from costmodel.sfpu.listing.tokens import Token, nest, scan
+from costmodel.sfpu.listing.tokens import Token, names_in, nest, scan
 from costmodel.sfpu.listing.values import Closure, Enumerator, Scope, Value, Variable
 from costmodel.sfpu.program import Driver, Instruction, Note, Program, executions, instruction_count
 from costmodel.sfpu.roles import with_roles
@@ -43,20 +43,6 @@ class Source:
 
 
 Compiler = Callable[[Source, Function], Program]
-
-
-def read_listing(
-    path: files.PathLike,
-    architecture: str,
-    definitions: Definitions = _NONE,
-    functions: Sequence[str] = (),
-    includes: Sequence[str] = (),
-    search: Sequence[str] = (),
-    sfpi: Compiler | None = None,
-) -> Program:
-    """`parse_listing` on a file, or on standard input for `-`."""
-    text = files.read_text(path, LISTING_BYTES)
-    return parse_listing(text, architecture, definitions, functions, files.display_name(path), includes, search, sfpi)
 
 
 def parse_listing(
@@ -153,7 +139,7 @@ def _define(core: Core, definitions: Definitions) -> None:
 def _holds(core: Core, tokens: Sequence[Token], line: int) -> bool:
     """An `#if`, in which a name without a value is 0."""
     with_zeros = core.scope.new_child()
-    for name in _names(tokens):
+    for name in names_in(tokens):
         if name not in core.given and name != "true":
             with_zeros[name] = Variable(0)
     saved, core.scope = core.scope, with_zeros
@@ -163,13 +149,6 @@ def _holds(core: Core, tokens: Sequence[Token], line: int) -> bool:
         raise InputError(error.message, line=line) from None
     finally:
         core.scope = saved
-
-
-def _names(tokens: Sequence[Token]) -> Iterator[str]:
-    for token in tokens:
-        if token.is_name:
-            yield unqualified(token.text)
-        yield from _names(token.items)
 
 
 def _declare(core: Core, block: Block) -> None:
@@ -223,15 +202,13 @@ def _run(core: Core, source: Source, block: Block, chosen: Sequence[str], sfpi: 
 
 def uses_sfpi(function: Function, scope: Scope) -> bool:
     """Whether it has a word of SFPI, or a function that it names has."""
-    seen, pending = {function}, [function]
-    while pending:
-        names = set(_names((*(each := pending.pop()).header, each.body)))
-        if any(map(SFPI_WORD.fullmatch, names)):
-            return True
-        values = (scope[name].value for name in names if name in scope)
-        pending += (found := {f for value in values if isinstance(value, Closure) for f in value.overloads} - seen)
-        seen |= found
-    return False
+
+    def named(each: Function) -> list[Function]:
+        values = (scope[name].value for name in names_in((*each.header, each.body)) if name in scope)
+        return [overload for value in values if isinstance(value, Closure) for overload in value.overloads]
+
+    tokens = (token for each in postorder([function], named) for token in (*each.header, each.body))
+    return any(map(SFPI_WORD.fullmatch, names_in(tokens)))
 
 
 def _callee(core: Core, defined: Mapping[str, Function], chosen: str | None) -> Closure:
@@ -247,7 +224,7 @@ def _callee(core: Core, defined: Mapping[str, Function], chosen: str | None) -> 
 
 
 def _kernels(defined: Mapping[str, Function]) -> list[str]:
-    called = {name for function in defined.values() for name in _names(function.body.items) if name != function.name}
+    called = {name for function in defined.values() for name in names_in(function.body.items) if name != function.name}
     roots = [name for name in defined if name not in called] or list(defined)
     gives_a_number = {a.text for n in roots for ty, a in pairwise(defined[n].header) if is_type(ty.text)}
     return [name for name in roots if name not in gives_a_number] or roots

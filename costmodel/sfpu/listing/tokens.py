@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from costmodel import limits
 from costmodel.errors import InputError
+from costmodel.sfpu.listing.names import unqualified
 
 ASSEMBLY, END_ASSEMBLY = "the assembly line", "the line's end"
 INCLUDE = "#include"
@@ -144,6 +145,14 @@ def split(tokens: Sequence[Token], separator: str) -> list[Sequence[Token]]:
     """The runs of tokens between separators. No tokens give no runs."""
     cuts = [-1, *(n for n, token in enumerate(tokens) if token.text == separator), len(tokens)]
     return [tokens[start + 1 : end] for start, end in pairwise(cuts)] if tokens else []
+
+
+def names_in(tokens: Iterable[Token]) -> Iterator[str]:
+    """Inside brackets too, and without the namespaces that kernels open."""
+    for token in tokens:
+        if token.is_name:
+            yield unqualified(token.text)
+        yield from names_in(token.items)
 
 
 def spelling(tokens: Sequence[Token]) -> str:

@@ -12,7 +12,7 @@ from itertools import takewhile
 from costmodel.errors import InputError
 from costmodel.sfpu.listing.expressions import Function
 from costmodel.sfpu.listing.names import integer_type, unqualified
-from costmodel.sfpu.listing.tokens import Token
+from costmodel.sfpu.listing.tokens import Token, names_in
 
 _CLOSERS = {"v_if": "v_endif", "v_block": "v_endblock"}
 _STEPS = ("++", "--")
@@ -27,15 +27,9 @@ def check_predicates(tokens: Sequence[Token], function: Function) -> None:
     seen = {function.name}
     while pending:
         _check(text := pending.pop(), {}, [], 0)
-        names = {unqualified(token.text) for token in _flattened(text)} - seen
+        names = set(names_in(text)) - seen
         seen |= names
         pending += [rest for name, *rest in defined if name.text in names]
-
-
-def _flattened(tokens: Sequence[Token]) -> Iterator[Token]:
-    for token in tokens:
-        yield token
-        yield from _flattened(token.items)
 
 
 def _definitions(tokens: Sequence[Token]) -> Iterator[Sequence[Token]]:
