@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.registers import Demand, RegisterFile
 from costmodel.errors import InputError, did_you_mean
 from costmodel.ir.values import Block, Function, Instruction, Local, Value
@@ -92,8 +92,8 @@ class _Allocator:
         self.on_edges: list[list[Value]] = [[] for _ in function.blocks]
         """What the phis of each block's successors read from it."""
         self.sources: dict[Value, list[Block]] = {}
-        for phi in (phi for block in function.blocks for phi in phis(block)):
-            for operand, source in zip(phi.operands, phi.blocks, strict=True):
+        for phi in (phi for block in function.blocks for phi in block.phis):
+            for operand, source in phi.incoming:
                 self.on_edges[source.index].append(operand)
                 self.sources.setdefault(operand, []).append(source)
         self.most = _OVERFULL + sum(each.count for each in self.classes)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from costmodel.analysis.cycles import CycleNest
 from costmodel.analysis.dominators import NOWHERE, DominatorTree, immediate_post_dominators
 from costmodel.analysis.frontiers import Frontiers
-from costmodel.ir.values import Block, Function, Instruction
+from costmodel.ir.values import Block, Function
 
 
 class ControlFlow:
@@ -59,10 +58,3 @@ def control_flow(function: Function) -> ControlFlow:
     kept = function.analyses
     found: ControlFlow = kept.get(ControlFlow) or kept.setdefault(ControlFlow, ControlFlow(function))
     return found
-
-
-def phis(block: Block) -> Iterator[Instruction]:
-    for instruction in block.instructions:
-        if instruction.opcode != "phi":
-            return
-        yield instruction

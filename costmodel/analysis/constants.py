@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from costmodel.analysis.cycles import CycleNest
 from costmodel.analysis.ssa import SsaView
+from costmodel.ir.constants import integer
 from costmodel.ir.meaning import FOLDED, fold, overflows
 from costmodel.ir.types import IntType
-from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.ir.values import Instruction, Value
 
 
 def checked_arithmetic(value: Value) -> Instruction | None:
@@ -42,14 +43,16 @@ class Constants:
 
     def __init__(self, nest: CycleNest, view: SsaView) -> None:
         self._view = view
-        self._folded: dict[Value, int | None] = {}
-        for block in nest.order:
-            for instruction in block.instructions:
-                if operands := inputs(instruction):
-                    self._folded[instruction] = folded(instruction, [*map(self.of, operands)])
+        self._folded: dict[Value, Value] = {}
+        for each in (each for block in nest.order for each in block.instructions):
+            if (operands := inputs(each)) and (number := folded(each, [*map(self.of, operands)])) is not None:
+                self._folded[each] = integer(each.type, number)
+
+    def resolve(self, value: Value) -> Value:
+        """The constant that it is, or else as `SsaView.resolve`."""
+        value = self._view.resolve(value)
+        return self._folded.get(value, value)
 
     def of(self, value: Value) -> int | None:
-        value = self._view.resolve(value)
-        if isinstance(value, Constant) and isinstance(value.type, IntType) and isinstance(value.value, int):
-            return value.value % (1 << value.type.bits)
-        return self._folded.get(value)
+        number = self.resolve(value).number if isinstance(value.type, IntType) else None
+        return number and number % (1 << value.type.bits)

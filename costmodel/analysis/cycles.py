@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from costmodel.analysis.dominators import NOWHERE, Edges, Search, depth_first
-from costmodel.ir.values import Block, Function
+from costmodel.ir.values import Block, Function, Instruction, Value
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -36,6 +36,27 @@ class Cycle:
     @property
     def blocks(self) -> list[Block]:
         return self.nest.order[self.start : self.end]
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return [each for block in self.blocks for each in block.instructions]
+
+    @property
+    def results(self) -> list[Instruction]:
+        """Its values that are used outside it."""
+        return [each for each in self.instructions if any(user.block not in self for user in each.users)]
+
+    def defines(self, value: Value) -> bool:
+        return isinstance(value, Instruction) and value.block in self
+
+    def updates(self, phi: Instruction) -> list[Value]:
+        """What a phi of its header takes from its latches."""
+        return [value for value, block in phi.incoming if block in self]
+
+    def entering(self, phi: Instruction) -> Value | None:
+        """What such a phi starts with; None if that depends on the way in."""
+        starts = {value.name: value for value, at in phi.incoming if at not in self and self.nest.is_reachable(at)}
+        return starts.popitem()[1] if len(starts) == 1 else None
 
     @property
     def latches(self) -> list[Block]:

@@ -19,7 +19,7 @@ from functools import cached_property
 from heapq import heappop, heappush
 from typing import Literal, NamedTuple
 
-from costmodel.analysis.cfg import ControlFlow, control_flow, phis
+from costmodel.analysis.cfg import ControlFlow, control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.joins import JoinFinder, Parting
 from costmodel.analysis.mintree import MinTree
@@ -137,7 +137,7 @@ class _Propagation:
                     heappush(self._branches, nest.position[block.index])
 
     def _is_settled(self, block: Block) -> bool:
-        return all(phi in self._causes or not _chooses(phi, phi.operands) for phi in phis(block))
+        return all(phi in self._causes or not _chooses(phi, phi.operands) for phi in block.phis)
 
     def _follow_branch(self, block: Block) -> None:
         if block not in self._entered_apart:
@@ -156,7 +156,7 @@ class _Propagation:
                         self._mark(instruction, cause)
             elif join not in self._joined:
                 self._joined.add(join)
-                for phi in phis(join):
+                for phi in join.phis:
                     if _chooses(phi, phi.operands):
                         self._mark(phi, Cause("sync", branch))
         for cycle, block in parting.exits:
@@ -174,8 +174,8 @@ class _Propagation:
             cause = Cause("temporal", branch, cycle.header.name)
             for user in self._escapes.take(cycle):
                 self._mark(user, cause)
-        for phi in phis(block):
-            if _chooses(phi, (v for v, source in zip(phi.operands, phi.blocks, strict=True) if source in cycle)):
+        for phi in block.phis:
+            if _chooses(phi, (v for v, source in phi.incoming if source in cycle)):
                 self._mark(phi, Cause("sync", branch))
 
     @cached_property

@@ -9,15 +9,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from costmodel.analysis.constants import checked_arithmetic
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.addresses import steps
 from costmodel.ir.constants import signed
 from costmodel.ir.expressions import Expressions
 from costmodel.ir.layout import DataLayout, layout_of
+from costmodel.ir.meaning import EXTENSIONS
 from costmodel.ir.types import IntType, PointerType
-from costmodel.ir.values import Instruction, Value
+from costmodel.ir.values import ConstantExpression, Instruction, Value
 
-_LONGEST_CHAIN = 64
+_LONGEST_CHAIN, _DEEPEST = 256, 64
 
 
 class Stride(NamedTuple):
@@ -60,41 +62,75 @@ class Evolution(NamedTuple):
 _STEADY = Evolution(Stride(), True, True)
 
 
-def _flags(instruction: Instruction) -> tuple[bool, bool]:
+def _flags(instruction: Value) -> tuple[bool, bool]:
     """Whether it is poison after a signed, and after an unsigned, wrap. An object does not wrap around memory."""
     flags = instruction.flags
     return not flags.isdisjoint(("nsw", "disjoint")), not flags.isdisjoint(("nuw", "disjoint", "inbounds", "nusw"))
 
 
-def induction(phi: Value, update: Value, layout: DataLayout, is_invariant: Callable[[Value], bool]) -> Evolution | None:
-    """That of `phi`, if its next value `update` is itself plus something invariant."""
-    if not isinstance(phi.type, IntType | PointerType):
-        return None
-    stride: Stride | None = Stride()
-    no_signed_wrap = no_unsigned_wrap = True
+def mask_bits(value: Value) -> int:
+    """n for `and x, 2**n - 1`, which is how InstCombine keeps a narrow number in a wide type; else 0."""
+    mask = (value.arguments[1].number or 0) if value.op == "and" else 0
+    return mask.bit_length() if mask > 0 and not mask & mask + 1 else 0
+
+
+def split(
+    value: Value,
+    layout: DataLayout,
+    is_invariant: Callable[[Value], bool] = lambda _: False,
+    resolve: Callable[[Value], Value] = lambda value: value,
+    bits: int = 0,
+) -> tuple[Value | None, Evolution]:
+    """`value`, or its low `bits`, as a base and what is added to that: constants, and multiples of one invariant.
+
+    A number has no base. The flags say that no addition wraps. `resolve` gives the value that another stands for.
+    """
+    bits, stride, no_signed_wrap, no_unsigned_wrap = bits or layout.bits(value.type), Stride(), True, True
     for _ in range(_LONGEST_CHAIN):
-        if update is phi or stride is None or not isinstance(update, Instruction):
+        value = resolve(value)
+        if value.number is not None and not stride.value:
+            return None, Evolution(Stride(stride.factor + value.number), no_signed_wrap, no_unsigned_wrap)
+        if not isinstance(value, Instruction | ConstantExpression):
             break
-        opcode, operands = update.opcode, update.operands
-        nsw, nuw = _flags(update)
-        if opcode == "getelementptr" and (found := steps(update, layout)):
-            update, terms = operands[0], found[0]
-            stride = stride.plus(Stride(found[1]))
+        opcode, operands, (nsw, nuw) = value.opcode, value.operands, _flags(value)
+        if isinstance(value, Instruction) and (call := checked_arithmetic(value)) and not value.details.indices[0]:
+            opcode, operands = call.intrinsic[1:4], call.arguments
+        if opcode == "getelementptr" and (found := steps(value, layout)):
+            inner, terms, offset = operands[0], *found
         elif opcode in ("add", "sub") or (opcode == "or" and nsw):
-            update, other = operands[::-1] if opcode != "sub" and is_invariant(operands[0]) else operands
-            terms = [(other, -1 if opcode == "sub" else 1)]
-            nuw = nuw and (other.number or -1) > 0
+            is_swapped = opcode != "sub" and (resolve(operands[0]).number is not None or is_invariant(operands[0]))
+            inner, other = operands[::-1] if is_swapped and resolve(operands[1]).number is None else operands
+            terms, offset = [(other, -1 if opcode == "sub" else 1)], 0
+            nuw = nuw and (resolve(other).number or -1) > 0
+        elif (operands[0].type.bits if opcode in ("trunc", *EXTENSIONS) else mask_bits(value)) >= bits:
+            inner, terms, offset, nsw, nuw = operands[0], [], 0, False, False
         else:
-            return None
-        for value, scale in terms:
-            if stride is None or not is_invariant(value):
-                return None
-            number = value.number
-            stride = stride.plus(Stride(scale, value) if number is None else Stride(scale * number))
-        no_signed_wrap, no_unsigned_wrap = no_signed_wrap and nsw, no_unsigned_wrap and nuw
-    if update is not phi or stride is None or not stride.factor or phi.type.bits == 1:
+            break
+        total = stride.plus(Stride(offset))
+        for term, scale in terms:
+            if (number := resolve(term).number) is not None:
+                total = total and total.plus(Stride(scale * number))
+            else:
+                total = total.plus(Stride(scale, resolve(term))) if total and is_invariant(term) else None
+        if total is None:
+            break
+        value, stride, no_signed_wrap, no_unsigned_wrap = inner, total, no_signed_wrap and nsw, no_unsigned_wrap and nuw
+    return resolve(value), Evolution(stride, no_signed_wrap, no_unsigned_wrap)
+
+
+def induction(
+    phi: Value,
+    update: Value,
+    layout: DataLayout,
+    is_invariant: Callable[[Value], bool],
+    resolve: Callable[[Value], Value] = lambda value: value,
+    bits: int = 0,
+) -> Evolution | None:
+    """That of `phi`, or of its low `bits`, if its next value `update` is itself plus something invariant."""
+    if not isinstance(phi.type, IntType | PointerType) or phi.type.bits == 1:
         return None
-    return Evolution(stride, no_signed_wrap, no_unsigned_wrap)
+    base, step = split(update, layout, is_invariant, resolve, bits)
+    return step if base is phi and step.stride.factor else None
 
 
 class Evolutions:
@@ -112,7 +148,7 @@ class Evolutions:
             found = None
             if self._is_invariant(value):
                 found = _STEADY
-            elif isinstance(value, Instruction) and value.opcode in _RULES and depth < _LONGEST_CHAIN:
+            elif isinstance(value, Instruction) and value.opcode in _RULES and depth < _DEEPEST:
                 operands = [self.of(each, depth + 1) for each in value.operands]
                 known = [each for each in operands if each]
                 if len(known) == len(operands) and isinstance(value.type, IntType | PointerType):
@@ -178,11 +214,11 @@ def _truncate(instruction: Instruction, operands: list[Evolution], _: DataLayout
 
 def _mask(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
     """InstCombine's spellings of a truncation and an extension, and of a negation."""
-    mask = instruction.operands[1].number or 0
     if instruction.opcode == "xor":
-        return operands[0]._replace(stride=operands[0].stride.times(-1)) if mask == -1 else None
-    is_wide = mask >= 255 and not mask & mask + 1  # A narrower one is meant to wrap, as in a ring buffer.
-    return _extended(instruction.operands[0], operands[0], mask.bit_length(), False) if is_wide else None
+        is_negated = instruction.operands[1].number == -1
+        return operands[0]._replace(stride=operands[0].stride.times(-1)) if is_negated else None
+    bits = mask_bits(instruction)  # A narrow mask is meant to wrap, as in a ring buffer.
+    return _extended(instruction.operands[0], operands[0], bits, False) if bits >= 8 else None
 
 
 def _shift_right(instruction: Instruction, operands: list[Evolution], _: DataLayout) -> Evolution | None:
@@ -232,10 +268,9 @@ class Counters(Evolutions):
         self._starts: dict[Value, Value] = {}
         counters: dict[Value, Evolution] = {}
         for phi in cycle.header.phis:
-            entering = {value.name: value for value, block in phi.incoming if block not in cycle}
-            found = induction(phi, phi.operands[phi.blocks.index(cycle.latches[0])], layout, self.is_invariant)
-            if found and len(entering) == 1:
-                counters[phi], self._starts[phi] = found, entering.popitem()[1]
+            found, start = induction(phi, cycle.updates(phi)[0], layout, self.is_invariant), cycle.entering(phi)
+            if found and start:
+                counters[phi], self._starts[phi] = found, start
         super().__init__(counters, layout, self.is_invariant)
 
     def is_invariant(self, value: Value) -> bool:

@@ -8,24 +8,17 @@ from __future__ import annotations
 
 from bisect import bisect_left
 
+from costmodel.analysis.aliasing import may_write
 from costmodel.analysis.cycles import Cycle, CycleNest
 from costmodel.analysis.ssa import SsaView
 from costmodel.ir.locations import attachment
-from costmodel.ir.values import CALLS, PURE_OPCODES, Instruction, Value
+from costmodel.ir.values import PURE_OPCODES, Instruction, Value
 
 _PURE = PURE_OPCODES | {"shufflevector", "extractelement", "insertelement", "extractvalue", "insertvalue"}
 
 
-def _memory(call: Instruction) -> str:
-    return call.block.function.module.call_attributes(call).get("memory", "readwrite")
-
-
 def writes_memory(instruction: Instruction) -> bool:
-    if instruction.opcode in CALLS:
-        places = _memory(instruction).split(", ")
-        writes = any("write" in place and not place.startswith("inaccessiblemem") for place in places)
-        return writes and not instruction.intrinsic.startswith("lifetime.")
-    return instruction.opcode in ("store", "atomicrmw", "cmpxchg", "fence", "va_arg") or not instruction.is_simple
+    return may_write(instruction) and not instruction.intrinsic.startswith("lifetime.")
 
 
 def _depth(cycle: Cycle | None) -> int:
@@ -101,7 +94,7 @@ class Invariants:
             least = None if attachment(instruction, "invariant.load") else self._writer[cycle]
         elif opcode == "call" and instruction.name:
             attributes = instruction.block.function.module.call_attributes(instruction)
-            if _memory(instruction) != "none" or "convergent" in attributes or " sideeffect " in instruction.text:
+            if attributes.get("memory") != "none" or "convergent" in attributes or " sideeffect " in instruction.text:
                 return
         elif opcode not in _PURE:
             return

@@ -57,7 +57,7 @@ def analyze_liveness(function: Function, variables: StackVariables | None = None
         read: set[Value] = set()
         for instruction in block.instructions:
             if instruction.opcode == "phi":
-                for value, source in zip(instruction.operands, instruction.blocks, strict=True):
+                for value, source in instruction.incoming:
                     on_edges[source.index].add(value)
             else:
                 for value in instruction.operands:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from costmodel.analysis.cfg import ControlFlow, control_flow
 from costmodel.analysis.constants import Constants
 from costmodel.analysis.cycles import Cycle
-from costmodel.analysis.inductions import Induction, Inductions
+from costmodel.analysis.evolution import induction, mask_bits
 from costmodel.analysis.invariants import Invariants, writes_memory
-from costmodel.analysis.recurrences import Recurrence, recurrences
 from costmodel.analysis.ssa import SsaView
 from costmodel.analysis.stepping import Bound, Stepper
-from costmodel.analysis.trips import trip_formula
+from costmodel.analysis.trips import Induction, constant_passes, trip_formula
+from costmodel.ir.graphs import closure
 from costmodel.ir.layout import layout_of
 from costmodel.ir.values import Block, Function, Instruction, Value
 
@@ -21,6 +22,14 @@ MOST_RUNS = 2**128
 """Where a weight saturates."""
 
 _PADS = ("landingpad", "cleanuppad", "catchswitch")
+
+
+class Recurrence(NamedTuple):
+    """A phi of a loop's header that is no induction variable."""
+
+    phi: Instruction
+    chain: list[Instruction]
+    """What lies on the way from the phi round to itself. Empty if it only holds a value of the trip before."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,8 @@ class Loop:
 
     @cached_property
     def recurrences(self) -> list[Recurrence]:
-        return recurrences(self.cycle, {each.phi for each in self.inductions}) if self.cycle.reducible else []
+        counters, phis = {each.phi for each in self.inductions}, self.cycle.header.phis if self.cycle.reducible else []
+        return [Recurrence(phi, _chain(phi, self.cycle)) for phi in phis if phi not in counters]
 
     @property
     def max_trips(self) -> int | None:
@@ -69,6 +79,17 @@ class Loop:
         return self.max_trips if is_usual else None
 
 
+def _chain(phi: Instruction, cycle: Cycle) -> list[Instruction]:
+    """Within one trip, so that it does not pass through the header's other phis."""
+
+    def is_in_trip(each: Instruction) -> bool:
+        return each.block in cycle and not (each.opcode == "phi" and each.block is cycle.header)
+
+    reached = closure([phi], lambda each: filter(is_in_trip, each.users)).keys() - {phi}
+    chain = closure([phi], lambda each: reached.intersection(each.operands))
+    return sorted(chain.keys() - {phi}, key=lambda each: (cycle.nest.position[each.block.index], each.index))
+
+
 def _is_failure(block: Block, cycle: Cycle) -> bool:
     """Whether an exit handles an exception, or is the loop's own way to a call that does not return."""
     if any(instruction.opcode in _PADS for instruction in block.instructions):
@@ -85,18 +106,31 @@ def analyze_loops(function: Function) -> list[Loop]:
     view = SsaView(function)
     invariants = Invariants(flow.nest, view)
     constants = Constants(flow.nest, view)
-    inductions = Inductions(view, constants, layout_of(function.module), invariants.is_invariant)
     loops = []
     for cycle in reversed(flow.nest.cycles):  # Inner ones first, so that their exits are reused.
         found, bound = [], None
         if cycle.reducible:
-            found = inductions.of(cycle)
-            bound = _bound_by_formula(flow, cycle, inductions, found)
+            found = _inductions(cycle, view, constants, invariants)
+            bound = _bound_by_formula(flow, cycle, constants, found)
             if not (bound and bound.exact) and all(c.reducible and c.stays_in(cycle) for c in cycle.children):
-                bound = Stepper(cycle, view, constants).run(exact_only=bound is not None) or bound
+                bound = Stepper(cycle, constants).run(exact_only=bound is not None) or bound
         tests_first = bound is not None and _tests_first(flow, view, cycle, bound.exiting)
         loops.append(Loop(cycle, found, bound, invariants.of(cycle), tests_first))
     return loops[::-1]
+
+
+def _inductions(cycle: Cycle, view: SsaView, constants: Constants, invariants: Invariants) -> list[Induction]:
+    """Each takes the same step on every way round."""
+    layout, resolve, found = layout_of(cycle.header.function.module), constants.resolve, []
+    is_invariant = partial(invariants.is_invariant, cycle=cycle)
+    for phi in (*cycle.header.phis, *view.added_phis.get(cycle.header, {}).values()):
+        updates = list(map(resolve, cycle.updates(phi)))
+        bits = max(mask_bits(each) or layout.bits(phi.type) for each in updates)
+        steps = [step for each in updates if (step := induction(phi, each, layout, is_invariant, resolve, bits))]
+        if len(steps) == len(updates) and len({each.stride for each in steps}) == 1:
+            start, weakest = cycle.entering(phi), min(steps, key=lambda each: each.no_signed_wrap)
+            found.append(Induction(phi, start and resolve(start), weakest, bits))
+    return found
 
 
 def _tests_first(flow: ControlFlow, view: SsaView, cycle: Cycle, exiting: Block) -> bool:
@@ -111,14 +145,14 @@ def _tests_first(flow: ControlFlow, view: SsaView, cycle: Cycle, exiting: Block)
     return bool(cycle.children) or any(len(block.instructions) > 1 for block in cycle.own_blocks[1:])
 
 
-def _bound_by_formula(flow: ControlFlow, cycle: Cycle, inductions: Inductions, found: list[Induction]) -> Bound | None:
+def _bound_by_formula(flow: ControlFlow, cycle: Cycle, constants: Constants, found: list[Induction]) -> Bound | None:
     """From the exits that every iteration tests."""
     exact = all(child.stays_in(cycle) for child in cycle.children)
     latches = sorted(cycle.latches, key=lambda latch: flow.dominators.start[latch.index])
     counts: dict[Block, int] = {}
     for block in cycle.own_exiting:
         always_tested = flow.dominates(block, latches[0]) and flow.dominates(block, latches[-1])
-        if always_tested and (count := inductions.leaves_after(block.terminator, cycle, found)) is not None:
+        if always_tested and (count := constant_passes(block.terminator, cycle, found, constants.resolve)) is not None:
             counts[block] = count
         else:
             exact = False

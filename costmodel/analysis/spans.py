@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from functools import partial, reduce
+
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Counters
@@ -11,7 +14,7 @@ from costmodel.ir.constants import integer
 from costmodel.ir.expressions import NO_FLAGS, Expressions
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import DIVISIONS
-from costmodel.ir.types import int_type
+from costmodel.ir.types import I1, int_type
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Block, Function, Instruction, Value
 
 _COMPUTED = BINARY_OPERATORS | CASTS | {"icmp", "select", "getelementptr", "smin", "smax", "umin", "umax"}
@@ -77,3 +80,13 @@ class Spans:
         for each in (*above, integer(self._word, size)):
             last = build.offset(last, each)
         return first, last
+
+
+def are_disjoint(build: Expressions, one: tuple[Value, Value], other: tuple[Value, Value]) -> Value:
+    return build.binary("or", build.compare("ule", one[1], other[0]), build.compare("ule", other[1], one[0]))
+
+
+def all_disjoint(build: Expressions, pairs: Iterable[Sequence[tuple[Value, Value]]]) -> Value:
+    """The test of an array which goes unread may be poison, so each is frozen."""
+    tests = dict.fromkeys(build.freeze(are_disjoint(build, *pair)) for pair in pairs)
+    return reduce(partial(build.binary, "and"), tests or [integer(I1, 1)])

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from costmodel.analysis.constants import Constants, inputs
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.interpreter import Interpreter
-from costmodel.analysis.ssa import SsaView
 from costmodel.ir.values import Block, Instruction, Value
 
 MOST_STEPS = 130
@@ -32,19 +31,19 @@ class Bound(NamedTuple):
 class Stepper(Interpreter):
     """For a natural loop whose inner loops are natural too, and have no exit that leaves it."""
 
-    def __init__(self, cycle: Cycle, view: SsaView, constants: Constants) -> None:
+    def __init__(self, cycle: Cycle, constants: Constants) -> None:
         super().__init__()
-        self._cycle, self._view, self._constants = cycle, view, constants
+        self._cycle, self._constants = cycle, constants
 
     def number(self, value: Value) -> int | None:
-        number = self.values.get(self._view.resolve(value))
+        number = self.values.get(self._constants.resolve(value))
         return self._constants.of(value) if number is None else number
 
     def _slice(self) -> dict[Block, list[Instruction]]:
         """In each block, what the exits depend on. A phi depends on the branches before it."""
         cycle, found = self._cycle, set[Instruction]()
         work: list[Value] = [block.terminator for block in cycle.own_exiting]
-        for value in map(self._view.resolve, work):
+        for value in map(self._constants.resolve, work):
             if isinstance(value, Instruction) and value not in found and cycle.nest.innermost(value.block) is cycle:
                 found.add(value)
                 work += value.operands if value.opcode in ("phi", "br", "switch") else inputs(value)

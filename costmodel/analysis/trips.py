@@ -1,4 +1,4 @@
-"""Exit tests that count: how many trips pass one, as a formula of values that are known before the loop."""
+"""Exit tests that count: how many trips pass one, as a number or as a formula of values from before the loop."""
 
 from __future__ import annotations
 
@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
-from costmodel.analysis.evolution import Counters, Evolutions, Unwrapped
+from costmodel.analysis.evolution import Counters, Evolution, Evolutions, Unwrapped, mask_bits, split
+from costmodel.analysis.ranges import Range
+from costmodel.analysis.wrapping import first_iteration
 from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.expressions import Expressions
 from costmodel.ir.layout import DataLayout, layout_of
+from costmodel.ir.meaning import EXTENSIONS
 from costmodel.ir.predicates import mirrored, opposite
 from costmodel.ir.types import PointerType, Type, int_type
-from costmodel.ir.values import Instruction, Value
+from costmodel.ir.values import Global, Instruction, Value
 
 
 class CountedTest(NamedTuple):
@@ -74,6 +77,70 @@ def counted_test(test: Value, leaves_if: bool, evolutions: Evolutions) -> Counte
     return CountedTest(low, predicate, high, step, is_exact, first.assumed + second.assumed)
 
 
+class Induction(NamedTuple):
+    phi: Instruction
+    """For a stack variable, the phi that SSA construction would add."""
+    start: Value | None
+    """None if it depends on the edge into the loop."""
+    evolution: Evolution
+    bits: int
+    """The width at which it wraps: its type's, unless every step is masked."""
+
+    @property
+    def step(self) -> int | str:
+        """A number (of bytes, for a pointer), or a text such as `4 * %stride`."""
+        stride = self.evolution.stride
+        return str(stride) if stride.value else constants.signed(stride.factor, self.bits)
+
+
+def constant_passes(
+    branch: Instruction, cycle: Cycle, inductions: list[Induction], resolve: Callable[[Value], Value]
+) -> int | None:
+    """How often `branch` stays in the loop before it first leaves, if that is a constant. Counters may wrap."""
+    if branch.opcode != "br":
+        return None
+    test, leaves_if = resolve(branch.operands[0]), branch.blocks[0] not in cycle
+    if test.op == "xor" and test.arguments[1].number:
+        test, leaves_if = resolve(test.arguments[0]), not leaves_if
+    if test.op != "icmp":
+        return None
+    left, right = map(resolve, test.arguments)
+    order = opposite(test.predicate) if leaves_if else test.predicate
+    ways = ((left, order, right), (right, mirrored(order), left))
+    counts = (_passes(each, *way, resolve) for each in inductions for way in ways)
+    return next((count for count in counts if count is not None), None)
+
+
+def _passes(
+    induction: Induction, counter: Value, order: str, limit: Value, resolve: Callable[[Value], Value]
+) -> int | None:
+    if induction.start is None or isinstance(induction.step, str):
+        return None
+    layout = layout_of(induction.phi.block.function.module)
+    bits = layout.bits(counter.type)
+    narrow = counter.arguments[0].type.bits if counter.op in EXTENSIONS else mask_bits(counter)
+    first = induction.start.number
+    if counter is induction.phi and induction.bits < bits and first is not None and not first >> induction.bits:
+        narrow = induction.bits
+    if narrow:  # Compare before the extension, which keeps the order of the numbers that it can produce.
+        if limit.number is None or not Range(limit.number, limit.number).fits(narrow, signed=counter.op == "sext"):
+            return None
+        order, bits = order if counter.op == "sext" else order.replace("s", "u"), narrow
+    bases, added = zip(
+        *(split(each, layout, resolve=resolve, bits=bits) for each in (counter, induction.start, limit)), strict=True
+    )
+    offset, start, bound = (each.stride.factor for each in added)
+    is_related = bases[1] is bases[2] or (isinstance(bases[1], Global) and bases[2] and bases[1].name == bases[2].name)
+    if bases[0] is not induction.phi or bits > induction.bits or not is_related:
+        return None
+    if bases[1] and order not in ("eq", "ne"):  # As in `for (int i = a; i < a + 8; i++)`.
+        never_wraps = order[0] == "s" and all(each.no_signed_wrap for each in (induction.evolution, *added))
+        if not (never_wraps or isinstance(counter.type, PointerType)):  # An object does not wrap around.
+            return None
+        order, start, bound = "s" + order[1:], 0, bound - start
+    return first_iteration(start + offset, induction.step, order, bound, bits, outcome=False)
+
+
 def trip_formula(cycle: Cycle) -> Value | None:
     """How often the body runs, as an expression of values from outside the loop, if its latch's one test decides."""
     function, latches = cycle.header.function, cycle.latches
@@ -90,11 +157,7 @@ def trip_formula(cycle: Cycle) -> Value | None:
 
 def plus(build: Expressions, value: Value, number: int) -> Value:
     """A count is often `n - 1 + 1`."""
-    if (
-        isinstance(value, Instruction)
-        and value.opcode in ("add", "sub")
-        and not value.text
-        and (before := value.operands[1].number) is not None
-    ):
-        return build.binary("add", value.operands[0], number + (before if value.opcode == "add" else -before))
+    is_new = isinstance(value, Instruction) and not value.text
+    if is_new and value.op in ("add", "sub") and (before := value.arguments[1].number) is not None:
+        return build.binary("add", value.arguments[0], number + (before if value.op == "add" else -before))
     return build.binary("add", value, number)

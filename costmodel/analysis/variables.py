@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from costmodel.ir.addresses import accessed
 from costmodel.ir.types import I8, VOID, ArrayType, Type
 from costmodel.ir.values import Constant, Function, Instruction, Value
 
@@ -38,7 +39,7 @@ def find_variables(function: Function) -> StackVariables:
         uses = [(address, user) for address in addresses for user in address.users]
         held = alloca.details.element_type or VOID
         if isinstance(held, ArrayType) and held.element == I8:
-            held = next((_data(user).type for _, user in uses if user.opcode in ("load", "store")), held)
+            held = next((accessed(user).type for _, user in uses if user.opcode in ("load", "store")), held)
         if is_single and all(_is_whole_access(held, address, user) for address, user in uses):
             found.variables[alloca] = held
             found.addresses.update(addresses)
@@ -49,11 +50,7 @@ def find_variables(function: Function) -> StackVariables:
     return found
 
 
-def _data(access: Instruction) -> Value:
-    return access if access.opcode == "load" else access.operands[0]
-
-
 def _is_whole_access(held: Type, address: Value, user: Instruction) -> bool:
     if user.opcode not in ("load", "store"):
         return user.opcode == "addrspacecast" or user.intrinsic.startswith("lifetime.")
-    return _data(user) is not address and _data(user).type == held and "volatile" not in user.flags
+    return accessed(user) is not address and accessed(user).type == held and "volatile" not in user.flags

@@ -14,6 +14,7 @@ from costmodel.analysis.allocation import Folded, made_late, peak_loads
 from costmodel.analysis.occupancy import registers_for, vector_class, waves_with
 from costmodel.analysis.registers import register_file
 from costmodel.analysis.sources import wave_lanes
+from costmodel.ir.graphs import closure
 from costmodel.ir.types import DOUBLE, I1, PointerType, Type
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.tables.target import Target
@@ -65,18 +66,15 @@ def folded_values(function: Function, is_part: bool) -> Folded:
 
 def _in_vector_registers(function: Function, target: Target, divergent: Collection[Value]) -> Container[Value]:
     """The scalar unit cannot read shared memory or work on doubles, and what follows from those stays where it is."""
-    found, shared = set(divergent), _shared(target)
-    pending = [
+    shared = _shared(target)
+    sources = [
         each
         for each in function.instructions()
         if (each.opcode == "load" and each.operands[0].type == shared)
         or (each.type == DOUBLE and each.opcode not in ("load", "phi", "select", "bitcast"))
     ]
-    for each in pending:
-        if each not in found and each.type != I1:
-            found.add(each)
-            pending += each.users
-    return found
+    reached = closure(sources, lambda each: () if each in divergent or each.type == I1 else each.users)
+    return {*divergent, *(each for each in reached if each.type != I1)}
 
 
 def _loads_early(block: Block, shared: Type | None) -> list[Instruction]:

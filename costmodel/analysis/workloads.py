@@ -16,7 +16,6 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.typical import ARRAY_BITS, Runner, Stop, TypicalRun, is_computed, operand_slice
 from costmodel.ir.addresses import Addresses, steps
-from costmodel.ir.constants import number_of
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import IntType, PointerType
 from costmodel.ir.values import Argument, Function, Instruction, Value
@@ -177,7 +176,7 @@ def _terms(pending: list[tuple[Value, int]], cycle: Cycle) -> Iterator[tuple[Val
                 operands = [pair for pair, block in zip(operands, value.blocks, strict=True) if block not in cycle]
             elif value.opcode in ("sub", "udiv", "sdiv", "lshr", "ashr") or value.intrinsic == "usub.sat":
                 operands[1] = value.operands[1], -sign
-            elif value.opcode in ("xor", "mul") and (number_of(value.operands[1]) or 0) < 0:
+            elif value.opcode in ("xor", "mul") and (value.operands[1].number or 0) < 0:
                 operands[0] = value.operands[0], -sign
             pending += (pair for pair in operands if pair not in seen)
             seen.update(operands)
@@ -194,5 +193,5 @@ def _direction(counter: Value, cycle: Cycle) -> int:
     if update.opcode == "getelementptr":
         found = steps(update, layout_of(update.block.function.module))
         return -1 if found and found[1] < 0 else 1
-    is_negative = update.opcode == "add" and (number_of(update.operands[1]) or 0) < 0
+    is_negative = update.opcode == "add" and (update.operands[1].number or 0) < 0
     return -1 if is_negative or update.opcode in ("sub", "lshr", "ashr", "udiv", "sdiv") else 1

@@ -22,6 +22,11 @@ class Address(NamedTuple):
     offset: int
 
 
+def accessed(access: Instruction) -> Value:
+    """What a load or a store moves."""
+    return access.operands[0] if access.opcode == "store" else access
+
+
 def steps(gep: Instruction | ConstantExpression, layout: DataLayout) -> tuple[list[tuple[Value, int]], int] | None:
     """One `getelementptr`'s variable indices with their scales, and its constant offset.
 

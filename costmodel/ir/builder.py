@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from costmodel.ir.expressions import NO_FLAGS, Expressions, Flags
+from costmodel.ir.graphs import closure
 from costmodel.ir.types import PTR, VOID, Type
 from costmodel.ir.values import (
     TERMINATORS,
@@ -107,13 +108,7 @@ class Builder(Expressions):
     def finish(self) -> Function:
         """The function, without unused instructions, and with its users, indices and edges filled in."""
         function = self.function
-        pending = [each for block in function.blocks for each in block.instructions if _has_effect(each)]
-        needed = set(pending)
-        while pending:
-            for operand in pending.pop().operands:
-                if isinstance(operand, Instruction) and operand not in needed:
-                    needed.add(operand)
-                    pending.append(operand)
+        needed = closure(filter(_has_effect, function.instructions()))
         for position, block in enumerate(function.blocks):
             block.index = position
             block.instructions = [each for each in block.instructions if each in needed]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from costmodel.ir.types import I1, FloatType, PointerType, Type, VectorType
-from costmodel.ir.values import Constant, Value
+from costmodel.ir.values import Constant
 
 _ZEROS = ("0", "false", "0.000000e+00", "null")
 
@@ -65,8 +65,3 @@ def elements(whole: Constant) -> Sequence[Constant]:
         return [Constant(scalar, "null") if isinstance(scalar, PointerType) else zero(scalar)] * whole.type.lanes
     text = whole.name.removeprefix(f"splat ({scalar} ").removesuffix(")")
     return whole.elements or [Constant(scalar, text, whole.value)] * whole.type.lanes
-
-
-def number_of(value: Value) -> int | None:
-    """The integer that `value` is, in every lane if it is a vector: signed, but `true` is 1."""
-    return value.value if isinstance(value, Constant) and isinstance(value.value, int) else None

@@ -350,6 +350,25 @@ class FunctionEditor:
         """`old` is to be erased, and `new` stands just before it."""
         new.name, old.name = old.name, new.name
 
+    def split_block(self, first: Instruction, name: str) -> Block:
+        """Move `first` and all that follows it to a new block, to which its own then jumps."""
+        head, blocks = first.block, self.function.blocks
+        tail, end, at = self.add_block(name, head, head), head.terminator, head.instructions.index(first)
+        blocks.remove(tail)
+        blocks.insert(blocks.index(head) + 1, tail)
+        jump, targets = tail.terminator, end.blocks
+        for each in (jump, end):
+            self.set_blocks(each, ())
+        head.instructions[at:], tail.instructions = [jump], head.instructions[at:]
+        jump.block = head
+        for each in tail.instructions:
+            each.block = tail
+        self.set_blocks(jump, [tail])
+        self.set_blocks(end, targets)
+        for phi in (phi for target in tail.successors for phi in target.phis):
+            self.set_blocks(phi, [tail if each is head else each for each in phi.blocks])
+        return tail
+
     def split_edge(self, source: Block, target: Block, name: str) -> Block:
         return self.split_predecessors(target, [source], name)
 

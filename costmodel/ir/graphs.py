@@ -1,4 +1,4 @@
-"""Walks over expression graphs, whose nodes are `Value`s. None recurses, since chains are long."""
+"""Walks over graphs, by default from a value to its arguments. None recurses, since chains are long."""
 
 from __future__ import annotations
 
@@ -11,6 +11,17 @@ from costmodel.ir.values import Value
 N = TypeVar("N", bound=Value)
 T = TypeVar("T")
 _ARGUMENTS = attrgetter("arguments")
+
+
+def closure(roots: Iterable[T], following: Callable[[T], Iterable[T]] = _ARGUMENTS) -> dict[T, None]:
+    """`roots` and all that they reach, the nearest first."""
+    found = dict.fromkeys(roots)
+    for node in (order := list(found)):  # It grows meanwhile.
+        for each in following(node):
+            if each not in found:
+                found[each] = None
+                order.append(each)
+    return found
 
 
 def postorder(roots: Iterable[T], inputs: Callable[[T], Iterable[T]] = _ARGUMENTS) -> Iterator[T]:

@@ -18,10 +18,16 @@ FLOAT_BITS = {
 class Type:
     """Also stands for the types that have no parts: `void`, `label`, `metadata`, `token`, `target(...)`."""
 
-    __slots__ = ("text",)
+    __slots__ = ("bits", "lanes", "scalar", "text")
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, bits: int = 0) -> None:
         self.text = text
+        self.bits = bits
+        """The width of a number or a vector of numbers; 0 where only a data layout can tell."""
+        self.scalar: Type = self
+        """A vector's element, or the type itself."""
+        self.lanes = 1
+        """A vector's elements (the minimum, if it is scalable), or 1."""
 
     def __str__(self) -> str:
         return self.text
@@ -35,44 +41,23 @@ class Type:
     def __hash__(self) -> int:
         return hash(self.text)
 
-    @property
-    def scalar(self) -> Type:
-        """A vector's element, or the type itself."""
-        return self
-
-    @property
-    def lanes(self) -> int:
-        """A vector's elements (the minimum, if it is scalable), or 1."""
-        return 1
-
-    @property
-    def bits(self) -> int:
-        """The width of a number or a vector of numbers; 0 where only a data layout can tell."""
-        return 0
-
     def with_scalar(self, scalar: Type) -> Type:
         """The same shape with another element."""
         return scalar
 
 
 class IntType(Type):
-    __slots__ = ("_bits",)
+    __slots__ = ()
 
     def __init__(self, bits: int) -> None:
-        super().__init__(f"i{bits}")
-        self._bits = bits
-
-    @property
-    def bits(self) -> int:
-        return self._bits
+        super().__init__(f"i{bits}", bits)
 
 
 class FloatType(Type):
     __slots__ = ()
 
-    @property
-    def bits(self) -> int:
-        return FLOAT_BITS[self.text]
+    def __init__(self, text: str) -> None:
+        super().__init__(text, FLOAT_BITS[text])
 
 
 class PointerType(Type):
@@ -84,31 +69,18 @@ class PointerType(Type):
 
 
 class VectorType(Type):
-    __slots__ = ("_element", "_lanes", "scalable")
+    __slots__ = ("scalable",)
 
     def __init__(self, element: Type, lanes: int, scalable: bool = False) -> None:
-        super().__init__(f"<{'vscale x ' if scalable else ''}{lanes} x {element}>")
-        self._element = element
-        self._lanes = lanes
+        super().__init__(f"<{'vscale x ' if scalable else ''}{lanes} x {element}>", lanes * element.bits)
+        self.scalar, self.lanes = element, lanes
         self.scalable = scalable
 
-    @property
-    def scalar(self) -> Type:
-        return self._element
-
-    @property
-    def lanes(self) -> int:
-        return self._lanes
-
-    @property
-    def bits(self) -> int:
-        return self._lanes * self._element.bits
-
     def with_scalar(self, scalar: Type) -> VectorType:
-        return VectorType(scalar, self._lanes, self.scalable)
+        return VectorType(scalar, self.lanes, self.scalable)
 
     def with_lanes(self, lanes: int) -> VectorType:
-        return VectorType(self._element, lanes, self.scalable)
+        return VectorType(self.scalar, lanes, self.scalable)
 
 
 class ArrayType(Type):

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.types import I1, I32, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, Instruction, Value
@@ -62,7 +61,7 @@ def counting_costs(loop: Cycle, prices: Prices) -> Iterator[tuple[Instruction, s
     """Each instruction that is part of it, with its operation and its price."""
     if not prices.stated("trip", (I32,)) or any(prices.tables.has_entries(name) for name in _REPLACED[2:]):
         return
-    for phi in phis(loop.header):
+    for phi in loop.header.phis:
         steps = [value for value, source in zip(phi.operands, phi.blocks, strict=True) if source in loop]
         step = steps[0] if len(steps) == 1 else None
         if isinstance(step, Instruction) and step.opcode == "add" and not isinstance(step.type, VectorType):  # noqa: SIM102

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from costmodel.analysis.allocation import Allocation, walk_up
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.registers import Demand, RegisterFile
 from costmodel.ir.types import DOUBLE, I32, IntType, VectorType, int_type
 from costmodel.ir.values import Argument, Function, Instruction, Local, Value
@@ -63,7 +63,7 @@ def crowding_costs(function: Function, registers: RegisterFile, charges: Charges
     for home, reach in ((home, each.integer) for home, each in enumerate(registers.classes) if each.integer):
         for block in (each for each in function.blocks if each in each.successors):
             own = set(block.instructions)
-            updates = {each for phi in phis(block) for each in phi.operands if each in own}
+            updates = {each for phi in block.phis for each in phi.operands if each in own}
             read = {value for each in own if each.opcode != "phi" for value in each.operands}
             demands: dict[Value, Demand] = {
                 each: registers.demand(each.type)

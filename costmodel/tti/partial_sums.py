@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from costmodel.ir.constants import number_of
 from costmodel.ir.types import IntType, Type
 from costmodel.ir.values import Instruction, Value
 from costmodel.tables.partial_sums import GROUPS, PORTABLE, SIGNS, PartialSum
@@ -47,7 +46,7 @@ def _portable(call: Instruction) -> DagNode | None:
     extended = [each for each in factors if isinstance(each, Instruction) and each.opcode in ("zext", "sext")]
     if group not in GROUPS or not extended or not isinstance(term.type.scalar, IntType):
         return None
-    if any(each not in extended and number_of(each) is None for each in factors):
+    if any(each not in extended and each.number is None for each in factors):
         return None
     source: Type = extended[0].operands[0].type
     if source.scalar.bits == 1:

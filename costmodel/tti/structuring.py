@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.registers import RegisterFile
 from costmodel.ir.types import I1, I32
 from costmodel.ir.values import CALLS, Function, Instruction, Value
@@ -38,7 +38,7 @@ def structuring_costs(function: Function, divergent: Container[Value], charges: 
                     last,
                     charges.of("only some of the lanes that parted meet here", "br.shared", times=len(sources) - 1),
                 )
-        for phi in (each for each in phis(block) if each.type == I1 and each in divergent):
+        for phi in (each for each in block.phis if each.type == I1 and each in divergent):
             yield phi, charges.of("masks are merged under the lanes that took each edge", "phi.mask")
 
 

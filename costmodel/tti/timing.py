@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops, block_weights
 from costmodel.analysis.occupancy import among_waves, vector_class, waves_with
@@ -146,7 +146,7 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     ports, stalled = _issue(issued, core, overlaps=counting is not None and counting.value == 0)
     updates = [
         (phi, value)
-        for phi in phis(cycle.header)
+        for phi in cycle.header.phis
         for value, source in zip(phi.operands, phi.blocks, strict=True)
         if source in cycle
     ]

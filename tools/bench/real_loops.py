@@ -16,7 +16,7 @@ from collections import Counter
 
 from tabulate import tabulate
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops
 from costmodel.errors import InputError
@@ -71,7 +71,7 @@ def main() -> int:
             for function in (each for each in module.functions if control_flow(each).nest.cycles):
                 for loop in analyze_loops(function):
                     counters, cycle = {each.phi for each in loop.inductions}, loop.cycle
-                    scalars = (each for each in phis(cycle.header) if not isinstance(each.type, VectorType))
+                    scalars = (each for each in cycle.header.phis if not isinstance(each.type, VectorType))
                     if any(each not in counters and _reduces(each, cycle) for each in scalars) and not cycle.children:
                         body = (each for block in cycle.blocks for each in block.instructions)
                         carrying[cycle.header] = any(each.opcode in CALLS and not each.intrinsic for each in body)

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeGuard
 
-from costmodel.analysis.cfg import phis
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.interpreter import Interpreter
 from costmodel.analysis.wrapping import first_iteration
@@ -59,7 +58,7 @@ class Counters(Interpreter):
             for instruction in block.instructions
             if len(leaves(instruction.type)) == 1 and not is_ignored(instruction)
         ]
-        self.starts: Known = {phi: known[phi] for phi in phis(cycle.header) if phi in known}
+        self.starts: Known = {phi: known[phi] for phi in cycle.header.phis if phi in known}
         self.invariants = {value: number for value, number in known.items() if value not in self.starts}
         self.static = self._find_static()
         self.deciders = self._find_deciders()

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from costmodel.analysis.cfg import control_flow, phis
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Divergence
 from costmodel.analysis.interpreter import decided_successors
@@ -123,7 +123,7 @@ class _Lowering:
 
     def _carried(self, source: ir.Block, target: ir.Block) -> Values:
         values: Values = {value: self.values[value] for value in self.liveness.live_in(target) if value in self.values}
-        for phi in phis(target):
+        for phi in target.phis:
             values[phi] = self.translator.words(phi.operands[phi.blocks.index(source)], phi)
         return values
 
@@ -294,7 +294,7 @@ class _Lowering:
                 self.arrivals.setdefault(way_out, []).append(_Arrival(arrival.edge, self._carried(latch, way_out)))
 
     def _repeat(self, cycle: Cycle, run: Run) -> None:
-        header, carried = cycle.header, list(phis(cycle.header))
+        header, carried = cycle.header, cycle.header.phis
         self._depart(self._join(self.arrivals.pop(header), header.name), header, self.values)
         name = header.name + f", {COUNTED}" * run.is_counted
         loop = self.loop = Loop(run.times, self.loop, name, ends_empty=run.leaves_at_latch and not run.is_counted)

@@ -8,18 +8,19 @@ trip. What is the same in all lanes is *uniform*, and the rest *varies*.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import reduce
 from itertools import combinations
 
+from costmodel.analysis.aliasing import are_apart
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.evolution import Counters, Evolution, Evolutions, induction
-from costmodel.analysis.spans import Spans, UnknownSpanError
+from costmodel.analysis.spans import Spans, UnknownSpanError, all_disjoint
 from costmodel.analysis.trips import trip_formula
 from costmodel.ir import constants
-from costmodel.ir.addresses import Addresses
+from costmodel.ir.addresses import Addresses, accessed
 from costmodel.ir.builder import Builder
 from costmodel.ir.editing import Copies, Editor, FunctionEditor
+from costmodel.ir.graphs import closure
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS, WITH_IMMEDIATE
 from costmodel.ir.types import I1, I64, PTR, VOID, FloatType, IntType, VectorType
@@ -27,11 +28,9 @@ from costmodel.ir.values import PURE_OPCODES, Block, Constant, Function, Instruc
 from costmodel.vectorize.loop.find.lifting import is_hint
 from costmodel.vectorize.loop.find.screening import refuse_marked
 from costmodel.vectorize.loop.fusion import find_rows, fuse
-from costmodel.vectorize.loop.graph import TRUE
 from costmodel.vectorize.loop.site import RefusalError
 from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.scalars import writing_in
-from costmodel.vectorize.reduction.aliasing import are_apart
 from costmodel.vectorize.reduction.hints import loop_properties
 
 _KNOWN = PURE_OPCODES | ELEMENTWISE_INTRINSICS | {"phi", "br", "switch", "load", "store"}
@@ -48,21 +47,14 @@ def _require(holds: object) -> None:
         raise _UnsuitableError
 
 
-def _accessed(access: Instruction) -> Value:
-    return access.operands[0] if access.opcode == "store" else access
-
-
 class Columns:
     """A nest whose outer loop can be vectorized, with the code before it: its count, and the check of its arrays."""
 
     def __init__(self, cycle: Cycle) -> None:
         self.cycle, self._layout = cycle, layout_of(cycle.header.function.module)
-        self._body = [each for block in cycle.blocks for each in block.instructions if not is_hint(each)]
-        self._varying: set[Value] = set(pending := list(cycle.header.phis))
-        for value in pending:  # It grows meanwhile.
-            pending += (new := [user for user in dict.fromkeys(value.users) if user not in self._varying])
-            self._varying.update(new)
-            _require(value.block in cycle)
+        self._body = [each for each in cycle.instructions if not is_hint(each)]
+        _require(not cycle.results)
+        self._varying = set[Value](closure(cycle.header.phis, lambda each: each.users))
         self._check_body()
         self._counters = {phi: self._induction(phi, cycle) for phi in cycle.header.phis}
         _require(all(each and not each.stride.value for each in self._counters.values()))
@@ -79,7 +71,7 @@ class Columns:
         _require(len(self._body) <= _MOST_INSTRUCTIONS and all(each.reducible for each in (cycle, *cycle.children)))
         _require(len([each for each in cycle.header.predecessors if each not in cycle]) == len(cycle.latches) == 1)
         for each in self._body:
-            _require(each.op in _KNOWN and each.is_simple and all(user.block in cycle for user in each.users))
+            _require(each.op in _KNOWN and each.is_simple)
             _require(not each.blocks or each.opcode == "phi" or each is end or each not in self._varying)
             for ty in (value.type for value in (each, *each.arguments)):
                 # The vector units of 32-bit processors flush denormals.
@@ -89,7 +81,7 @@ class Columns:
             _require(is_address or all(value.type != PTR or value not in self._varying for value in each.arguments))
 
     def _induction(self, phi: Instruction, cycle: Cycle) -> Evolution | None:
-        updates = [value for value, block in phi.incoming if block in cycle]
+        updates = cycle.updates(phi)
         is_simple = len(updates) == 1 and len(phi.operands) == 2
         return induction(phi, updates[0], self._layout, self._is_uniform) if is_simple else None
 
@@ -111,7 +103,7 @@ class Columns:
         found, innermost = {}, self.cycle.nest.innermost
         for each in self._body:
             if each.opcode == "store" or (each.opcode == "load" and each in self._varying):
-                pointer, ty = each.operands[-1], _accessed(each).type
+                pointer, ty = each.operands[-1], accessed(each).type
                 own, size = evolutions.of(pointer), self._layout.size(ty)
                 _require(own and not own.assumed and not own.stride.value and abs(own.stride.factor) == size)
                 _require(ty.bits == 8 * size)
@@ -124,24 +116,20 @@ class Columns:
 
     def _check_overlaps(self) -> Value:
         """Whether no lane stores what another one reads or stores."""
-        build, addresses, tests = self.build, Addresses(self._layout), dict[Value, None]()
+        addresses, spans = Addresses(self._layout), dict[tuple[tuple[Value, Value], ...], None]()
         for pair in combinations((each for each in self._body if each.opcode in ("load", "store")), 2):
-            pointers, sizes = [e.operands[-1] for e in pair], [self._layout.size(_accessed(e).type) for e in pair]
+            pointers, sizes = [e.operands[-1] for e in pair], [self._layout.size(accessed(e).type) for e in pair]
             bases = (addresses.of(each).base for each in pointers)
             is_own = pointers[0] is pointers[1] and sizes[0] == sizes[1]
             if not (all(each.name for each in pair) or is_own or are_apart(self.cycle.header.function.module, *bases)):
-                one, other = map(self._spans.of, pointers, sizes, (each.block for each in pair))
-                test = build.binary(
-                    "or", build.compare("ule", one[1], other[0]), build.compare("ule", other[1], one[0])
-                )
-                tests[build.freeze(test)] = None
-        _require(len(tests) <= _MOST_CHECKS)
-        return reduce(lambda one, other: build.binary("and", one, other), tests or [TRUE])
+                spans[tuple(map(self._spans.of, pointers, sizes, (each.block for each in pair)))] = None
+        _require(len(spans) <= _MOST_CHECKS)
+        return all_disjoint(self.build, spans)
 
     def _widths(self, register_bits: int) -> list[int]:
         """Several registers hide the latency of a recurrence. One, and half of one, then take what is left."""
         carried = [phi for inner in self.cycle.children for phi in inner.header.phis if phi in self._varying]
-        data = [each.type.bits for each in (*carried, *map(_accessed, self._directions)) if each.type.bits]
+        data = [each.type.bits for each in (*carried, *map(accessed, self._directions)) if each.type.bits]
         lanes = 1 << (register_bits // max(data)).bit_length() >> 1
         several = _MOST_REGISTERS // (2 if sum(each.type != PTR for each in carried) > 2 else 1)
         is_strict = any(each.op in _FLOAT_SUMS and each.flags.isdisjoint(("reassoc", "fast")) for each in self._body)
@@ -153,7 +141,7 @@ class Columns:
         for access in self._directions:
             inner = self.cycle.nest.innermost(access.block)
             found = Counters(inner).of(access.operands[-1]) if inner and inner is not self.cycle else None
-            if found and (found.stride.value or abs(found.stride.factor) > self._layout.size(_accessed(access).type)):
+            if found and (found.stride.value or abs(found.stride.factor) > self._layout.size(accessed(access).type)):
                 return False
         return True
 
@@ -194,7 +182,7 @@ class Columns:
             elif each.blocks:
                 build.add(each.details, list(map(first, each.operands)), tuple(blocks[to] for to in each.blocks))
             elif direction := self._directions.get(each):
-                ty, order = _accessed(each).type, range(shape.lanes)[::direction]
+                ty, order = accessed(each).type, range(shape.lanes)[::direction]
                 start = build.offset(first(each.operands[-1]), -order[0], ty)
                 align = min(each.details.align, self._layout.size(ty))
                 if each.opcode == "store":
@@ -254,8 +242,7 @@ class Columns:
             count = build.resize(Spans(function, build, within=around).early(trips), I64)
         except (UnknownSpanError, RefusalError):
             return
-        body = [each for block in around.blocks for each in block.instructions if not is_hint(each)]
-        if not all(each.op in _KNOWN and all(user.block in around for user in each.users) for each in body):
+        if around.results or not all(each.op in _KNOWN or is_hint(each) for each in around.instructions):
             return
         build.ret(build.freeze(build.compare("ult", count, min(self._widths(register_bits), default=0))))
         blocks, test = list(map(edit.own, around.blocks)), build.finish()

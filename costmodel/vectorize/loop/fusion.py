@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from costmodel.analysis.aliasing import Extent, differ_in_type
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.trips import trip_formula
@@ -15,11 +16,9 @@ from costmodel.ir.addresses import Addresses
 from costmodel.ir.editing import Editor
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
-from costmodel.ir.types import is_scalable
 from costmodel.ir.values import PURE_OPCODES, Function, Instruction, Value
 from costmodel.vectorize.loop.find.screening import screen
 from costmodel.vectorize.loop.site import RefusalError
-from costmodel.vectorize.reduction.aliasing import are_apart, differ_in_type
 from costmodel.vectorize.reduction.hints import VECTORIZED, mark_loop, planned_node
 
 _FEWEST_LOOPS, _MOST_LOOPS = 4, 64
@@ -55,11 +54,9 @@ def _trips(cycle: Cycle) -> Hashable:
 
 
 def _may_collide(store: Instruction, load: Instruction, addresses: Addresses) -> bool:
-    one, other = addresses.of(store.operands[1]), addresses.of(load.operands[0])
-    if one.stream != other.stream or is_scalable(load.type) or is_scalable(store.operands[0].type):
-        return not (are_apart(store.block.function.module, one.base, other.base) or differ_in_type(store, load))
-    size = addresses.layout.size
-    return -size(load.type) < other.offset - one.offset < size(store.operands[0].type)
+    one, other = Extent.of(store, addresses), Extent.of(load, addresses)
+    is_typed_apart = one.stream != other.stream and differ_in_type(store, load)
+    return one.may_overlap(other, store.block.function.module) and not is_typed_apart
 
 
 def _grown(row: Row, trips: dict[Cycle, Hashable], addresses: Addresses) -> Row | None:

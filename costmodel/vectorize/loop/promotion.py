@@ -7,13 +7,12 @@ function checks once. If they are apart, it runs a copy of its body on a local v
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from functools import reduce
 from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.spans import Spans, UnknownSpanError
-from costmodel.ir.addresses import Addresses, constant_offset
+from costmodel.analysis.spans import Spans, UnknownSpanError, all_disjoint
+from costmodel.ir.addresses import Addresses, accessed, constant_offset
 from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
 from costmodel.ir.editing import Copies, Editor, FunctionEditor
@@ -55,7 +54,7 @@ def _accesses(function: Function) -> list[_Access] | None:
     layout, found = layout_of(function.module), []
     for each in function.instructions():
         if each.opcode in ("load", "store"):
-            ty = each.type if each.opcode == "load" else each.operands[0].type
+            ty = accessed(each).type
             if not each.is_simple or is_scalable(ty) or each.operands[-1].type != PTR:
                 return None
             found.append(_Access(each, each.operands[-1], layout.size(ty)))
@@ -125,10 +124,7 @@ def _version(editor: Editor, function: Function) -> bool:
         return False
     cells = [spans.of(each, size, function.blocks[0]) for each, size in sums.items()]
     pairs = [*combinations(cells, 2), *((cell, array) for cell in cells for array in arrays)]
-    tests = (build.binary("or", build.compare("ule", a[1], b[0]), build.compare("ule", b[1], a[0])) for a, b in pairs)
-    frozen = (build.freeze(each) for each in tests)  # That of an array which goes unread may be poison.
-    are_apart = reduce(lambda one, other: build.binary("and", one, other), frozen)
-    build.ret(are_apart)
+    build.ret(all_disjoint(build, pairs))
     _add_copy(editor.function(function), build.finish(), sums)
     for cycle in control_flow(function).nest.cycles:  # These run only on arrays that overlap the sums, so stay small.
         mark_loop(editor, cycle, planned_node(editor, cycle, VECTORIZED, NOT_UNROLLED))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from costmodel.ir.types import I1, FloatType
 from costmodel.ir.values import Value
 from costmodel.vectorize.loop.graph import TRUE, Graph
-from costmodel.vectorize.reduction.kinds import MASK_KINDS, REDUCTION_OF
+from costmodel.vectorize.reduction.kinds import MASK_KINDS, REDUCTION_OF, is_ordered
 
 Matrix = tuple[tuple[Value, ...], ...]
 
@@ -56,7 +56,7 @@ class Reduction(Recurrence):
 
     @property
     def is_ordered(self) -> bool:
-        return self.op in ("fadd", "fmul") and self.flags.isdisjoint(("reassoc", "fast"))
+        return is_ordered(self.op, self.flags)
 
     @property
     def variables(self) -> Sequence[Value]:

@@ -14,19 +14,19 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from costmodel.analysis.aliasing import may_write
 from costmodel.analysis.cfg import control_flow
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.constants import integer
 from costmodel.ir.editing import Copies, Editor, FunctionEditor
 from costmodel.ir.layout import layout_of
-from costmodel.ir.locations import attachment
 from costmodel.ir.meaning import COMMUTATIVE, DIVISIONS, ELEMENTWISE_INTRINSICS, MIN_MAX
 from costmodel.ir.types import I1, I8, I64, VectorType
 from costmodel.ir.values import PURE_OPCODES, Block, Details, Function, Instruction, Module, Value
-from costmodel.vectorize.reduction.aliasing import may_write
+from costmodel.vectorize.reduction.kinds import is_ordered
 
 _FEWEST_TERMS, _DEEPEST = 8, 16
-_ASSOCIATIVE = ("add", "and", "or", "xor", *MIN_MAX)
+_ASSOCIATIVE = ("add", "and", "or", "xor", "fadd", *MIN_MAX)
 _REPEATED = (PURE_OPCODES | ELEMENTWISE_INTRINSICS) - {"getelementptr", *DIVISIONS}
 _UNSEEN = _REPEATED | {"load", "getelementptr"}
 
@@ -106,13 +106,8 @@ def _row(phi: Instruction, shapes: _Shapes) -> _Row | None:
 
 
 def _joins(step: Instruction, update: Instruction) -> bool:
-    may_reorder = step.op in _ASSOCIATIVE or (step.op == "fadd" and not step.flags.isdisjoint(("reassoc", "fast")))
-    return (
-        may_reorder
-        and step.op == update.op
-        and step.block is update.block
-        and (step.op != "fadd" or step.flags == update.flags)
-    )
+    is_alike = step.op == update.op and step.block is update.block and (step.op != "fadd" or step.flags == update.flags)
+    return is_alike and step.op in _ASSOCIATIVE and not is_ordered(step.op, step.flags)
 
 
 class _Shapes:
@@ -148,21 +143,14 @@ class _Shapes:
 
 def _roll(edit: FunctionEditor, block: Block, rows: list[_Row]) -> None:
     """The block goes on to the new loop, and that to a new latch."""
-    header, end = edit.own(block), edit.own(block.terminator)
-    latch = edit.split_edge(header, header, "%row.end")
-    body = edit.add_block("%row", latch, latch)
-    for moved in (body, latch):
-        edit.function.blocks.remove(moved)
-        edit.function.blocks.insert(edit.function.blocks.index(header) + 1 + (moved is latch), moved)
-    edit.branch(latch, [header if each is latch else each for each in end.blocks], *end.operands)
-    for phi in (phi for each in latch.successors if each is not header for phi in each.phis):
-        edit.set_incoming(phi, [(value, latch if source is header else source) for value, source in phi.incoming])
-    if node := attachment(block.terminator, "llvm.loop"):
-        edit.attach(latch.terminator, "llvm.loop", node)
-    edit.branch(header, [body])
-    edit.detach(end, ("llvm.loop", "prof"))
-    edit.locate([body.terminator, latch.terminator], end)
-    place, unwrapped = body.terminator, frozenset({"nuw", "nsw"})
+    header, end, unwrapped = edit.own(block), edit.own(block.terminator), frozenset({"nuw", "nsw"})
+    latch = edit.split_block(end, "%row.end")
+    body = edit.split_block(header.terminator, "%row")
+    edit.locate([header.terminator, body.terminator], end)
+
+    def add(name: str, details: Details, *operands: Value) -> Instruction:
+        return edit.add(details, operands, body.terminator, f"%row.{name}")
+
     index = edit.add_phi(body, "%row.index", [(integer(I64, 0), header)])
     shared: dict[int, Copies] = {}
     for row in rows:
@@ -171,25 +159,18 @@ def _roll(edit: FunctionEditor, block: Block, rows: list[_Row]) -> None:
         copies = {} if others else shared.setdefault(stride, {})
         for each in (each for each in row.first.instructions if edit.own(each) not in copies):
             if each in row.strides:
-                offset = edit.add(Details("mul", I64), [index, integer(I64, row.strides[each])], place, "%row.offset")
                 pointer = edit.own(each.operands[0])
-                address = edit.add(
-                    Details("getelementptr", pointer.type, element_type=I8), [pointer, offset], place, "%row.at"
-                )
-                copies[edit.own(each)] = edit.add(
-                    replace(each.details, align=row.aligns[each]), [address], place, "%row.item"
-                )
+                offset = add("offset", Details("mul", I64), index, integer(I64, row.strides[each]))
+                address = add("at", Details("getelementptr", pointer.type, element_type=I8), pointer, offset)
+                copies[edit.own(each)] = add("item", replace(each.details, align=row.aligns[each]), address)
             else:
-                edit.clone([edit.own(each)], copies, place)
+                edit.clone([edit.own(each)], copies, body.terminator)
         step = replace(row.update.details, flags=row.update.flags - unwrapped - {"disjoint"})
-        operands = [total, copies[edit.own(row.value)], *row.update.operands[2:]]
-        joined = edit.add(step, operands, place, "%row.next")
+        joined = add("next", step, total, copies[edit.own(row.value)], *row.update.operands[2:])
         edit.replace_uses(edit.own(row.update), joined)
         edit.set_incoming(total, [*total.incoming, (joined, body)])
-    following = edit.add(Details("add", I64, unwrapped), [index, integer(I64, 1)], place, "%row.step")
+    following = add("step", Details("add", I64, unwrapped), index, integer(I64, 1))
     edit.set_incoming(index, [*index.incoming, (following, body)])
-    is_done = edit.add(
-        Details("icmp", I1, predicate="eq"), [following, integer(I64, rows[0].length)], place, "%row.done"
-    )
+    is_done = add("done", Details("icmp", I1, predicate="eq"), following, integer(I64, rows[0].length))
     edit.branch(body, [latch, body], is_done)
     edit.erase_unused([edit.own(row.update) for row in rows], lambda each: each.block is header and each.op in _UNSEEN)

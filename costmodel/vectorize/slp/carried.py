@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
+from costmodel.ir.graphs import closure
 from costmodel.ir.types import FloatType, IntType, VectorType
 from costmodel.ir.values import Function, Instruction
-from costmodel.vectorize.reduction.kinds import REDUCTION_OF
+from costmodel.vectorize.reduction.kinds import REDUCTION_OF, is_ordered
 
 _KINDS = {
     **{op: kind.removesuffix("imum") for op, kind in REDUCTION_OF.items()},
     **{f"vector.reduce.{kind}": kind.removesuffix("imum") for kind in REDUCTION_OF.values()},
     **{"sub": "add", "fsub": "fadd", "fmuladd": "fadd", "fma": "fadd", "vector.partial.reduce.add": "add"},
 }
-_PASSING = frozenset({"phi", "select", "zext", "sext", "trunc", "freeze", "vp.merge"})
-_GATHERING = frozenset({"shufflevector", "extractelement", "bitcast", "icmp"})
+_STEPS = frozenset({*_KINDS, "phi", "select", "zext", "sext", "trunc", "freeze", "vp.merge"})
+_GATHERING = _STEPS | {"shufflevector", "extractelement", "bitcast", "icmp"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +32,7 @@ class Accumulator:
 
     @property
     def is_strict(self) -> bool:
-        return self.kind in ("fadd", "fmul") and any(
-            "reassoc" not in s.flags and "fast" not in s.flags for s in self.steps
-        )
+        return any(is_ordered(self.kind, each.flags) for each in self.steps)
 
 
 def find_accumulators(function: Function) -> list[Accumulator]:
@@ -48,18 +47,10 @@ def _accumulator(cycle: Cycle, phi: Instruction) -> Accumulator | None:
     """Inside the loop, nothing may use it but steps of one operator, and the compares that those select by."""
     if not isinstance(phi.type.scalar, IntType | FloatType):
         return None
-    chain, pending, tests = {phi: None}, [phi], []
-    while pending:
-        for user in pending.pop().users:
-            if user in chain or user.block not in cycle:
-                continue
-            if user.opcode in ("icmp", "fcmp") and _picks_an_extreme(user):
-                tests.append(user)
-            elif user.op in _KINDS or user.op in _PASSING:
-                chain[user] = None
-                pending.append(user)
-            else:
-                return None
+    chain = closure([phi], lambda each: (user for user in each.users if user.block in cycle and user.op in _STEPS))
+    tests = [user for each in chain for user in each.users if user not in chain and user.block in cycle]
+    if not all(map(_picks_an_extreme, tests)):
+        return None
     if not any(operand in chain and operand is not phi for operand in phi.operands):
         return None
 
@@ -69,13 +60,13 @@ def _accumulator(cycle: Cycle, phi: Instruction) -> Accumulator | None:
         )
 
     steps = [each for each in chain if each.op in _KINDS]
-    kinds = {_KINDS[each.op] for each in steps} | {_extreme(test) for test in tests}
+    kinds = {_KINDS[each.op] for each in steps} | set(map(_extreme, tests))
     selects = [each for each in chain if each.opcode == "select"]
     steps = [each for each in steps if takes_a_term(each)] or [each for each in selects if takes_a_term(each)]
     if len(kinds) > 1 or not steps or not (kinds or phi.type.scalar.bits == 1):
         return None
     kind = kinds.pop() if kinds else "any" if steps[0].operands[1].name == "true" else "all"
-    return Accumulator(cycle, phi, kind, steps, _to_scalar(set(chain)))
+    return Accumulator(cycle, phi, kind, steps, set(closure(chain, _gathering)))
 
 
 def _picks_an_extreme(test: Instruction) -> bool:
@@ -83,21 +74,15 @@ def _picks_an_extreme(test: Instruction) -> bool:
 
 
 def _extreme(test: Instruction) -> str:
-    """The kind of a compare and a select that keep the smaller or the larger."""
+    """The kind of a compare and a select that keep the smaller or the larger, perhaps in another width."""
     keeps_left = any(user.operands[1] is test.operands[0] for user in test.users)
     which = "min" if (test.predicate[-2] == "l") == keeps_left else "max"
     return ("f" if test.opcode == "fcmp" else test.predicate[0]) + which
 
 
-def _to_scalar(chain: set[Instruction]) -> set[Instruction]:
-    pending = [each for each in chain if isinstance(each.type, VectorType) or each.opcode == "bitcast"]
-    while pending:
-        for user in pending.pop().users:
-            op = user.op
-            if user not in chain and (op in _KINDS or op in _PASSING or op in _GATHERING):
-                chain.add(user)
-                pending += [user] * (isinstance(user.type, VectorType) or op == "bitcast")
-    return chain
+def _gathering(step: Instruction) -> list[Instruction]:
+    is_vector = isinstance(step.type, VectorType) or step.opcode == "bitcast"
+    return [user for user in step.users if user.op in _GATHERING] if is_vector else []
 
 
 def innermost(accumulators: list[Accumulator]) -> list[Accumulator]:

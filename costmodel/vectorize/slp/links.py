@@ -11,7 +11,7 @@ from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import ON_BITS, WITH_IMMEDIATE
 from costmodel.ir.types import I1, FloatType, IntType
 from costmodel.ir.values import Value
-from costmodel.vectorize.reduction.kinds import REDUCTION_OF
+from costmodel.vectorize.reduction.kinds import REDUCTION_OF, is_ordered
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.graph import (
     is_vector,
@@ -49,7 +49,7 @@ class Link(NamedTuple):
 
     @property
     def ordered(self) -> bool:
-        return self.op in ("fadd", "fmul") and "reassoc" not in self.flags
+        return is_ordered(self.op, self.flags)
 
 
 def _terms(nodes: Sequence[Value]) -> list[Term]:

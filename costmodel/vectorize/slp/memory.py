@@ -5,12 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from costmodel.analysis.aliasing import Extent, may_write
 from costmodel.analysis.forwarding import RecentStores
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
-from costmodel.ir.types import Type, is_scalable
+from costmodel.ir.types import Type
 from costmodel.ir.values import CALLS, Block, Instruction
-from costmodel.vectorize.reduction.aliasing import are_apart, may_write
 from costmodel.vectorize.slp.graph import Access
 
 _LONGEST_WAIT = 4096
@@ -38,7 +38,7 @@ class Memory:
         first, last = bisect_left(self._indices, min(places)), bisect_left(self._indices, max(places))
         if last - first > _MOST_WRITERS:
             return self._writers[first]
-        return next((each for each in self._writers[first:last] if self._may_write(each, accesses, size)), None)
+        return next((each for each in self._writers[first:last] if self._is_in_the_way(each, accesses, size)), None)
 
     def recent_store(self, accesses: Sequence[Access], size: int) -> Instruction | None:
         """One that a vector of these loads would wait for, as in a recursive filter."""
@@ -51,29 +51,19 @@ class Memory:
         first, last = min(store.index for store in own), max(store.index for store in own)
         if last - first > _LONGEST_WAIT or self.layout.size(element) != size:
             return False
-        for other in stores[0].anchor.block.instructions[first:last]:
-            if other.opcode == "load" and other.is_simple:
-                address, end = self._addresses.of(other.operands[0]), self.layout.store_size(other.type)
-                if address.stream != stores[0].stream or is_scalable(other.type):
-                    if not are_apart(self._module, address.base, stores[0].base):
-                        return False
-                elif any(s.anchor.index < other.index and -size < s.offset - address.offset < end for s in stores):
-                    return False
-            elif other in own or other.intrinsic in ELEMENTWISE_INTRINSICS:
-                continue
-            elif other.opcode in CALLS or may_write(other):
-                return False
-        return True
-
-    def _may_write(self, writer: Instruction, accesses: Sequence[Access], size: int) -> bool:
-        if writer.opcode != "store" or not writer.is_simple:
-            return True
-        address = self._addresses.of(writer.operands[1])
-        if any(access.stream != address.stream for access in accesses):
-            return not are_apart(self._module, address.base, accesses[0].base)
-        stored = writer.operands[0].type
-        end = float("inf") if "vscale" in str(stored) else address.offset + self.layout.store_size(stored)
-        return any(
-            access.anchor.index < writer.index and access.offset < end and address.offset < access.offset + size
-            for access in accesses
+        between = (each for each in self._block.instructions[first:last] if each not in own)
+        others = (each for each in between if each.opcode in ("load", *CALLS) or may_write(each))
+        return not any(
+            self._is_in_the_way(each, stores, size) for each in others if each.op not in ELEMENTWISE_INTRINSICS
         )
+
+    def _is_in_the_way(self, other: Instruction, accesses: Sequence[Access], size: int) -> bool:
+        """Of those accesses that come before it."""
+        if other.opcode not in ("load", "store") or not other.is_simple:
+            return True
+        theirs, earlier = (
+            Extent.of(other, self._addresses),
+            (each for each in accesses if each.anchor.index < other.index),
+        )
+        extents = (Extent(each.base, each.stream, each.offset, each.offset + size) for each in earlier)
+        return any(theirs.may_overlap(each, self._module) for each in extents)

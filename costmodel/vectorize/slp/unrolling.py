@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from costmodel.analysis.aliasing import may_write
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.loops import analyze_loops
 from costmodel.ir.editing import Editor
 from costmodel.ir.values import Function, Module
-from costmodel.vectorize.reduction.aliasing import may_write
 from costmodel.vectorize.reduction.hints import loop_properties, mark_loop
 from costmodel.vectorize.slp.carried import find_accumulators, innermost
 
@@ -46,7 +46,7 @@ def fixed_loops(function: Function, *, usual: bool = False) -> list[Cycle]:
 
 
 def _writes(cycle: Cycle) -> bool:
-    return any(may_write(each) for block in cycle.blocks for each in block.instructions)
+    return any(may_write(each) for each in cycle.instructions)
 
 
 def _is_directed(cycle: Cycle) -> bool:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.ir.constants import poison
+from costmodel.ir.graphs import postorder
 from costmodel.ir.meaning import IDEMPOTENT, identity
 from costmodel.ir.types import I1
 from costmodel.ir.values import Constant, Instruction, Value
@@ -98,14 +99,7 @@ class _Term:
 
     def walk(self) -> list[_Term]:
         """Parts first."""
-        order: dict[_Term, None] = {}
-        stack = [self]
-        while stack:
-            if waiting := [each for each in stack[-1].parts if each not in order]:
-                stack += waiting
-            else:
-                order[stack.pop()] = None
-        return list(order)
+        return list(postorder([self], lambda each: each.parts[::-1]))
 
 
 def _holdings(root: _Term, op: str, wave: Wave, active: int) -> Holdings:
@@ -265,20 +259,12 @@ class Chains:
 
 def _body(root: Instruction, inputs: set[Value | None], steps: Container[Value | None]) -> tuple[Instruction, ...]:
     """What computes `root` from `inputs`, its own `steps` and the lane's number."""
-    order: dict[Instruction, None] = {}
-    stack = [root]
-    while stack:
-        waiting = [
-            each
-            for each in stack[-1].arguments
-            if isinstance(each, Instruction) and each not in order and each not in inputs
-            if each.op in LANE_BY_LANE or each in steps or ".mbcnt." in each.op
-        ]
-        if waiting:
-            stack += waiting
-        else:
-            order[stack.pop()] = None
-    return tuple(order)
+
+    def operands(step: Instruction) -> Iterator[Instruction]:
+        own = (each for each in step.arguments[::-1] if isinstance(each, Instruction) and each not in inputs)
+        return (each for each in own if each.op in LANE_BY_LANE or each in steps or ".mbcnt." in each.op)
+
+    return tuple(postorder([root], operands))
 
 
 def _stands_alone(body: Sequence[Instruction], terms: Sequence[_Term]) -> bool:

@@ -154,7 +154,7 @@ def _trees(wave: Wave) -> Iterator[WaveSite]:
         for steps in found:
             (first, bound), last = steps[0], steps[-1][0]
             loop = nest.innermost(first.block)
-            has_barrier = loop and any(".s.barrier" in each.op for block in loop.blocks for each in block.instructions)
+            has_barrier = loop and any(".s.barrier" in each.op for each in loop.instructions)
             if len(steps) > 1 or (has_barrier and bound is not None):
                 lanes = (
                     1 << len(steps) if len(steps) > 1 else 2 * (bound or 0) or largest_group(wave.function, wave.target)

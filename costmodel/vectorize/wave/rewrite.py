@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from costmodel.ir.builder import Builder
 from costmodel.ir.editing import Editor, FunctionEditor
 from costmodel.ir.types import I1
-from costmodel.ir.values import Block, Instruction, Module, Value
+from costmodel.ir.values import Instruction, Module, Value
 from costmodel.vectorize.wave.decide import Decision
 from costmodel.vectorize.wave.demand import LANE_BY_LANE
 from costmodel.vectorize.wave.forms import is_first_lane
@@ -53,25 +53,5 @@ def _once_a_wave(edit: FunctionEditor, site: WaveSite, total: Value) -> None:
     is_first = _inline(edit, lambda build, _: is_first_lane(build, site), site.root.operands[1], site.root)
     edit.set_operands(atomic, [atomic.operands[0], total])
     head = atomic.block
-    once = _split(edit, atomic, "%wave.first")
-    edit.branch(head, [once, _split(edit, once.instructions[1], "%wave.done")], is_first)
-
-
-def _split(edit: FunctionEditor, first: Instruction, name: str) -> Block:
-    """Move `first` and all that follows it to a new block, to which its own then jumps."""
-    head, blocks = first.block, edit.function.blocks
-    tail, end, at = edit.add_block(name, head, head), head.terminator, head.instructions.index(first)
-    blocks.remove(tail)
-    blocks.insert(blocks.index(head) + 1, tail)
-    jump, targets = tail.terminator, end.blocks
-    for each in (jump, end):
-        edit.set_blocks(each, ())
-    head.instructions[at:], tail.instructions = [jump], head.instructions[at:]
-    jump.block = head
-    for each in tail.instructions:
-        each.block = tail
-    edit.set_blocks(jump, [tail])
-    edit.set_blocks(end, targets)
-    for phi in (phi for target in tail.successors for phi in target.phis):
-        edit.set_blocks(phi, [tail if each is head else each for each in phi.blocks])
-    return tail
+    once = edit.split_block(atomic, "%wave.first")
+    edit.branch(head, [once, edit.split_block(once.instructions[1], "%wave.done")], is_first)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from costmodel.analysis.aliasing import may_write
 from costmodel.ir.graphs import walk
 from costmodel.ir.types import VOID, IntType, PointerType
 from costmodel.ir.values import Argument, Block, Instruction, Value
@@ -18,7 +19,6 @@ from costmodel.vectorize.loop.find.lifting import is_hint
 from costmodel.vectorize.loop.plans import Width
 from costmodel.vectorize.loop.recurrences import Affine
 from costmodel.vectorize.loop.site import LoopSite, When
-from costmodel.vectorize.reduction.aliasing import may_write
 
 _MOST_OTHER_BLOCKS = 10
 

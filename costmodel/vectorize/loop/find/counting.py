@@ -85,8 +85,7 @@ def _find_results(draft: Draft) -> None:
         is_stale = site.memory.stores and any(each.op == "load" for each in walk([node]))
         return None if is_stale or graph.carried(node) - back.keys() else graph.substitute(node, back)
 
-    body = (each for block in cycle.blocks for each in block.instructions)
-    results = {each: final(draft.nodes[each]) for each in body if any(user.block not in cycle for user in each.users)}
+    results = {each: final(draft.nodes[each]) for each in cycle.results}
     values = [final(store.value) for store in draft.last_stores]
     if len(finals) == len(draft.updates) and all(results.values()) and all(values):
         site.results = {each: node for each, node in results.items() if node}

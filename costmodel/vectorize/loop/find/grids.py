@@ -6,7 +6,7 @@ counter of the trips is below `(n - i - 1) / size + 1`, and is replaced by that.
 
 from __future__ import annotations
 
-from costmodel.analysis.evolution import Evolution, Stride
+from costmodel.analysis.evolution import Evolution, Stride, mask_bits
 from costmodel.ir.constants import integer
 from costmodel.ir.graphs import walk
 from costmodel.ir.predicates import mirrored
@@ -31,8 +31,8 @@ def count_grid_strides(draft: Draft) -> None:
 def _low_bits(node: Value) -> tuple[Value, int, bool] | None:
     """The value whose low bits it extends, their number, and whether it does so with their sign."""
     by = node.arguments[-1].number if node.arguments else None
-    if node.op == "and" and by and by > 0 and not by & by + 1:
-        return node.arguments[0], by.bit_length(), False
+    if bits := mask_bits(node):
+        return node.arguments[0], bits, False
     if node.op == "ashr" and by and node.arguments[0].op == "shl" and node.arguments[0].arguments[1].number == by:
         return node.arguments[0].arguments[0], node.type.bits - by, True
     return None

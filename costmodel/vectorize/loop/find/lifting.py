@@ -12,6 +12,8 @@ from itertools import count
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
+from costmodel.analysis.dominators import immediate_dominators, immediate_post_dominators
+from costmodel.ir.addresses import accessed
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
 from costmodel.ir.types import FloatType, IntType, PointerType, VectorType
 from costmodel.ir.values import CALLS, PURE_OPCODES, Block, Function, Instruction, Value
@@ -61,7 +63,7 @@ def entry_name(phi: Instruction) -> str:
 
 
 def entry_value(phi: Instruction, cycle: Cycle) -> Value:
-    entering = [value for value, block in zip(phi.operands, phi.blocks, strict=True) if block not in cycle]
+    entering = [value for value, block in phi.incoming if block not in cycle]
     return entering[0] if len({value.name for value in entering}) == 1 else Value(phi.type, entry_name(phi))
 
 
@@ -108,14 +110,12 @@ class Lifter:
         return self.nodes.get(value) or self.graph.input(value)
 
     def _find_cells(self) -> None:
-        for block in self.cycle.blocks:
-            for store in block.instructions:
-                if store.opcode == "store" and store.operands[1].name not in self.cells:
-                    value, pointer = store.operands
-                    if not (isinstance(pointer, Instruction) and pointer.block in self.cycle):
-                        start = self.graph.load(value.type, self.graph.input(pointer), TRUE, store.details.align)
-                        variable = self._contents[pointer.name] = self.graph.variable(start)
-                        self.cells[pointer.name] = Cell(variable, store, False, False)
+        for store in (each for each in self.cycle.instructions if each.opcode == "store"):
+            value, pointer = store.operands
+            if pointer.name not in self.cells and not self.cycle.defines(pointer):
+                start = self.graph.load(value.type, self.graph.input(pointer), TRUE, store.details.align)
+                variable = self._contents[pointer.name] = self.graph.variable(start)
+                self.cells[pointer.name] = Cell(variable, store, False, False)
 
     def _lift(self, instruction: Instruction, guard: Value) -> None:
         opcode, graph = instruction.opcode, self.graph
@@ -146,7 +146,7 @@ class Lifter:
 
     def _access(self, access: Instruction, guard: Value) -> None:
         pointer, graph, is_store = access.operands[-1], self.graph, access.opcode == "store"
-        ty = access.operands[0].type if is_store else access.type
+        ty = accessed(access).type
         if graph.layout.bits(ty) != 8 * graph.layout.size(ty):
             raise RefusalError(Cause.OPERATION, f"it accesses {ty}, which lies otherwise in a vector than in an array")
         align = min(access.details.align, graph.layout.size(ty))  # More may hold only on the trips that make it.
@@ -208,7 +208,7 @@ class Lifter:
     def _merged(self, phi: Instruction) -> Value:
         """The value that comes by the most edges is the one left when no other is chosen."""
         edges, arrivals = self._edges[phi.block], defaultdict[Value, list[Value]](list)
-        for value, block in zip(phi.operands, phi.blocks, strict=True):
+        for value, block in phi.incoming:
             if block in edges:
                 arrivals[self.node(value)].append(edges[block])
         *others, result = sorted(arrivals, key=lambda node: (len(arrivals[node]), node in self.graph.starts))
@@ -219,15 +219,7 @@ class Lifter:
 
 def _control_equivalents(cycle: Cycle) -> dict[Block, Block]:
     """For a block, an earlier one that runs in just the same trips, of those that go round again."""
-    before: dict[Block, set[Block]] = {cycle.header: {cycle.header}}
-    for block in cycle.blocks[1:]:
-        before[block] = {block} | set.intersection(*(before[each] for each in block.predecessors if each in before))
-    after: dict[Block, set[Block]] = {}
-    for block in reversed(cycle.blocks):
-        later = [after[each] if each is not cycle.header else set() for each in block.successors if each in cycle]
-        after[block] = {block} | set.intersection(*later)
-    found = {}
-    for position, block in enumerate(cycle.blocks):
-        if earlier := [each for each in cycle.blocks[:position] if each in before[block] and block in after[each]]:
-            found[block] = earlier[0]
-    return found
+    blocks, end = cycle.blocks, len(cycle.blocks)
+    edges = [[blocks.index(each) or end for each in block.successors if each in cycle] for block in blocks]
+    above, below = immediate_dominators([*edges, []], 0), immediate_post_dominators([*edges, []], [end])
+    return {blocks[at]: blocks[above[at]] for at in range(1, end) if below[above[at]] == at}

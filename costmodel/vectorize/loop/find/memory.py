@@ -7,7 +7,9 @@ from collections.abc import Hashable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
+from costmodel.analysis.aliasing import are_apart
 from costmodel.analysis.evolution import Stride
+from costmodel.analysis.spans import are_disjoint
 from costmodel.analysis.trips import plus
 from costmodel.ir.addresses import Addresses
 from costmodel.ir.constants import integer
@@ -18,7 +20,6 @@ from costmodel.ir.values import Value
 from costmodel.vectorize.loop.find.draft import Draft
 from costmodel.vectorize.loop.graph import Graph, may_trap
 from costmodel.vectorize.loop.site import Cause, RefusalError, When
-from costmodel.vectorize.reduction.aliasing import are_apart
 
 _MOST_CHECKS = 16
 
@@ -124,7 +125,10 @@ class Dependences:
             raise RefusalError(
                 Cause.ALIASING, "it needs too many run-time checks that its arrays do not overlap; mark them restrict"
             )
-        self.tests = [self._disjoint(*(key for key in self._groups if key in pair)) for pair in self._pairs]
+        self.tests = [
+            are_disjoint(graph.build, *(self._reach(key) for key in self._groups if key in pair))
+            for pair in self._pairs
+        ]
 
     def _group(self, access: Access) -> Hashable:
         where = self._addresses.of(self._graph.outside.get(access.address, access.address))
@@ -174,10 +178,6 @@ class Dependences:
         group = self._groups[key]
         highest = max(group, key=lambda offset: offset + group[offset].size)
         return self._span(group[min(group)])[0], self._span(group[highest])[1]
-
-    def _disjoint(self, first: Hashable, second: Hashable) -> Value:
-        build, (start, end), (other_start, other_end) = self._graph.build, self._reach(first), self._reach(second)
-        return build.binary("or", build.compare("ule", end, other_start), build.compare("ule", other_end, start))
 
     def _span(self, access: Access) -> tuple[Value, Value]:
         assert access.stride

@@ -15,13 +15,13 @@ def name_roots(draft: Draft) -> None:
     kinds = {variable: each.kind(graph, variable) for each in site.recurrences for variable in each.variables}
     found = site.roots
     for phi in cycle.header.phis:
-        update = next(value for value, block in zip(phi.operands, phi.blocks, strict=True) if block in cycle)
+        update = cycle.updates(phi)[0]
         if variables := graph.carried(draft.nodes[phi]):
             found.append(Root(update if isinstance(update, Instruction) else phi, kinds[variables.pop()]))
     found += (Root(_stored(cell.store), kinds[cell.variable]) for cell in draft.cells.values())
     tests = [each.branch.operands[0] for each, _ in exits.early[:1]]
     found += (Root(test, "search") for test in tests if isinstance(test, Instruction))
-    stores = (each for block in cycle.blocks for each in block.instructions if each.opcode == "store")
+    stores = (each for each in cycle.instructions if each.opcode == "store")
     in_arrays = [
         each
         for each in stores

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.ranges import Range
+from costmodel.ir.graphs import walk
 from costmodel.ir.types import FloatType, IntType
 from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.find.classifying import fast_math
@@ -68,15 +69,12 @@ class _Reader:
         self, site: LoopSite, outer: Cycle, phi: Instruction, results: Mapping[Instruction, Reduction]
     ) -> None:
         self._site, self._outer, self._phi, self._results = site, outer, phi, results
-        self._update = phi.operands[phi.blocks.index(outer.latches[0])]
+        self._update = outer.updates(phi)[0]
         self._inner = {site.resumed[each]: each for each in site.cycle.header.phis}
         self._dependent: set[Value] = {phi, *results}
-        for block in outer.blocks:
-            for each in () if block in site.cycle else block.instructions:
-                if not self._dependent.isdisjoint(each.operands) and not (
-                    each.opcode == "phi" and block is outer.header
-                ):
-                    self._dependent.add(each)
+        for each in (each for each in outer.instructions if each.block not in site.cycle):
+            if not self._dependent.isdisjoint(each.operands) and each not in outer.header.phis:
+                self._dependent.add(each)
         self._uses_of_phi = 0
 
     def read(self) -> OuterSum | None:
@@ -130,16 +128,9 @@ class _Reader:
 
     def _is_factor(self, value: Value) -> bool:
         """Whether it is whole on each row. The result of another inner loop may be carried too."""
-        seen, pending = {value}, [value]
-        while pending:
-            each = pending.pop()
-            if isinstance(each, Instruction) and each.block in self._outer:
-                if any(each.block in other for other in self._outer.children if other is not self._site.cycle):
-                    return False
-                is_start = each.opcode == "phi" and each.block is self._outer.header
-                pending += (fresh := set() if is_start else set(each.operands) - seen)
-                seen |= fresh
-        return value not in self._dependent
+        outer, others = self._outer, [each for each in self._outer.children if each is not self._site.cycle]
+        sources = walk([value], lambda each: not outer.defines(each) or each in outer.header.phis)
+        return value not in self._dependent and not any(other.defines(each) for each in sources for other in others)
 
     def _is_exact(self, cast: Instruction) -> bool:
         """Whether no sum of some of the terms under it wraps, or rounds."""

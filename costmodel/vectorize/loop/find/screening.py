@@ -23,7 +23,7 @@ def screen(cycle: Cycle) -> None:
         raise RefusalError(Cause.OUTER, "it has a loop inside, which is planned in its place")
     if not cycle.reducible or any(source not in cycle for block in cycle.blocks[1:] for source in block.predecessors):
         raise RefusalError(Cause.CONTROL, "control can enter it at several places")
-    body = [each for block in cycle.blocks for each in block.instructions]
+    body = cycle.instructions
     if any(isinstance(each.type, VectorType) for each in body):
         raise RefusalError(Cause.VECTORIZED, "it is vectorized already")
     if "llvm.loop.isvectorized" in properties:
@@ -66,12 +66,10 @@ def may_reduce(cycle: Cycle, body: list[Instruction]) -> bool:
     layout = layout_of(cycle.header.function.module)
 
     def is_outside(value: Value) -> bool:
-        return not (isinstance(value, Instruction) and value.block in cycle)
+        return not cycle.defines(value)
 
-    for phi in cycle.header.phis:
-        updates = (value for value, block in zip(phi.operands, phi.blocks, strict=True) if block in cycle)
-        if not all(induction(phi, update, layout, is_outside) for update in updates):
-            return True
+    if not all(induction(phi, each, layout, is_outside) for phi in cycle.header.phis for each in cycle.updates(phi)):
+        return True
     loaded = {each.operands[0].name for each in body if each.opcode == "load"}
     if any(each.opcode == "store" and each.operands[1].name in loaded for each in body):
         return True

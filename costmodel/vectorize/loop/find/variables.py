@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from costmodel.analysis.evolution import Evolution, Stride, induction
+from costmodel.analysis.evolution import Evolution, Stride, induction, mask_bits, split
 from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.graphs import walk
@@ -31,8 +31,12 @@ def find_counters(draft: Draft) -> None:
 def _follow(draft: Draft, variable: Value, counter: Value) -> None:
     """Of `i + 4 <= n`, clang makes a counter of `i + 4`, and an `i` that is one step behind it from the start."""
     graph, evolution = draft.graph, draft.graph.counters[counter]
-    (base, behind), (other, ahead) = (_origin(graph, graph.starts[each]) for each in (variable, counter))
-    if base == other and evolution.stride == Stride(ahead - behind):
+    (base, first), (other, second) = (
+        split(graph.outside.get(start, start), graph.layout)
+        for start in (graph.starts[variable], graph.starts[counter])
+    )
+    behind, ahead = first.stride.factor, second.stride.factor
+    if (base and base.name) == (other and other.name) and evolution.stride == Stride(ahead - behind):
         is_safe = not base and min(behind, ahead) >= 0
         graph.counters[variable] = evolution if is_safe else Evolution(evolution.stride)
         del draft.updates[variable]
@@ -48,11 +52,10 @@ def narrow_variables(draft: Draft) -> None:
 def _narrow(draft: Draft, variable: Value) -> None:
     graph, update = draft.graph, draft.updates[variable]
     op, operands, signed = update.op, update.arguments, update.op == "sext"
-    mask = (operands[1].number or 0) if op == "and" else 0
     is_flag = op == "select" and variable.type.bits > 1 and graph.range(update) == (0, 1)
-    if op not in ("zext", "sext") and not (mask > 0 and not mask & mask + 1) and not is_flag:
+    if op not in ("zext", "sext") and not mask_bits(update) and not is_flag:
         return
-    bits = mask.bit_length() or operands[0].type.bits
+    bits = mask_bits(update) or operands[0].type.bits
     if not graph.range(graph.starts[variable]).fits(bits, signed=signed) or variable not in graph.needs(update):
         return
     narrow = draft.variable(graph.build.resize(graph.starts[variable], int_type(bits)), variable)
@@ -124,17 +127,6 @@ def _peel(draft: Draft) -> None:
         draft.require(graph.at_start(graph.negate(graph.both(each.guard, each.taken))), When.FIRST)
     following = draft.updates | {counter: stepped(graph, counter, 1) for counter in graph.counters}
     graph.starts |= {variable: graph.at_start(update) for variable, update in following.items()}
-
-
-def _origin(graph: Graph, start: Value) -> tuple[str, int]:
-    """A start as the name of a value, if any, plus a constant."""
-    value = graph.outside.get(start, start)
-    if (number := value.number) is not None:
-        return "", constants.signed(number, value.type.bits)
-    if value.op == "add" and (number := value.arguments[1].number) is not None:
-        return value.arguments[0].name, constants.signed(number, value.type.bits)
-    base, offset = constant_offset(value, graph.layout)
-    return base.name, offset
 
 
 def _first_address(graph: Graph, address: Value) -> object:

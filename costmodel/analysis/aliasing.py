@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Hashable
+from typing import NamedTuple
 
+from costmodel.ir.addresses import Addresses, accessed
 from costmodel.ir.locations import attachment
 from costmodel.ir.values import CALLS, Argument, Global, Instruction, Module, Value
 
@@ -23,6 +27,25 @@ def are_apart(module: Module, one: Value, other: Value) -> bool:
     """Whether two base pointers are known to be different objects."""
     kinds = {_kind(module, one), _kind(module, other)}
     return one.name != other.name and "" not in kinds and (kinds == {"global"} or "local" in kinds)
+
+
+class Extent(NamedTuple):
+    """The bytes that an access touches, from `start` to before `end`, in the terms of an `Address`."""
+
+    base: Value
+    stream: Hashable
+    start: int
+    end: float
+
+    @classmethod
+    def of(cls, access: Instruction, addresses: Addresses) -> Extent:
+        ty, (base, stream, _, start) = accessed(access).type, addresses.of(access.operands[-1])
+        return cls(base, stream, start, math.inf if "vscale" in ty.text else start + addresses.layout.store_size(ty))
+
+    def may_overlap(self, other: Extent, module: Module) -> bool:
+        if self.stream == other.stream:
+            return self.start < other.end and other.start < self.end
+        return not are_apart(module, self.base, other.base)
 
 
 def differ_in_type(one: Instruction, other: Instruction) -> bool:
