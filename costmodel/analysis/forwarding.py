@@ -7,6 +7,7 @@ reached the cache. Recursive filters do this: `y[i]` is stored, and the next tri
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
@@ -68,7 +69,7 @@ class RecentStores:
     """Of one function."""
 
     def __init__(self, addresses: Addresses) -> None:
-        self._addresses = addresses
+        self._addresses, self._objects = addresses, cache(_objects)
         self._stores: dict[Cycle | Block, list[_Store]] = {}
 
     def _in(self, place: Cycle | Block) -> list[_Store]:
@@ -89,12 +90,12 @@ class RecentStores:
 
     def blocking(self, load: Instruction, start: int, end: int) -> list[Instruction]:
         """Those that a vector would wait for, in the place of `load`. It has these offsets from the same address."""
-        stream, found = self._addresses.of(load.operands[0]).stream, []
+        stream, found, loaded = self._addresses.of(load.operands[0]).stream, [], self._objects(load.operands[0])
         place: Cycle | Block | None = control_flow(load.block.function).nest.innermost(load.block) or load.block
         while place:
             for store, address, objects, size, stride in self._in(place):
                 if address.stream != stream:  # Small steps along the same array are taken to be close.
-                    waits = 0 < abs(stride) <= end - start > size and not objects.isdisjoint(_objects(load.operands[0]))
+                    waits = 0 < abs(stride) <= end - start > size and not objects.isdisjoint(loaded)
                 else:
                     is_just_before = 0 < load.line - store.line <= _RECENT_INSTRUCTIONS
                     trips = range(not is_just_before, _RECENT_TRIPS + 1 if isinstance(place, Cycle) else 1)

@@ -29,7 +29,7 @@ _OTHER_PIPELINE = re.compile(
 _UNUSUAL = re.compile(r"^-$|^(@|-mllvm|-save|--)(?!target|sysroot)|/dev/|^-.*(record-|module|integrated-as|offload)")
 _WORD = re.compile(r'"((?:[^"\\]|\\.)*)"', re.DOTALL)
 _JOB = re.compile(r'(?m)^(?: "(?:[^"\\]|\\[\s\S])*")+\n')
-_BANNER = re.compile(
+_BANNER = (
     r"(?m)^(.*clang version |(Target|Thread model|InstalledDir|Build config|Configuration file): "
     r"|(System|User) configuration file directory: | \(in-process\)).*\n"
 )
@@ -41,6 +41,11 @@ class UnsuitableError(Exception):
     """A command that we leave to the compiler. The message says why."""
 
 
+def beside(program: str, name: str) -> str:
+    """The path of another program of the same LLVM."""
+    return os.path.join(os.path.dirname(os.path.realpath(program)), name)
+
+
 class Job(NamedTuple):
     program: Tool
     arguments: tuple[str, ...]
@@ -50,8 +55,7 @@ class Job(NamedTuple):
         return self.arguments[self.arguments.index(flag) + 1] if flag in self.arguments[:-1] else ""
 
     def beside(self, name: str) -> str:
-        """The path of another program of the same LLVM."""
-        return os.path.join(os.path.dirname(os.path.realpath(self.program.path)), name)
+        return beside(self.program.path, name)
 
     @property
     def is_front_end(self) -> bool:
@@ -86,7 +90,7 @@ def jobs_of(compiler: str, arguments: Sequence[str], scratch: str) -> tuple[list
     version = re.search(r"(?m)^(?!Apple).*clang version (\d+\.\d+\.\d+)", done.stderr)
     if version is None or not Tool(compiler, version[1]).is_ours:
         raise UnsuitableError(f"the compiler is not clang {MAJOR_VERSION}")
-    warnings = _BANNER.sub("", _JOB.sub("", done.stderr))
+    warnings = re.sub(_BANNER, "", _JOB.sub("", done.stderr))
     if done.returncode or done.stdout or "error: " in warnings:
         raise UnsuitableError("the driver has an answer of its own")
     return jobs_in(done.stderr, version[1]), warnings
@@ -112,9 +116,8 @@ def logging_to(path: str) -> dict[str, str]:
 
 def is_plain_compilation(compiler: str, arguments: Sequence[str]) -> bool:
     """Whether, by the look of it, our clang is to make one object, and does nothing that could not be done twice."""
-    real = os.path.realpath(compiler)
-    headers = os.path.join(os.path.dirname(real), os.pardir, "lib", "clang", str(MAJOR_VERSION))
-    if not (os.path.basename(real) in ("clang", f"clang-{MAJOR_VERSION}") and os.path.isdir(headers)):
+    name, headers = os.path.basename(os.path.realpath(compiler)), beside(compiler, f"../lib/clang/{MAJOR_VERSION}")
+    if not (name in ("clang", f"clang-{MAJOR_VERSION}") and os.path.isdir(headers)):
         return False
     if "-c" not in arguments or any(_UNUSUAL.search(word) or _OTHER_PIPELINE.match(word) for word in arguments):
         return False

@@ -39,9 +39,9 @@ _FOR_LLC = {
 _BITCODE = "resumed.bc"
 _VECTOR_LIBRARIES = {"libmvec": "LIBMVEC", "SLEEF": "sleefgnuabi"}
 """Those that `opt` spells in another way than clang."""
-_FUNCTION = re.compile(r'(?ms)^define [^@\n]*(@(?:[-\w.$]+|"[^"]*"))\(.*?\n(?=\}$)')
-_COMMENT = re.compile(rb"(?:#|//|@|;) .*")
-_ORDER_OF_ASSEMBLY = re.compile(r"\n *uselistorder ptr asm .*")
+_FUNCTION = r'(?ms)^define [^@\n]*(@(?:[-\w.$]+|"[^"]*"))\(.*?\n(?=\}$)'
+_COMMENT = rb"(?:#|//|@|;) .*"
+_ORDER_OF_ASSEMBLY = r"\n *uselistorder ptr asm .*"
 """LLVM prints it, but cannot read it back."""
 _ORDERS = "\n; uselistorder directives\n"
 
@@ -66,7 +66,7 @@ def paused_module(folder: str) -> str:
         raise InputError("clang did not write its module before the vectorizers")
     with open(os.path.join(folder, names[0]), encoding="utf-8", errors="surrogateescape") as file:
         text = file.read()
-    return _ORDER_OF_ASSEMBLY.sub("", text) if "uselistorder ptr asm" in text else text
+    return re.sub(_ORDER_OF_ASSEMBLY, "", text) if "uselistorder ptr asm" in text else text
 
 
 def without_use_orders(text: str) -> str:
@@ -76,8 +76,9 @@ def without_use_orders(text: str) -> str:
 
 def with_use_orders(edited: str, paused: str, changed: Container[str]) -> str:
     """Each function but those whose symbols are `changed` gets its orders back, and so compiles as it did in clang."""
-    orders = {each[1]: each[0].partition(_ORDERS)[2] for each in _FUNCTION.finditer(paused) if each[1] not in changed}
-    return _FUNCTION.sub(lambda each: each[0] + orders.get(each[1], ""), edited)
+    functions = re.finditer(_FUNCTION, paused)
+    orders = {each[1]: each[0].partition(_ORDERS)[2] for each in functions if each[1] not in changed}
+    return re.sub(_FUNCTION, lambda each: each[0] + orders.get(each[1], ""), edited)
 
 
 def _without(arguments: Sequence[str], with_value: Container[str]) -> Iterator[str]:
@@ -152,7 +153,7 @@ class Resumption:
 
     def _is_equal(self, ours: Sequence[bytes], originals: Sequence[bytes]) -> bool:
         if "-S" in self._flags:  # Its comments name blocks that clang's own run left unnamed.
-            return _COMMENT.sub(b"", ours[0]).split() == _COMMENT.sub(b"", originals[0]).split()
+            return re.sub(_COMMENT, b"", ours[0]).split() == re.sub(_COMMENT, b"", originals[0]).split()
         return list(ours) == list(originals)
 
     @staticmethod

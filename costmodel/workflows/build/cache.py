@@ -49,9 +49,11 @@ def installation(*tools: str) -> str:
 
 def files_below(top: str, *, deep: bool = True) -> Iterator[str]:
     """Those that hold code or tables."""
-    for parent, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if deep and name != "__pycache__"]
-        yield from (os.path.join(parent, name) for name in names if name.endswith((".py", ".yaml", ".yml", ".json")))
+    for entry in os.scandir(top) if os.path.isdir(top) else ():
+        if entry.name.endswith((".py", ".yaml", ".yml", ".json")):
+            yield entry.path
+        elif deep and entry.name != "__pycache__" and entry.is_dir(follow_symlinks=False):
+            yield from files_below(entry.path)
 
 
 def _path(kind: str, key: str) -> str:

@@ -6,7 +6,6 @@ It takes many functions for candidates that are none. `screening` then looks mor
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -88,7 +87,8 @@ def _size(text: str) -> int:
 def _has_terms(block: str) -> bool:
     """Whether it has several elements of one type, or fields of a word, and a chain that may join them."""
     has_data = block.count(" = and ") >= _FEWEST_BITS or block.count(" = lshr ") >= _FEWEST_BYTES - 1 or "<" in block
-    if not (has_data or max(Counter(_LOAD.findall(block)).values(), default=0) >= _FEWEST_TERMS):
+    loads = _LOAD.findall(block)
+    if not (has_data or any(loads.count(each) >= _FEWEST_TERMS for each in set(loads))):
         return False
     joins: dict[str, int] = {}
     for name, operation, operands in _JOIN.findall(block):
@@ -99,8 +99,8 @@ def _has_terms(block: str) -> bool:
 def _inner_loops(blocks: list[str], with_calls: bool) -> Iterator[list[str]]:
     """Each as its blocks, of which the header comes first."""
     named = {block.partition(":")[0]: block for block in blocks[1:]}
-    before = {name: _NAME.findall(block, 0, block.find("\n")) for name, block in named.items()}
     able = {name for name, block in named.items() if with_calls or not _CALL.search(block)}
+    before = {name: _NAME.findall(named[name], 0, named[name].find("\n")) for name in able}
 
     def back_from(latch: str, header: str) -> set[str]:
         """The blocks from which one comes to the latch without passing the header. Empty if it is no such loop."""

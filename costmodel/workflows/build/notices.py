@@ -12,11 +12,9 @@ from contextlib import suppress
 from costmodel.workflows.build import cache
 from costmodel.workflows.build.passing import SOURCES
 
-_PROBE = re.compile(
-    r"conftest|CMake(Scratch|Tmp)|CompilerId|CMakeC\w*Compiler|meson-private|ztest\d|ffconf|\.conf_check"
-)
+_PROBE = r"conftest|CMake(Scratch|Tmp)|CompilerId|CMakeC\w*Compiler|meson-private|ztest\d|ffconf|\.conf_check"
 """In the paths of the programs that configure scripts try. Some of those take any output for a failure."""
-_LOOP = re.compile(rb"\b(for|while)\s*\((?!\s*0\s*\))")
+_LOOP = rb"\b(for|while)\s*\((?!\s*0\s*\))"
 _BUILD_FILES = ("Makefile", "GNUmakefile", "makefile", "CMakeCache.txt", "build.ninja")
 _HOURS = 12
 
@@ -24,7 +22,7 @@ _HOURS = 12
 def notify(message: str, arguments: Sequence[str]) -> None:
     """Only about a command with a source file that has a loop, since no other could have gained."""
     sources = [word for word in arguments if word.endswith(SOURCES) and os.path.isfile(word)]
-    if any(_PROBE.search(os.path.abspath(path)) for path in sources) or not any(map(_has_loop, sources)):
+    if any(re.search(_PROBE, os.path.abspath(path)) for path in sources) or not any(map(_has_loop, sources)):
         return
     if _is_first(cache.key_of(message, _build_root())):
         print(f"costmodel cc: warning: nothing will be improved, since {message}", file=sys.stderr, flush=True)
@@ -32,7 +30,7 @@ def notify(message: str, arguments: Sequence[str]) -> None:
 
 def _has_loop(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
-        return bool(_LOOP.search(file.read()))
+        return bool(re.search(_LOOP, file.read()))
     return False
 
 
