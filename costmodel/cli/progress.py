@@ -28,6 +28,8 @@ def progress_bar(name: str, unit: str, **settings: Any) -> Iterator[Callable[[in
         bars: list[tqdm[NoReturn]] = []
 
         def advance(done: int, total: int) -> None:
+            if not (sys.stderr.isatty() or settings):
+                return  # tqdm would draw nothing, and is slow to import.
             bars[:] = bars or [stack.enter_context(_bar(desc=name, total=total, unit=f" {unit}", **settings))]
             bars[0].total = total
             bars[0].update(done - bars[0].n)
@@ -38,7 +40,7 @@ def progress_bar(name: str, unit: str, **settings: Any) -> Iterator[Callable[[in
 def probing_bar(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
     """For long work, which also shows its progress in a log."""
     return progress_bar(
-        name, "probes", disable=False, delay=0, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15
+        name, "probes", disable=False, delay=0, ncols=None, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15
     )
 
 

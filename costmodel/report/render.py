@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import re
 import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import chain, zip_longest
 
 from costmodel.report.document import Cell, Code, Heading, Marked, Plain, Report, Table, Text, number
 
@@ -56,7 +58,9 @@ def _painted(text: str, tone: str, colour: bool) -> str:
 
 
 def _wrapped(text: str, width: int, *, break_words: bool) -> str:
-    lines = printable(text).split("\n")
+    if len(text := printable(text)) <= width:
+        return text
+    lines = text.split("\n")
     options = {"break_long_words": break_words, "break_on_hyphens": False}
     return "\n".join(line if len(line) <= width else textwrap.fill(line, width, **options) for line in lines)  # type: ignore[arg-type]
 
@@ -72,32 +76,42 @@ def _text(block: Plain, colour: bool) -> str:
 
 def _text_table(table: Table, colour: bool) -> str:
     """The widest columns wrap until the table fits."""
-    from tabulate import tabulate
-
     rows = [table.headers, *table.rows]
-    columns = range(len(table.headers))
-    widths = [max(len(line) for row in rows for line in printable(cell_text(row[at])).split("\n")) for at in columns]
-    padding = 2  # Between columns; tabulate also keeps a column this much wider than its header.
-    headers = [max(map(len, header.split("\n"))) for header in table.headers]
+    texts = [[printable(cell_text(cell)) for cell in row] for row in rows]
+    widths = [min(_width(*column), WIDTH) for column in zip(*texts, strict=True)]
+    padding = 2  # Between columns. A column is also this much wider than its header.
+    headers = list(map(_width, table.headers))
 
     def total() -> int:
         return sum(
             max(width, min(header, width) + padding) + padding for width, header in zip(widths, headers, strict=True)
         )
 
-    widths = [min(width, WIDTH) for width in widths]
     while total() - padding > WIDTH and max(widths) > 8:
         widths[widths.index(max(widths))] -= 1
-    cells = [
-        [
-            _painted(_wrapped(cell_text(cell), width, break_words=True), getattr(cell, "tone", ""), colour)
-            for cell, width in zip(row, widths, strict=True)
-        ]
-        for row in rows
+    texts = [
+        [_wrapped(text, width, break_words=True) for text, width in zip(row, widths, strict=True)] for row in texts
     ]
-    alignment = ["right" if numeric else "left" for numeric in numeric_columns(table)] if table.rows else None
-    text = tabulate(cells[1:], cells[0], disable_numparse=True, colalign=alignment, preserve_whitespace=True)
-    return "\n".join(line.rstrip() for line in text.split("\n"))
+    widths = [max(_width(header) + padding, _width(*cells)) for header, *cells in zip(*texts, strict=True)]
+    are_numeric = numeric_columns(table) if table.rows else [False] * len(widths)
+
+    def lines(row: Sequence[Cell], cells: Sequence[str]) -> Iterator[str]:
+        for parts in zip_longest(*(text.split("\n") for text in cells), fillvalue=""):
+            shown = []
+            for cell, part, width, is_numeric in zip(row, parts, widths, are_numeric, strict=True):
+                painted, rest = (
+                    _painted(part, getattr(cell, "tone", ""), colour and bool(part)),
+                    " " * (width - len(part)),
+                )
+                shown.append(rest + painted if is_numeric else painted + rest)
+            yield (" " * padding).join(shown).rstrip()
+
+    head, *body = map(lines, rows, texts)
+    return "\n".join(chain(head, [(" " * padding).join("-" * width for width in widths)], *body))
+
+
+def _width(*texts: str) -> int:
+    return max(map(len, "\n".join(texts).split("\n")))
 
 
 def _escaped(text: str) -> str:
