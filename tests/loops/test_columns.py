@@ -1,16 +1,12 @@
 """Nests that are vectorized across their outer loop give the source's results, however their arrays overlap."""
 
-import subprocess
-
 import pytest
 
-from costmodel import parse_module
 from costmodel.analysis.cfg import control_flow
 from costmodel.ir.editing import verified
 from costmodel.vectorize.loop.columns import across_columns, nests_across
-from tools.referees.running import on_x86_64
+from tools.referees.nests import compiled, printed_by
 
-PARAMETERS = "void *from, void *to, int w, int h"
 NEST = "for (int j = 0; j < w; j++)"
 ROWS = "for (int i = 0; i < h; i++)"
 ACROSS = {
@@ -41,44 +37,6 @@ LEFT = {
     "may_overlap": "u8 *x = from, *r = to; for (int j = 0; j < 8; j++) { u8 s = 0;"
     " for (int i = 0; i < 99; i++) s += x[i * 8 + j]; r[j] = s; }",
 }
-MAIN = """
-#include <stdio.h>
-#include <string.h>
-int main(void) {
-  static float start[1400], memory[1400]; unsigned seed = 1;
-  for (int i = 0; i < 1400; i++) start[i] = (seed = seed * 1664525 + 1013904223) * 1e-9f;
-  for (int f = 0; f < sizeof all / sizeof *all; f++)
-    for (int w = -1; w < 80; w += w < 9 ? 1 : 7)
-      for (int h = 0; h < 6; h++) {
-        unsigned hash = 0, *words = (unsigned *)memory;
-        for (int at = 100; at < 900; at += at < 160 || at > 230 ? 23 : 1) {
-          memcpy(memory, start, sizeof start);
-          all[f](memory + 200, memory + at, w, h);
-          for (int i = 0; i < 1400; i++) hash = hash * 31 + words[i];
-        }
-        printf("%u\\n", hash);
-      }
-}
-"""
-
-
-def compiled(clang, bodies, *flags):
-    source = "typedef unsigned char u8; typedef unsigned u32;"
-    source += "".join(f"void {name}({PARAMETERS}) {{ {body} }}\n" for name, body in bodies.items())
-    command = [clang, "--target=x86_64-linux-gnu", "-O3", "-g", "-fno-vectorize", "-fno-slp-vectorize", *flags]
-    done = subprocess.run(
-        [*command, "-S", "-emit-llvm", "-xc", "-", "-o-"], input=source, capture_output=True, text=True
-    )
-    return parse_module(done.stdout)
-
-
-def printed_by(clang, folder, text, names):
-    declared = f"typedef void kernel({PARAMETERS}); kernel {', '.join(names)};"
-    (folder / "main.c").write_text(f"{declared} kernel *all[] = {{{', '.join(names)}}};{MAIN}")
-    (folder / "nests.ll").write_text(text)
-    files = [folder / "main.c", folder / "nests.ll", "-o", folder / "main"]
-    subprocess.run([clang, "-w", "-O2", "-fno-strict-aliasing", *files], check=True)
-    return subprocess.run(on_x86_64(folder / "main"), capture_output=True, check=True).stdout.split()
 
 
 @pytest.mark.parametrize(

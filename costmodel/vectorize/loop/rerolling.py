@@ -165,7 +165,9 @@ def _roll(edit: FunctionEditor, block: Block, rows: list[_Row]) -> None:
                 copies[edit.own(each)] = add("item", replace(each.details, align=row.aligns[each]), address)
             else:
                 edit.clone([edit.own(each)], copies, body.terminator)
-        step = replace(row.update.details, flags=row.update.flags - unwrapped - {"disjoint"})
+        # What was promised of the whole result need not hold on the way there.
+        step = replace(row.update.details, flags=row.update.flags - unwrapped - {"disjoint"}, attributes=())
+        step = replace(step, argument_attributes=((),) * step.argument_count)
         joined = add("next", step, total, copies[edit.own(row.value)], *row.update.operands[2:])
         edit.replace_uses(edit.own(row.update), joined)
         edit.set_incoming(total, [*total.incoming, (joined, body)])
