@@ -167,7 +167,7 @@ class _Planner:
                 search.prepare()
                 llvm, *asked = optimized.result()[at : at + 1 + len(requests)]
                 pricer.baseline = pricer.of_llvm(llvm)
-                ours = [] if self._is_brief and search.is_hopeless else search.plans()
+                ours = [] if (self._is_brief or is_promised) and search.is_hopeless else search.plans()
                 decision = decide(pricer, ours, pricer.baseline, self._trip_count)
                 pragmas = [
                     Pragma(each, pricer.of_function(LLVM, made))
