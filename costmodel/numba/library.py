@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,6 +49,8 @@ class PlannedLibrary(JITCodeLibrary):  # type: ignore[misc]
     explanation: list[str] | None = None
 
     def finalize(self) -> None:
+        was_collecting = gc.isenabled()
+        gc.disable()  # Planning makes many objects, and each collection would go through all of Numba's too.
         try:
             if edited := self._edited():
                 module = module_from(edited, self._final_module.name)
@@ -58,6 +61,8 @@ class PlannedLibrary(JITCodeLibrary):  # type: ignore[misc]
             warn_once(cause)
         finally:
             child.stop_idle_children()
+            if was_collecting:
+                gc.enable()
         super().finalize()
 
     def _edited(self) -> str:
