@@ -1,6 +1,8 @@
 """What import-linter's layers leave open: circles inside a package, and reports that compute."""
 
 import ast
+import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -40,3 +42,12 @@ def test_reports_take_only_types_and_constants_from_the_analyses(imported):
         if module.startswith("costmodel.report") and source.startswith(COMPUTING) and name[:1].islower()
     ]
     assert functions == []
+
+
+def test_the_commonest_names_each_mean_one_thing():
+    defined = Counter(
+        name.lstrip("_")
+        for path in MODULES.values()
+        for name in re.findall(r"(?m)^(?:class )?(_?(?:Site|Plan|Node|Step))(?:[:(]| = )", path.read_text())
+    )
+    assert defined == dict.fromkeys(("Site", "Plan", "Node", "Step"), 1)

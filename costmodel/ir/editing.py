@@ -26,6 +26,7 @@ from typing import Any, TypeVar
 from costmodel.errors import InputError
 from costmodel.ir.constants import poison
 from costmodel.ir.grammar import Parsed
+from costmodel.ir.headers import Header
 from costmodel.ir.locations import attachment
 from costmodel.ir.parser import ATTACHMENTS, LOCAL_OR_STRING
 from costmodel.ir.printer import print_instruction
@@ -39,15 +40,13 @@ Copies = dict[Any, Any]
 """For values and blocks, what stands in their place."""
 
 _RECORD = "    #dbg_"
-_BRACKET_OR_STRING = re.compile(r'"[^"]*"|[()]')
-_BEFORE_ATTRIBUTES = re.compile(r"( \w*unnamed_addr)?( addrspace\(\d+\))?( #\d+)?")
 
 
 class Editor:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._functions: dict[Function, FunctionEditor] = {}
-        self._heads: dict[int, str] = {}
+        self._heads: dict[int, Header] = {}
         self._nodes: list[str] = []
         self._first_node = 1 + max((int(name[1:]) for name in module.metadata), default=-1)
 
@@ -70,22 +69,16 @@ class Editor:
 
     def add_attributes(self, function: Function, attributes: Mapping[str, str | None]) -> None:
         """Strings such as `target-cpu`, and keywords, which have no value. Each replaces one of the same name."""
-        head, depth = self._heads.get(function.line, self.module.lines[function.line]), 0
-        for found in _BRACKET_OR_STRING.finditer(head, head.index(function.symbol + "(")):
-            depth += (found[0] == "(") - (found[0] == ")")
-            if found[0] == ")" and not depth and (words := _BEFORE_ATTRIBUTES.match(head, found.end())):
-                named = "".join(f" {_attribute(key, value)}" for key, value in attributes.items())
-                start = head[: words.end()]
-                if words[3]:  # A group's attributes would win over these, so they are spelled out before them.
-                    start = head[: words.start(3)] + attribute_text(self.module, words[3].strip())
-                self._heads[function.line] = start + named + head[words.end() :]
-                return
+        # A group's attributes would win over these, so they are spelled out before them.
+        head = self._heads.get(function.line) or Header.of(function).spelled_out(self.module)
+        named = "".join(f" {_attribute(key, value)}" for key, value in attributes.items())
+        self._heads[function.line] = head._replace(attributes=head.attributes + named)
 
     def text(self) -> str:
         """The module, not yet verified. Intrinsics that have lost their last call are no longer declared."""
         lines = list(self.module.lines)
         for index, head in self._heads.items():
-            lines[index] = head
+            lines[index] = head.line()
         dropped = {callee for edit in self._functions.values() for callee in edit.erased_intrinsics}
         for function in sorted(self._functions, key=lambda each: -each.line):
             end = lines.index("}", function.blocks[-1].terminator.line)
@@ -107,12 +100,6 @@ def verified(text: str, module: Module) -> str:
     except LlvmError as error:
         raise InputError(f"a bug in costmodel: LLVM rejects the rewritten module ({error})", module.path) from None
     return printed.partition("\n")[2] if printed.startswith("; ModuleID") else printed
-
-
-def attribute_text(module: Module, group: str) -> str:
-    """Those of a group such as `#0`, each after a space."""
-    line = next(each for each in reversed(module.lines) if each.startswith(f"attributes {group} = "))
-    return re.sub(r" alignstack=(\d+)", r" alignstack(\1)", line[line.index("{") + 1 : -2])
 
 
 def _attribute(key: str, value: str | None) -> str:

@@ -125,6 +125,11 @@ class Expressions:
             return found
         return self.pure(Details("select", chosen.type, flags), (condition, chosen, otherwise))
 
+    def distance(self, one: Value, other: Value, *, signed: bool) -> Value:
+        """Their absolute difference, as back ends know it."""
+        larger, smaller = (self.binary("su"[not signed] + end, one, other) for end in ("max", "min"))
+        return self.binary("sub", larger, smaller)
+
     def freeze(self, value: Value) -> Value:
         is_frozen = value.op == "freeze" or (isinstance(value, Constant) and value.value is not None)
         return value if is_frozen else self.operation("freeze", value)

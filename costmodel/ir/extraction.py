@@ -10,19 +10,13 @@ import re
 from collections.abc import Iterable
 from itertools import count, takewhile
 
+from costmodel.ir.headers import LINKAGE, NAME, Header
 from costmodel.ir.values import Function, Module, plain_name
 
-_NAME = r'(?:[-\w.$]+|"[^"]*")'
-_LINKAGE = "private|internal|available_externally|linkonce_odr|linkonce|weak_odr|weak|common"
-_REFERENCE = re.compile(rf'[@%]{_NAME}|"[^"]*"|[!#]\d+')
-HEADER = re.compile(
-    rf"(?:define|declare) (?:![\w.]+ !\d+ )*(?:({_LINKAGE}) )?(dso_local )?"
-    rf'([^@]*@{_NAME}\((?:"[^"]*"|[^()]|\((?:[^()]|\([^()]*\))*\))*\)'
-    r"(?: \w*unnamed_addr)?(?: addrspace\(\d+\))?(?: #\d+)?)(.*)"
-)
-_VARIABLE = re.compile(rf"(@{_NAME} = )(?:({_LINKAGE}) )?(.*)")
+_REFERENCE = re.compile(rf'[@%]{NAME}|"[^"]*"|[!#]\d+')
+_VARIABLE = re.compile(rf"(@{NAME} = )(?:({LINKAGE}) )?(.*)")
 _ALIAS = re.compile(r"(?:[\w()]+ )*(?:alias|ifunc) ")
-_COMDAT = re.compile(rf",? comdat(?:\(\${_NAME}\))?(?=,| |$)")
+_COMDAT = re.compile(rf",? comdat(?:\(\${NAME}\))?(?=,| |$)")
 _DEBUG = re.compile(r",? !(?:dbg|DIAssignID|heapallocsite|srcloc) !\d+")
 _KEPT_LISTS = ("!llvm.module.flags = ", "!llvm.dbg.cu = ")
 
@@ -65,13 +59,11 @@ class _Extractor:
         return "\n".join([*before, *bodies, *parts["d"], *parts["a"], *lists, *parts["!"], ""])
 
     def _definition(self, function: Function) -> list[str]:
-        found = HEADER.fullmatch(self._module.lines[function.line])
-        assert found
-        linkage, is_local, signature, rest = found.groups()
-        local = "dso_local " * bool(is_local or linkage in ("private", "internal"))
+        head = Header.of(function)
+        head = head._replace(linkage="weak ", dso_local="dso_local " * head.is_local, rest=_COMDAT.sub("", head.rest))
         dropped = ("    #dbg_",) * (not self._debug_info) + ("  uselistorder ", "; uselistorder ")
         body = [line for line in body_lines(function) if not line.startswith(dropped)]
-        return [f"define weak {local}{signature}{_COMDAT.sub('', rest)}", *body, "}"]
+        return [head.line(), *body, "}"]
 
     def _declaration(self, name: str) -> str:
         module = self._module
@@ -84,9 +76,8 @@ class _Extractor:
             return f"{name} = {node}"
         if name in module.globals:
             return _variable(module.lines[module.globals[name].line])
-        found = HEADER.fullmatch(module.lines[module.symbols[plain_name(name)].line])
-        assert found
-        return f"declare {'dso_local ' * bool(found[2] or found[1] in ('private', 'internal'))}{found[3]}"
+        head = Header.of(module.symbols[plain_name(name)])
+        return head._replace(linkage="", dso_local="dso_local " * head.is_local, rest="").line("declare")
 
     def _renamed(self, text: str) -> str:
         return _REFERENCE.sub(self._reference, text if self._debug_info else _DEBUG.sub("", text))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from costmodel.ir.types import is_scalable
-from costmodel.ir.values import BINARY_OPERATORS, CASTS, Block, Function, Instruction, Value
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Function, Instruction, Value
 
 Attachments = Callable[[Instruction], Iterable[str]]
 """The metadata that follows an instruction, such as `!dbg !12`."""
@@ -20,19 +20,16 @@ def print_instruction(instruction: Instruction) -> str:
     return f"{instruction.name} = {text}" if instruction.name else text
 
 
-def print_block(block: Block, attachments: Attachments = lambda _: ()) -> list[str]:
-    lines = [f"{block.name[1:]}:"]
-    return lines + [", ".join([f"  {print_instruction(each)}", *attachments(each)]) for each in block.instructions]
-
-
 def print_function(function: Function, attachments: Attachments = lambda _: ()) -> str:
     """A definition. LLVM declares the intrinsics that it calls, but for `llvm.fake.use`, which is declared here."""
     parameters = ", ".join(" ".join([str(each.type), *each.attributes, each.name]) for each in function.arguments)
     settings = "".join(f' "{key}"="{value}"' for key, value in function.attributes.items() if "-" in key and value)
+    settings += f" vscale_range({vscale})" if (vscale := function.attributes.get("vscale_range")) else ""
     head = " ".join(["define", *function.keywords, f"{function.return_type} {function.symbol}({parameters})"])
     lines = [f"{head}{settings} {{"]
     for block in function.blocks:
-        lines += print_block(block, attachments)
+        lines.append(f"{block.name[1:]}:")
+        lines += (", ".join([f"  {print_instruction(each)}", *attachments(each)]) for each in block.instructions)
     if any(each.intrinsic == "fake.use" for each in function.instructions()):
         lines.insert(0, "declare void @llvm.fake.use(...)")
     return "\n".join([*lines, "}", ""])

@@ -177,6 +177,7 @@ def latch(step="add i32 %i, 1", test="ult i32 %next, 10"):
         (latch(), "%n", [1], None),
         (latch(test="ult i32 %next, %n"), "0", [1], None),
         (latch("add i32 %n, %i"), "0", ["%n"], None),
+        (latch("add i32 %half, %n").replace(":", ":\n %half = add i32 %i, %n"), "0", ["2 * %n"], None),
         (latch("sub i32 %n, %i"), "0", [], None),
         (latch("add i32 %i, %i"), "1", [], 4),
         (latch("add i32 %i, %i"), "0", [], None),

@@ -5,9 +5,13 @@ import pytest
 
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
+from costmodel.ir.expressions import Expressions
+from costmodel.ir.meaning import FLOAT_MIN_MAX, IDEMPOTENT, RIGHT_IDENTITY, fold
+from costmodel.ir.ops import INTEGER_PREDICATES
 from costmodel.ir.printer import print_function, print_instruction
 from costmodel.ir.reader import parse_module, read_module
-from costmodel.ir.types import FLOAT, I8, I32, I64, PTR, VectorType
+from costmodel.ir.types import FLOAT, I8, I32, I64, PTR, VectorType, int_type
+from costmodel.ir.values import Argument
 from costmodel.llvm import api
 
 CASES = sorted((Path(__file__).parents[1] / "data" / "cases").rglob("*.ll"))
@@ -70,3 +74,19 @@ def test_printing_gives_back_what_llvm_printed():
 def test_floats_are_spelled_as_llvm_spells_them(number):
     constant = constants.floating(FLOAT, struct.unpack("f", struct.pack("f", number))[0])
     assert f"ret float {constant.name}\n" in api.normalise(f"define float @f() {{\n ret float {constant.name}\n}}")
+
+
+@pytest.mark.parametrize("op", sorted({*RIGHT_IDENTITY, *IDEMPOTENT, *INTEGER_PREDICATES} - {*FLOAT_MIN_MAX}))
+def test_what_is_folded_away_gives_the_same_number_for_every_input(op):
+    ty, build = int_type(3), Expressions()
+    x = Argument(ty, "%x", 0, ())
+    make = build.compare if op in INTEGER_PREDICATES else build.binary
+    choices, folds = [x, *(constants.integer(ty, each) for each in range(8))], 0
+    for left, right in [(x, each) for each in choices] + [(each, x) for each in choices]:
+        if (found := make(op, left, right)).op:
+            continue
+        folds += 1
+        for number in range(8):
+            numbers = [number if each is x else each.number % 8 for each in (left, right, found)]
+            assert fold(op, numbers[:2], 3) in (None, numbers[2]), (left, right, number)
+    assert folds

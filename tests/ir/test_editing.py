@@ -84,3 +84,20 @@ def test_globals_have_types_and_contents():
     assert [each.value for each in table_entries(module, words, I32)] == [-1, 4]
     assert str(value_type(module, variable_of(module, words))) == "[2 x i32]"
     assert table_entries(module, replaceable, I32) is None and variable_of(module, other) is None
+
+
+def test_splitting_a_block_keeps_the_meaning():
+    editor, edit = editing()
+    for block in list(edit.function.blocks):
+        edit.split_block(block.terminator, "%rest")
+    assert len(edit.function.blocks) == 6 and results(editor.verified()) == results(SOURCE)
+
+
+def test_attributes_are_added_whatever_the_names_in_a_header():
+    name = '%"at@x (((y"'
+    text = f'{name} = type {{ i8 }}\ndefine hidden {name} @f(ptr byval({name}) %p) cold section "s" {{\nunreachable\n}}'
+    module = parse_module(text)
+    editor = Editor(module)
+    for attribute in ({"noimplicitfloat": None}, {"target-cpu": "x"}):
+        editor.add_attributes(module.functions[0], attribute)
+    assert parse_module(editor.verified()).functions[0].attributes.keys() == {"cold", "noimplicitfloat", "target-cpu"}

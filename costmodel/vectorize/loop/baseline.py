@@ -20,7 +20,7 @@ from costmodel.ir.types import VOID, PointerType, VectorType, is_scalable
 from costmodel.ir.values import Argument, Block, Constant, ConstantExpression, Function, Global, Instruction, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.llvm.machine import architecture
-from costmodel.llvm.passes import Pipeline, optimize
+from costmodel.llvm.passes import O3, optimize
 from costmodel.tables.target import Target
 from costmodel.vectorize.loop.find import find_site
 from costmodel.vectorize.loop.find.lifting import entry_value, is_hint
@@ -30,9 +30,7 @@ from costmodel.vectorize.reduction.hints import loop_properties
 _BLOCKS_BETWEEN = 3
 _LONGEST_STEP, _START = 256, 1 << 29
 _EXTENSIONS = ("zext", "sext")
-_O3 = Pipeline(3, ("loop-vectorize", "slp-vectorizer"))
 _CPU = ("target-cpu", "target-features", "tune-cpu")
-_POINTER = re.compile(r"\bptr\b(?: addrspace\(\d+\))?")
 _HINTS = ("llvm.loop.vectorize.", "llvm.loop.interleave.", "llvm.loop.unroll.")
 _LEFT_SCALAR = {"llvm.loop.isvectorized": "i32 1", "llvm.loop.unroll.runtime.disable": ""}
 
@@ -119,9 +117,7 @@ def copy_loop(site: LoopSite, target: Target, is_uniform: Callable[[Value], bool
         build.block = current
         return made
 
-    results = [
-        each for block in cycle.blocks for each in block.instructions if any(u.block not in cycle for u in each.users)
-    ]
+    results = cycle.results
     counter, step = _counter(site) or (None, 1)
     start = copied(entry_value(counter, cycle)) if counter else constants.zero(index_type)
     reach = build.binary("mul", build.binary("sub", count, 1), step)
@@ -190,23 +186,23 @@ def before_unrolling(site: LoopSite, target: Target) -> Copy | None:
     return None
 
 
-def _text(copy: Copy, number: int) -> str:
+def _text(copy: Copy, number: int, are_apart: bool) -> str:
     listed = "".join(f', !{{!"{name}"{value and ", " + value}}}' for name, value in copy.properties.items())
-    text = print_function(copy.function, lambda each: [f"!llvm.loop !{number}"] * (each in copy.latches))
-    text = text[text.index("define ") :].replace("@loop(", f"@loop{number}(", 1)
-    if vscale := copy.function.attributes.get("vscale_range"):
-        text = text.replace(" {\n", f" vscale_range({vscale}) {{\n", 1)
-    return f"{text}!{number} = distinct !{{!{number}{listed}}}"
+    arguments = [
+        Argument(each.type, each.name, each.index, (*each.attributes, "noalias"))
+        if are_apart and isinstance(each.type, PointerType)
+        else each
+        for each in copy.function.arguments
+    ]
+    function = replace(copy.function, symbol=f"@loop{number}", arguments=arguments)
+    text = print_function(function, lambda each: [f"!llvm.loop !{number}"] * (each in copy.latches))
+    return f"{text[text.index('define ') :]}!{number} = distinct !{{!{number}{listed}}}"
 
 
 def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_apart: bool = False) -> str:
     """The functions `loop0`, `loop1`, ... `site` is any of their module's. With `are_apart`, no two arrays overlap."""
     module = site.function.module
-    texts = [_text(copy, number) for number, copy in enumerate(copies)]
-    if are_apart:
-        texts = [
-            re.sub(r"(?m)^define .*", lambda head: _POINTER.sub(r"\g<0> noalias", head[0]), each) for each in texts
-        ]
+    texts = [_text(copy, number, are_apart) for number, copy in enumerate(copies)]
     is_native = architecture(module.triple) == architecture(target.llvm.triple)
     kept = ("%", "target ") if is_native else ("%",)
     head = takewhile(lambda line: not line.startswith(("define ", "@")), module.lines)
@@ -216,7 +212,7 @@ def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_a
 def optimize_copies(copies: Sequence[Copy], site: LoopSite, target: Target) -> list[Function | None]:
     """After -O3, or None where LLVM fails."""
     try:
-        optimized = parse_normalised(optimize(module_text(copies, site, target), _O3, target.llvm.machine))
+        optimized = parse_normalised(optimize(module_text(copies, site, target), O3, target.llvm.machine))
     except LlvmError as error:
         if len(copies) == 1 or isinstance(error, LlvmLimitError):
             return [None] * len(copies)

@@ -99,10 +99,8 @@ class Narrower:
         """An operation that needs all of its operands, in lanes that hold them; and how to extend its result."""
         build, op, operands = self._build, node.op, node.arguments
         if pair := self._graph.absolute_difference(node):
-            bits, sign = self.width(*pair), "s" if self.is_signed(*pair) else "u"
-            narrow = [self.exact(each, bits) for each in pair]
-            larger, smaller = (build.intrinsic(sign + end, narrow[0].type, narrow) for end in ("max", "min"))
-            return build.binary("sub", larger, smaller), False
+            one, other = (self.exact(each, self.width(*pair)) for each in pair)
+            return build.distance(one, other, signed=self.is_signed(*pair)), False
         if op in MIN_MAX:
             bits, signed = self.width(*operands), self.is_signed(*operands)
             narrow = [self.exact(each, bits) for each in operands]

@@ -219,8 +219,6 @@ class Bundler:
             return make.select(self.vector(columns[0], None, depth), chosen, otherwise)
         if op in _LOW_BITS_ONLY or (op == "shl" and _shift_fits(columns[1], element)):
             return self._apply(alike, [self.vector(column, element, depth) for column in columns])
-        if op == "abs" and (difference := self._absolute_difference(columns[0], element, depth)):
-            return difference
         if op in _WHOLE_VALUES:
             return self._on_whole_values(alike, natural, element, depth)
         return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
@@ -248,29 +246,22 @@ class Bundler:
             return None
         columns, signed = list(zip(*(each[:2] for each in distances), strict=True)), distances[0].is_signed
         source = columns[0][0].type
-        if element.bits < source.bits or (element == source and lanes[0].op == "abs" and lanes[0].type == source):
+        if element.bits < source.bits:
+            # `abs(a - b)` may need a bit more than its operands have, but `max - min` does not.
+            low, high = values = self.range(columns[0] + columns[1])
+            if not values.bits <= element.bits <= (high - low).bit_length() or (low < 0 and not signed):
+                return None
+            source, signed = element, low < 0
+        elif element == source and lanes[0].op == "abs" and lanes[0].type == source:
             return None
         if element != source and lanes[0].op == "zext" and lanes[0].arguments[0].type == source and source.bits >= 32:
             return None  # InstCombine would narrow the wide spelling back to this one.
         self.covered.update(*(each[1] for each in found if each))
-        operands = [self.vector(column, None, depth) for column in columns]
+        operands = [self.vector(column, source, depth) for column in columns]
         if element == source:
-            larger, smaller = (make.operation("su"[not signed] + which, *operands) for which in ("max", "min"))
-            return make.operation("sub", larger, smaller)
+            return make.distance(*operands, signed=signed)
         wide = [make.resize(operand, element, signed=signed) for operand in operands]
         return make.operation("abs", make.operation("sub", *wide, flags=frozenset({"nsw"})), integer(I1, 1))
-
-    def _absolute_difference(self, lanes: Lanes, element: Type, depth: int) -> Value | None:
-        """`abs(a - b)` needs a bit more than its operands have, but `max(a, b) - min(a, b)` does not."""
-        alike = as_one_operation(lanes, self._facts)
-        if not alike or alike.op != "sub":
-            return None
-        values = self.range(alike.columns[0] + alike.columns[1])
-        if values.bits > element.bits or self.range(lanes).signed_bits <= element.bits:
-            return None
-        self.covered.update(lanes)
-        sign, operands = "s" if values.low < 0 else "u", [self.vector(each, element, depth) for each in alike.columns]
-        return make.operation("sub", *(make.operation(sign + which, *operands) for which in ("max", "min")))
 
     def _apply(self, alike: Alike, operands: list[Value]) -> Value:
         op, first = alike.op, operands[0]

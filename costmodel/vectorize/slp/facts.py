@@ -67,7 +67,8 @@ def counted_bit(node: Value) -> Value | None:
 
 class Facts:
     def __init__(self) -> None:
-        self.range = Ranges(_stated_range).of
+        ranges = Ranges(_stated_range)
+        self.range, self.distance = ranges.of, ranges.distance
         self._fields: dict[Value, Field] = {}
         self._shapes: dict[Value, Shape] = {}
         self._numbers: dict[Hashable, int] = {}

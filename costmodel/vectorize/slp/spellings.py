@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from costmodel.analysis.idioms import Distance, distance
+from costmodel.analysis.idioms import Distance
 from costmodel.ir.constants import integer
 from costmodel.ir.graphs import walk
 from costmodel.ir.meaning import EXTENSIONS
@@ -118,7 +118,7 @@ def with_distances(leaves: list[Term]) -> list[Term]:
 
 def distance_of(node: Value, facts: Facts) -> tuple[Distance[Value], list[Value]] | None:
     """With the operands before any extension that they share, in the order of their shapes; and what lies between."""
-    found = distance(node.arguments[0] if node.op == "zext" else node) if isinstance(node.type, IntType) else None
+    found = facts.distance(node.arguments[0] if node.op == "zext" else node) if isinstance(node.type, IntType) else None
     while found and (op := found.one.op) == found.other.op and (op == "zext" or (op == "sext" and found.is_signed)):
         one, other = found.one.arguments[0], found.other.arguments[0]
         if one.type != other.type or one.type == I1:

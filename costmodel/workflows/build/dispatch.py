@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from costmodel.ir.cloning import forwarding_call, local_definition, stub_definition, with_definitions
+from costmodel.ir.cloning import forwarding_call, local_header, stub_definition, with_definitions
 from costmodel.ir.editing import Editor, verified
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import CALLS, Details, Function, Module
@@ -99,7 +99,7 @@ def with_stubs(module: Module, versions: Versions, processors: Sequence[Processo
         function = module.symbols[name]
         baseline, first = f"{function.symbol}.costmodel.baseline", f"{function.symbol}.costmodel.first"
         ways = [(2 << processors.index(each), f"@{version_name(name, each)}") for each in reversed(own)]
-        lines[function.line] = local_definition(function, baseline)
+        lines[function.line] = local_header(function, baseline).line()
         added += [stub_definition(function), f"%state = load atomic i32, ptr {_STATE} monotonic, align 4"]
         added += _choice(function, [*ways, (1, baseline)], first)
         added += [
