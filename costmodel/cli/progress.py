@@ -5,43 +5,37 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 
-def _bar(**settings: Any) -> tqdm[NoReturn]:
+def _bar(*, is_logged: bool = False, **settings: Any) -> tqdm[NoReturn]:
     from tqdm import tqdm
 
+    if is_logged:
+        return tqdm(mininterval=0.1 if sys.stderr.isatty() else 15, **settings)
     columns, rows = shutil.get_terminal_size()  # On a terminal that reports no size, tqdm would draw nothing.
-    usual: dict[str, Any] = {"ncols": columns - 1, "nrows": rows, "delay": 0.5, "leave": False, "disable": None}
-    return tqdm(**usual | settings)
+    return tqdm(ncols=columns - 1, nrows=rows, delay=0.5, leave=False, disable=None, **settings)
 
 
 @contextmanager
-def progress_bar(name: str, unit: str, **settings: Any) -> Iterator[Callable[[int, int], None]]:
-    """Tell it what is done, and the total."""
+def progress_bar(name: str, unit: str, *, is_logged: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Tell it what is done, and the total. Long work `is_logged`: it shows its progress off a terminal too."""
     with ExitStack() as stack:
         # Not before there is progress, so that a refusal or a warning stands alone.
         bars: list[tqdm[NoReturn]] = []
 
         def advance(done: int, total: int) -> None:
-            if not (sys.stderr.isatty() or settings):
+            if not (sys.stderr.isatty() or is_logged):
                 return  # tqdm would draw nothing, and is slow to import.
-            bars[:] = bars or [stack.enter_context(_bar(desc=name, total=total, unit=f" {unit}", **settings))]
+            bars[:] = bars or [stack.enter_context(_bar(desc=name, total=total, unit=f" {unit}", is_logged=is_logged))]
             bars[0].total = total
             bars[0].update(done - bars[0].n)
 
         yield advance
-
-
-def probing_bar(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
-    """For long work, which also shows its progress in a log."""
-    return progress_bar(
-        name, "probes", disable=False, delay=0, ncols=None, leave=True, mininterval=0.1 if sys.stderr.isatty() else 15
-    )
 
 
 @contextmanager

@@ -6,11 +6,12 @@ import argparse
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from costmodel.cli.main import Parser
 from costmodel.cli.options import add_format, add_llvm_bin, naming_llvm, natural, show, warn
-from costmodel.cli.progress import probing_bar
+from costmodel.cli.progress import progress_bar
 from costmodel.errors import InputError
 from costmodel.report.tables import files as reports
 from costmodel.tables.kinds import CostKind
@@ -32,6 +33,9 @@ _EXAMPLES = f"""examples:
   costmodel targets host here.yaml
 
 Files in the folders of ${SEARCH_PATH_VARIABLE} are found by name, before the shipped ones."""
+
+
+_probing_bar = partial(progress_bar, unit="probes", is_logged=True)
 
 
 class _Intermixed(Parser):
@@ -238,7 +242,7 @@ def _host(options: argparse.Namespace) -> int:
     from costmodel.workflows.tables.host import time_host
 
     asked = {"cpu": options.mcpu, "only": tuple(options.only), "force": options.force}
-    show(naming_llvm(calibration_report([time_host(options.file, **asked, stage=probing_bar)])), options)
+    show(naming_llvm(calibration_report([time_host(options.file, **asked, stage=_probing_bar)])), options)
     return 0
 
 
@@ -252,7 +256,7 @@ def _with_back_ends(names: list[str]) -> list[Target]:
 def _calibrate_with_bar(target: Target, options: argparse.Namespace) -> Calibration:
     from costmodel.workflows.tables.calibrate import calibrate_target
 
-    with probing_bar(target.name) as advance:
+    with _probing_bar(target.name) as advance:
         which = {"only": options.only, "missing": options.missing, "cycles": not options.no_cycles}
         return calibrate_target(target, **which, out=options.output, progress=advance, warn=warn)
 
