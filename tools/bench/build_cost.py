@@ -1,7 +1,7 @@
 """What `costmodel cc` adds to whole builds, by the processor time of every process, with an empty cache and a full one.
 
 python -m tools.bench.build_cost
-python -m tools.bench.build_cost --projects zlib,opus,flac   # these three are for tuning
+python -m tools.bench.build_cost --projects zlib,flac,brotli,openjpeg2   # these are for tuning
 """
 
 import argparse
@@ -26,7 +26,8 @@ PROJECTS = {
     "leveldb": "-DLEVELDB_BUILD_TESTS=0 -DLEVELDB_BUILD_BENCHMARKS=0",
     "woff2": "",
     "zlib": "",
-    "opus": "-DOPUS_DISABLE_INTRINSICS=1 -DOPUS_FIXED_POINT=1",
+    "brotli": "",
+    "openjpeg2": "",
 }
 REPORTED = "libwebp,libpng1.6,leveldb,woff2"
 
