@@ -55,13 +55,10 @@ class NodeEmitter:
         self.all_enabled = True
         self.homes = {node: block for block in graph.blocks for node in (*block.phis, *block.nodes)}
         self.uses = Counter(operand for node in self.homes for operand in node.operands)
-        self.feeds: dict[Node, set[Node]] = {}
         for block in graph.blocks:
             self.uses.update(test.word for test in block.tests)
             for edge in block.edges:
                 self.uses.update(edge.values)
-                for phi, value in zip(edge.target.phis, edge.values, strict=True):
-                    self.feeds.setdefault(value, set()).add(phi)
         self.remaining = self.uses.copy()
         self.ends = {(node.op, node.operands[0]): node for node in self.homes if node.op in ("low", "high")}
         self.registers: dict[Node, int] = {}
@@ -203,8 +200,7 @@ class NodeEmitter:
     def _sort(self, node: Node, a: Node, b: Node) -> None:
         """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""
         ends = [self.ends.get((op, node)) for op in ("low", "high")]
-        is_crossed = any(end and start in self.feeds.get(end, ()) for end, start in zip(ends, (b, a), strict=True))
-        if (is_crossed or (b in self.carried and not ends[1])) != (node in self.flipped):
+        if (b in self.carried and not ends[1]) != (node in self.flipped):
             a, b = b, a
         if not (node.detail or all(ends)) and (limits := [each for each in (b, a) if each.op in ("const", "get")]):
             # The other end goes to a copy of the limit, which `constants` drops if the limit is in a constant register.

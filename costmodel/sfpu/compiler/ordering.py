@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from costmodel.sfpu.chip import Chip
@@ -12,7 +12,6 @@ from costmodel.sfpu.compiler.code import MachineOp
 FLAGS, DST = -1, -2
 LOOK_AHEAD = 24
 _MOST_EARLY = 4
-_SHORT_LOOP = 12
 
 
 class Task(NamedTuple):
@@ -52,8 +51,6 @@ def overlapped(
     """
     best: tuple[list[MachineOp], list[MachineOp]] = [], ordered(tasks, chip, True)
     least = trips * _gaps(best[1], chip, True)
-    if least and (body := _without_gaps(tasks, chip)):
-        return [], body
     if any(DST in task.reads | task.writes for task in tasks):
         return best
     early: list[Task] = []
@@ -66,33 +63,10 @@ def overlapped(
             continue
         early.append(task)
         turned = [*rest, *tasks[position + 1 :], *early]
-        body = _without_gaps(turned, chip) or ordered(turned, chip, True)
+        body = ordered(turned, chip, True)
         if (lost := trips * _gaps(body, chip, True) + 2 * len(early)) < least:
             best, least = (ordered(early, chip, False), body), lost
     return best
-
-
-def _without_gaps(tasks: list[Task], chip: Chip) -> list[MachineOp] | None:
-    """An order for a short loop in which nothing waits, if there is one."""
-    if len(tasks) > _SHORT_LOOP:
-        return None
-    needs = [sum(1 << n for n in range(position) if tasks[n].precedes(task)) for position, task in enumerate(tasks)]
-    waits = cache(lambda earlier, later: delays(chip, tasks[earlier].step, tasks[later].step))
-
-    @cache
-    def completed(done: int, first: int, last: int) -> tuple[int, ...] | None:
-        if done == (1 << len(tasks)) - 1:
-            return None if waits(last, first) else ()
-        for n, need in enumerate(needs):
-            is_ready = not (done >> n & 1 or need & ~done or waits(last, n))
-            if is_ready and (others := completed(done | 1 << n, first, n)) is not None:
-                return n, *others
-        return None
-
-    for first, need in enumerate(needs):
-        if not need and (order := completed(1 << first, first, first)) is not None:
-            return [tasks[n].step for n in (first, *order)]
-    return None
 
 
 def ordered(tasks: list[Task], chip: Chip, is_whole_loop: bool) -> list[MachineOp]:

@@ -207,8 +207,6 @@ def _other_ways(job: _Job) -> Iterator[Options]:
     """Options that may give faster code."""
     assert job.code
     options, looping = job.options, [block for block in job.graph.blocks if block.loop]
-    if job.code.spilled and options.hoists_work and not options.as_sfpi and any(block.effects for block in looping):
-        yield replace(options, hoists_work=False)
     orders = {node.detail for block in looping for node in block.nodes if node.op == "sort"}
     if options.max_trips and not options.peeled and not job.code.spilled:
         yield from (replace(options, peeled=trips) for order, trips in _TRIPS_TO_PEEL.items() if order in orders)

@@ -89,10 +89,4 @@ def _with_side_effects(tasks: list[Task]) -> list[Task]:
                     result[position:] = [*between, joined]
                 elif not any(other.precedes(task) for other in between):
                     result[position:] = [joined, *between]
-        elif task.step.name == "SFPLZ" and len(result) > 1:
-            test = result[-2]
-            is_of_operand = test.step.name == "SFPSETCC" and test.step.vc == task.step.vc
-            if is_of_operand and test.step.mode == NONZERO and not test.precedes(task):
-                step = task.step._replace(mode=2)
-                result[-2:] = [Task(step, task.reads | test.reads, task.writes | test.writes)]
     return result
