@@ -107,7 +107,7 @@ class Builder(Expressions):
 
     def finish(self) -> Function:
         """The function, without unused instructions, and with its users, indices and edges filled in."""
-        function = self.function
+        function, self._known = self.function, {}
         needed = closure(filter(_has_effect, function.instructions()))
         for position, block in enumerate(function.blocks):
             block.index = position
