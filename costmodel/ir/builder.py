@@ -31,7 +31,7 @@ from costmodel.ir.values import (
     Value,
 )
 
-HIDING = 'asm "", "=r,0"'
+HIDING = 'asm "" , "=r,0"'  # Spaced as the reader has it, so that it is known again after LLVM's passes.
 """Inline assembly that copies its operand."""
 _EFFECTS = ("store", "scatter", "fake.use", "assume")
 """The last words of the operations that matter although nothing uses their result."""

@@ -51,6 +51,8 @@ def cycles(text: str, machine: Machine, names: Sequence[str], pattern: bytes, si
 def _inlined(text: str, machine: Machine) -> str:
     if "alwaysinline" not in text:
         return text
+    for name in ("machine-licm", "postra-machine-licm", "machine-cse", "constant-hoisting"):
+        llvm.set_option("", f"-disable-{name}")  # Each copy makes its own constants, as the function does.
     module, manager = retarget(text, machine), llvm.create_new_module_pass_manager()
     manager.add_always_inliner_pass()
     manager.run(module, llvm.create_pass_builder(target_machine(machine), llvm.create_pipeline_tuning_options(0)))

@@ -4,7 +4,7 @@ import random
 import re
 import shutil
 import subprocess
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import pytest
@@ -127,3 +127,37 @@ def test_write_ports_that_two_units_share_are_a_unit(monkeypatch, ports, expecte
     lines = dict.fromkeys(["korw %k1, %k2, %k3", "vpcmpeqd %zmm1, %zmm2, %k3", "vmovups (%rsi), %ymm0"], 1)
     found = Inference(syntax_of(X86), X86, lines, timer).run("made up", lambda done, total: None).instructions
     assert [dict(found[form].uses).get("mask.write") for form in found if form.endswith("k")] == [expected] * 2
+
+
+def test_ports_are_timed_where_a_result_is_handed_on_and_may_serve_readers(monkeypatch):
+    """On this machine a mask takes a third of a cycle to write, but half of one to write or read if it is awaited."""
+    for mnemonic, timing in {"korw": ("ab", 1), "vpcmpeqd": ("cd", 3), "kmovw": ("e", 2)}.items():
+        monkeypatch.setitem(MACHINE, mnemonic, timing)
+    monkeypatch.setitem(MACHINE, "vpmovm2d", ("012", 1))
+
+    def masks(body):
+        flows = list(map(flow_reader(X86), body))
+        if any(line.startswith("vpcmpeqd") for line in body) and any(
+            set(first.writes) & {*second.reads, *second.late_reads} for first, second in pairwise(flows)
+        ):
+            return sum("%k" in line for line in body) / 2
+        return sum(line.startswith(("korw", "vpcmpeqd")) for line in body) / 3
+
+    def timer(bodies):
+        return [Timed(max(trip(body), masks(body)), 0.0) for body in bodies]
+
+    lines = ["korw %k1, %k2, %k3", "vpcmpeqd %zmm1, %zmm2, %k3", "vpmovm2d %k1, %zmm0", "vpaddd %ymm1, %ymm3, %ymm2"]
+    found = Inference(syntax_of(X86), X86, dict.fromkeys(lines, 1), timer).run("made up", lambda *_: None).instructions
+    assert {form.split()[0]: dict(each.uses).get("mask.write") for form, each in found.items()} == {
+        "korw": 0.5,
+        "vpcmpeqd": 0.5,
+        "vpmovm2d": 0.5,
+        "vpaddd": None,
+    }
+
+
+@pytest.mark.parametrize("line", ["mulb %cl", "sbbl $-1, %eax"])
+def test_copies_do_not_wait_for_an_operand_that_is_not_written_out(line):
+    read_flow = flow_reader(X86)
+    before, own = map(read_flow, side_by_side(Subject(line, syntax_of(X86), read_flow))[0].split("; "))
+    assert set(before.writes) & {"a", "flags"} & {*own.reads, *own.late_reads}

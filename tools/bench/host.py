@@ -10,19 +10,20 @@ python -m tools.bench.host rows    -t here.yaml --other again.yaml  # how well t
 from __future__ import annotations
 
 import argparse
+import os
 import sys
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean, geometric_mean, median
 
 from tabulate import tabulate
 
 from costmodel.analysis.cfg import control_flow
-from costmodel.analysis.workloads import Workload
 from costmodel.errors import InputError
-from costmodel.ir.reader import parse_module
 from costmodel.measure.cycles import trip_cycles as modelled_trips
-from costmodel.measure.host.calls import call_cycles, trip_cycles
+from costmodel.measure.host.calls import trip_cycles
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
 from costmodel.tables.selection import TargetRequest
@@ -33,13 +34,14 @@ from tools.bench.decisions import REPORTING_SEED
 from tools.bench.trips import samples, show
 from tools.referees import kernels, loop_kernels, pragma_loops
 from tools.referees.llvm import Referees
+from tools.referees.placed_calls import call_times
 from tools.referees.trials import decided
 from tools.referees.whole_calls import clang, planned
 
 _MARGIN, _SLOWER = 1.1, 1.15
 _TUNING_SEED, _LOOPS_SEED = 1, 8002
 _CHEAPEST = "the cheapest by price, with no margin"
-_LENGTHS = (4, 8, 16, 37, 1000)
+_LENGTHS = (2, 4, 6, 8, 12, 16, 37, 1000)
 
 
 def trips(target: Target, options: argparse.Namespace) -> None:
@@ -114,40 +116,36 @@ def plans(target: Target, options: argparse.Namespace) -> None:
         _choices(each, ("ours", _CHEAPEST, "llvm", "scalar"))
 
 
-def call_times(target: Target, loops: Sequence[loop_kernels.LoopKernel]) -> list[list[tuple[float, float]]]:
-    """For each loop and length, clang's cycles and ours. The calls overlap, as when nothing waits for a result."""
-    modules = [
-        parse_module(clang(target, "-O3", "-S", "-emit-llvm", "-x", language, "-", "-o", "-", stdin=text))
-        for language, text in (("c", loop_kernels.module_source(loops)), ("ir", planned(target, loops).text))
+def _assemblies(target: Target, loops: Sequence[loop_kernels.LoopKernel], folder: Path) -> list[str]:
+    """By clang, with the table's plans unmeasured, and through `cc`."""
+    (source := folder / "loops.c").write_text(loop_kernels.module_source(loops))
+    flags, launcher = ("-O3", "-fPIC", "-S"), (sys.executable, "-m", "costmodel", "cc", "-t", target.path)
+    clang(target, *flags, source, "-o", folder / "loops.s", launcher=launcher)
+    return [
+        clang(target, *flags, source, "-o", "-"),
+        clang(target, *flags, "-xir", "-", "-o", "-", stdin=planned(target, loops).text),
+        (folder / "loops.s").read_text(),
     ]
-    lengths = [Workload(length) for length in _LENGTHS]
-    names = (f"kernel{number}" for number in range(len(loops)))
-    return [list(zip(*(call_cycles(m.symbols[name], target, lengths) for m in modules), strict=True)) for name in names]
 
 
 def whole_kernels(target: Target, options: argparse.Namespace) -> None:
-    loops, rows = _loops(options), []
-    own, other = (call_times(each, loops) for each in (target, load_target(options.other)))
-    for at, length in enumerate(_LENGTHS):
-        ratios = [[each[at][0] / each[at][1] for each in times] for times in (own, other)]
-        ratios.append([theirs[at][1] / ours[at][1] for ours, theirs in zip(own, other, strict=True)])
-        rows.append([length, *(f"{geometric_mean(each):.2f}; {sum(r < 1 / _SLOWER for r in each)}" for each in ratios)])
-        for number, ratio in enumerate(ratios[2]) if options.misses and length == _LENGTHS[-1] else ():
-            if ratio < 1 / _SLOWER:
-                print(
-                    number,
-                    f"{ratio:.2f}",
-                    own[number][at],
-                    other[number][at],
-                    loops[number].element,
-                    loops[number].body,
-                )
+    """The calls overlap, as when nothing waits for a result."""
+    loops, other = _loops(options), load_target(options.other)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["XDG_CACHE_HOME"] = scratch
+        versions = [text for each in (target, other) for text in _assemblies(each, loops, Path(scratch))]
+        times = call_times(other, loops, versions, _LENGTHS, Path(scratch))
     print(f"Of {len(loops)} loops: times as fast (geometric mean); how many are over 15% slower")
-    print(
-        tabulate(
-            rows, ["elements", f"{target.name} / clang", f"{options.other} / clang", f"{target.name} / {options.other}"]
-        )
-    )
+    pairs = {f"{target.name} / clang": (0, 0), f"{other.name} / clang": (3, 3), f"{target.name} / {other.name}": (0, 3)}
+    rows = []
+    for version, way in enumerate(("plans", "cc"), 1):
+        for title, (ours, theirs) in pairs.items():
+            ratios = times[:, :, theirs + version * (ours != theirs)] / times[:, :, ours + version]
+            rows.append([way, title, *(f"{geometric_mean(own):.2f}; {sum(own < 1 / _SLOWER)}" for own in ratios.T)])
+            for loop, own in zip(loops, ratios, strict=True) if options.misses else ():
+                if min(own if ours == theirs else own[-1:]) < 1 / _SLOWER:
+                    print(way, title, own.round(2), loop.element, loop.body)
+    print(tabulate(rows, ["", "elements", *map(str, _LENGTHS)]))
 
 
 def rows(target: Target, options: argparse.Namespace) -> None:

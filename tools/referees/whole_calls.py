@@ -61,8 +61,8 @@ def _run(*command: object, stdin: str | None = None) -> str:
     return done.stdout
 
 
-def clang(target: Target, *arguments: object, stdin: str | None = None) -> str:
-    return _run(referee("clang").path, *clang_flags(target), *_FLAGS, *arguments, stdin=stdin)
+def clang(target: Target, *arguments: object, stdin: str | None = None, launcher: Sequence[object] = ()) -> str:
+    return _run(*launcher, referee("clang").path, *clang_flags(target), *_FLAGS, *arguments, stdin=stdin)
 
 
 @dataclass

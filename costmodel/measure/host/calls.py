@@ -9,18 +9,35 @@ from __future__ import annotations
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.typical import ARRAY_BITS, operand_slice
 from costmodel.analysis.workloads import Program, Workload, program_of
+from costmodel.ir.builder import HIDING
 from costmodel.ir.extraction import extracted
-from costmodel.ir.types import DOUBLE, FLOAT, I8, VOID, FloatType, IntType, PointerType, Type, VectorType
+from costmodel.ir.types import (
+    DOUBLE,
+    FLOAT,
+    I8,
+    I16,
+    I32,
+    I64,
+    PTR,
+    VOID,
+    FloatType,
+    IntType,
+    PointerType,
+    Type,
+    VectorType,
+)
 from costmodel.ir.values import CALLS, Argument, Function
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.measure.backends.protocol import Failure
 from costmodel.measure.host.clock import host_machine, time_loops
+from costmodel.measure.host.syntax import syntax_of
 from costmodel.tables.target import Target
 
 _APART = 2**22 + 1088
@@ -29,9 +46,13 @@ _APART = 2**22 + 1088
 _SHORT, _LONG = 4096, 12288
 """The bytes of each array in the two calls whose difference gives a trip."""
 
-_COPIES = 4
+_COPIES = 8
 """Calls in each trip of the loop that times them, since a short loop takes a whole number of cycles."""
 
+_KEPT = re.compile(r"(?:tail )?call void \(\.\.\.\) @llvm\.fake\.use\((<[^>]*>|\S+) (?:[^%\n]* (?=%))?(.*)\).*")
+"""With the type and the value, but not the attributes between them."""
+
+_WORDS = (I8, I16, I32, I64, PTR)
 _PASSED = ("signext", "zeroext", "inreg")
 
 
@@ -48,14 +69,11 @@ def call_cycles(
     if any(not isinstance(each.type.scalar, IntType | FloatType | PointerType) for each in function.arguments):
         return Failure("it takes an argument that cannot be made up")
     text = re.sub(r"(?m)^define weak ", "define internal ", extracted(function.module, [each.name for each in called]))
-    drivers = [
-        "\n".join(_driver(f"@costmodel.{at}", program, function, each, in_turn)) for at, each in enumerate(workloads)
-    ]
+    driver = partial(_driver, program, function, in_turn, _constraints(function, target))
+    drivers = ["\n".join(driver(f"@costmodel.{at}", each)) for at, each in enumerate(workloads)]
     arrays = 2 + sum(isinstance(each.type, PointerType) for each in function.arguments)
     names = [f"costmodel.{at}" for at in range(len(drivers))]
-    text = re.sub(
-        r"(?:tail )?call void \(\.\.\.\) @llvm\.fake\.use\((.*)\).*", r"store volatile \1, ptr @costmodel.sink", text
-    )
+    text = _KEPT.sub(r"store volatile \1 \2, ptr @costmodel.sink", text)
     sink = "@costmodel.sink = internal global [1024 x i8] zeroinitializer, align 64"
     text, data = "\n".join([text, sink, *drivers]), (_one(_element(function)), arrays * _APART)
     try:
@@ -108,7 +126,7 @@ def _with_callees(function: Function) -> list[Function] | Failure:
     found = [function]
     for call in (each for caller in found for each in caller.instructions() if each.opcode in CALLS):
         callee = function.module.symbols.get(call.details.callee)
-        if call.intrinsic or callee in found:
+        if call.intrinsic or callee in found or call.operands[-1].name == HIDING:
             continue
         if isinstance(callee, Function) and callee.blocks:
             found.append(callee)
@@ -133,7 +151,7 @@ def _one(element: Type) -> bytes:
 
 
 def _constant(argument: Argument, function: Function, known: int | None, workload: Workload) -> str:
-    """A stride is one. Any other integer differs from the data, and a search finds it only at its end."""
+    """A stride is one, as is a first element. Any other integer differs from the data until a search ends."""
     ty = argument.type
     if isinstance(ty.scalar, FloatType):
         number = "1.0"
@@ -143,14 +161,33 @@ def _constant(argument: Argument, function: Function, known: int | None, workloa
         indices = (
             index for each in function.instructions() if each.opcode == "getelementptr" for index in each.operands
         )
-        number = "1" if argument in operand_slice(indices) or ty.scalar.bits == 1 else "0" if workload.stop else "2"
+        joined = (value for each in argument.users if each.opcode == "phi" for value in each.operands)
+        is_one = argument in operand_slice(indices) or ty.scalar.bits == 1 or any(each.op == "load" for each in joined)
+        number = "1" if is_one else "0" if workload.stop else "2"
     if isinstance(ty, VectorType):
         return "zeroinitializer" if isinstance(ty.scalar, PointerType) else f"splat ({ty.scalar} {number})"
     return number
 
 
-def _driver(name: str, program: Program, function: Function, workload: Workload, in_turn: bool) -> Iterator[str]:
-    """Each argument is loaded afresh for each call, so that nothing is hoisted."""
+def _constraints(function: Function, target: Target) -> dict[Argument, str]:
+    """For inline assembly, of the scalars that a caller would have in registers."""
+    found, syntax = dict[Argument, str](), syntax_of(target.llvm.triple)
+    for holds, types, constraint in (("int", _WORDS, "r"), ("fp", (FLOAT, DOUBLE), syntax and syntax.constraint)):
+        count = sum(each.arguments or 0 for each in target.spec.registers.values() if holds in each.holds)
+        passed = [each for each in function.arguments if each.type in types][:count]
+        found |= dict.fromkeys(passed, constraint) if constraint else {}
+    return found
+
+
+def _driver(
+    program: Program,
+    function: Function,
+    in_turn: bool,
+    constraints: Mapping[Argument, str],
+    name: str,
+    workload: Workload,
+) -> Iterator[str]:
+    """Each call has a block of its own, and gets its arguments afresh, so that no two share any work."""
     known, result, arrays = program.run(workload).values, function.return_type, 1
     start, passed = [], []
     each_trip = [
@@ -167,7 +204,11 @@ def _driver(name: str, program: Program, function: Function, workload: Workload,
         else:
             value = _constant(argument, function, known.get(argument), workload)
         start += [f"%slot{at} = alloca {ty}", f"store {ty} {value}, ptr %slot{at}"]
-        each_trip.append(f"%given{at} = load volatile {ty}, ptr %slot{at}")
+        if register := constraints.get(argument):
+            start.append(f"%kept{at} = load volatile {ty}, ptr %slot{at}")
+            each_trip.append(f'%given{at} = call {ty} asm sideeffect "", "={register},0"({ty} %kept{at})')
+        else:
+            each_trip.append(f"%given{at} = load volatile {ty}, ptr %slot{at}")
         waits = in_turn and isinstance(ty, PointerType)
         each_trip += [f"%late{at} = getelementptr i8, ptr %given{at}, i64 %nothing"] * waits
         attributes = " ".join(each for each in argument.attributes if each in _PASSED)
@@ -182,11 +223,12 @@ def _driver(name: str, program: Program, function: Function, workload: Workload,
     yield f"%end = getelementptr i8, ptr {f'%array{first}' if distance else '@costmodel.sink'}, i64 {distance}"
     yield from ["%was = load i64, ptr %end, align 1", "store i64 0, ptr %end, align 1"]
     yield from ["%mask = load volatile i64, ptr %zero", "br label %loop\nloop:"]
-    yield "%left = phi i64 [%trips, %entry], [%next, %loop]"
+    yield f"%left = phi i64 [%trips, %entry], [%next, %after{_COPIES - 1}]"
     each_trip.append(
         call if result == VOID else f"%result = {call}\nstore volatile {result} %result, ptr @costmodel.sink"
     )
     for copy in range(_COPIES):
         yield re.sub(r"%(given\d+|late\d+|result|last|wide|nothing)\b", rf"%\1.{copy}", "\n".join(each_trip))
+        yield f'callbr void asm sideeffect "", ""() to label %after{copy} []\nafter{copy}:'
     yield from ["%next = add i64 %left, -1", "%again = icmp ne i64 %next, 0", "br i1 %again, label %loop, label %exit"]
     yield "exit:\nstore i64 %was, ptr %end, align 1\nret void\n}"

@@ -72,6 +72,9 @@ class Subject:
     def writes(self, file: str) -> bool:
         return any(each.is_written and each.file == file for each in self.operands)
 
+    def reads(self, file: str) -> bool:
+        return any(each.is_read and each.file == file for each in self.operands)
+
     def names(self) -> Iterator[str]:
         """For the units that it blocks, the shortest first."""
         name = self.line.partition(" ")[0] + (".store" if self.is_stored else ".load" * self.accesses_memory)
@@ -121,6 +124,19 @@ def in_turn(subjects: Sequence[Subject]) -> Body:
     """As many copies of each, which wait for nothing."""
     turns = Counter[str]()
     return tuple(each.copy(turns) for _ in range(_LENGTH // len(subjects)) for each in subjects)
+
+
+def handed_on(subjects: Sequence[Subject]) -> Body:
+    """Groups that wait for nothing, in which each instruction takes the result of the one before it."""
+    turns, body = Counter[str](), []
+    for _ in range(_LENGTH // len(subjects)):
+        file, number = "", 0
+        for each in subjects:
+            given = {at: number for at, one in enumerate(each.operands) if one.file == file and not one.is_written}
+            body.append(each.copy(turns, given))
+            if file := next((one.file for one in each.operands if one.is_written), ""):
+                number = each.syntax.results[file][(turns[file] - 1) % len(each.syntax.results[file])]
+    return tuple(body)
 
 
 class Chain(NamedTuple):

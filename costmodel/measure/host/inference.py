@@ -28,6 +28,7 @@ from costmodel.measure.host.experiments import (
     chains,
     chase,
     crossing,
+    handed_on,
     in_turn,
     mixed,
     side_by_side,
@@ -73,6 +74,11 @@ def snapped(cycles: float) -> float:
     return round(cycles, 2)
 
 
+def _busiest(forms: Sequence[str], uses: Mapping[str, Mapping[str, float]]) -> float:
+    """The cycles that the known units allow for one of each."""
+    return max(sum((Counter(uses[form]) for form in forms), Counter[str]()).values())
+
+
 class Inference:
     """`lines` are the instructions to time, each with how often it occurs."""
 
@@ -103,8 +109,12 @@ class Inference:
         busy = {form for form in alone if latencies[form][0] and self._subjects[form].can_block}
         uses = self._uses(alone, busy, slots / len(no_ops), lambda: progress(next(done), total))
         for file in self._no_op.syntax.results:
-            working = (form for form in alone if latencies[form][0] and not self._subjects[form].is_idiom)
-            self._add_write_ports(file, [form for form in working if self._subjects[form].writes(file)], uses)
+            working = [form for form in alone if latencies[form][0] and not self._subjects[form].is_idiom]
+            working.sort(key=lambda each: (-self._counts[each], each))
+            writers = [form for form in working if self._subjects[form].writes(file)]
+            if pace := self._write_ports(writers, uses):
+                slowest = sorted(writers, key=lambda each: -latencies[each][0])
+                self._add_ports(file, pace, slowest, working, uses)
         progress(total, total)
         found = {
             form: TimedInstruction(
@@ -193,25 +203,60 @@ class Inference:
             uses[form][f"{form.partition(' ')[0]}.own"] = snapped(alone[form])
         return uses
 
-    def _add_write_ports(self, file: str, writers: Sequence[str], uses: Mapping[str, dict[str, float]]) -> None:
+    def _write_ports(self, writers: Sequence[str], uses: Mapping[str, dict[str, float]]) -> float:
         """Units that share nothing else may share a register file's write ports, which no one blocker can fill.
 
-        They are a unit if each pair that should write more quickly than any one instruction falls short.
+        They are a unit if each pair that should write more quickly than any one instruction falls short. Returns
+        the cycles of a write, or else 0.
         """
         commonest: dict[str, str] = {}
-        for form in sorted(writers, key=lambda each: (-self._counts[each], each)):
+        for form in writers:
             if max(uses[form].values()) < 1:
                 commonest.setdefault(max(uses[form], key=uses[form].__getitem__), form)
         pairs = list(combinations(list(commonest.values())[:_MOST_PAIRED], 2))
-        bodies = [in_turn([self._subjects[form] for form in pair]) for pair in pairs]
-        timed = zip(self._timer(bodies), bodies, strict=True)
-        paces = [each.cycles / len(body) if each and each.spread <= _ROUGH else 0.0 for each, body in timed]
-        allowed = [max((Counter(uses[one]) + Counter(uses[other])).values()) / 2 for one, other in pairs]
+        paces = self._paces([in_turn([self._subjects[form] for form in pair]) for pair in pairs])
         quickest = min((max(uses[form].values()) for form in writers), default=0.0)
+        allowed = [_busiest(pair, uses) / 2 for pair in pairs]
         gaining = [(pace, least) for pace, least in zip(paces, allowed, strict=True) if least < quickest]
-        if gaining and all(least < _EXPLAINED * pace for pace, least in gaining):
-            for form in writers:
-                uses[form][f"{file}.write"] = snapped(min(quickest, median(pace for pace, _ in gaining)))
+        is_unit = gaining and all(least < _EXPLAINED * pace for pace, least in gaining)
+        return min(quickest, median(pace for pace, _ in gaining)) if is_unit else 0.0
+
+    def _add_ports(
+        self, file: str, pace: float, writers: Sequence[str], forms: Sequence[str], uses: Mapping[str, dict[str, float]]
+    ) -> None:
+        """Such ports are slower where a result is handed on at once, as in real code, and may also serve its readers.
+
+        So a value is made by the slowest of the `writers`, and then used. `forms` has the commonest first.
+        """
+        subjects, unit = self._subjects, f"{file}.write"
+        plain = [form for form in forms if not subjects[form].accesses_memory]
+        users = {own: form for form in plain[::-1] for own in subjects[form].files if self._joins(form, own)}
+        makers = (form for form in writers if form in plain and not subjects[form].reads(file))
+        maker = next((form for form in makers if max(uses[form].values()) < 1), None)
+        leaving = [
+            (maker, form, users[own])
+            for form in plain
+            for own in users.keys() - {file}
+            if maker and subjects[form].writes(own) and subjects[form].reads(file) and not subjects[form].reads(own)
+        ]
+        groups = [(maker, users[file]), *leaving] if maker and file in users else []
+        paces = self._paces([handed_on([subjects[form] for form in group]) for group in groups])
+        pace = snapped(min(min(max(uses[form].values()) for form in writers), max([pace, *paces[:1]])))
+        for form in writers:
+            uses[form][unit] = pace
+        for group, own in zip(groups[1:], paces[1:], strict=True):
+            if _busiest(group, uses) < _EXPLAINED * own * len(group):
+                uses[group[1]][unit] = pace
+
+    def _joins(self, form: str, file: str) -> bool:
+        """Whether it computes a value of a file from others of that file, and nothing else."""
+        subject = self._subjects[form]
+        return subject.is_pure and subject.writes(file) and any(not each.is_written for each in subject.operands)
+
+    def _paces(self, bodies: Sequence[Body]) -> list[float]:
+        """The cycles for each instruction; 0 if they do not settle."""
+        timed = zip(self._timer(bodies), bodies, strict=True)
+        return [each.cycles / len(body) if each and each.spread <= _ROUGH else 0.0 for each, body in timed]
 
     def _as_blocker(self, form: str, cycles: float) -> tuple[object, ...]:
         """The pure ones come first, then those that have the most units, and then the commonest."""

@@ -27,6 +27,8 @@ class Syntax(ABC):
     """For each file, an instruction that brings its value to a general register, and one that takes it back."""
     loads: Mapping[str, str]
     """A plain load into a register of each file, whose address `{0}` adds a general register."""
+    constraint: str
+    """For a vector register, in inline assembly."""
     index: str
     """The first general result, as such an address has it."""
 
@@ -87,7 +89,7 @@ class X86(Syntax):
         FLAGS: ("setne %al", "testb $1, %al"),
     }
     loads = {GENERAL: "movq {0}, %rax", VECTOR: "movups {0}, %xmm0"}  # noqa: RUF012
-    index = "(%rdi,%r8)"
+    constraint, index = "x", "(%rdi,%r8)"
 
     # A shift's count must be %cl and a blend's mask %xmm0, so those are the first sources. %rbp counts the trips.
     _GENERAL = [  # noqa: RUF012
@@ -147,7 +149,11 @@ class X86(Syntax):
         return f"{2048 * is_stored + 64 * (copy % 24)}(%rdi{index[0] + '2' if index else ''})"
 
     def renewed(self, line: str) -> str:
-        """A gather clears its mask, which is in %k1 or else its first operand."""
+        """A gather clears its mask, which is in %k1 or else its first operand. Others update %rax or the carry."""
+        if re.match(r"i?mul[bwlq] [^,]*$|c(btw|wtl|ltq|wtd)", line):
+            return f"xorl %eax, %eax; {line}"
+        if line.startswith(("adc", "sbb")):
+            return f"testl %ecx, %ecx; {line}"
         if not re.match(r"vp?(gather|scatter)", line):
             return line
         mask = line.split()[1].rstrip(",")
@@ -181,7 +187,7 @@ class AArch64(Syntax):
         FLAGS: ("cset w0, ne", "cmp x0, #1"),
     }
     loads = {GENERAL: "ldr x0, {0}", VECTOR: "ldr q0, {0}"}  # noqa: RUF012
-    index = "[x0, x6]"
+    constraint, index = "w", "[x0, x6]"
 
     def plain(self, line: str) -> str:
         line = re.sub(r"(\[(?:x\d+|sp)\b[^]]*\])(!|, .*)", r"\1", re.sub(r"^adrp? (\w+), .*", r"mov \1, #1", line))
