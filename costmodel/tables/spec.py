@@ -101,6 +101,9 @@ class CoreSection:
     issue_width: int = described(
         "how many instructions it issues in a cycle, where its model's dispatch width is seldom reached", 0
     )
+    branching_gain: int = described(
+        "how many cycles a loop's recurrence must gain for the back end to turn a select into a branch; 0 for never", 0
+    )
     window: int | None = described(
         "how many micro-operations an out-of-order core has in flight; by default, as calibration found", None
     )
@@ -128,6 +131,9 @@ class TypesSection:
     )
     vector_lengths: bool = described(
         "whether an instruction can work on the first lanes only, as `llvm.vp.*` ask", False
+    )
+    slow_ones_bits: int = described(
+        "the least width at which a vector of all ones waits for the last value of its register; 0 for none", 0
     )
     strided_loads: bool = described("whether the back end can load a vector with a stride", False)
     merges_sums: bool = described("whether `reduce.add(a) + reduce.add(b)` is priced as `reduce.add(a + b)`", False)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from costmodel.ir.ops import op
 from costmodel.ir.types import I1, Type
-from costmodel.ir.values import Block, Instruction, Value
+from costmodel.ir.values import Block, Constant, Instruction, Value
 from costmodel.tti.derivation import Prices
 from costmodel.tti.nodes import DagNode, made_by
 
@@ -48,3 +49,30 @@ def is_folded(extension: Instruction, sizes: Prices) -> bool:
         if widening is None or plain.hand_written or plain < widening:
             return False
     return True
+
+
+def needs_inverting(compare: Instruction, node: DagNode, ty: Type, sizes: Prices) -> bool:
+    """Whether a target has only the opposite of a vector compare, and a user cannot take that in its place.
+
+    A compare's row is measured under a select, which can. So can an `and`, and logic whose other mask is made alike.
+    `ty` has integers as wide as the compared values.
+    """
+
+    def extension(name: str) -> float:
+        rows = (sizes.measured_idiom(f"sext({each})", (ty, ty)) for each in (name, op(name).swapped) if each)
+        extended = next(filter(None, rows), None)
+        return (extended.value or 0) - (sizes.of(name, ty).value or 0) if extended else 0
+
+    def takes_opposite(user: Instruction) -> bool:
+        if user.opcode == "freeze":
+            return all(map(takes_opposite, user.users))
+        if user.opcode == "sext":
+            return all(each.opcode == "and" for each in user.users)
+        if user.opcode == "zext":
+            return user.type == ty
+        return not any(isinstance(each, Instruction) and each.opcode == "phi" for each in user.operands)
+
+    if compare.opcode != "icmp" or all(map(takes_opposite, compare.users)):
+        return False
+    is_adjusted = compare.predicate != "ne" and isinstance(compare.operands[1], Constant)
+    return not is_adjusted and extension(node.name) > extension("icmp.eq")

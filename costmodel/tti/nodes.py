@@ -134,6 +134,8 @@ def _select(instruction: Instruction) -> DagNode:
             return DagNode(kind, types, (then, otherwise), (compare,))
         if not _NO_NANS.isdisjoint(compare.flags | instruction.flags):
             return DagNode(kind[1:] + "num.nnan", types, (then, otherwise), (compare,))
+    if instruction.type.lanes > 1 and _is(then, 0):  # To keep the lanes outside a mask costs as much as those inside.
+        return DagNode("select", types, (condition, otherwise, then))
     return (compare and _distance(instruction)) or DagNode("select", types, instruction.operands)
 
 

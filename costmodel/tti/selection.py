@@ -23,7 +23,7 @@ from costmodel.ir.values import Argument, Block, Constant, Function, Instruction
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import is_compare
 from costmodel.tti.atomics import atomic_cost
-from costmodel.tti.combines import is_folded, merged_sums
+from costmodel.tti.combines import is_folded, merged_sums, needs_inverting
 from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
 from costmodel.tti.cost import FREE, Cost, Step, total
 from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
@@ -113,6 +113,9 @@ class Selection:
             self._label(block)
         for block in reversed(function.blocks):
             self._cover(block)
+        for mask, ty in self.compared.items():
+            if mask in self.tiles and needs_inverting(mask, self.nodes[mask], ty, tti.prices(CostKind.CODE_SIZE)):
+                self._add(mask, automaton_of(mask).prices.of("xor", ty).because("the opposite compare is inverted"))
         for add, reduction in reduced:
             self._add(add, reduction.because("the one reduction that is left of this sum"))
         for instruction, cost in self.overheads.costs(divergent, live):
@@ -323,6 +326,8 @@ class Selection:
                     else:
                         state = OPAQUE
                     if loop and isinstance(value.type, VectorType):
+                        # The idioms of a compare and its extension were measured outside loops, with their constants.
+                        state = OPAQUE if node.name == "sext" and value in self.compared else state
                         state = self._in_loop(state, value, loop, automaton)
                 else:
                     state = self._leaf(index, value, instruction, node, automaton)

@@ -11,12 +11,13 @@ from functools import lru_cache
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.registers import RegisterFile
-from costmodel.ir.types import I1, I32
+from costmodel.ir.types import I1, I8, I32, VectorType
 from costmodel.ir.values import CALLS, Function, Instruction, Value
 from costmodel.tti.calls import is_kernel
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import Cost
 
+_BYTES = VectorType(I8, 4)
 Borne = Iterator[tuple[Instruction, Cost]]
 
 
@@ -38,8 +39,14 @@ def structuring_costs(function: Function, divergent: Container[Value], charges: 
                     last,
                     charges.of("only some of the lanes that parted meet here", "br.shared", times=len(sources) - 1),
                 )
-        for phi in (each for each in block.phis if each.type == I1 and each in divergent):
-            yield phi, charges.of("masks are merged under the lanes that took each edge", "phi.mask")
+        for phi in (each for each in block.phis if each in divergent):
+            bearer = last if loop and loop.header is block else phi  # What a header's phi bears is paid only once.
+            if phi.type.scalar == I1:
+                reason = "masks are merged under the lanes that took each edge"
+                yield bearer, charges.of(reason, "phi.mask", times=phi.type.lanes)
+            elif phi.type.scalar == I8 and (words := phi.type.lanes // 4):
+                for types in ((_BYTES, I32), (I32, _BYTES)):
+                    yield bearer, charges.of("bytes pass between blocks in words", "bitcast", *types, times=words)
 
 
 def callee_costs(function: Function, calls: Sequence[Instruction], registers: RegisterFile, charges: Charges) -> Borne:

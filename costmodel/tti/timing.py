@@ -19,7 +19,7 @@ from costmodel.analysis.loops import analyze_loops, block_weights
 from costmodel.analysis.occupancy import among_waves, vector_class, waves_with
 from costmodel.analysis.pressure import register_pressure
 from costmodel.analysis.sources import wave_lanes
-from costmodel.ir.types import I32
+from costmodel.ir.types import I32, IntType, PointerType
 from costmodel.ir.values import Block, Function
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import DISPATCH
@@ -151,6 +151,10 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
         if source in cycle
     ]
     carried, chain = recurrence(work, updates), longest_chain(work)
+    if (gain := selection.tti.target.spec.core.branching_gain) and carried.cycles > gain:
+        selects = sum(link.opcode == "select" for link, _ in carried.links)
+        predicted = recurrence(list(map(_as_branch, work)), updates) if selects else carried
+        carried = predicted if predicted.cycles + gain * selects <= carried.cycles else carried
     busy = next(iter(ports.values()))
     if core.window and not core.in_order:
         size = core.width * sum([each for piece in work for name, each in piece.cost.pressure if name == DISPATCH])
@@ -164,6 +168,14 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     cycles = max(busy, stalled, waiting)
     bound = RECURRENCE if waiting > max(busy, stalled) + 0.01 else _named(ports, stalled)
     return LoopTiming(cycle.header, cycles, bound, ports, carried, chain, cycles - max(busy, waiting))
+
+
+def _as_branch(piece: Piece) -> Piece:
+    """A branch is predicted, so the select of integers that becomes one no longer waits for its condition."""
+    result = piece.result
+    if result.opcode != "select" or not isinstance(result.type, IntType | PointerType):
+        return piece
+    return piece._replace(inputs=[(each, 0.0) for each in result.operands[1:]])
 
 
 def _exposed(selection: Selection, alone: float, busy: float) -> float:

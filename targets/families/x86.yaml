@@ -14,6 +14,7 @@ upstream:
     getCastInstrCost: "{ ISD::$node, MVT::$type, MVT::$source, { $cost, $latency, $size, $size } },"
     getArithmeticReductionCost: "{ ISD::$node, MVT::$type, $cost },"
     getMinMaxReductionCost: "{ ISD::$node, MVT::$type, $cost },"
+core: {branching-gain: 4}  # X86CmovConversion.cpp
 registers:
   general: {count: 15, bits: 64, holds: int, arguments: 6, saved: 6}
   vector: {count: 16, bits: 128, holds: [fp, vector], arguments: 8}
@@ -21,6 +22,7 @@ types:
   scalars: [i8, i16, i32, i64, float, double]
   vector-bits: [128]
   vector-elements: [i8, i16, i32, i64, float, double]
+  slow-ones-bits: 512  # vpternlog
 # The SSE intrinsics that clang does not write as plain IR.
 intrinsics:
   "<4 x i32> (<8 x i16>, <8 x i16>)": [x86.sse2.pmadd.wd]

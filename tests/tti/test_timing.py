@@ -93,6 +93,12 @@ def test_order_matters_to_a_small_window_and_to_few_registers(cli, tmp_path, llv
         pytest.param("cortex-m55", LoopKernel("ssd", "i8", "i32", 8, 4), id="several are not"),
         pytest.param("aarch64", LoopKernel("dot", "f32", "f32", 4, 4), id="results come in order"),
         pytest.param("aarch64", LoopKernel("count_in", "f32", "u32", 4, 4), id="a fast compare without a select"),
+        pytest.param("x86-64-v3", LoopKernel("masked", "i32", "i32", 8, 4), id="logic on integers has all its ports"),
+        pytest.param("x86-64-v3", LoopKernel("popcount", "u8", "u32", 8, 4), id="bits are counted after widening"),
+        pytest.param("gfx1201", LoopKernel("sum", "u16", "u32", 0, 0), id="each lane counts its own trips"),
+        pytest.param("gfx1201", LoopKernel("scaled", "u64", "u64", 0, 0), id="a product is made in every trip"),
+        pytest.param("gfx1201", LoopKernel("max", "u8", "u8", 0, 0), id="bytes are packed between trips"),
+        pytest.param("gfx1201", LoopKernel("all", "i32", "u32", 8, 2), id="every lane of a mask is merged"),
     ],
 )
 def test_clangs_loops_take_what_llvm_mca_says(llvm_tool, target, kernel):

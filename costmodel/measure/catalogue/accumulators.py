@@ -31,6 +31,7 @@ def accumulator_rows(spec: TargetSpec) -> Rows:
             summed = (f"reduce.add({name})", f"reduce.add(mul({name},{name}))")
             yield from each(summed, doubled, vectors(_QUADRUPLINGS))
         yield from each(("add(mul(sext,zext))", "mul(sext,zext)", "add(zext(uabd))", "add(zext(sabd))"), doubled)
+        yield from each(["select(_,_,const.zero)"], vectors((ty,) for ty in INTEGERS))
         same = [types * 2 for types in vectors((ty,) for ty in INTEGERS)]
         yield from each(
             (term.format(test) for term in ("sext({})", "sub(_,sext({}))") for test in compares("_", "_")), same

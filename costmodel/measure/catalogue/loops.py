@@ -45,8 +45,18 @@ def loop_rows(spec: TargetSpec) -> Rows:
             yield "trip.masked", (VectorType(I32, 4, scalable),)
             yield from each(("trip", "trip.stream"), (VectorType(I32, lanes, scalable) for lanes in (4, 8, 16, 32)))
             yield from _vector_rows(scalable, widest)
-    if spec.types.vector_bits and not spec.divergence:  # Short vectors may have no offset in their addressing mode.
+    if spec.divergence:  # A lane's vectors are its scalars side by side, so a few lanes stand for any number.
+        terms = (f"add({term.replace('X', name)})" for name in EXTENSIONS for term in _WIDENED)
+        yield from each((*terms, "add(zext(ctpop))"), map(_four_lanes, WIDENINGS))
+        yield from each(["add(zext(mask))"], map(_four_lanes, product(INTEGERS, INTEGERS)))
+        yield from each(("and(lshr(_,const),const)", *(f"add({term})" for term in _PRODUCTS)), _four_lanes(INTEGERS))
+        yield from each((f"fadd.contract({term})" for term in _FLOAT_PRODUCTS), _four_lanes(FLOATS))
+    elif spec.types.vector_bits:  # Short vectors may have no offset in their addressing mode.
         yield from each(["address.offset"], _shapes(False, 64, (*INTEGERS, *FLOATS)))
+
+
+def _four_lanes(elements: Iterable[Type]) -> tuple[VectorType, ...]:
+    return tuple(VectorType(element, 4) for element in elements)
 
 
 def _shapes(scalable: bool, most_bits: int, chains: Iterable[Type | tuple[Type, ...]]) -> list[tuple[Type, ...]]:
@@ -96,6 +106,9 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     yield from each(
         (f"{name}({feeds})" for name in ("and", "or", "xor") for feeds in ("mask", "mask,mask")), mixed(INTEGERS)
     )
+    if not scalable:
+        yield from each((f"{name}(mask)" for name in ("packed.any", "packed.all", "reduce.add")), integers)
+    yield from each(["add(zext(ctpop))"], mixed(WIDENINGS))
     yield from each(_FROM_MASKS, mixed(product(INTEGERS, INTEGERS)))
     yield from each(("select(mask)", "select(mask,_,const.zero)"), mixed(product((I32, I64), FLOATS)))
     for name, source, result in conversions():

@@ -165,7 +165,7 @@ def _operand_idioms(most_bits: int) -> Rows:
 
 def _reductions() -> Rows:
     for kinds, elements in ((INTEGER_REDUCTIONS, INTEGERS), (FLOAT_REDUCTIONS, FLOATS)):
-        yield from each((f"reduce.{kind}" for kind in kinds), _vectors(elements, _POWERS))
+        yield from each((f"reduce.{kind}" for kind in kinds), _vectors(elements, (*range(2, 17), 24, 32, 64)))
         yield from each((f"reduce.{kind}(load)" for kind in kinds), _vectors(elements, range(2, 33)))
     yield from each((f"reduce.{kind}" for kind in FLOAT_REDUCTIONS), _vectors([HALF], _POWERS[:-1]))
     yield from each((f"reduce.{kind}" for kind in INTEGER_REDUCTIONS), _vectors([I1], _POWERS))

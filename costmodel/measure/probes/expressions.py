@@ -131,7 +131,7 @@ class Expression:
         """A value that is in a register anyway: an argument, or a load that has another use and so cannot fold."""
         self._fed += 1
         is_vector = isinstance(ty, VectorType)
-        if not (is_vector or self.repeated):
+        if not (is_vector or self.repeated or self.context.loop):  # Work on arguments would be hoisted out of a loop.
             return self._argument(ty, f"a{self._fed}", user)
         self.feeds_vector |= is_vector
         for function in (self.baseline, self.probe):
@@ -310,6 +310,11 @@ def _once(context: Context, operation: Operation, types: Types, is_vector: bool)
         operands = [result, *(expression.value(Operation("_"), (selected,), "select") for _ in range(2))]
         result = expression.probe.apply("select", operands, selected)
         expression.corrections -= _select(context, selected)
+    elif context.loop and operation.name in ("and", "or", "xor") and not expression.probe.accumulator:
+        # Where nothing shows that the lanes are integers, x86 takes the logic of floats, which has fewer ports.
+        alone, other = expression.recipe(result), expression.value(Operation("_"), (result.type,), "add")
+        added = expression.recipe(expression.probe.apply("add", [result, other], result.type))
+        return (added - expression_recipe(context._replace(loop=False), Operation("add"), types[-1:])).timed_by(alone)
     if context.loop:
         return expression.recipe(result)
     # Setting up the vector unit is paid once for a whole expression, by the reduction that ends it.

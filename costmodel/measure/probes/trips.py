@@ -49,7 +49,7 @@ def _counted(context: Context, part: Type, count: int, arrays: int) -> str:
     step = str(count * part.lanes)
     if is_scalable(part):
         step = function.emit(word, f"mul nuw {function.call(word, f'llvm.vscale.{word}', []).typed}, {step}").name
-    end = function.emit(word, f"and {function.argument(word, 'n', 'inreg').typed}, -64")
+    end = function.emit(word, f"and {function.argument(word, 'n').typed}, -64")
     function.lines += [f"  br label %{LOOP_LABEL}", f"{LOOP_LABEL}:"]
     function.lines.append(f"  %i = phi {word} [0, %entry], [%next, %{LOOP_LABEL}]")
     _read(function, part, count, arrays, f"{word} %i")
