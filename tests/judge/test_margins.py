@@ -11,6 +11,7 @@ from costmodel.vectorize.reduction.verdict import (
     SLOWER_SOMEWHERE,
     Cycles,
     Trial,
+    clear_gain,
     lengths_for,
     shortfall,
     trials_at,
@@ -32,12 +33,20 @@ LENGTHS = lengths_for(None, None, is_nested=False)[1]
         ({37: 45}, ""),
         ({37: 47}, SLOWER_SOMEWHERE),
         ({1000: 1001, 13: 1, 37: 1}, SLOWER_SOMEWHERE),
-        ({9001: 9002}, SLOWER_SOMEWHERE),
+        ({9001: 9100}, ""),
+        ({9001: 9200}, SLOWER_SOMEWHERE),
         ({9001: float("inf")}, NOT_CLEARLY_FASTER),
     ],
 )
 def test_a_gain_must_be_clear_and_only_short_loops_may_lose_a_little(ours, verdict):
     assert shortfall(trials_at(Cycles, lambda trips: Cycles(ours.get(trips, trips / 4)), LENGTHS)) == verdict
+
+
+def test_a_timed_table_needs_a_smaller_gain():
+    trials = [Trial.of(110, 100)]
+    assert not shortfall(trials, clear_gain(load_target("znver5")))
+    assert shortfall(trials, clear_gain(load_target("znver4")))
+    assert shortfall([Trial.of(104, 100)], clear_gain(load_target("znver5")))
 
 
 def test_less_waiting_does_not_pay_for_more_work():

@@ -6,6 +6,9 @@ import pytest
 
 from costmodel import load_target
 from costmodel.tti.timing import time_function
+from costmodel.workflows.judge.subjects import Subject
+from costmodel.workflows.judge.versions import versions_of
+from costmodel.workflows.pipeline import optimized as o3
 from tools.referees.loop_kernels import LoopKernel, module_source
 from tools.referees.whole_calls import call_cycles, clang, planned, traces, wrong_results
 
@@ -116,3 +119,33 @@ def test_a_last_vector_overlaps_the_first_also_where_each_is_reduced_at_once():
     timing = time_function(decision.pricer.abilities.tti, plan.function)
     first, last = timing.loops[0].chain.cycles, timing.blocks[tail].latency
     assert max(first, last) <= plan.cycles(13) < 0.75 * (first + last)
+
+
+@pytest.mark.parametrize(
+    ("result", "element", "body"),
+    [
+        pytest.param("u32", "u16", "s += a[i] != b[i];", id="the opposite compare is inverted"),
+        pytest.param("u32", "u16", "s += (a[i] & 0xc0) != 0x80 ? a[i] : 0;", id="a select of zero is an and"),
+        pytest.param("size_t", "i32", "if (a[i] > a[s]) s = i;", id="a slow select becomes a branch"),
+    ],
+)
+def test_the_tables_gain_is_that_of_the_compiled_code(x86, result, element, body):
+    work = planned(x86, [LoopKernel("", result, element, f"{result} s = 0; {EACH} {body} return s;")])
+    [decision], module = work.plans.loops, work.plans.loops[0].function.module
+    versions = versions_of([o3(module, x86), o3(module, x86, work.text)], ["kernel0"], x86)
+    before, after = (Subject.of(decision.function, [decision]).cycles(each["kernel0"]) for each in versions)
+    assert decision.cycles("llvm") == pytest.approx(before, rel=0.25)
+    assert decision.speedup == pytest.approx(before / after, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "waiting"),
+    [
+        ("znver5", "u8 s = k; {} s = a[i] < s ? a[i] : s; return s;", r"vpternlogd\s+\$255"),
+        ("x86-64-v3", "u32 s = 0; {} s += a[i] != k; return s;", r"mov[bw]\s+\$"),
+    ],
+)
+def test_no_instruction_waits_for_the_last_value_of_its_register(target, body, waiting):
+    work = planned(load_target(target), [LoopKernel("", "u32", "u8", body.format(EACH))])
+    assert work.plans.loops[0].is_rewritten
+    assert not re.search(waiting, clang(work.target, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text))

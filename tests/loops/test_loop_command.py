@@ -109,6 +109,14 @@ def test_verify_measures_every_plan(cli, llvm_tool):
         assert 0.5 < plan["measured"] / plan["cycles"] < 1.6
 
 
+def test_verify_measures_a_search_that_has_no_count(cli, llvm_tool, tmp_path):
+    llvm_tool("llvm-mca"), llvm_tool("clang")
+    (tmp_path / "f.c").write_text("long f(const short *p) { long i = 0; while (p[i] > 9) i++; return i; }")
+    loop = only_loop(cli, tmp_path / "f.c", "-t", "x86", "--verify")
+    assert loop["choice"] != "llvm"
+    assert all(0.5 < plan["measured"] / plan["cycles"] < 2 for plan in loop["plans"].values())
+
+
 def test_without_pages_the_report_says_what_whole_arrays_would_buy(cli, llvm_tool):
     llvm_tool("clang")
     [left] = cli("loop", REPORTS / "x86_trim_padding.c", "-t", "cortex-m55", "--format", "json").json["left_alone"]

@@ -44,7 +44,8 @@ class LoopDecision:
 
     def for_short_loops(self, trips: int) -> LoopDecision:
         """With a plan that does better under so many trips: another, or the chosen one behind a test of the count."""
-        winners = [each for each in self.plans.values() if each.plan and beats(each, self.plans[LLVM], self.lengths)]
+        ours = (each for each in self.plans.values() if each.plan)
+        winners = [each for each in ours if not self.pricer.shortfall(each, self.plans[LLVM], self.lengths)]
         other = min([self.chosen, *winners], key=lambda each: each.run(max(1, trips // 2)).busy)
         if other.tail != self.chosen.tail or other.width != self.chosen.width:
             return replace(self, best=other.name, choice=other.name)
@@ -86,7 +87,7 @@ class LoopDecision:
 
     def beats(self, other: PricedPlan) -> bool:
         """Whether its choice is faster than another plan for the same loop."""
-        return beats(self.chosen, other, self.lengths)
+        return not self.pricer.shortfall(self.chosen, other, self.lengths)
 
     def curve(self, name: str) -> list[tuple[int, float]]:
         """A plan's cycles at trip counts that rise by about a third each, as far as the loop can have them."""
@@ -139,14 +140,10 @@ def lengths_for(site: LoopSite, trip_count: int | None) -> tuple[int, Lengths]:
     return verdict.lengths_for(known, site.most_trips, is_nested=is_nested, unrolled=site.trips.rolled)
 
 
-def beats(plan: PricedPlan, baseline: PricedPlan, lengths: Lengths) -> bool:
-    return not verdict.shortfall(verdict.trials_at(baseline.run, plan.run, lengths))
-
-
 def decide(pricer: Pricer, ours: list[PricedPlan], llvm: PricedPlan, trip_count: int | None) -> LoopDecision:
     trips, lengths = lengths_for(pricer.site, trip_count)
-    winners = [each for each in ours if beats(each, llvm, lengths)][:1]
-    if llvm.width > 1 and llvm.timed.loops and beats(pricer.scalar, llvm, lengths):
+    winners = [each for each in ours if not pricer.shortfall(each, llvm, lengths)][:1]
+    if llvm.width > 1 and llvm.timed.loops and not pricer.shortfall(pricer.scalar, llvm, lengths):
         winners.append(pricer.scalar)
     if any(each.is_ordered for each in pricer.site.reductions) and llvm.bound(trips) == RECURRENCE:
         winners = []  # Every plan has the same chain of floats, so a lower price is an error in the table.
@@ -168,5 +165,6 @@ def best_pragma(decision: LoopDecision, pragmas: list[Pragma]) -> Pragma | None:
 
     llvm, lengths = decision.plans[LLVM], decision.lengths
     # One that asks for LLVM's own choice changes only the tail, which gains at some lengths and loses at others.
-    faster = (each for each in pragmas if shape(each.plan) != shape(llvm) and beats(each.plan, llvm, lengths))
+    others = (each for each in pragmas if shape(each.plan) != shape(llvm))
+    faster = (each for each in others if not decision.pricer.shortfall(each.plan, llvm, lengths))
     return min(faster, key=lambda each: mean_cycles(each.plan.cycles, lengths), default=None)

@@ -19,7 +19,7 @@ from costmodel.vectorize.loop.find.nests import outer_sums
 from costmodel.vectorize.loop.plans import LLVM, SCALAR, Plan
 from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
 from costmodel.vectorize.loop.writing.function import Built, PlanWriter
-from costmodel.vectorize.reduction.verdict import USUAL_TRIPS, Cycles
+from costmodel.vectorize.reduction.verdict import USUAL_TRIPS, Cycles, Lengths, clear_gain, shortfall, trials_at
 
 Runs = tuple[dict[Block, float], Cycles]
 _NONE = Cycles(0.0)
@@ -108,6 +108,10 @@ class Pricer:
         self.baseline = self.scalar
         """LLVM's plan, once that is known."""
         self._trip = max((each.cycles for each in self.scalar.timed.loops.values()), default=0.0)
+
+    def shortfall(self, plan: PricedPlan, baseline: PricedPlan, lengths: Lengths) -> str:
+        """Why a plan is no better than another; empty if it is better."""
+        return shortfall(trials_at(baseline.run, plan.run, lengths), clear_gain(self.abilities.tti.target))
 
     def writer(self) -> PlanWriter:
         return PlanWriter(self.site, self.abilities, self._is_uniform)

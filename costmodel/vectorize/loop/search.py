@@ -13,7 +13,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from costmodel.ir.types import I1, VectorType, int_type
+from costmodel.ir.types import I1, I32, VectorType, int_type
+from costmodel.tables.kinds import CostKind
+from costmodel.tti.core import core_of
 from costmodel.tti.timing import time_function
 from costmodel.vectorize.loop.accumulators.base import Accumulator
 from costmodel.vectorize.loop.accumulators.options import accumulator_options
@@ -27,12 +29,11 @@ from costmodel.vectorize.loop.writing.lanes import reads_whole_rows
 from costmodel.vectorize.reduction.verdict import (
     CLEAR_GAIN,
     MOST_LOSS,
+    NOT_CLEARLY_FASTER,
     SLOWER_SOMEWHERE,
     Lengths,
     Trial,
     mean_cycles,
-    shortfall,
-    trials_at,
 )
 
 PLAN_NAME = re.compile(
@@ -58,12 +59,20 @@ class _Sample(NamedTuple):
     recurrence: float
     end: float
 
+    @property
+    def step(self) -> float:
+        """With four interleaved."""
+        return max(self.busy, self.recurrence / 4)
+
 
 class Search:
     def __init__(self, pricer: Pricer, lengths: Lengths) -> None:
         self._pricer, self._site, self._abilities, self._lengths = pricer, pricer.site, pricer.abilities, lengths
         self._longest = max(self._site.count_for(trips) for trips, _ in lengths)
         self._can_carry = bool(outer_sums(self._site))
+        trip = self._abilities.tti.prices(CostKind.THROUGHPUT, loop=True).stated("trip", (I32,))
+        self._counting = core_of(self._abilities.tti.target).ports(trip) if trip and trip.is_valid else {}
+        """The ports of a trip's counter and branch, which interleaved steps share."""
         self._samples: dict[VectorType, list[_Sample]] = {}
         self._tried: dict[Plan, PricedPlan | None] = {}
 
@@ -77,11 +86,12 @@ class Search:
             return None
         timing = time_function(self._abilities.tti, function)
         loop, *looks = sorted(timing.loops, key=lambda each: each.header.index)
-        end, busy = timing.blocks[function.blocks[-1]], max(loop.ports.values()) + 0.02 * sum(loop.ports.values())
+        ports = [busy - 0.75 * self._counting.get(name, 0.0) for name, busy in loop.ports.items()]
+        end, busy = timing.blocks[function.blocks[-1]], max(ports) + 0.02 * sum(ports)
         busy += sum(each.cycles / 2 for each in looks if any(one.capacity for one in width.accumulators))
         if any(each.is_shared for each in width.accumulators):
             busy = max(busy, loop.recurrence.cycles)
-        ending = end.cycles + self._pricer.exposure * max(0.0, end.latency - end.cycles)
+        ending = end.cycles + self._pricer.exposure * max(0.0, loop.chain.cycles + end.latency - end.cycles - busy)
         ending /= (
             4
             if self._can_carry
@@ -93,7 +103,7 @@ class Search:
 
     def _promise(self, sample: _Sample, set_up: float = 6) -> float:
         """Roughly the cycles of the best plan with this width."""
-        elements, step = self._elements(sample.width.shape), max(sample.busy, sample.recurrence / 4)
+        elements, step = self._elements(sample.width.shape), sample.step
         return mean_cycles(
             lambda trips: set_up + sample.end + step * math.ceil(self._site.count_for(trips) / elements), self._lengths
         )
@@ -238,21 +248,27 @@ class Search:
         shortest = 1 if takes_any_count(site, plan) else self._elements(plan.widths[-1].shape)
         for low, least in reversed(list(pairwise(_THRESHOLDS))):
             tried = [low + 1, *(each for each, _ in self._lengths if low + 1 < each < least)]
-            count = site.count_for(least)
-            if shortest <= site.count_for(low + 1) <= self._longest and not all(wins(each, count) for each in tried):
-                return self._pricer.of_plan(plan.behind(count))
+            if shortest <= site.count_for(low + 1) <= self._longest and not all(wins(each, least) for each in tried):
+                return self._pricer.of_plan(plan.behind(site.count_for(least)))
         return best
 
     def _guarded(self, best: PricedPlan) -> PricedPlan | None:
         """Short loops pay for saving a plan's registers too. If they then lose, one with fewer vectors may do."""
         guarded, plan = self._spare_short_loops(best), best.plan
-        trials = trials_at(self._pricer.baseline.run, guarded.run, self._lengths) if guarded else []
-        if plan and plan.interleave > 1 and trials and shortfall(trials) == SLOWER_SOMEWHERE:
+        if plan and plan.interleave > 1 and self._shortfall(guarded) == SLOWER_SOMEWHERE:
             leaner = self.priced(plan.width, plan.interleave // 2, plan.tail)
             other = leaner and self._guarded(leaner)
-            if other and not shortfall(trials_at(self._pricer.baseline.run, other.run, self._lengths)):
+            if not self._shortfall(other):
                 return other
         return guarded
+
+    def _shortfall(self, plan: PricedPlan | None) -> str:
+        return self._pricer.shortfall(plan, self._pricer.baseline, self._lengths) if plan else NOT_CLEARLY_FASTER
+
+    def _finished(self, sample: _Sample, first: PricedPlan) -> PricedPlan | None:
+        best = self._refine(sample, first)
+        alternating = self.alternating(best) if self._abilities.minds_order else None
+        return self._guarded(min(best, alternating or best, key=self.score))
 
     def prepare(self) -> None:
         """Do the part of the search that needs no baseline."""
@@ -304,11 +320,12 @@ class Search:
                 break
             if plan := self._first(sample, self._interleaves(sample), self._tails(sample.width.shape)):
                 built.append((sample, plan))
-        chosen = None
-        if built:
-            best = self._refine(*min(built, key=lambda pair: self.score(pair[1])))
-            alternating = self.alternating(best) if self._abilities.minds_order else None
-            chosen = self._guarded(min(best, alternating or best, key=self.score))
+        chosen = self._finished(*min(built, key=lambda pair: self.score(pair[1]))) if built else None
+        if self._shortfall(chosen) == SLOWER_SOMEWHERE:  # A quick end may have won it the mean, despite slow trips.
+            sample = min(candidates, key=lambda each: each.step / self._elements(each.width.shape))
+            plan = self._first(sample, self._interleaves(sample), self._tails(sample.width.shape))
+            if plan and not self._shortfall(other := self._finished(sample, plan)):
+                chosen = other
         named: dict[str, PricedPlan] = {}
         for plan in filter(None, [chosen, *sorted(filter(None, self._tried.values()), key=self.score)]):
             named.setdefault(plan.name, plan)

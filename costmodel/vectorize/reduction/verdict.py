@@ -10,9 +10,14 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from costmodel.tables.target import Target
+
 CLEAR_GAIN = 1.15
 """The least gain that counts. Tables and llvm-mca are each off by about this much in the median, so a smaller gain may
 well be a loss."""
+
+TIMED_GAIN = 1.05
+"""The same for loops, if the table was timed on its processor. It is off by less than this in the median."""
 
 BLIND_GAIN = 1.5
 """The same for code that is written without llvm-mca, when the tables are the only check on themselves."""
@@ -23,6 +28,10 @@ ANY_GAIN = 1.01
 MOST_LOSS, SLACK = 1.15, 3.0
 """On a few elements, ours may keep the core busy for this multiple of the baseline's cycles, and this many more. That
 pays for the test which sends short arrays to the source's loop. At the usual length, it may lose nothing."""
+
+TIE = 1.02
+"""On a longer array, ours may keep the core busy for this multiple. Two versions that are bound by the same loads
+differ by less, whichever has the better tail."""
 
 USUAL_TRIPS = 1000
 """The length that reports show, unless a loop has its own."""
@@ -61,7 +70,8 @@ class Trial(NamedTuple):
     weight: float = 1.0
     """Its share in the mean. With none, the trial only guards against a loss."""
     is_usual: bool = True
-    """Whether it is at the length that reports show, or a longer one."""
+    """Whether it is at the length that reports show."""
+    is_longer: bool = False
 
     @classmethod
     def of(cls, before: float, after: float, weight: float = 1.0) -> Trial:
@@ -69,9 +79,16 @@ class Trial(NamedTuple):
 
     @property
     def is_loss(self) -> bool:
+        if self.is_longer:
+            return not (self.after.busy <= self.before.busy * TIE and self.after.total <= self.before.total * MOST_LOSS)
         if self.is_usual:
             return not (self.after.total <= self.before.total and self.after.busy <= self.before.busy)
         return not self.after.busy <= self.before.busy * MOST_LOSS + SLACK
+
+
+def clear_gain(target: Target) -> float:
+    """The least gain that counts for a loop."""
+    return TIMED_GAIN if target.timed else CLEAR_GAIN
 
 
 def lengths_for(known: int | None, most: int | None, *, is_nested: bool, unrolled: int = 1) -> tuple[int, Lengths]:
@@ -94,7 +111,7 @@ def mean_cycles(cycles: Callable[[int], float], lengths: Lengths) -> float:
 
 def trials_at(before: Callable[[int], Cycles], after: Callable[[int], Cycles], lengths: Lengths) -> list[Trial]:
     usual = max(lengths, key=lambda each: each[1])[0]
-    return [Trial(before(trips), after(trips), weight, trips >= usual) for trips, weight in lengths]
+    return [Trial(before(trips), after(trips), weight, trips == usual, trips > usual) for trips, weight in lengths]
 
 
 def mean_gain(trials: Iterable[Trial]) -> float:

@@ -43,13 +43,17 @@ def compiled_plans(decision: LoopDecision, module: Module) -> dict[str, Module]:
     """The loop's copy is planned again, and then forced to each of its plans in turn."""
     tti, found = decision.pricer.abilities.tti, {}
     trips = decision.trip_count if len(decision.lengths) == 1 else None
-    again = plan_loops(tti, module, trip_count=trips, whole_arrays=not decision.site.memory.has_guarded_loads).loops
+    memory, copy = decision.site.memory, decision.pricer.copy
+    if not decision.site.trips.is_countable:  # What keeps LLVM from vectorizing the copy would stop us too.
+        copy = copy._replace(properties={})
+    ours = parse_module(module_text([copy], decision.site, decision.target, are_apart=True))
+    again = plan_loops(tti, ours, trip_count=trips, whole_arrays=not (memory.has_guarded_loads or memory.paged)).loops
     for name in decision.plans:
         for each in again:
             force_plan(each, Search(each.pricer, each.lengths), name)
         if name == LLVM or [each.choice for each in again] == [name]:
             try:
-                found[name] = optimized(module, tti.target, rewrite_loops(module, again))
+                found[name] = optimized(module, tti.target, None if name == LLVM else rewrite_loops(ours, again))
             except InputError:
                 continue
     return found

@@ -42,7 +42,7 @@ def losses(
     after_o3: bool = True,
     by_size: bool = False,
     baseline: Baseline | None = None,
-    least_gain: float = verdict.CLEAR_GAIN,
+    least_gain: float | None = None,
 ) -> dict[str, Verdict]:
     """For each function that `text`, a rewrite of its module, does not improve, a verdict with a whole sentence.
 

@@ -85,7 +85,7 @@ class Subject:
         self,
         before: Version | None,
         after: Version | None,
-        least_gain: float = verdict.CLEAR_GAIN,
+        least_gain: float | None = None,
         *,
         is_same_signature: bool = True,
         overhead: float = 0.0,
@@ -109,6 +109,7 @@ class Subject:
         trials = verdict.trials_at(before_at.__getitem__, after_at.__getitem__, self.lengths)
         losing = [trips for (trips, _), each in zip(self.lengths, trials, strict=True) if each.is_loss]
         guards = [Trial(old.cycles, new.cycles, weight=0, is_usual=False) for old, new in pairs[len(whole) :]]
+        least_gain = least_gain or (verdict.clear_gain(after.target) if self.loops else verdict.CLEAR_GAIN)
         if before.timer is None or after.timer is None:
             old, new = pairs[list(whole).index(self.trip_count)]
             guards.append(Trial.of(old.instructions, new.instructions, weight=0))

@@ -46,7 +46,7 @@ class Integers(Accumulator):
         return start.low >= number if op == "smax" else start.high <= number and (op == "smin" or start.low >= 0)
 
     def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
-        return [identity(self._op, lanes.of(self._ty))]
+        return [lanes.constant(identity(self._op, self._ty))]
 
     def add(self, step: VectorStep, state: State) -> State:
         graph, narrower, terms, (total,) = step.lanes.graph, step.lanes.site.narrower, [], state
@@ -250,7 +250,7 @@ class Conditions(Accumulator):
         self.takes_length = bits > 1 or op != "and"
 
     def start(self, lanes: Lanes, variables: Variables, index: Value) -> State:
-        return [identity(self._op, lanes.of(int_type(self.lane_bits)))]
+        return [lanes.constant(identity(self._op, int_type(self.lane_bits)))]
 
     def add(self, step: VectorStep, state: State) -> State:
         graph, (total,), keeps = step.lanes.graph, state, self.lane_bits > 1

@@ -105,7 +105,7 @@ class Pieces:
         self.accumulators = accumulators = [_for_c(each, self.sums, abilities) for each in width.accumulators]
         build = Builder("plan", like=site.function, prefix=UNSPELLED)
         lanes = Lanes(Scalars(build, site, lambda _: False), abilities, width.shape, Tail.SCALAR)
-        lanes.has_partial_sums = False
+        lanes.has_partial_sums, lanes.slow_ones_bits = False, 0
 
         def like(values: Sequence[Value]) -> list[Value]:
             return [build.argument(each.type, "%piece") for each in values]

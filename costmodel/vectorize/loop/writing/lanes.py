@@ -42,6 +42,8 @@ class Lanes:
             self.count = self.build.binary("mul", self.build.intrinsic("vscale", self.index_type, []), self.count)
         self.has_partial_sums = True
         """Whether a final reduction may go through them."""
+        slow = abilities.tti.target.spec.types.slow_ones_bits
+        self.slow_ones_bits = slow if slow <= abilities.register_bits else 0
         self.has_dear_bits = not shape.scalable and self.abilities.has_dear_bits
         self.short_rows = self.site.memory.short_rows if reads_whole_rows(self.site, shape, tail) else {}
         self.most_steps = None if self.site.trips.most is None else -(-self.site.trips.most // shape.lanes)
@@ -67,6 +69,14 @@ class Lanes:
         """Of a value that is known before the loops."""
         with writing_in(self.build, self.home):
             return self.build.splat(scalar, shape or self.shape)
+
+    def constant(self, value: Constant) -> Value:
+        """In each lane. The back end must not see all ones where its way to make them has a false dependence."""
+        if value.number != -1 or value.type == I1 or not 0 < self.slow_ones_bits <= self.of(value.type).bits:
+            return self.build.splat(value, self.shape)
+        with writing_in(self.build, self.home):  # To write a part of a register would be one too.
+            ones = self.build.hidden(integer(self.index_type, -1))
+            return self.splat(self.build.resize(ones, value.type, signed=True))
 
     def vector(self, invariants: Sequence[Value]) -> Value:
         """With one of these nodes in each lane."""
@@ -200,14 +210,13 @@ class VectorStep:
         if self.length:
             return self.keep(integer(lanes.shape, 1), integer(lanes.shape, 0))
         element = int_type(min(32, max(map(self._site.narrower.data_bits, self._site.work))))
-        if partly.tail is Tail.MASKED:
-            return build.compare(
-                "slt" if lanes.shape.lanes < 128 else "ult",
-                lanes.offsets(element),
-                build.splat(build.resize(partly.trips, element), lanes.shape),
-            )
-        seen = build.binary("sub", integer(element, lanes.shape.lanes - 1), build.resize(partly.trips, element))
-        return build.compare("sgt", lanes.offsets(element), build.splat(seen, lanes.shape))
+        # The new trips of an overlapping step are its last. They are counted from the end in the constant, since x86
+        # would subtract from a narrow constant in a part of a register, and so wait for the rest of that register.
+        places = lanes.offsets(element)
+        if partly.tail is Tail.OVERLAP:
+            places = constants.vector([integer(element, trip) for trip in lanes.trips[::-1]])
+        order = "ult" if partly.tail is Tail.MASKED and lanes.shape.lanes >= 128 else "slt"
+        return build.compare(order, places, build.splat(build.resize(partly.trips, element), lanes.shape))
 
     def guard(self, node: Value, *, may_repeat: bool = False, keeps: bool = False) -> Value:
         """The node `node`, and that the lane is a trip that no step has run.
