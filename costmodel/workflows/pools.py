@@ -50,7 +50,8 @@ def forked_map(work: Callable[[Item], Result], shares: Sequence[Item], processes
     sys.stdout.flush()
     _inherited[:] = [lambda at: work(shares[at])]
     with contextlib.suppress(BrokenProcessPool, BlockingIOError), pool_of(processes, "fork") as pool:
-        return list(pool.map(_do_share, range(len(shares))))
+        # `pool.map` cancels the rest after an error, and Python 3.11 then prints a traceback as the pool ends.
+        return [future.result() for future in [pool.submit(_do_share, at) for at in range(len(shares))]]
     return list(map(work, shares))
 
 
