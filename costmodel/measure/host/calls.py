@@ -33,7 +33,7 @@ from costmodel.ir.types import (
     Type,
     VectorType,
 )
-from costmodel.ir.values import CALLS, Argument, Function
+from costmodel.ir.values import CALLS, Argument, Function, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.measure.backends.protocol import Failure
 from costmodel.measure.host.clock import host_machine, time_loops
@@ -169,13 +169,13 @@ def _constant(argument: Argument, function: Function, known: int | None, workloa
     return number
 
 
-def _constraints(function: Function, target: Target) -> dict[Argument, str]:
-    """For inline assembly, of the scalars that a caller would have in registers."""
-    found, syntax = dict[Argument, str](), syntax_of(target.llvm.triple)
+def _constraints(function: Function, target: Target) -> dict[Value, str]:
+    """For inline assembly, of the scalars that a caller would have in registers. The function stands for its result."""
+    found, syntax = dict[Value, str](), syntax_of(target.llvm.triple)
     for holds, types, constraint in (("int", _WORDS, "r"), ("fp", (FLOAT, DOUBLE), syntax and syntax.constraint)):
         count = sum(each.arguments or 0 for each in target.spec.registers.values() if holds in each.holds)
-        passed = [each for each in function.arguments if each.type in types][:count]
-        found |= dict.fromkeys(passed, constraint) if constraint else {}
+        passed: list[Value] = [each for each in function.arguments if each.type in types][:count]
+        found |= dict.fromkeys(passed + [function] * (function.return_type in types), constraint) if constraint else {}
     return found
 
 
@@ -183,7 +183,7 @@ def _driver(
     program: Program,
     function: Function,
     in_turn: bool,
-    constraints: Mapping[Argument, str],
+    constraints: Mapping[Value, str],
     name: str,
     workload: Workload,
 ) -> Iterator[str]:
@@ -205,8 +205,8 @@ def _driver(
             value = _constant(argument, function, known.get(argument), workload)
         start += [f"%slot{at} = alloca {ty}", f"store {ty} {value}, ptr %slot{at}"]
         if register := constraints.get(argument):
-            start.append(f"%kept{at} = load volatile {ty}, ptr %slot{at}")
-            each_trip.append(f'%given{at} = call {ty} asm sideeffect "", "={register},0"({ty} %kept{at})')
+            start.append(f"%given{at}.0 = load volatile {ty}, ptr %slot{at}")
+            each_trip.append(f'%given{at} = call {ty} asm sideeffect "", "={register},0"({ty} %before{at})')
         else:
             each_trip.append(f"%given{at} = load volatile {ty}, ptr %slot{at}")
         waits = in_turn and isinstance(ty, PointerType)
@@ -223,12 +223,14 @@ def _driver(
     yield f"%end = getelementptr i8, ptr {f'%array{first}' if distance else '@costmodel.sink'}, i64 {distance}"
     yield from ["%was = load i64, ptr %end, align 1", "store i64 0, ptr %end, align 1"]
     yield from ["%mask = load volatile i64, ptr %zero", "br label %loop\nloop:"]
-    yield f"%left = phi i64 [%trips, %entry], [%next, %after{_COPIES - 1}]"
-    each_trip.append(
-        call if result == VOID else f"%result = {call}\nstore volatile {result} %result, ptr @costmodel.sink"
-    )
-    for copy in range(_COPIES):
-        yield re.sub(r"%(given\d+|late\d+|result|last|wide|nothing)\b", rf"%\1.{copy}", "\n".join(each_trip))
+    yield f"%left = phi i64 [%trips, %entry], [%next, %after{_COPIES}]"
+    use = f"store volatile {result} %result, ptr @costmodel.sink"
+    if function in constraints and not in_turn:
+        use = f'call void asm sideeffect "", "{constraints[function]}"({result} %result)'
+    each_trip.append(call if result == VOID else f"%result = {call}\n{use}")
+    for copy in range(1, _COPIES + 1):
+        own = re.sub(r"%(given\d+|late\d+|result|last|wide|nothing)\b", rf"%\1.{copy}", "\n".join(each_trip))
+        yield re.sub(r"%before(\d+)", rf"%given\1.{copy - 1}", own)
         yield f'callbr void asm sideeffect "", ""() to label %after{copy} []\nafter{copy}:'
     yield from ["%next = add i64 %left, -1", "%again = icmp ne i64 %next, 0", "br i1 %again, label %loop, label %exit"]
     yield "exit:\nstore i64 %was, ptr %end, align 1\nret void\n}"
