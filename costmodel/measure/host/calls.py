@@ -33,7 +33,7 @@ from costmodel.ir.types import (
     Type,
     VectorType,
 )
-from costmodel.ir.values import CALLS, Argument, Function, Value
+from costmodel.ir.values import CALLS, Argument, Function
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.measure.backends.protocol import Failure
 from costmodel.measure.host.clock import host_machine, time_loops
@@ -169,13 +169,14 @@ def _constant(argument: Argument, function: Function, known: int | None, workloa
     return number
 
 
-def _constraints(function: Function, target: Target) -> dict[Value, str]:
+def _constraints(function: Function, target: Target) -> dict[Argument | Function, str]:
     """For inline assembly, of the scalars that a caller would have in registers. The function stands for its result."""
-    found, syntax = dict[Value, str](), syntax_of(target.llvm.triple)
+    found, syntax = dict[Argument | Function, str](), syntax_of(target.llvm.triple)
     for holds, types, constraint in (("int", _WORDS, "r"), ("fp", (FLOAT, DOUBLE), syntax and syntax.constraint)):
         count = sum(each.arguments or 0 for each in target.spec.registers.values() if holds in each.holds)
-        passed: list[Value] = [each for each in function.arguments if each.type in types][:count]
-        found |= dict.fromkeys(passed + [function] * (function.return_type in types), constraint) if constraint else {}
+        passed = [each for each in function.arguments if each.type in types][:count]
+        result = [function] * (function.return_type in types)
+        found |= dict.fromkeys([*passed, *result], constraint) if constraint else {}
     return found
 
 
@@ -183,7 +184,7 @@ def _driver(
     program: Program,
     function: Function,
     in_turn: bool,
-    constraints: Mapping[Value, str],
+    constraints: Mapping[Argument | Function, str],
     name: str,
     workload: Workload,
 ) -> Iterator[str]:
