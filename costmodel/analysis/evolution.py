@@ -139,8 +139,14 @@ class Evolutions:
     def __init__(
         self, inductions: Mapping[Value, Evolution], layout: DataLayout, is_invariant: Callable[[Value], bool]
     ) -> None:
-        self._known: dict[Value, Evolution | None] = dict(inductions)
         self._layout, self._is_invariant = layout, is_invariant
+        self._known = {value: self._wrapped(value, each) for value, each in inductions.items()}
+
+    def _wrapped(self, value: Value, found: Evolution | None) -> Evolution | None:
+        """With the stride in the value's own width, in which 2**64 - 1 bytes forwards are one byte back."""
+        if not found or (factor := signed(found.stride.factor, self._layout.bits(value.type))) == found.stride.factor:
+            return found
+        return Evolution(Stride(1, found.stride.value).times(factor), assumed=found.assumed)
 
     def of(self, value: Value, depth: int = 0) -> Evolution | None:
         """None unless it changes by the same stride on every trip."""
@@ -152,7 +158,7 @@ class Evolutions:
                 operands = [self.of(each, depth + 1) for each in value.operands]
                 known = [each for each in operands if each]
                 if len(known) == len(operands) and isinstance(value.type, IntType | PointerType):
-                    found = _RULES[value.opcode](value, known, self._layout)
+                    found = self._wrapped(value, _RULES[value.opcode](value, known, self._layout))
             self._known[value] = found
         return self._known[value]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from costmodel.ir.constants import signed
 from costmodel.ir.layout import DataLayout, Strides
 from costmodel.ir.types import ArrayType, StructType, Type, VectorType, is_scalable
 from costmodel.ir.values import Constant, ConstantExpression, Instruction, Value
@@ -119,16 +120,17 @@ class Addresses:
         return address
 
     def _advance(self, address: Address, gep: Value, variables: list[tuple[Value, int]], offset: int) -> Address:
+        bits, offset = self.layout.bits(gep.type), address.offset + offset
         if not variables:
-            return Address(address.base, address.stream, address.terms, address.offset + offset)
+            return Address(address.base, address.stream, address.terms, signed(offset, bits))
         if len(address.terms) + len(variables) > _MOST_TERMS:
             return _origin(gep)
         terms = address.terms
         for index, scale in variables:
-            variable, scale, extra = _split_index(index, scale, self.layout.bits(gep.type))
+            variable, scale, extra = _split_index(index, scale, bits)
             terms += ((variable, scale),)
             offset += extra
-        return Address(address.base, (_origin(address.base).stream, terms), terms, address.offset + offset)
+        return Address(address.base, (_origin(address.base).stream, terms), terms, signed(offset, bits))
 
 
 def _origin(pointer: Value) -> Address:

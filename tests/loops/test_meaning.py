@@ -141,6 +141,23 @@ def test_nothing_is_loaded_before_the_exit_that_guards_it(x86):
     assert "only after another exit" in left.reason
 
 
+@pytest.mark.parametrize(("step", "factor"), [(2**64 - 1, 1), ((2**64 - 1) // 3, 3), (2**62 - 1, 1)])
+def test_a_stride_wraps_as_addresses_do(x86, step, factor):
+    """Each of these reads backwards from `a[98]`, and so meets what the first trips have stored."""
+    body = f"""%wide = zext i64 %j to i128
+  %further = add i128 %wide, {step}
+  %j.next = trunc i128 %further to i64
+  %index = mul i64 %j, {factor}
+  %from = getelementptr i32, ptr %b, i64 %index
+  %y = load i32, ptr %from
+  %new = add i32 %s, %y
+  store i32 1000, ptr %at"""
+    text = loop("i32", "0", body).replace("  %at =", "  %j = phi i64 [ 0, %entry ], [ %j.next, %loop ]\n  %at =")
+    text = text.replace("  br label", "  %b = getelementptr i32, ptr %a, i32 %first\n  br label")
+    expected = struct.pack("i", sum(range(49, 99)) + 49 * 1000)
+    assert set(results(x86, text, struct.pack("i", 98), struct.pack("100i", *range(100)))) == {expected}
+
+
 def test_a_result_is_stored_into_uninitialized_memory(x86, llvm_tool):
     text = """define void @f(ptr %data) {
 entry:

@@ -188,6 +188,14 @@ def test_reductions_stored_side_by_side_are_one_site(compiled, element, rows, co
     assert not differing([text, *all_forms(text).values()], element.replace("unsigned", "i32"), exact=True)
 
 
+def test_an_offset_wraps_as_addresses_do():
+    store = f"%first = getelementptr i32, ptr %a, i64 {2**62}\n  store i32 77, ptr %first\n  %a3 ="
+    text = chain("%new = add i32 %old, %x").replace("%a3 =", store)
+    forms = all_forms(text)
+    assert forms
+    assert differing([text, *forms.values()], "i32") == []
+
+
 def test_a_store_that_a_later_row_may_read_does_not_wait(compiled):
     text = compiled(matrix("unsigned", 4, 4, "i * 4 + j", qualifier=""))
     assert len(decide(text)) == 4
