@@ -15,14 +15,13 @@ def main() -> int:
             status = launch(sys.argv[2:])
             gc.freeze()  # Nothing need be freed one by one at the end.
             return status
-    if sys.argv[1:2] and sys.argv[1] in _READ_IR:
-        try:
+    try:
+        if sys.argv[1:2] and sys.argv[1] in _READ_IR:
             _start_llvm(*sys.argv[2:3])
-        except KeyboardInterrupt:
-            exec("")  # See `cli.main`.
-            return 130
-    from costmodel.cli import main
-
+        from costmodel.cli import main
+    except KeyboardInterrupt:
+        exec("")  # See `cli.main`.
+        return 130
     return main.main()
 
 
