@@ -12,6 +12,7 @@ from costmodel.analysis.allocation import Allocation, allocate
 from costmodel.analysis.registers import register_file
 from costmodel.ir.types import I32
 from costmodel.ir.values import Constant, Function, Instruction, Value
+from costmodel.tables.kinds import CostKind
 from costmodel.tti import opaque
 from costmodel.tti.calls import CallPricer, assembly_cost, intrinsic_cost, is_known_call, is_tail_call, stack_arguments
 from costmodel.tti.charges import Charges, charges_for, global_name, is_slot, symbol_of
@@ -88,7 +89,8 @@ class Overheads:
         yield from register_costs(function, allocation, calls, self.stack_arguments, charges)
         yield from crowding_costs(function, self._registers, charges)
         for branch in jumps(function, has_frame=bool(frame.value), ended={call.block for call in tails}):
-            yield branch, charges.of("another block falls through to its destination", "jump")
+            if charges.prices.kind is not CostKind.THROUGHPUT or branch.block not in branch.blocks:  # Only on exit.
+                yield branch, charges.of("another block falls through to its destination", "jump")
         for condition in self.second_conditions:
             yield condition, _second_condition(self._prices_of(condition))
         yield from self._operand_costs(allocation, has_calls=bool(calls))

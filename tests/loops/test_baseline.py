@@ -5,6 +5,7 @@ import re
 import pytest
 
 from costmodel import load_target
+from costmodel.analysis.workloads import Workload
 from costmodel.tti.timing import time_function
 from costmodel.workflows.judge.subjects import Subject
 from costmodel.workflows.judge.versions import versions_of
@@ -149,3 +150,12 @@ def test_no_instruction_waits_for_the_last_value_of_its_register(target, body, w
     work = planned(load_target(target), [LoopKernel("", "u32", "u8", body.format(EACH))])
     assert work.plans.loops[0].is_rewritten
     assert not re.search(waiting, clang(work.target, "-O3", "-S", "-x", "ir", "-", "-o-", stdin=work.text))
+
+
+def test_the_judge_counts_each_trip_of_a_remainder_with_two_entries(x86):
+    """qemu's trace has the instructions that clang's code executes."""
+    work = planned(x86, [COUNT])
+    module = work.plans.loops[0].function.module
+    [versions] = versions_of([o3(module, x86)], ["kernel0"], x86)
+    executed = len(traces(work, [3])[0])
+    assert versions["kernel0"].call(Workload(3)).instructions == pytest.approx(executed, abs=4)

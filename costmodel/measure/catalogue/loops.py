@@ -15,6 +15,7 @@ from costmodel.measure.catalogue.common import (
     SHORT_FLOATS,
     WIDENINGS,
     Rows,
+    compares,
     conversions,
     each,
 )
@@ -108,6 +109,7 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     )
     if not scalable:
         yield from each((f"{name}(mask)" for name in ("packed.any", "packed.all", "reduce.add")), integers)
+        yield from each((f"and({test})" for test in compares("load", "invariant")), integers)
     yield from each(["add(zext(ctpop))"], mixed(WIDENINGS))
     yield from each(_FROM_MASKS, mixed(product(INTEGERS, INTEGERS)))
     yield from each(("select(mask)", "select(mask,_,const.zero)"), mixed(product((I32, I64), FLOATS)))

@@ -81,6 +81,14 @@ def _in_flow_order(blocks: Sequence[MachineBlock]) -> list[MachineBlock]:
     return [labelled[label] for label in order][::-1]
 
 
+def _in_irreducible_loops(blocks: Sequence[MachineBlock]) -> set[str]:
+    """Tail merging gives a remainder loop a second entry, and the back end then no longer marks it as a loop."""
+    order = _in_flow_order(blocks)
+    unmarked = {block.label: at for at, block in enumerate(order) if block.loop != block.label}
+    spans = ((unmarked[each], at) for at, block in enumerate(order) for each in block.successors if each in unmarked)
+    return {block.label for first, last in spans for block in order[first : last + 1]}
+
+
 def _passes(function: Function, blocks: Sequence[MachineBlock], run: TypicalRun) -> dict[str, float]:
     """How often each innermost loop is entered, by its header's label."""
     nest, named = control_flow(function).nest, {block.name: block for block in function.blocks}
@@ -102,18 +110,18 @@ def machine_runs(function: Function, blocks: Sequence[MachineBlock], run: Typica
     for header in (each for each in blocks if each.source and each.loop == each.label and not each.is_inner_header):
         # An outer loop also holds the preheaders of its inner ones, which are named for the blocks that they enter.
         cycles[header.loop] = nest.innermost(named[header.source]) or cycles[header.loop]
-    weights: dict[str, float] = {}
+    weights, repeated = dict[str, float](), _in_irreducible_loops(blocks)
     for block in (each for each in blocks if each.source):
         source, inside = named[block.source], cycles[block.loop]
         if inside and source not in inside:  # It was merged with a like end of the loop's own blocks.
             source = inside.header
         weights[block.label], cycle = run.runs[source], nest.innermost(source)
-        while cycle and not (inside and inside.header in cycle):
+        while cycle and not ((inside and inside.header in cycle) or block.label in repeated):
             weights[block.label], cycle = run.entries[cycle], cycle.parent
     arriving = {blocks[0].label: 1.0} if blocks else {}
     for block in blocks:
         if block.label not in weights:  # The back end made it, as for an edge or a part of one instruction.
-            before = min(arriving.get(block.label, 0.0), math.inf if block.loop else 1.0)
+            before = min(arriving.get(block.label, 0.0), math.inf if block.loop or block.label in repeated else 1.0)
             weights[block.label] = min(
                 before, max((weights.get(each, before) for each in block.successors), default=before)
             )
