@@ -429,3 +429,12 @@ test:
     text = rewrite_loops(module, plan_loops(TargetTransformInfo(x86), module))
     assert "load volatile <" in text
     assert "load <" not in text
+
+
+def test_two_flags_may_be_compared(x86):
+    body = """%odd = trunc i8 %x to i1
+  %large = icmp ugt i8 %x, 60
+  %only = icmp ugt i1 %odd, %large
+  %one = zext i1 %only to i8
+  %new = add i8 %s, %one"""
+    assert set(results(x86, loop("i8", "0", body), b"\0", bytes(range(100)))) == {bytes([30])}

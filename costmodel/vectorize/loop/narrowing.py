@@ -32,7 +32,7 @@ class Narrower:
                 bits = 8
             elif op == "load" or not isinstance(node.type, IntType):
                 bits = self._graph.layout.bits(node.type)
-            elif op == "icmp":
+            elif op == "icmp" and operands[0].type != I1:
                 bits = self._graph.layout.bits((self.same(node).arguments or operands)[0].type)
                 bits = bits if bits > 1 else self.data_bits(self.same(node))
             else:
