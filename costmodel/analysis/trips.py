@@ -73,8 +73,10 @@ def counted_test(test: Value, leaves_if: bool, evolutions: Evolutions) -> Counte
     holds = {"s": nsw, "u": nuw, "n": nsw or nuw}[predicate[0]]
     if first.stride.factor and second.stride.factor and predicate != "ne" and not holds:
         return None
-    is_exact = holds or (step == 1 and not predicate.endswith("le"))
-    return CountedTest(low, predicate, high, step, is_exact, first.assumed + second.assumed)
+    # What is assumed is checked only up to the limit. A counter that steps over that may wrap, and meet it later.
+    assumed = first.assumed + second.assumed
+    is_exact = (holds and not (assumed and predicate == "ne")) or (step == 1 and not predicate.endswith("le"))
+    return CountedTest(low, predicate, high, step, is_exact, assumed)
 
 
 class Induction(NamedTuple):

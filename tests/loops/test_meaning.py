@@ -438,3 +438,14 @@ def test_two_flags_may_be_compared(x86):
   %one = zext i1 %only to i8
   %new = add i8 %s, %one"""
     assert set(results(x86, loop("i8", "0", body), b"\0", bytes(range(100)))) == {bytes([30])}
+
+
+@pytest.mark.parametrize("cast", ["zext", "sext"])
+@pytest.mark.parametrize(("end", "trips"), [(120, 40), (122, 126), (121, 211)])
+def test_a_narrow_counter_may_step_over_its_end_and_meet_it_after_wrapping(x86, cast, end, trips):
+    """`for (char j = 0; j != end; j += 3)`, where `end` is an `int`."""
+    test = f"%j.next = add i8 %j, 3\n  %wide = {cast} i8 %j.next to i32\n  %done = icmp eq i32 %wide, %first"
+    text = loop("i32", "0", "%new = add i32 %s, %x", test)
+    text = text.replace("  %at =", "  %j = phi i8 [ 0, %entry ], [ %j.next, %loop ]\n  %at =")
+    found = results(x86, text, struct.pack("i", end), struct.pack("i", 1) * 256)
+    assert set(found) == {struct.pack("i", trips)}
