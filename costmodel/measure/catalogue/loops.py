@@ -110,7 +110,7 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
     if not scalable:
         yield from each((f"{name}(mask)" for name in ("packed.any", "packed.all", "reduce.add")), integers)
         yield from each((f"and({test})" for test in compares("load", "invariant")), integers)
-    yield from each(["add(zext(ctpop))"], mixed(WIDENINGS))
+    yield from each(["add(zext(ctpop))"], mixed(pair for pair in WIDENINGS if pair[0].bits < 32))
     yield from each(_FROM_MASKS, mixed(product(INTEGERS, INTEGERS)))
     yield from each(("select(mask)", "select(mask,_,const.zero)"), mixed(product((I32, I64), FLOATS)))
     for name, source, result in conversions():
