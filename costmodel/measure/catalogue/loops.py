@@ -39,6 +39,7 @@ _FROM_MASKS = (
 def loop_rows(spec: TargetSpec) -> Rows:
     yield from each(("trip", "trip.stream"), [I32])
     yield from each(("add(mul)", "add(mul(load,load))"), (I32, I64))
+    yield from each(["select"], () if spec.divergence else INTEGERS)
     yield from each(("fmuladd", "fma", "fadd.contract(fmul)", "fadd.contract(fmul(load,load))"), FLOATS)
     yield from ((known.name, (known.source,)) for known in known_partial_sums(spec))
     for scalable, widths in ((False, spec.types.vector_bits), (True, spec.types.scalable_bits)):

@@ -291,7 +291,7 @@ def expression_recipe(context: Context, operation: Operation, types: Types) -> R
         return (_chain(context, operation, types, _MANY) - _chain(context, operation, types, _FEW)) * (
             1 / (_MANY - _FEW)
         )
-    if operation == Operation("select"):
+    if operation == Operation("select") and not context.loop:
         return _select(context, types[0])
     if not is_vector and _is_repeated(operation):
         many, few, one = (_copies(context, operation, types, copies) for copies in (_MANY, _FEW, 1))
