@@ -17,7 +17,8 @@ CLEAR_GAIN = 1.15
 well be a loss."""
 
 TIMED_GAIN = 1.05
-"""The same for loops, if the table was timed on its processor. It is off by less than this in the median."""
+"""The same for loops, if the table was timed on its processor. The wider margin would leave one loop in five over 10%
+slower than its best plan."""
 
 BLIND_GAIN = 1.5
 """The same for code that is written without llvm-mca, when the tables are the only check on themselves."""
