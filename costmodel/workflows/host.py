@@ -20,11 +20,17 @@ from costmodel.workflows.measure import Measured, Results
 Warn = Callable[[str], None]
 
 
-def _timed(name: str, function: Function, target: Target, workloads: Sequence[Workload], warn: Warn) -> list[float]:
+def _timed(
+    name: str,
+    function: Function,
+    target: Target,
+    workloads: Sequence[Workload],
+    warn: Warn,
+    source: Function | None = None,
+) -> list[float]:
     """Nothing, if it cannot be run. As in a price, the caller of a loop waits for its result."""
-    if isinstance(
-        timed := call_cycles(function, target, workloads, in_turn=bool(control_flow(function).nest.cycles)), Failure
-    ):
+    in_turn = bool(control_flow(function).nest.cycles)
+    if isinstance(timed := call_cycles(function, target, workloads, in_turn=in_turn, source=source), Failure):
         warn(f"{name} is not timed: {timed.reason}")
         return []
     return [round(each, 2) for each in timed]
@@ -61,5 +67,6 @@ def time_plans(decision: LoopDecision, warn: Warn) -> dict[str, dict[int, float]
         workloads = [program.workload(subject.loops, trips) for trips in counts]
         for plan, module in compiled_plans(decision, subject.function.module).items():
             name, function = f"a plan of the loop in {decision.function.name}", module.symbols[subject.function.name]
-            found[plan] = dict(zip(counts, _timed(name, function, decision.target, workloads, warn), strict=False))
+            cycles = _timed(name, function, decision.target, workloads, warn, subject.function)
+            found[plan] = dict(zip(counts, cycles, strict=False))
     return found

@@ -119,3 +119,13 @@ def test_forms_and_plans_get_the_clocks_cycles(cli, tmp_path):
 def test_code_for_another_architecture_is_refused(cli):
     outcome = cli("slp", EXAMPLES / "count_pairs.ll", "-t", "gfx1201", "--host")
     assert (outcome.status, "cannot run on this machine" in outcome.err) == (2, True)
+
+
+@on_host
+def test_every_plan_of_a_search_runs_to_its_end(cli, tmp_path):
+    source = "int f(const char *a, const char *b) { while (*a && *a == *b) a++, b++; return *a - *b; }"
+    (tmp_path / "a.c").write_text(source)
+    (loop,) = cli("loop", tmp_path / "a.c", "-t", HERE, "--host", "--format", "json").json["loops"]
+    assert len(loop["plans"]) > 2
+    # These plans load 16 bytes at a time, 125 times in all. No core makes six such loads in a cycle.
+    assert all(plan["host_cycles"] > 20 for plan in loop["plans"].values())

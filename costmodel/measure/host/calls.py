@@ -57,9 +57,17 @@ _PASSED = ("signext", "zeroext", "inreg")
 
 
 def call_cycles(
-    function: Function, target: Target, workloads: Sequence[Workload] = (Workload(1),), *, in_turn: bool = False
+    function: Function,
+    target: Target,
+    workloads: Sequence[Workload] = (Workload(1),),
+    *,
+    in_turn: bool = False,
+    source: Function | None = None,
 ) -> list[float] | Failure:
-    """For each workload. With `in_turn`, each call waits for the result of the last."""
+    """For each workload. With `in_turn`, each call waits for the result of the last.
+
+    The arguments are made up to suit its `source`, if it has one, so that all versions of a function do the same work.
+    """
     machine, program = host_machine(target), program_of(function)
     called = _with_callees(function)
     if isinstance(called, Failure):
@@ -69,7 +77,7 @@ def call_cycles(
     if any(not isinstance(each.type.scalar, IntType | FloatType | PointerType) for each in function.arguments):
         return Failure("it takes an argument that cannot be made up")
     text = re.sub(r"(?m)^define weak ", "define internal ", extracted(function.module, [each.name for each in called]))
-    driver = partial(_driver, program, function, in_turn, _constraints(function, target))
+    driver = partial(_driver, program, function, source or function, in_turn, _constraints(function, target))
     drivers = ["\n".join(driver(f"@costmodel.{at}", each)) for at, each in enumerate(workloads)]
     arrays = 2 + sum(isinstance(each.type, PointerType) for each in function.arguments)
     names = [f"costmodel.{at}" for at in range(len(drivers))]
@@ -183,6 +191,7 @@ def _constraints(function: Function, target: Target) -> dict[Argument | Function
 def _driver(
     program: Program,
     function: Function,
+    source: Function,
     in_turn: bool,
     constraints: Mapping[Argument | Function, str],
     name: str,
@@ -203,7 +212,7 @@ def _driver(
             offset = _APART + bound % 2**ARRAY_BITS if bound else (arrays := arrays + 1) * _APART
             start.append(f"{value} = getelementptr i8, ptr %data, i64 {offset}")
         else:
-            value = _constant(argument, function, known.get(argument), workload)
+            value = _constant(source.arguments[at], source, known.get(argument), workload)
         start += [f"%slot{at} = alloca {ty}", f"store {ty} {value}, ptr %slot{at}"]
         if register := constraints.get(argument):
             start.append(f"%given{at}.0 = load volatile {ty}, ptr %slot{at}")
