@@ -91,7 +91,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 0 when done, 1 when a requested check failed, 2 for bad input or usage."""
-    gc.set_threshold(1_000_000, 20, 100)  # A module is many small objects that all stay alive.
+    gc.set_threshold(3_000_000, 20, 100)  # A module is many small objects that all stay alive.
     atexit.register(gc.freeze)  # Nor need they be freed one by one at the end.
     if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.FileIO):
         # Under PYTHONUNBUFFERED, what a short write leaves over would be dropped without a word.

@@ -32,7 +32,7 @@ def launch(words: Sequence[str]) -> int:
             return _through_ccache(settings, command)
         if reason := _plain_obstacle(command[1:]):
             return pass_on(command, reason)
-        gc.set_threshold(1_000_000, 20, 100)  # As in `cli.main`.
+        gc.set_threshold(3_000_000, 20, 100)  # As in `cli.main`.
         from costmodel.workflows.build.compilation import compile_and_improve
 
         return compile_and_improve(settings, compiler, command)
