@@ -49,6 +49,7 @@ def _strides(gep: Instruction | ConstantExpression, layout: DataLayout) -> Strid
     variables, offset = [], 0
     for position, index in enumerate(gep.operands[1:]):
         number = index.value if isinstance(index, Constant) and isinstance(index.value, int) else None
+        number = number and signed(number, index.type.scalar.bits)  # `true` is -1.
         if position and isinstance(ty, StructType):
             offset += layout.field_offset(ty, number or 0)
             ty = ty.fields[number or 0]

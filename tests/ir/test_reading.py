@@ -157,7 +157,7 @@ def test_sizes_and_offsets_are_llvms(triple):
 
 
 def test_addresses_are_those_that_llvm_folds(llvm_tool):
-    paths = ["i64 3", "i64 0, i32 1, i64 2", "i32 -2, i32 2, i64 4, i32 1", "i64 1, i32 2, i8 -1"]
+    paths = ["i64 3", "i64 0, i32 1, i64 2", "i32 -2, i32 2, i64 4, i32 1", "i64 1, i32 2, i8 -1", "i1 true"]
     text = 'target triple = "x86_64-linux"\n%s = type { i8, [3 x i16], [5 x { i8, double }] }\n' + "".join(
         f"define ptr @f{at}(ptr %p) {{\n  %q = getelementptr %s, ptr %p, {path}\n  ret ptr %q\n}}\n"
         for at, path in enumerate(paths)

@@ -110,8 +110,16 @@ class Pricer:
         self._trip = max((each.cycles for each in self.scalar.timed.loops.values()), default=0.0)
 
     def shortfall(self, plan: PricedPlan, baseline: PricedPlan, lengths: Lengths) -> str:
-        """Why a plan is no better than another; empty if it is better."""
-        return shortfall(trials_at(baseline.run, plan.run, lengths), clear_gain(self.abilities.tti.target))
+        """Why a plan is no better than another; empty if it is better.
+
+        For a loop that is unrolled already, LLVM's plan is one that it can no longer make. Ours must gain on that too,
+        but on few trips it need only keep up with the loop as it stands.
+        """
+        trials = trials_at(baseline.run, plan.run, lengths)
+        if baseline is self.baseline and self.original is not self.copy:
+            pairs = zip(trials, trials_at(self.scalar.run, plan.run, lengths), strict=True)
+            trials = [now if fair.is_loss and not fair.is_usual else fair for fair, now in pairs]
+        return shortfall(trials, clear_gain(self.abilities.tti.target))
 
     def writer(self) -> PlanWriter:
         return PlanWriter(self.site, self.abilities, self._is_uniform)
