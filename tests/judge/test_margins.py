@@ -152,3 +152,13 @@ def test_a_loop_gets_its_own_trips(llvm_tool, tmp_path, parameters, loop):
         run = program.run(program.workload([inner], trips))
         assert (run.runs[inner.header] / run.entries[inner], run.guessed) == (pytest.approx(trips, abs=1), 0)
         assert run.entries[inner] <= 8
+
+
+def test_a_better_tail_may_not_slow_round_counts(cli, llvm_tool, tmp_path):
+    """The main loops are alike. On a Zen 5, ours takes a third less time for 37 elements, and a sixth more for 256."""
+    llvm_tool("clang"), llvm_tool("llvm-mca")
+    body = "short m = -32768; for (int i = 0; i < n; i++) if (a[i] > m) m = a[i]; return m;"
+    (tmp_path / "a.c").write_text(f"short f(short *a, int n) {{ {body} }}")
+    command = ["loop", tmp_path / "a.c", "-t", "x86-64-v3", "--verify"]
+    assert "Left to LLVM" in cli(*command).out
+    assert "Left to LLVM" not in cli(*command, "--trip-count", "37").out

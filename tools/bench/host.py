@@ -41,7 +41,7 @@ from tools.referees.whole_calls import clang, planned
 _MARGIN, _SLOWER = 1.1, 1.15
 _TUNING_SEED, _LOOPS_SEED = 1, 8002
 _CHEAPEST = "the cheapest by price, with no margin"
-_LENGTHS = (2, 4, 6, 8, 12, 16, 37, 1000)
+_LENGTHS = (2, 4, 6, 8, 12, 16, 37, 64, 256, 1000)
 
 
 def trips(target: Target, options: argparse.Namespace) -> None:

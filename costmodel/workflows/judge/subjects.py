@@ -60,12 +60,17 @@ class Subject:
         known, is_nested = trip_count or int(not loops), any(each.parent for each in loops)
         return cls(function, loops, *verdict.lengths_for(known, None, is_nested=is_nested))
 
+    @property
+    def _round_counts(self) -> list[int]:
+        """A power of two, unless the count is known. It leaves LLVM's code no tail, so a better tail gains nothing."""
+        return [1 << self.trip_count.bit_length() - 2] if self.lengths[1:] and self.trip_count >= 128 else []
+
     @cached_property
     def _workloads(self) -> tuple[dict[int, Workload], list[Workload]]:
         """By trip count, and then those in which a search stops early."""
         if (program := program_of(self.function)) is None:
             return {}, []
-        counts = {self.trip_count, *(trips for trips, _ in self.lengths)}
+        counts = {self.trip_count, *(trips for trips, _ in self.lengths), *self._round_counts}
         is_search = not program.searches.isdisjoint(self.loops)
         stops = [each for each in verdict.EARLY_STOPS if is_search and each < self.trip_count]
         whole = {trips: program.workload(self.loops, trips, 0, self.assumed) for trips in counts}
@@ -109,6 +114,7 @@ class Subject:
         trials = verdict.trials_at(before_at.__getitem__, after_at.__getitem__, self.lengths)
         losing = [trips for (trips, _), each in zip(self.lengths, trials, strict=True) if each.is_loss]
         guards = [Trial(old.cycles, new.cycles, weight=0, is_usual=False) for old, new in pairs[len(whole) :]]
+        guards += (Trial(before_at[each], after_at[each], weight=0, is_longer=True) for each in self._round_counts)
         least_gain = least_gain or (verdict.clear_gain(after.target) if self.loops else verdict.CLEAR_GAIN)
         if before.timer is None or after.timer is None:
             old, new = pairs[list(whole).index(self.trip_count)]
