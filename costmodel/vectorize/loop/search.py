@@ -236,7 +236,8 @@ class Search:
 
         def wins(trips: int, least: int) -> bool:
             """On very few trips, a plan's set-up costs more than its price, so it must clearly beat a scalar loop."""
-            ours, theirs = best.run(trips), (self._pricer.scalar if least <= TINY_COUNT else baseline).run(trips)
+            declined = self._pricer.scalar if site.count_for(least) <= TINY_COUNT else baseline
+            ours, theirs = best.run(trips), declined.run(trips)
             if plan.tail.is_predicated and self._abilities.keeps_masks:  # It has no other need of the source's loop.
                 return trips < self._lengths[0][0] or not Trial(theirs, ours, is_usual=False).is_loss
             if baseline.uses_vectors(trips):  # LLVM's code has a set-up too, and would come after one more test.

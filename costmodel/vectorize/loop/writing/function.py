@@ -181,7 +181,7 @@ class PlanWriter:
         self._scalars.give(site.graph.span, build.resize(span, site.graph.span.type))
         if tests := list(map(invariant, site.tests(When.CHECK))):
             self._require(build.freeze(reduce(lambda one, other: build.binary("and", one, other), tests)))
-        is_tiny = max(plan.least, 0 if is_free else shortest.lanes) <= TINY_COUNT * site.trips.rolled
+        is_tiny = max(plan.least, 0 if is_free else shortest.lanes) <= TINY_COUNT
         self._built.declines_few = is_tiny and not (shortest.scalable or self._built.likely)
 
     def _widths_in_turn(self, plan: Plan, variables: Variables) -> None:
