@@ -29,3 +29,6 @@ PROBE_SECONDS = 10
 
 BACKEND_BYTES = 6 * 2**30
 """Address space of the process that runs LLVM."""
+
+COLLECTION = (3_000_000, 20, 100)
+"""The garbage collector's thresholds in a command. A module is many small objects that all stay alive."""

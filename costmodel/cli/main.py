@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 from costmodel import __version__
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.limits import COLLECTION
 from costmodel.report.render import printable
 from costmodel.workflows.build.launcher import is_launch, launch
 
@@ -91,8 +92,8 @@ def _run(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status 0 when done, 1 when a requested check failed, 2 for bad input or usage."""
-    gc.set_threshold(3_000_000, 20, 100)  # A module is many small objects that all stay alive.
-    atexit.register(gc.freeze)  # Nor need they be freed one by one at the end.
+    gc.set_threshold(*COLLECTION)
+    atexit.register(gc.freeze)  # Nothing need be freed one by one at the end.
     if isinstance(sys.stdout, io.TextIOWrapper) and isinstance(sys.stdout.buffer, io.FileIO):
         # Under PYTHONUNBUFFERED, what a short write leaves over would be dropped without a word.
         sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115

@@ -18,6 +18,7 @@ from functools import partial
 from costmodel.analysis.cfg import control_flow
 from costmodel.cli.analyze import ANALYSES
 from costmodel.ir.reader import parse_module
+from costmodel.limits import COLLECTION
 from costmodel.llvm.child import stop_children
 from costmodel.report.analysis.common import analysis_report
 from costmodel.report.render import render
@@ -138,7 +139,7 @@ def main():
     parser.add_argument("--analysis", action="append", choices=ANALYSES)
     options = parser.parse_args()
     analyses = options.analysis or list(ANALYSES)
-    gc.set_threshold(1_000_000, 20, 100)  # As the command does.
+    gc.set_threshold(*COLLECTION)  # As the command does.
     print(f"CPU time for {options.blocks} blocks, and its ratio to that for a tenth (and without start-up):\n")
     print(f"| shape | {' | '.join(analyses)} |\n|---{'|---:' * len(analyses)}|")
     fixed, child = start_up(), least(partial(parse_module, HEADER))

@@ -120,7 +120,7 @@ def main() -> None:
         path.write_text(output_of("opt", "-passes=instnamer", "-S", stdin=text, cache=options.cache))
         opt = [referee("opt").path, "-passes=print<cost-model>", "-disable-output", str(path)]
         ours = timed([*COSTMODEL, *price], options.runs)
-        compare(f"price, {count} instructions / opt", ours, timed(opt, options.runs), 0.7)
+        compare(f"price, {count} instructions / opt", ours, timed(opt, options.runs), 0.6)
         done = subprocess.run([sys.executable, "-c", _MEMORY, *price], capture_output=True, text=True, check=True)
         for label, per_function in (("one function", 0), ("many functions", 100)) if options.scale_from else ():
             timings = []

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from costmodel.ir.reader import parse_module
+from costmodel.limits import COLLECTION
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.loading import load_target
 from costmodel.tti.info import TargetTransformInfo
@@ -96,7 +97,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.stb:
         return on_stb(options.target, options.against)
-    gc.set_threshold(1_000_000, 20, 100)  # As the command does.
+    gc.set_threshold(*COLLECTION)  # As the command does.
     tti = TargetTransformInfo(load_target(options.target))
     for shape in options.shapes:
         seconds(tti, shape, 100)  # Reads the tables.

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 
 from costmodel.errors import InputError
+from costmodel.limits import COLLECTION
 from costmodel.workflows.build.passing import SOURCES, pass_on
 from costmodel.workflows.build.settings import FLAGS_VARIABLE, Settings, as_flags, split_command
 
@@ -32,7 +33,7 @@ def launch(words: Sequence[str]) -> int:
             return _through_ccache(settings, command)
         if reason := _plain_obstacle(command[1:]):
             return pass_on(command, reason)
-        gc.set_threshold(3_000_000, 20, 100)  # As in `cli.main`.
+        gc.set_threshold(*COLLECTION)
         from costmodel.workflows.build.compilation import compile_and_improve
 
         return compile_and_improve(settings, compiler, command)
