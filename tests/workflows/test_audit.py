@@ -169,7 +169,8 @@ def test_a_users_own_reductions_and_loops(cli, llvm_tool, tmp_path):
     assert "(product, " in multiply["wrong_decisions"][0]["kernel"]
     assert "{ ISD::MUL, MVT::i64, { " in Path(multiply["reproducer"]).read_text()
     (loop,) = data["loops"]
-    assert (loop["subject"], loop["wrong"], loop["llvm"]["width"], loop["best"]["width"]) == ("dot", True, "8", "32")
+    assert (loop["subject"], loop["wrong"], loop["llvm"]["width"]) == ("dot", True, "8")
+    assert (loop["best"]["width"], loop["best"]["interleave"]) in [("32", 1), ("16", 2)]  # These take the same cycles.
     done = lit(tmp_path)
     assert done.returncode == 0, done.stdout
 
