@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
 from costmodel.ir.addresses import Addresses, accessed
-from costmodel.ir.locations import attachment
+from costmodel.ir.metadata import attached, node_of
 from costmodel.ir.values import CALLS, Argument, Global, Instruction, Module, Value
 
 _WRITERS = frozenset({"store", "fence", "atomicrmw", "cmpxchg", "va_arg", "catchpad", "cleanuppad"})
@@ -56,12 +55,11 @@ def differ_in_type(one: Instruction, other: Instruction) -> bool:
 
 def _types(access: Instruction) -> list[str]:
     """The scalar type of its `!tbaa` tag, and then each wider one up to the root; none for any other kind of tag."""
-    metadata = access.block.function.module.metadata
-    tag = re.fullmatch(r"!\{!\d+, (!\d+), i64 \d+\}", metadata.get(attachment(access, "tbaa") or "", ""))
-    types = [tag[1]] if tag else []
-    while types and (parent := re.fullmatch(r'!\{!"[^"]*", (!\d+), i64 0\}', metadata[types[-1]])):
-        types.append(parent[1])
-    return types if types and re.fullmatch(r'!\{!"[^"]*"\}', metadata[types[-1]]) else []
+    module, tag = access.block.function.module, attached(access, "tbaa").operands
+    types = [tag[1]] if len(tag) == 3 else []
+    while types and (node := node_of(module, types[-1])).tag and node.operands[2:] == ("i64 0",):
+        types.append(node.operands[1])
+    return types if types and node.tag and len(node.operands) == 1 else []
 
 
 def _kind(module: Module, base: Value) -> str:

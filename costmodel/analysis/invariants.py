@@ -11,7 +11,7 @@ from bisect import bisect_left
 from costmodel.analysis.aliasing import may_write
 from costmodel.analysis.cycles import Cycle, CycleNest
 from costmodel.analysis.ssa import SsaView
-from costmodel.ir.locations import attachment
+from costmodel.ir.metadata import attachments
 from costmodel.ir.values import PURE_OPCODES, Instruction, Value
 
 _PURE = PURE_OPCODES | {"shufflevector", "extractelement", "insertelement", "extractvalue", "insertvalue"}
@@ -91,7 +91,7 @@ class Invariants:
                 return
             least = cycle.parent
         elif opcode == "load" and instruction.is_simple:
-            least = None if attachment(instruction, "invariant.load") else self._writer[cycle]
+            least = None if "invariant.load" in attachments(instruction) else self._writer[cycle]
         elif opcode == "call" and instruction.name:
             attributes = instruction.block.function.module.call_attributes(instruction)
             if attributes.get("memory") != "none" or "convergent" in attributes or " sideeffect " in instruction.text:

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from costmodel.analysis.id_bits import OPCODES, IdBits
+from costmodel.ir.metadata import node_of
 from costmodel.ir.types import PointerType
 from costmodel.ir.values import CALLS, Argument, Function, Instruction, Value
 from costmodel.tables.divergence import DivergenceSection
@@ -37,9 +38,7 @@ def wave_lanes(function: Function, target: Target) -> int:
 
 def required_group_size(function: Function) -> tuple[int, ...]:
     """The x, y and z of `reqd_work_group_size`, or nothing."""
-    module = function.module
-    node = re.search(r" !reqd_work_group_size (!\d+)", module.lines[function.line])
-    sizes = tuple(map(int, re.findall(r"i\d+ (\d+)", module.metadata.get(node[1], "")))) if node else ()
+    sizes = tuple(node_of(function.module, dict(function.attachments).get("reqd_work_group_size")).numbers)
     return sizes if len(sizes) == 3 else ()
 
 
@@ -111,9 +110,8 @@ class Sources:
         if name in section.work_item_ids:
             return None if self._wave_shares(section.work_item_ids.index(name)) else "the work-item id"
         if name == "read_register":
-            node = call.operands[0].name
-            register = re.search(r'!"([^"]*)"', self._function.module.metadata.get(node, node))
-            if call.type.bits == 1 or (register and _matches(register[1], section.divergent_registers)):
+            register = node_of(self._function.module, call.operands[0].name).tag
+            if call.type.bits == 1 or (register and _matches(register, section.divergent_registers)):
                 return "each lane reads its own register"
         return f"llvm.{name} differs between lanes" if _matches(name, section.source_intrinsics) else None
 

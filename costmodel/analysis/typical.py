@@ -9,7 +9,6 @@ goes by its branch weights, or each way half the time.
 from __future__ import annotations
 
 import operator
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,8 +23,8 @@ from costmodel.ir.builder import HIDING
 from costmodel.ir.constants import signed
 from costmodel.ir.graphs import walk
 from costmodel.ir.layout import layout_of
-from costmodel.ir.locations import attachment
 from costmodel.ir.meaning import FOLDED, fold
+from costmodel.ir.metadata import attached
 from costmodel.ir.types import IntType, PointerType, is_scalable
 from costmodel.ir.values import Block, Function, Instruction, Value
 
@@ -188,8 +187,7 @@ def _is_likely(edge: Edge) -> bool:
 
 def _weights(branch: Instruction) -> dict[Block, int]:
     """Of its targets, by `__builtin_expect` or by a plan's own tests; empty unless they favour one clearly."""
-    node = branch.block.function.module.metadata.get(attachment(branch, "prof") or "", "")
-    weights = list(map(int, re.findall(r"i32 (\d+)", node)))
+    weights = attached(branch, "prof").numbers
     return dict(zip(branch.blocks, weights, strict=False)) if weights and max(weights) >= 2 * min(weights) else {}
 
 

@@ -19,12 +19,14 @@ from costmodel.ir.expressions import NO_FLAGS, Expressions, Flags
 from costmodel.ir.graphs import closure
 from costmodel.ir.types import PTR, VOID, Type
 from costmodel.ir.values import (
+    LINKING,
     TERMINATORS,
     Argument,
     Block,
     Constant,
     Details,
     Function,
+    Global,
     Instruction,
     Local,
     Module,
@@ -76,6 +78,14 @@ class Builder(Expressions):
         details = Details("call", value.type, argument_count=1, argument_attributes=((),))
         details.attributes = ("nounwind", "willreturn", "memory(none)")
         return self.pure(details, (value, Constant(PTR, HIDING)))
+
+    def call(self, callee: Function, arguments: Sequence[Value]) -> Instruction:
+        """A tail call, by the callee's convention and with the attributes of its arguments and its result."""
+        details = Details("call", callee.return_type, frozenset({"tail"}), callee=callee.name)
+        details.attributes = tuple(each for each in callee.keywords if each not in LINKING)
+        details.argument_count = len(arguments)
+        details.argument_attributes = tuple(each.attributes for each in callee.arguments)
+        return self.add(details, (*arguments, Global(PTR, callee.symbol)))
 
     def load(self, ty: Type, pointer: Value, align: int, flags: Flags = NO_FLAGS) -> Instruction:
         return self.add(Details("load", ty, flags, align=align), (pointer,))

@@ -19,19 +19,18 @@ from __future__ import annotations
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from costmodel.errors import InputError
 from costmodel.ir.constants import poison
 from costmodel.ir.grammar import Parsed
-from costmodel.ir.headers import Header
-from costmodel.ir.locations import attachment
-from costmodel.ir.parser import ATTACHMENTS, LOCAL_OR_STRING
-from costmodel.ir.printer import print_instruction
+from costmodel.ir.metadata import Metadata, attachments, detached
+from costmodel.ir.parser import ATTACHMENTS, ATTRIBUTE, LOCAL_OR_STRING
+from costmodel.ir.printer import print_declaration, print_header, print_instruction, print_variable
 from costmodel.ir.tokens import Tokens
-from costmodel.ir.values import Argument, Block, Details, Function, Instruction, Local, Module, Value
+from costmodel.ir.values import Argument, Block, Details, Function, GlobalVariable, Instruction, Local, Module, Value
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
 
@@ -46,44 +45,57 @@ class Editor:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._functions: dict[Function, FunctionEditor] = {}
-        self._heads: dict[int, Header] = {}
-        self._nodes: list[str] = []
-        self._first_node = 1 + max((int(name[1:]) for name in module.metadata), default=-1)
+        self._heads: dict[Function, Function] = {}
+        self._added: list[str] = []
+        self._numbers = itertools.count(1 + max((int(name[1:]) for name in module.metadata), default=-1))
 
     def function(self, function: Function) -> FunctionEditor:
         if function not in self._functions:
             self._functions[function] = FunctionEditor(function)
         return self._functions[function]
 
-    def node(self, *operands: str) -> str:
-        """New metadata."""
-        name = f"!{self._first_node + len(self._nodes)}"
-        self._nodes.append(f"{name} = !{{{', '.join(operands)}}}")
+    def new_node_name(self) -> str:
+        return f"!{next(self._numbers)}"
+
+    def add_node(self, node: Metadata, name: str = "") -> str:
+        """Returns its name. Nodes that refer to each other are each given a `new_node_name` first."""
+        name = name or self.new_node_name()
+        self._added.append(f"{name} = {node}")
         return name
+
+    def node(self, *operands: str) -> str:
+        """A new tuple of metadata."""
+        return self.add_node(Metadata(operands))
 
     def loop_node(self, *properties: str) -> str:
         """A new node for `!llvm.loop`."""
-        name = f"!{self._first_node + len(self._nodes)}"
-        self._nodes.append(f"{name} = distinct !{{{', '.join([name, *properties])}}}")
-        return name
+        name = self.new_node_name()
+        return self.add_node(Metadata((name, *properties), is_distinct=True), name)
+
+    def add_variable(self, variable: GlobalVariable) -> None:
+        self._added.append(print_variable(variable))
+
+    def add_function(self, header: Function, body: Iterable[str] | None = None) -> None:
+        """With the lines of its body, or else as a declaration."""
+        self._added += [print_declaration(header)] if body is None else [print_header(header), *body, "}"]
+
+    def set_header(self, function: Function, header: Function) -> None:
+        """Give a definition the name, linkage and attributes of `header`. Its body need not have been read."""
+        self._heads[function] = header
 
     def add_attributes(self, function: Function, attributes: Mapping[str, str | None]) -> None:
-        """Strings such as `target-cpu`, and keywords, which have no value. Each replaces one of the same name."""
-        # A group's attributes would win over these, so they are spelled out before them.
-        head = self._heads.get(function.line) or Header.of(function).spelled_out(self.module)
-        named = "".join(f" {_attribute(key, value)}" for key, value in attributes.items())
-        self._heads[function.line] = head._replace(attributes=head.attributes + named)
+        self.set_header(function, with_attributes(self._heads.get(function, function), attributes))
 
     def text(self) -> str:
         """The module, not yet verified. Intrinsics that have lost their last call are no longer declared."""
         lines = list(self.module.lines)
-        for index, head in self._heads.items():
-            lines[index] = head.line()
+        for function, header in self._heads.items():
+            lines[function.line] = print_header(header)
         dropped = {callee for edit in self._functions.values() for callee in edit.erased_intrinsics}
         for function in sorted(self._functions, key=lambda each: -each.line):
             end = lines.index("}", function.blocks[-1].terminator.line)
             lines[function.line + 1 : end] = self._functions[function].lines()
-        text = "\n".join([*lines, *self._nodes, ""])
+        text = "\n".join([*lines, *self._added, ""])
         for declared in filter(None, map(self.module.symbols.get, dropped)):
             if text.count(declared.symbol + "(") == 1:
                 text = text.replace(self.module.lines[declared.line] + "\n", "")
@@ -100,6 +112,17 @@ def verified(text: str, module: Module) -> str:
     except LlvmError as error:
         raise InputError(f"a bug in costmodel: LLVM rejects the rewritten module ({error})", module.path) from None
     return printed.partition("\n")[2] if printed.startswith("; ModuleID") else printed
+
+
+def with_attributes(function: Function, added: Mapping[str, str | None], without: Container[str] = ()) -> Function:
+    """Its header with strings such as `target-cpu`, and keywords, which have no value. Each replaces its namesake."""
+    spelled = " ".join(function.module.definitions.get(each, each) for each in function.suffix)
+    # Only a group may say `alignstack=16`.
+    words = {
+        each[1] or each[3]: f"{each[3]}({each[5]})" if each[5] else each[0] for each in ATTRIBUTE.finditer(spelled)
+    }
+    words |= {key: _attribute(key, value) for key, value in added.items()}
+    return replace(function, suffix=tuple(word for key, word in words.items() if key not in without))
 
 
 def _attribute(key: str, value: str | None) -> str:
@@ -417,12 +440,12 @@ class FunctionEditor:
         self.detach(instruction, [kind])
         instruction.text += f", !{kind} {node}"
 
-    def detach(self, instruction: Instruction, kinds: Iterable[str]) -> None:
-        instruction.text = re.sub(rf", !({'|'.join(map(re.escape, kinds))}) !\d+", "", instruction.text)
+    def detach(self, instruction: Instruction, kinds: Container[str]) -> None:
+        instruction.text = detached(instruction.text, kinds)
 
     def locate(self, instructions: Iterable[Instruction], like: Instruction) -> None:
         """Give them the place that `like` has in the source."""
-        if location := attachment(like, "dbg"):
+        if location := attachments(like).get("dbg"):
             for each in instructions:
                 self.attach(each, "dbg", location)
 

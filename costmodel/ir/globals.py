@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from costmodel.errors import InputError
 from costmodel.ir.constants import integer
+from costmodel.ir.metadata import module_flag
 from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import ArrayType, Type
 from costmodel.ir.values import Constant, Global, GlobalVariable, Module, Value
@@ -21,12 +22,8 @@ def variable_of(module: Module, value: Value) -> GlobalVariable | None:
     found = module.globals.get(value.name) if isinstance(value, Global) else None
     if not (found and found.is_object and _REPLACEABLE.isdisjoint(found.keywords)):
         return None
-    return None if _LOCAL.isdisjoint(found.keywords) and _allows_interposition(module) else found
-
-
-@lru_cache(maxsize=4)
-def _allows_interposition(module: Module) -> bool:
-    return '!"SemanticInterposition", i32 1}' in module.text
+    is_interposable = _LOCAL.isdisjoint(found.keywords) and module_flag(module, "SemanticInterposition") == "i32 1"
+    return None if is_interposable else found
 
 
 @lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ from os.path import basename
 from typing import NamedTuple
 
 from costmodel.errors import InputError
+from costmodel.ir.metadata import attachments, node_of
 from costmodel.ir.values import Function, Instruction, Module, Value, plain_name
 
 _DEFINE = re.compile(r'\s*define\b[^@]*(@(?:[-\w.$]+|"[^"]*"))')
@@ -73,24 +74,16 @@ def error_at(place: Instruction | Function, message: str) -> InputError:
     return InputError(message, module.path, line)
 
 
-def attachment(instruction: Instruction, kind: str) -> str | None:
-    """The `!N` attached as `!kind`."""
-    found = re.search(rf", !{re.escape(kind)} (!\d+)(?:, ![-\w.$\\]+ !\d+)*$", instruction.text)
-    return found[1] if found else None
-
-
 def source_location(instruction: Instruction, node: str = "") -> SourceLocation | None:
     """From debug info, if it has any. Code that was inlined from a header is placed at its call.
 
     `node` names another `DILocation` of the module than the instruction's own.
     """
-    metadata = instruction.block.function.module.metadata
+    module, node = instruction.block.function.module, node or attachments(instruction).get("dbg", "")
 
     def field(node: str, name: str) -> str:
-        found = re.search(rf'[( ]{name}: ("[^"]*"|[^,)]+)', metadata.get(node, ""))
-        return found[1] if found else ""
+        return node_of(module, node).field(name)
 
-    node = node or attachment(instruction, "dbg") or ""
     places: dict[str, SourceLocation] = {}
     while node and node not in places:
         filename = plain_name("@" + field(field(field(node, "scope"), "file"), "filename"))
@@ -106,7 +99,7 @@ def source_name(value: Value) -> str:
         module, record = value.block.function.module, f"#dbg_value({value.typed}, "
         lines = module.lines[value.line : value.block.terminator.line]
         for node in (line.partition(record)[2].partition(",")[0] for line in lines if record in line):
-            if named := re.search(r'[( ]name: ("[^"]*")', module.metadata.get(node, "")):
-                return plain_name("@" + named[1])
+            if named := node_of(module, node).field("name"):
+                return plain_name("@" + named)
     stem = re.fullmatch(r"[%@]([A-Za-z_]\w*)(\.(addr|sroa|i|lcssa|ph|promoted|pre)?\d*)*", value.name)
     return stem[1] if stem else value.name

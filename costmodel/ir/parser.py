@@ -7,13 +7,13 @@ the `%` names taken out), and the result is reused.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.grammar import Parsed
-from costmodel.ir.tokens import Reference, Tokens
+from costmodel.ir.tokens import NAME, Reference, Tokens
 from costmodel.ir.types import StructType
 from costmodel.ir.values import (
     Argument,
@@ -28,18 +28,18 @@ from costmodel.ir.values import (
     plain_name,
 )
 
-_NAME = r'(?:[-\w.$]+|"[^"]*")'
 _AROUND_LOCALS = re.compile(r"(%[-a-zA-Z0-9_.$]+)")
 _METADATA = re.compile(r", !.*")
 _UNUSUAL = re.compile(r'"|metadata|switch|invoke|landingpad|callbr')
 """What may hide a `%` or a `, !` in a line, or go on in the next."""
-LOCAL_OR_STRING = re.compile(rf'(%{_NAME})|"[^"]*"')
-_RESULT = re.compile(rf"(%{_NAME}) = ")
-_DEFINITION = re.compile(rf"([%@]{_NAME}|!\d+) = (.*)")
+LOCAL_OR_STRING = re.compile(rf'(%{NAME})|"[^"]*"')
+_RESULT = re.compile(rf"(%{NAME}) = ")
+_DEFINITION = re.compile(rf"([%@!]{NAME}) = (.*)")
 _GLOBAL = re.compile(r"(.*?)\b(global|constant|alias|ifunc) ")
-_LABEL = re.compile(rf"({_NAME}):")
+_LABEL = re.compile(rf"({NAME}):")
 ATTACHMENTS = re.compile(r"(?:, ![-\w.$\\]+ !\d+)+$")
-_ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?|(\w+)(?:\(([^)]*)\)|=(\w+))?')
+ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?|(\w+)(?:\(([^)]*)\)|=(\w+))?')
+_PROPERTIES = ("section", "partition", "comdat", "align", "gc", "prefix", "prologue", "personality")
 CONTINUATION = ("    ", "  ]")
 """How the later lines of a `switch`, `invoke` or `landingpad` start."""
 
@@ -90,6 +90,21 @@ def _take_apart(text: str) -> tuple[str, str, list[str]]:
     return name, LOCAL_OR_STRING.sub(lambda found: "%" if found[1] else found[0], rest), names
 
 
+def _properties(tokens: Tokens, symbol: str) -> Iterator[tuple[str, str]]:
+    while tokens.peek in _PROPERTIES:
+        if (name := tokens.take()) == "comdat":
+            yield name, tokens.skip_group() if tokens.peek == "(" else f"(${symbol[1:]})"
+        else:
+            yield name, tokens.typed_value().typed if tokens.at_type() else tokens.take()
+
+
+def _attachments(tokens: Tokens) -> tuple[tuple[str, str], ...]:
+    found = []
+    while tokens.peek[:1] == "!":
+        found.append((tokens.take()[1:], tokens.take()))
+    return tuple(found)
+
+
 class _ModuleParser:
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -127,9 +142,10 @@ class _ModuleParser:
                 headers.append(index)
             elif line.startswith("attributes #"):
                 group, _, body = line.removeprefix("attributes ").partition(" = ")
+                module.definitions[group] = body
                 module.attribute_groups[group] = {
                     key or word: value or argument or setting
-                    for key, value, word, argument, setting in _ATTRIBUTE.findall(body)
+                    for key, value, word, argument, setting in ATTRIBUTE.findall(body)
                 }
             elif line.startswith('target triple = "'):
                 module.triple = line.split('"')[1]
@@ -140,13 +156,12 @@ class _ModuleParser:
         return headers
 
     def _definition(self, name: str, body: str) -> None:
-        if name[0] == "!":
-            self.module.metadata[name] = body
-        elif name[0] == "@":
+        if name[0] == "@":
             if found := _GLOBAL.match(body):
-                keywords = frozenset(found[1].split())
-                self.module.globals[name] = GlobalVariable(name, self.line, keywords, found[2], body[found.end() :])
-        elif body != "type opaque":
+                self.module.globals[name] = GlobalVariable(name, tuple(found[1].split()), found[2], body[found.end() :])
+            return
+        (self.module.metadata if name[0] == "!" and name[1].isdigit() else self.module.definitions)[name] = body
+        if name[0] == "%" and body != "type opaque":
             named = self.module.types.setdefault(name, StructType(name=name))
             literal = Tokens(body.removeprefix("type"), self.module.types).type()
             if isinstance(literal, StructType):
@@ -155,29 +170,35 @@ class _ModuleParser:
     def _header(self) -> Function:
         tokens = Tokens(self.module.lines[self.line], self.module.types)
         tokens.take()
-        keywords = []
+        keywords, attachments = [], _attachments(tokens)  # Those of a declaration come first.
         while not tokens.at_type():
             keywords.append(tokens.attribute())
         result, symbol = tokens.type(), tokens.take()
         tokens.expect("(")
         arguments: list[Argument] = []
-        while not tokens.accept(")"):
-            if tokens.accept("..."):
-                continue
+        while tokens.peek not in (")", "..."):
             ty, attributes = tokens.type(), []
             while tokens.peek[:1] not in "%,)":
                 attributes.append(tokens.attribute())
             name = tokens.take() if tokens.peek[:1] == "%" else f"%{len(arguments)}"
             arguments.append(Argument(ty, name, len(arguments), tuple(attributes)))
             tokens.accept(",")
-        group = next((word for word in tokens.words[tokens.position :] if word[:1] == "#"), "")
-        inherited = self.module.attribute_groups.get(group, {})
-        return Function(symbol, self.module, result, arguments, tuple(keywords), inherited, self.line)
+        function = Function(
+            symbol, self.module, result, arguments, tuple(keywords), {}, self.line, tokens.accept("...")
+        )
+        tokens.expect(")")
+        while tokens.peek[:1] not in "!{" and tokens.peek not in _PROPERTIES:
+            function.suffix += (word := tokens.attribute(),)
+            function.attributes = self.module.attribute_groups.get(word, function.attributes)
+        function.properties = dict(_properties(tokens, symbol))
+        function.attachments = attachments or _attachments(tokens)
+        return function
 
     def body(self, function: Function) -> None:
         lines, usual, first = self.module.lines, self.usual, function.line + 1
-        own = lines[first : lines.index("}", first)]
-        parts = _AROUND_LOCALS.split(_METADATA.sub("", "\n".join(own)))  # All lines at once, which is far quicker.
+        parts = _AROUND_LOCALS.split(
+            _METADATA.sub("", "\n".join(function.body_lines))
+        )  # All lines at once, which is far quicker.
         keys, all_names, end = "\0".join(parts[::2]).split("\n"), parts[1::2], 0
         values: dict[str, Local] = {argument.name: argument for argument in function.arguments}
         unresolved: list[_Unresolved] = []

@@ -1,16 +1,18 @@
-"""Instructions and functions as text, in LLVM's own layout. It spells whatever `ir.builder` makes."""
+"""Instructions, functions and globals as text, in LLVM's own layout. It spells whatever `ir.builder` makes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from costmodel.ir.types import is_scalable
-from costmodel.ir.values import BINARY_OPERATORS, CASTS, Function, Instruction, Value
+from costmodel.ir.values import BINARY_OPERATORS, CASTS, Function, GlobalVariable, Instruction, Module, Value
 
 Attachments = Callable[[Instruction], Iterable[str]]
 """The metadata that follows an instruction, such as `!dbg !12`."""
 
-_FLAG_ORDER = ("volatile", "inbounds", "nusw", "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
+_OF_THE_CALLEE = ("nounwind", "willreturn", "memory(")
+_FLAG_ORDER = ("atomic", "volatile", "inbounds", "nusw", "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 _FAST_MATH_ORDER = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 
 
@@ -22,17 +24,44 @@ def print_instruction(instruction: Instruction) -> str:
 
 def print_function(function: Function, attachments: Attachments = lambda _: ()) -> str:
     """A definition. LLVM declares the intrinsics that it calls, but for `llvm.fake.use`, which is declared here."""
-    parameters = ", ".join(" ".join([str(each.type), *each.attributes, each.name]) for each in function.arguments)
-    settings = "".join(f' "{key}"="{value}"' for key, value in function.attributes.items() if "-" in key and value)
-    settings += f" vscale_range({vscale})" if (vscale := function.attributes.get("vscale_range")) else ""
-    head = " ".join(["define", *function.keywords, f"{function.return_type} {function.symbol}({parameters})"])
-    lines = [f"{head}{settings} {{"]
-    for block in function.blocks:
-        lines.append(f"{block.name[1:]}:")
-        lines += (", ".join([f"  {print_instruction(each)}", *attachments(each)]) for each in block.instructions)
+    settings = [f'"{key}"="{value}"' for key, value in function.attributes.items() if "-" in key and value]
+    settings += [f"vscale_range({vscale})"] if (vscale := function.attributes.get("vscale_range")) else []
+    lines = [print_header(replace(function, suffix=tuple(settings))), *print_body(function, attachments), "}", ""]
     if any(each.intrinsic == "fake.use" for each in function.instructions()):
         lines.insert(0, "declare void @llvm.fake.use(...)")
-    return "\n".join([*lines, "}", ""])
+    return "\n".join(lines)
+
+
+def print_header(function: Function) -> str:
+    """The first line of its definition."""
+    rest = [name + " " * (name != "comdat") + value for name, value in function.properties.items()]
+    rest += (f"!{kind} {node}" for kind, node in function.attachments)
+    return " ".join(["define", *_signature(function, named=True), *rest, "{"])
+
+
+def print_declaration(function: Function) -> str:
+    return " ".join(["declare", *_signature(function, named=False)])
+
+
+def _signature(function: Function, *, named: bool) -> list[str]:
+    listed = [" ".join([str(each.type), *each.attributes, *[each.name] * named]) for each in function.arguments]
+    parameters = ", ".join(listed + ["..."] * function.is_variadic)
+    return [*function.keywords, f"{function.return_type} {function.symbol}({parameters})", *function.suffix]
+
+
+def print_body(function: Function, attachments: Attachments = lambda _: ()) -> Iterator[str]:
+    for block in function.blocks:
+        yield f"{block.name[1:]}:"
+        yield from (", ".join([f"  {print_instruction(each)}", *attachments(each)]) for each in block.instructions)
+
+
+def print_target(module: Module) -> list[str]:
+    settings = {"datalayout": module.data_layout, "triple": module.triple}
+    return [f'target {key} = "{value}"' for key, value in settings.items() if value]
+
+
+def print_variable(variable: GlobalVariable) -> str:
+    return " ".join([variable.symbol, "=", *variable.keywords, variable.kind, variable.definition])
 
 
 def _operation(instruction: Instruction) -> str:
@@ -42,14 +71,18 @@ def _operation(instruction: Instruction) -> str:
         order = (*_FLAG_ORDER, *(("fast",) if "fast" in flags else _FAST_MATH_ORDER))
         head = " ".join([opcode, *[flag for flag in order if flag in flags]])
     typed = ", ".join([operand.typed for operand in operands])
+    typed += f" {details.ordering}" if details.ordering else ""
     if opcode in BINARY_OPERATORS or opcode in ("icmp", "fcmp"):
         return f"{head} {details.predicate}{' ' * bool(details.predicate)}{operands[0].typed}, {operands[1].name}"
     if opcode in CASTS:
         return f"{head} {typed} to {details.type}"
+    if opcode == "call" and details.callee and not details.intrinsic:
+        convention = (each for each in details.attributes if not each.startswith(("#", *_OF_THE_CALLEE)))
+        return " ".join([*flags & {"tail"}, head, *convention, str(details.type), _call(instruction)])
     if opcode == "call":
         return f"{head} {details.type}{' (...)' * (details.intrinsic == 'fake.use')} {_call(instruction)}"
     if opcode == "atomicrmw":
-        return f"{head} {details.predicate} {typed} {details.ordering}, align {details.align}"
+        return f"{head} {details.predicate} {typed}, align {details.align}"
     if opcode == "phi":
         edges = zip(operands, instruction.blocks, strict=True)
         return f"{head} {details.type} " + ", ".join(f"[ {value.name}, {block.name} ]" for value, block in edges)
@@ -75,7 +108,7 @@ def _call(call: Instruction) -> str:
 
     listed = ", ".join(map(spell, call.arguments, call.details.argument_attributes))
     # A copy of a call that was read also has its result's attributes, and groups of a module that it has left.
-    own = (each for each in call.details.attributes if each.startswith(("nounwind", "willreturn", "memory(")))
+    own = (each for each in call.details.attributes if each.startswith(_OF_THE_CALLEE))
     return " ".join([f"{call.operands[-1].name}({listed})", *own])
 
 

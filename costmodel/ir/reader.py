@@ -12,7 +12,7 @@ from costmodel.errors import InputError
 from costmodel.ir import diagnosis
 from costmodel.ir.locations import written_line
 from costmodel.ir.parser import LineError, parse_normalised
-from costmodel.ir.types import ArrayType, StructType, Type
+from costmodel.ir.types import ArrayType, StructType, Type, members
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.api import normalise
 from costmodel.llvm.child import LlvmError
@@ -115,10 +115,6 @@ def _refuse_deep_structures(module: Module) -> None:
     """A line shows how deep a literal type is, but named ones can nest through any number of lines."""
     level: set[Type] = set(module.types.values())
     for _ in range(limits.NESTING + 1):
-        level = {inner for ty in level for inner in _members(ty) if isinstance(inner, ArrayType | StructType)}
+        level = {inner for ty in level for inner in members(ty) if isinstance(inner, ArrayType | StructType)}
     if level:
         raise InputError(f"named types are nested deeper than the limit of {limits.NESTING}", module.path)
-
-
-def _members(ty: Type) -> tuple[Type, ...]:
-    return (ty.element,) if isinstance(ty, ArrayType) else ty.fields if isinstance(ty, StructType) else ()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Iterator
+from itertools import pairwise
 
 from costmodel import limits
 from costmodel.errors import InputError, excerpt
@@ -11,7 +13,12 @@ from costmodel.ir import types
 from costmodel.ir.types import ArrayType, FloatType, FunctionType, PointerType, StructType, Type, VectorType
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, ConstantExpression, Global, Value
 
-_TOKEN = re.compile(r'[%@!c]?"[^"]*"|[%@!#]?[-+\w.$\\]+|\S', re.ASCII)
+_TOKEN = re.compile(r'[%@!$c]?"[^"]*"|[%@!#]?[-+\w.$\\]+|\S', re.ASCII)
+NAME = r'(?:[-\w.$]+|"[^"]*")'
+"""What follows a `%` or an `@`."""
+REFERENCE = re.compile(rf'[@%]{NAME}|"[^"]*"|[!#]\d+')
+"""The name of a value, a type, a group of attributes or a node of metadata; or a string, which may look like one."""
+_BRACKET_OR_COMMA = re.compile(r'"[^"]*"|\[[^]["]*\]|[][(){}<>,]')
 _SIMPLE_TYPES: dict[str, Type] = {name: FloatType(name) for name in types.FLOAT_BITS}
 _SIMPLE_TYPES |= {name: Type(name) for name in ("void", "label", "metadata", "token", "x86_amx")}
 _SIMPLE_TYPES |= {ty.text: ty for ty in (types.PTR, types.I1, types.I8, types.I16, types.I32, types.I64)}
@@ -20,9 +27,20 @@ _KEYWORD_CONSTANTS = frozenset(
     {"true", "false", "null", "none", "undef", "poison", "zeroinitializer", "splat", "asm"}
     | {"blockaddress", "dso_local_equivalent", "no_cfi", "ptrauth"}
 )
-_BESIDE_PUNCTUATION = re.compile(r"(?<=[(\[{<,:]) | (?=[()\]}>,:])")
 _NAMED_INTEGERS = {"true": 1, "false": 0, "zeroinitializer": 0, "undef": None, "poison": None}
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
+
+
+def comma_separated(text: str) -> Iterator[str]:
+    """The items of a list, each of which may hold strings and lists of its own."""
+    start = depth = 0
+    for found in _BRACKET_OR_COMMA.finditer(text):
+        depth += (found[0] in _CLOSERS) - (found[0] in ")]}>")
+        if found[0] == "," and not depth:
+            yield text[start : found.start()].strip()
+            start = found.end()
+    if text:
+        yield text[start:].strip()
 
 
 class Reference(Value):
@@ -74,13 +92,14 @@ class Tokens:
         return int(self.take())
 
     def skip_group(self) -> str:
-        """Step over a bracket and all up to its partner; returns that text, with a space only between two words."""
+        """Step over a bracket and all up to its partner; returns that text, with no space beside a bracket."""
         start, depth = self.position, 0
         while True:
             word = self.take()
             depth += (word in _CLOSERS) - (word in ")]}>")
             if depth <= 0:
-                return _BESIDE_PUNCTUATION.sub("", " ".join(self.words[start : self.position]))
+                pairs = pairwise(["(", *self.words[start : self.position]])
+                return "".join([word if last in _CLOSERS or word in "()]}>,:" else f" {word}" for last, word in pairs])
 
     def attribute(self) -> str:
         """One attribute with its argument: `noundef`, `align 4`, `byval(%T)`, `"key"="value"`."""
@@ -140,7 +159,7 @@ class Tokens:
             self.type_slots.append(self.slot())
             return self.named_types.setdefault(word, StructType(name=word))
         if word == "target":
-            return Type(word + self.skip_group().replace(",", ", "))
+            return Type(word + self.skip_group())
         if word == "{":
             return StructType(self._fields())
         if word == "<" and self.accept("{"):

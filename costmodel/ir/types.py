@@ -142,3 +142,8 @@ def short_name(ty: Type) -> str:
 
 def is_scalable(ty: Type) -> bool:
     return isinstance(ty, VectorType) and ty.scalable
+
+
+def members(ty: Type) -> tuple[Type, ...]:
+    """The types directly inside an array or a structure."""
+    return (ty.element,) if isinstance(ty, ArrayType) else ty.fields if isinstance(ty, StructType) else ()

@@ -7,7 +7,7 @@ Only `ir.editing` changes these objects, and it does so on copies.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
@@ -29,6 +29,11 @@ CASTS = frozenset(
 PURE_OPCODES = BINARY_OPERATORS | CASTS | {"icmp", "fcmp", "select", "fneg", "freeze", "getelementptr"}
 """Their result depends on their operands alone, lane by lane."""
 CALLS = frozenset({"call", "invoke", "callbr"})
+LOCAL_LINKAGES = frozenset({"private", "internal"})
+LINKAGES = LOCAL_LINKAGES | {"available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr", "common"}
+"""Those that a definition may name."""
+LINKING = LINKAGES | {"dso_local", "hidden", "protected", "dllexport"}
+"""The keywords that say who can see a symbol, and may replace it."""
 
 _OVERLOAD_SUFFIX = re.compile(r"(\.((nxv|v)\d+)?(i\d+|b?f\d+|ppcf128|p\d+))+$")
 
@@ -286,6 +291,13 @@ class Function:
     """`nounwind` maps to "", `memory(read)` to "read", `"target-cpu"="gfx900"` to "gfx900"."""
     line: int
     """Index of the `define` or `declare` in `Module.lines`."""
+    is_variadic: bool = False
+    suffix: tuple[str, ...] = ()
+    """What follows the arguments: `unnamed_addr`, the address space, and attributes or a group of them such as `#0`."""
+    properties: Mapping[str, str] = field(default_factory=dict)
+    """What follows those, in order: `section`, `comdat`, `align`, `personality` and the like, each with its value."""
+    attachments: tuple[tuple[str, str], ...] = ()
+    """Its metadata, such as `dbg` and `!12`. A kind may come twice."""
     blocks: list[Block] = field(default_factory=list)
     analyses: dict[type, Any] = field(default_factory=dict, init=False)
     """Results that live as long as it does, by their class."""
@@ -293,6 +305,11 @@ class Function:
     @property
     def name(self) -> str:
         return plain_name(self.symbol)
+
+    @property
+    def body_lines(self) -> list[str]:
+        """The text between its braces."""
+        return self.module.lines[self.line + 1 : self.module.lines.index("}", self.line)]
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
@@ -307,9 +324,7 @@ class GlobalVariable:
     """Also an alias or an ifunc. `ir.globals` reads its type and contents, which may be long, when they are wanted."""
 
     symbol: str
-    line: int
-    """Index into `Module.lines`."""
-    keywords: frozenset[str]
+    keywords: tuple[str, ...]
     """Its linkage, visibility and the like."""
     kind: str
     """`global`, `constant`, `alias` or `ifunc`."""
@@ -341,6 +356,8 @@ class Module:
     attribute_groups: dict[str, dict[str, str]] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
     """The text of each node, by its `!N`."""
+    definitions: dict[str, str] = field(default_factory=dict)
+    """The text of each named type, group of attributes and named list of metadata, such as `!llvm.dbg.cu`."""
     functions: list[Function] = field(default_factory=list)
     """The definitions."""
     symbols: dict[str, Function] = field(default_factory=dict)

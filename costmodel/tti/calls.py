@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from dataclasses import replace
 
@@ -240,7 +239,5 @@ class CallPricer:
         return cost
 
     def _copy_to_stack(self, by_value: str, alignment: int, charges: Charges) -> Cost:
-        # The attribute's text has lost its spaces.
-        spelled = by_value[6:-1] if by_value[6] == "%" else re.sub(r"([<[]\d+)x", r"\1 x ", by_value[6:-1])
-        size = layout_of(self._module).size(Tokens(spelled, self._module.types).type())
+        size = layout_of(self._module).size(Tokens(by_value[6:-1], self._module.types).type())
         return charges.of("an argument is copied to the stack", "memcpy", _block_type(size, alignment))

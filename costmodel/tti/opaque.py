@@ -9,8 +9,9 @@ from typing import NamedTuple
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.liveness import analyze_liveness
 from costmodel.ir.globals import value_type
+from costmodel.ir.graphs import closure
 from costmodel.ir.locations import source_location, written_line
-from costmodel.ir.types import Type
+from costmodel.ir.types import Type, members
 from costmodel.ir.values import Function, Instruction, Module, Value, plain_name
 from costmodel.tti.charges import Charges
 from costmodel.tti.cost import Cost
@@ -35,18 +36,14 @@ class Remark(NamedTuple):
         return f"{place}: {self.message}" + (f" ({self.source})" if self.source else "")
 
 
-def _mentions(module: Module, text: str, names: Names, seen: frozenset[str] = frozenset()) -> Type | None:
-    """The opaque type in a type's text, even inside an array or a named structure."""
-    if found := next((ty for ty in names if ty.text in text), None):
-        return found
-    inner = {name for name in re.findall(r'%(?:[-\w.$]+|"[^"]*")', text) if name in module.types} - seen
-    fields = " ".join(each.text for name in sorted(inner) for each in module.types[name].fields)
-    return _mentions(module, fields, names, seen | inner) if inner else None
+def _mentions(ty: Type, names: Names) -> Type | None:
+    """The opaque type in a type, even inside an array or a named structure."""
+    return next((each for each in closure([ty], members) if each in names), None)
 
 
 def global_remarks(module: Module, names: Names) -> Iterator[Remark]:
     for symbol, variable in module.globals.items() if names else ():
-        if ty := _mentions(module, value_type(module, variable).text, names):
+        if ty := _mentions(value_type(module, variable), names):
             lines = enumerate(module.source.split("\n"), 1)
             line = next((number for number, text in lines if re.match(rf"\s*{re.escape(symbol)}\s*=", text)), None)
             message = f"the global {plain_name(symbol)} holds the {names[ty]} type {ty}; keep such values in locals"
@@ -57,7 +54,7 @@ def signature_remarks(function: Function, names: Names) -> Iterator[Remark]:
     module = function.module
     roles = [(f"the parameter {each.name}", each.type) for each in function.arguments]
     for role, declared in [*roles, ("the return value", function.return_type)]:
-        if ty := _mentions(module, declared.text, names):
+        if ty := _mentions(declared, names):
             message = f"{role} of {function.name} has the {names[ty]} type {ty}; pass a pointer instead"
             yield Remark(module.path, written_line(module, function.line), function.name, message)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from costmodel.errors import InputError
+from costmodel.ir.metadata import module_flag
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.child import LlvmError
@@ -27,8 +27,7 @@ def optimized(
     With `own_cpus`, IR for the target's architecture keeps its triple and the CPUs that its functions name.
     """
     text = module.text if text is None else text
-    abi = re.search(r'!"target-abi", !"(\w+)"', text)
-    machine = in_system_of(target.llvm.machine, module.triple, abi[1] if abi else "")
+    machine = in_system_of(target.llvm.machine, module.triple, module_flag(module, "target-abi"))
     try:
         done = run_pipeline(text, pipeline, machine, retargeted=not (own_cpus and is_native(module, target)))
     except LlvmError as error:

@@ -3,8 +3,12 @@
 import struct
 
 from costmodel.ir.builder import Builder
+from costmodel.ir.cloning import clone_function
 from costmodel.ir.editing import Editor
+from costmodel.ir.extraction import extracted
 from costmodel.ir.globals import table_entries, value_type, variable_of
+from costmodel.ir.metadata import node_of
+from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import parse_module
 from costmodel.ir.types import I8, I32, PTR
 from costmodel.ir.values import Global
@@ -101,3 +105,41 @@ def test_attributes_are_added_whatever_the_names_in_a_header():
     for attribute in ({"noimplicitfloat": None}, {"target-cpu": "x"}):
         editor.add_attributes(module.functions[0], attribute)
     assert parse_module(editor.verified()).functions[0].attributes.keys() == {"cold", "noimplicitfloat", "target-cpu"}
+
+
+WITH_EVERY_PART = r"""
+$"a, b" = comdat any
+%"pair<int, long>" = type { i32, i64 }
+@text = private constant [19 x i8] c", comdat, !dbg !1\0A\00", comdat($"a, b"), align 1
+define linkonce_odr hidden cc42 range(i32 0, 5) i32 @"a, b"(ptr byval(%"pair<int, long>") %p, ...) unnamed_addr
+    alignstack(16) section "x y" comdat align 64 gc "shadow-stack" prefix <{ i8, i8 }> <{ i8 1, i8 2 }>
+    personality ptr @unwind !type !0 !type !1 {
+  store ptr @text, ptr %p
+  ret i32 0
+}
+declare !kcfi_type !2 i32 @unwind(...)
+!0 = !{i64 0, !"one, }"}
+!1 = !{i64 8, !"other"}
+!2 = !{i32 -7}
+"""
+
+
+def test_a_header_is_printed_as_llvm_prints_it():
+    module = parse_module(WITH_EVERY_PART)
+    editor = Editor(module)
+    editor.add_attributes(module.functions[0], {})
+    assert editor.verified().strip() == module.text.partition("\n")[2].strip()
+    assert node_of(module, module.functions[0].attachments[0][1]).operands == ("i64 0", '!"one, }"')
+    assert node_of(module, dict(module.symbols["unwind"].attachments)["kcfi_type"]).numbers == [-7]
+
+
+def test_a_copy_keeps_strings_that_look_like_syntax_and_reads_no_body():
+    module = parse_normalised(parse_module(WITH_EVERY_PART).text, bodies=False)
+    alone = parse_module(extracted(module, ["a, b"]))
+    assert alone.globals["@text"].definition == r'[19 x i8] c", comdat, !dbg !1\0A\00", align 1'
+    assert "comdat" not in alone.functions[0].properties
+    editor = Editor(module)
+    clone_function(editor, module.functions[0], "@copy")
+    original, copy = parse_module(editor.verified()).functions
+    assert copy.properties == original.properties and copy.keywords == ("internal", "cc42", "range(i32 0, 5)")
+    assert not module.functions[0].blocks

@@ -11,6 +11,7 @@ from itertools import count
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.locations import error_at
+from costmodel.ir.metadata import module_flag
 from costmodel.ir.values import Function, Module
 from costmodel.llvm import api, child
 from costmodel.llvm.machine import architecture, in_system_of
@@ -133,8 +134,7 @@ def _compile_module(
     module: Module, target: Target, functions: Sequence[Function], own_cpus: bool, blocks: bool
 ) -> list[Compiled]:
     text = module.text
-    abi = re.search(r'!"target-abi", !"(\w+)"', text)
-    machine = in_system_of(target.llvm.machine, module.triple, abi[1] if abi else "")
+    machine = in_system_of(target.llvm.machine, module.triple, module_flag(module, "target-abi"))
     symbols = _symbols(module, machine.triple)
     wanted = set(functions)
     emitted: dict[str, Compiled] = {}

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from math import inf
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.printer import print_function
+from costmodel.ir.printer import print_function, print_target
 from costmodel.ir.types import VOID, PointerType, VectorType, is_scalable
 from costmodel.ir.values import Argument, Block, Constant, ConstantExpression, Function, Global, Instruction, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
@@ -204,9 +203,8 @@ def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_a
     module = site.function.module
     texts = [_text(copy, number, are_apart) for number, copy in enumerate(copies)]
     is_native = architecture(module.triple) == architecture(target.llvm.triple)
-    kept = ("%", "target ") if is_native else ("%",)
-    head = takewhile(lambda line: not line.startswith(("define ", "@")), module.lines)
-    return "\n".join([*(line for line in head if line.startswith(kept)), "declare void @llvm.fake.use(...)", *texts])
+    types = (f"{name} = {text}" for name, text in module.definitions.items() if name[0] == "%")
+    return "\n".join([*(print_target(module) if is_native else ()), *types, "declare void @llvm.fake.use(...)", *texts])
 
 
 def optimize_copies(copies: Sequence[Copy], site: LoopSite, target: Target) -> list[Function | None]:

@@ -271,5 +271,5 @@ class LoopSite:
 def loop_location(cycle: Cycle) -> SourceLocation | None:
     """Where the loop's statement starts, or else the branch that closes it, or else any of its instructions."""
     latch = cycle.latches[0].terminator
-    starts = (source_location(latch, name) for name, text in loop_nodes(cycle).items() if "!DILocation(" in text)
+    starts = (source_location(latch, name) for name, node in loop_nodes(cycle).items() if node.kind == "DILocation")
     return next(filter(None, chain(starts, map(source_location, [latch, *cycle.header.instructions]))), None)

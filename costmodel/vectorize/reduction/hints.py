@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir.editing import Editor
-from costmodel.ir.locations import attachment
+from costmodel.ir.metadata import Metadata, attached, node_of
 
 PLANNED = "costmodel.loop.planned"
 """The property that a rewrite gives to its loops, and to what is left of the source's."""
@@ -16,22 +14,20 @@ ALIGNED = '!{!"llvm.loop.align", i32 32}'
 NOT_UNROLLED = '!{!"llvm.loop.unroll.disable"}'
 
 
-def loop_nodes(cycle: Cycle) -> dict[str, str]:
-    """The text of each node that it lists, by name."""
-    metadata = cycle.header.function.module.metadata
-    nodes = (metadata.get(attachment(latch.terminator, "llvm.loop") or "", "") for latch in cycle.latches)
-    return {name: metadata.get(name, "") for node in nodes for name in re.findall(r"!\d+", node)[1:]}
+def loop_nodes(cycle: Cycle) -> dict[str, Metadata]:
+    """Each node that it lists, by name."""
+    listed = (name for latch in cycle.latches for name in attached(latch.terminator, "llvm.loop").operands[1:])
+    return {name: node_of(cycle.header.function.module, name) for name in listed}
 
 
 def loop_properties(cycle: Cycle) -> dict[str, str]:
     """`llvm.loop.vectorize.width` may map to `i32 4`."""
-    matches = (re.match(r'!\{!"([^"]*)"(?:, (.*))?\}', each) for each in loop_nodes(cycle).values())
-    return {found[1]: found[2] or "" for found in matches if found}
+    return {node.tag: ", ".join(node.operands[1:]) for node in loop_nodes(cycle).values() if node.tag}
 
 
 def planned_node(editor: Editor, like: Cycle, *properties: str) -> str:
     """For a loop of ours that does the work of `like`, and has its place in the source."""
-    kept = [name for name, text in loop_nodes(like).items() if "DILocation" in text or "mustprogress" in text]
+    kept = [name for name, node in loop_nodes(like).items() if node.kind == "DILocation" or "mustprogress" in node.tag]
     return editor.loop_node(*kept, *properties, f'!{{!"{PLANNED}"}}')
 
 

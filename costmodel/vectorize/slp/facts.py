@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -10,8 +9,8 @@ from costmodel.analysis.idioms import sign_bit
 from costmodel.analysis.ranges import Range, Ranges
 from costmodel.ir.constants import integer
 from costmodel.ir.graphs import evaluate
-from costmodel.ir.locations import attachment
 from costmodel.ir.meaning import COMMUTATIVE, RIGHT_IDENTITY
+from costmodel.ir.metadata import attached
 from costmodel.ir.predicates import mirrored
 from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Argument, Instruction, Value
@@ -133,11 +132,8 @@ class Facts:
 
 def _stated_range(load: Value) -> Range | None:
     """From `!range`, by which clang says that a `bool` is 0 or 1."""
-    if load.op == "load" and isinstance(load.origin, Instruction) and (node := attachment(load.origin, "range")):
-        found = re.fullmatch(r"!\{i\d+ (-?\d+), i\d+ (-?\d+)\}", load.origin.block.function.module.metadata[node])
-        if found and int(found[1]) < int(found[2]):
-            return Range(int(found[1]), int(found[2]) - 1)
-    return None
+    ends = attached(load.origin, "range").numbers if load.op == "load" and isinstance(load.origin, Instruction) else []
+    return Range(ends[0], ends[1] - 1) if len(ends) == 2 and ends[0] < ends[1] else None
 
 
 def is_commutative(node: Value) -> bool:

@@ -34,7 +34,7 @@ class Access(NamedTuple):
     align: int
     anchor: Instruction
     """The existing load in whose place it reads memory."""
-    attachments: tuple[str, ...] = ()
+    attachments: tuple[tuple[str, str], ...] = ()
     indices: tuple[tuple[Hashable, int], ...] = ()
     """The variable part of the address, as in `Address.terms`."""
 

@@ -11,6 +11,7 @@ from costmodel.ir.constants import integer
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.grammar import FAST_MATH_FLAGS
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
+from costmodel.ir.metadata import attachments
 from costmodel.ir.types import I8, I64, ArrayType, FloatType, IntType, PointerType, StructType, Type, is_scalable
 from costmodel.ir.values import (
     PURE_OPCODES,
@@ -33,7 +34,6 @@ MOST_LANES = 1024
 
 VECTOR_LOADS = (graph.STRIDED_LOAD, "masked.load", "masked.gather")
 _PURE = PURE_OPCODES | {"shufflevector"}
-_ATTACHMENT = re.compile(r", (!([-\w.$\\]+) !\d+)")
 _ABOUT_THE_VALUE = ("dbg", "range", "nonnull", "align", "dereferenceable", "dereferenceable_or_null", "nofpclass")
 
 
@@ -104,7 +104,7 @@ class Lifter:
         if not align:
             stated = re.search(r"align ?(\d+)", " ".join(load.details.argument_attributes[0]))
             align = int(stated[1]) if stated else 1
-        kept = tuple(text for text, kind in _ATTACHMENT.findall(load.text) if kind not in _ABOUT_THE_VALUE)
+        kept = tuple(each for each in attachments(load).items() if each[0] not in _ABOUT_THE_VALUE)
         return Access(address.base, address.stream, address.offset, align, load, kept, address.terms)
 
 

@@ -58,7 +58,7 @@ class LoadBundle:
         self._on_grid = not any(offset % size for offset in self._bytes)
         self._span = max(self._indices) + 1
         self.is_dense = self._on_grid and len(set(self._indices)) == self._span
-        shared = [text for text in first.attachments if all(text in access.attachments for access in accesses)]
+        shared = [each for each in first.attachments if all(each in access.attachments for access in accesses)]
         self._access = first._replace(
             anchor=max((access.anchor for access in accesses), key=lambda load: load.index),
             attachments=tuple(shared) if self.is_dense else (),

@@ -68,8 +68,8 @@ def _insert(edit: FunctionEditor, site: Site, lowered: Lowered, numbers: Iterato
     for each, access in lowered.accesses.items():
         if each in copies:
             edit.locate([copies[each]], access.anchor)
-            for text in access.attachments:
-                edit.attach(copies[each], *text[1:].split())
+            for kind, node in access.attachments:
+                edit.attach(copies[each], kind, node)
     for result in end.operands:
         copies[last] = copies.get(result, result)
         if result in lowered.accesses or result not in new:  # Only what stands at the root can have its number.

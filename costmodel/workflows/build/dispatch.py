@@ -9,19 +9,26 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
-from costmodel.ir.cloning import forwarding_call, local_header, stub_definition, with_definitions
-from costmodel.ir.editing import Editor, verified
+from costmodel.ir.builder import Builder
+from costmodel.ir.cloning import clone_function, local_header, stub_header
+from costmodel.ir.constants import integer
+from costmodel.ir.editing import Editor, FunctionEditor
+from costmodel.ir.graphs import closure
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.values import CALLS, Details, Function, Module
+from costmodel.ir.printer import print_body
+from costmodel.ir.tokens import Tokens
+from costmodel.ir.types import I32, PTR, VOID, Type, VectorType, members
+from costmodel.ir.values import CALLS, Details, Function, Global, GlobalVariable, Instruction, Module, Value
 from costmodel.workflows.build.edits import functions_of
 from costmodel.workflows.build.processors import Processor
 
-_STATE, _DETECT = "@costmodel.processors", "@costmodel.detect"
-_VECTOR = re.compile(r"<(vscale|\d+) x ")
-_UNFORWARDED = re.compile(r"\b(byval|inalloca|preallocated|swift\w+|prefix|prologue)\b|\.\.\.\)")
-_BOUND_TO_ITS_BODY = re.compile(r"\b(musttail|indirectbr|callbr|asm)\b|@llvm\.(localescape|frameaddress|returnaddress)")
+_STATE = Global(PTR, "@costmodel.processors")
+_ATOMIC = frozenset({"atomic"})
+_UNFORWARDED = ("byval", "inalloca", "preallocated", "swift")
+_BOUND_TO_ITS_BODY = ("indirectbr", "localescape", "frameaddress", "returnaddress")
 _SPECIAL = ("returns_twice", "interrupt", "patchable-function-entry", "no_caller_saved_registers", "use-soft-float")
 
 Versions = Mapping[str, Sequence[Processor]]
@@ -40,10 +47,15 @@ def can_widen(function: Function, processor: Processor) -> bool:
 
     Features change how vectors are passed, so it may not pass any.
     """
-    own, head = _features(function), function.module.lines[function.line]
+    own = _features(function)
     if any(f"-{each}" in own for each in processor.features) or all(f"+{each}" in own for each in processor.features):
         return False
-    if _UNFORWARDED.search(head) or _VECTOR.search(head) or any(each in function.attributes for each in _SPECIAL):
+    words = [*function.keywords, *(word for each in function.arguments for word in each.attributes)]
+    if function.is_variadic or any(word.startswith(_UNFORWARDED) for word in words):
+        return False
+    if function.properties.keys() & {"prefix", "prologue"} or any(each in function.attributes for each in _SPECIAL):
+        return False
+    if _has_vectors(function.module, [function.return_type, *(each.type for each in function.arguments)], words):
         return False
     if any(name.startswith("aarch64_") for name in function.attributes) or not re.fullmatch(
         r"@[-\w.$]+", function.symbol
@@ -52,9 +64,24 @@ def can_widen(function: Function, processor: Processor) -> bool:
     # A label's address names its function, and a constrained `fmuladd` is fused wherever it can be.
     if f"blockaddress({function.symbol}," in function.module.text or "strictfp" in function.attributes:
         return False
-    calls = (each for each in function.instructions() if each.opcode in CALLS and not each.intrinsic)
-    passes_vectors = any(_VECTOR.search(each.text) for each in calls)
-    return not passes_vectors and not any(_BOUND_TO_ITS_BODY.search(each.text) for each in function.instructions())
+    return not any(map(_binds, function.instructions()))
+
+
+def _binds(instruction: Instruction) -> bool:
+    """Whether it must stay in this very function, with these very features."""
+    if instruction.opcode not in CALLS or instruction.intrinsic:
+        return instruction.op.partition(".")[0] in _BOUND_TO_ITS_BODY
+    if "musttail" in instruction.flags or instruction.operands[-1].name.startswith("asm "):
+        return True
+    types = [each.type for each in (instruction, *instruction.arguments)]
+    return _has_vectors(instruction.block.function.module, types, chain(*instruction.details.argument_attributes))
+
+
+def _has_vectors(module: Module, types: Sequence[Type], attributes: Iterable[str]) -> bool:
+    """In what is passed, by value or in memory."""
+    in_memory = (each.partition("(")[2] for each in attributes if each.startswith(("byval(", "sret(")))
+    passed = closure([*types, *(Tokens(each, module.types).type() for each in in_memory)], members)
+    return any(isinstance(each, VectorType) for each in passed)
 
 
 def widened(module: Module, processors: Mapping[str, Processor]) -> Module:
@@ -88,53 +115,73 @@ def with_versions(module: Module, versions: Versions) -> Module:
     copies = {version_name(name, each): (module.symbols[name], each) for name, own in versions.items() for each in own}
     if not copies:
         return module
-    text = with_definitions(module, {f"@{name}": function for name, (function, _) in copies.items()})
-    return widened(parse_normalised(text, module.path, bodies=False), {name: pair[1] for name, pair in copies.items()})
+    editor = Editor(module)
+    for name, (function, _) in copies.items():
+        clone_function(editor, function, f"@{name}")
+    return widened(
+        parse_normalised(editor.text(), module.path, bodies=False), {name: pair[1] for name, pair in copies.items()}
+    )
 
 
 def with_stubs(module: Module, versions: Versions, processors: Sequence[Processor]) -> str:
     """Each function's body moves to a local one, and a stub takes its place."""
-    lines, added = list(module.lines), [f"{_STATE} = internal global i32 0, align 4", *_detector(module, processors)]
+    editor = Editor(module)
+    editor.add_variable(GlobalVariable(_STATE.name, ("internal",), "global", "i32 0, align 4"))
+    detector = _add_detector(editor, processors)
     for name, own in versions.items():
         function = module.symbols[name]
-        baseline, first = f"{function.symbol}.costmodel.baseline", f"{function.symbol}.costmodel.first"
-        ways = [(2 << processors.index(each), f"@{version_name(name, each)}") for each in reversed(own)]
-        lines[function.line] = local_header(function, baseline).line()
-        added += [stub_definition(function), f"%state = load atomic i32, ptr {_STATE} monotonic, align 4"]
-        added += _choice(function, [*ways, (1, baseline)], first)
-        added += [
-            stub_definition(function, first),
-            f"%state = call i32 {_DETECT}()",
-            *_choice(function, ways, baseline),
-        ]
-    return verified("\n".join([*lines, *added, ""]), module)
+        baseline, first = (local_header(function, f"@{name}.costmodel.{each}") for each in ("baseline", "first"))
+        ways = [(2 << processors.index(e), local_header(function, f"@{version_name(name, e)}")) for e in reversed(own)]
+        editor.set_header(function, baseline)
+        _add_stub(editor, function, None, [*ways, (1, baseline)], first)
+        _add_stub(editor, first, detector, ways, baseline)
+    return editor.verified()
 
 
-def _choice(function: Function, ways: Sequence[tuple[int, str]], otherwise: str) -> Iterator[str]:
-    """The rest of a stub: it goes to the first version whose bit is set in `%state`."""
-    for bit, symbol in ways:
-        yield from (f"%bit{bit} = and i32 %state, {bit}", f"%has{bit} = icmp ne i32 %bit{bit}, 0")
-        yield from (f"br i1 %has{bit}, label %use{bit}, label %not{bit}", f"use{bit}:")
-        yield from (*forwarding_call(function, symbol, f"%result{bit}"), f"not{bit}:")
-    yield from (*forwarding_call(function, otherwise, "%result"), "}")
+def _add_stub(
+    editor: Editor, like: Function, detector: Function | None, ways: Sequence[tuple[int, Function]], otherwise: Function
+) -> None:
+    """It goes to the first version whose bit is set in the state, which it reads unless a `detector` gives it."""
+    build = Builder(like.name, like.return_type)
+    arguments = [build.argument(each.type, f"%arg{each.index}", each.attributes) for each in like.arguments]
+    read = Details("load", I32, _ATOMIC, align=4, ordering="monotonic")
+    state = build.call(detector, []) if detector else build.add(read, [_STATE])
+
+    def forward(callee: Function) -> None:
+        result = build.call(callee, arguments)
+        build.ret(result if result.name else None)
+
+    for bit, version in ways:
+        taken, passed = build.new_block(f"use{bit}"), build.new_block(f"not{bit}")
+        build.branch(build.compare("ne", build.binary("and", state, bit), 0), taken, passed)
+        build.block = taken
+        forward(version)
+        build.block = passed
+    forward(otherwise)
+    editor.add_function(stub_header(like, build.function), print_body(build.finish()))
 
 
-def _detector(module: Module, processors: Sequence[Processor]) -> Iterator[str]:
+def _add_detector(editor: Editor, processors: Sequence[Processor]) -> Function:
     """Bit 0 of the state says that it is known, and each further bit that one processor's features are all there."""
     family = processors[0].family
-    yield from (line for name, line in family.get("declares", {}).items() if name not in module.symbols)
-    yield from (f"define internal i32 {_DETECT}() cold noinline nounwind {{", "entry:", family["read"])
-    state = "1"
+    *declared, detector = parse_normalised(family["detector"]).symbols.values()
+    edit, build = FunctionEditor(detector), Builder("state", I32)
+    state: Value = integer(I32, 1)
     for number, processor in enumerate(processors):
         masks: dict[int, int] = defaultdict(int)
         for word, bit in (pair for feature in processor.features for pair in family["features"][feature]):
             masks[word] |= 1 << bit
-        has = str(2 << number)
+        has: Value = integer(I32, 2 << number)
         for word, mask in sorted(masks.items()):
-            name = f"%p{number}.{word}"
-            yield from (f"{name} = and i32 %word{word}, {mask}", f"{name}.all = icmp eq i32 {name}, {mask}")
-            yield f"{name}.bit = select i1 {name}.all, i32 {has}, i32 0"
-            has = f"{name}.bit"
-        yield f"%state{number} = or i32 {state}, {has}"
-        state = f"%state{number}"
-    yield from (f"store atomic i32 {state}, ptr {_STATE} monotonic, align 4", f"ret i32 {state}", "}")
+            found = build.binary("and", edit.named(f"%word{word}"), mask)
+            has = build.select(build.compare("eq", found, mask), has, integer(I32, 0))
+        state = build.binary("or", state, has)
+    build.add(Details("store", VOID, _ATOMIC, align=4, ordering="monotonic"), [state, _STATE])
+    build.ret(state)
+    end = edit.function.blocks[-1].terminator
+    edit.set_operands(end, edit.inline(build.function, {}, end))
+    for each in declared:
+        if each.name not in editor.module.symbols:
+            editor.add_function(each)
+    editor.add_function(detector, edit.lines())
+    return detector

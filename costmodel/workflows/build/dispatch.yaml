@@ -1,8 +1,9 @@
 # How a running program finds out which features its processor has, for `cc --dispatch`.
 #
-# `read` is IR that computes %word0, %word1 and so on. A feature is there if all its bits are set, each
-# given as [word, bit]. A feature that is not listed is never used. Those that would change the rounding of half
-# or bfloat arithmetic are left out on purpose.
+# `detector` is a function in LLVM's layout that computes %word0, %word1 and so on. The tests of those words are added
+# before its `ret`, which then returns their outcome. A feature is there if all its bits are set, each given as
+# [word, bit]. A feature that is not listed is never used. Those that would change the rounding of half or bfloat
+# arithmetic are left out on purpose.
 x86_64:
   systems: [""]
   flags: [-march]
@@ -10,32 +11,36 @@ x86_64:
   fuses: {feature: fma, unless: [fma, fma4]}
   # The words are CPUID's 1:ECX, 7.0:EBX, 7.0:ECX, 7.1:EAX and 80000001h:ECX, and then XCR0, which says whose registers
   # the system saves. The bits are from Intel's manual, volume 2A.
-  read: |
-    %most = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 0, i32 0)
-    %leaves = extractvalue {i32, i32, i32, i32} %most, 0
-    %one = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 1, i32 0)
-    %word0 = extractvalue {i32, i32, i32, i32} %one, 2
-    %seven = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 7, i32 0)
-    %has.seven = icmp uge i32 %leaves, 7
-    %valid = select i1 %has.seven, {i32, i32, i32, i32} %seven, {i32, i32, i32, i32} zeroinitializer
-    %subleaves = extractvalue {i32, i32, i32, i32} %valid, 0
-    %word1 = extractvalue {i32, i32, i32, i32} %valid, 1
-    %word2 = extractvalue {i32, i32, i32, i32} %valid, 2
-    %more = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 7, i32 1)
-    %more.a = extractvalue {i32, i32, i32, i32} %more, 0
-    %has.more = icmp ne i32 %subleaves, 0
-    %word3 = select i1 %has.more, i32 %more.a, i32 0
-    %extended = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 -2147483647, i32 0)
-    %word4 = extractvalue {i32, i32, i32, i32} %extended, 2
-    %osxsave = and i32 %word0, 134217728
-    %has.xgetbv = icmp ne i32 %osxsave, 0
-    br i1 %has.xgetbv, label %ask, label %done
+  detector: |
+    define internal i32 @costmodel.detect() cold noinline nounwind {
+    entry:
+      %most = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 0, i32 0)
+      %leaves = extractvalue {i32, i32, i32, i32} %most, 0
+      %one = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 1, i32 0)
+      %word0 = extractvalue {i32, i32, i32, i32} %one, 2
+      %seven = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 7, i32 0)
+      %has.seven = icmp uge i32 %leaves, 7
+      %valid = select i1 %has.seven, {i32, i32, i32, i32} %seven, {i32, i32, i32, i32} zeroinitializer
+      %subleaves = extractvalue {i32, i32, i32, i32} %valid, 0
+      %word1 = extractvalue {i32, i32, i32, i32} %valid, 1
+      %word2 = extractvalue {i32, i32, i32, i32} %valid, 2
+      %more = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 7, i32 1)
+      %more.a = extractvalue {i32, i32, i32, i32} %more, 0
+      %has.more = icmp ne i32 %subleaves, 0
+      %word3 = select i1 %has.more, i32 %more.a, i32 0
+      %extended = call {i32, i32, i32, i32} asm "cpuid", "={ax},={bx},={cx},={dx},0,2"(i32 -2147483647, i32 0)
+      %word4 = extractvalue {i32, i32, i32, i32} %extended, 2
+      %osxsave = and i32 %word0, 134217728
+      %has.xgetbv = icmp ne i32 %osxsave, 0
+      br i1 %has.xgetbv, label %ask, label %done
     ask:
-    %xcr = call {i32, i32} asm sideeffect "xgetbv", "={ax},={dx},{cx}"(i32 0)
-    %saved = extractvalue {i32, i32} %xcr, 0
-    br label %done
+      %xcr = call {i32, i32} asm sideeffect "xgetbv", "={ax},={dx},{cx}"(i32 0)
+      %saved = extractvalue {i32, i32} %xcr, 0
+      br label %done
     done:
-    %word5 = phi i32 [ 0, %entry ], [ %saved, %ask ]
+      %word5 = phi i32 [ 0, %entry ], [ %saved, %ask ]
+      ret i32 %word0
+    }
   features:
     sse3: [[0, 0]]
     ssse3: [[0, 9]]
@@ -69,12 +74,16 @@ aarch64:
   flags: [-mcpu, -march]
   fuses: {feature: sve, unless: [sve, fullfp16], type: half}
   # The words are the low halves of Linux's AT_HWCAP and AT_HWCAP2, whose bits are in its asm/hwcap.h.
-  declares: {getauxval: declare i64 @getauxval(i64)}
-  read: |
-    %first = call i64 @getauxval(i64 16)
-    %word0 = trunc i64 %first to i32
-    %second = call i64 @getauxval(i64 26)
-    %word1 = trunc i64 %second to i32
+  detector: |
+    declare i64 @getauxval(i64)
+    define internal i32 @costmodel.detect() cold noinline nounwind {
+    entry:
+      %first = call i64 @getauxval(i64 16)
+      %word0 = trunc i64 %first to i32
+      %second = call i64 @getauxval(i64 26)
+      %word1 = trunc i64 %second to i32
+      ret i32 %word0
+    }
   features:
     crc: [[0, 7]]
     rdm: [[0, 12]]
