@@ -21,6 +21,7 @@ from typing import Any, TypeVar
 
 from costmodel import limits
 from costmodel.errors import InputError, excerpt
+from costmodel.llvm.tools import count_time
 
 T = TypeVar("T")
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from costmodel.llvm.worker import serve; serve()"
@@ -37,7 +38,7 @@ class LlvmLimitError(LlvmError):
 
 class _Child:
     def __init__(self) -> None:
-        self.jobs = 0
+        self.jobs, self.spent = 0, 0.0
         self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - closed by stop()
         self.process = subprocess.Popen(
             [sys.executable, "-c", _BOOTSTRAP, *sys.path],
@@ -57,10 +58,15 @@ class _Child:
         try:
             pickle.dump((job, arguments, seconds, risky), self.process.stdin)
             self.process.stdin.flush()
-            succeeded, result = pickle.load(self.process.stdout)
+            succeeded, result, spent = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise self._cause_of_death(self.process.wait(), seconds) from None
+        self._count(spent)
         return (False, self._cause_of_death(result, seconds)) if succeeded is None else (succeeded, result)
+
+    def _count(self, spent: float) -> None:
+        count_time(spent - self.spent)
+        self.spent = spent
 
     def _cause_of_death(self, status: int, seconds: float) -> LlvmError:
         if status == -signal.SIGPROF:
@@ -83,6 +89,7 @@ class _Child:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+        self._count(0.0)  # The system now counts its time as ours.
         for stream in (self.process.stdin, self.process.stdout, self.log):
             with contextlib.suppress(OSError):
                 if stream:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import resource
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -82,6 +83,20 @@ def remembering(memory: Memory) -> Iterator[None]:
         yield
     finally:
         _memories.pop()
+
+
+_elsewhere = [0.0]
+
+
+def processor_time() -> float:
+    """Of this process, of all that it has waited for, and of what others have done for it."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(each.ru_utime + each.ru_stime for each in usages) + _elsewhere[0]
+
+
+def count_time(seconds: float) -> None:
+    """They were spent for us by a process that goes on running."""
+    _elsewhere[0] += seconds
 
 
 _lifelines: set[int] = set()

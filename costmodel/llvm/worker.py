@@ -11,6 +11,7 @@ import select
 import signal
 import sys
 import threading
+import time
 from typing import BinaryIO
 
 from costmodel import limits
@@ -53,7 +54,7 @@ def serve() -> None:
             _answer(job, arguments, seconds, answers)
             os._exit(0)
         elif status := os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1]):
-            pickle.dump((None, status), answers)
+            pickle.dump((None, status, time.process_time()), answers)
             answers.flush()
 
 
@@ -65,5 +66,5 @@ def _answer(job: str, arguments: tuple[object, ...], seconds: float, answers: Bi
     except Exception as error:
         answer = False, str(error) or type(error).__name__
     signal.setitimer(signal.ITIMER_PROF, 0)
-    pickle.dump(answer, answers)
+    pickle.dump((*answer, time.process_time()), answers)
     answers.flush()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cache
 
 from costmodel.errors import InputError, excerpt
 from costmodel.ir.values import Function, Module
@@ -239,3 +240,7 @@ class TargetRequest:
         self.warn(f"the prices of {target.name} were measured without {added}; only generated code reflects it")
         llvm = replace(target.llvm, features=",".join(filter(None, [target.llvm.features, added])))
         return replace(target, spec=replace(target.spec, llvm=llvm))
+
+
+shared_request = cache(TargetRequest)
+"""For a process that serves many compilations: its tables are loaded once, and what they have priced is remembered."""

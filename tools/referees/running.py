@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 import subprocess
@@ -18,6 +19,8 @@ from tools.referees.llvm import referee
 
 _RESULTS = {"void": "v", "i1": "b", "i8": "h", "i16": "h", "i32": "i", "i64": "l", "float": "f", "double": "d"}
 _MOST_ARGUMENTS = 14
+_ADOPT_ORPHANS = 36
+"""PR_SET_CHILD_SUBREAPER."""
 
 
 class Outcome(NamedTuple):
@@ -35,10 +38,19 @@ def on_x86_64(program: Path) -> list[object]:
 
 
 def timed(command: Sequence[str], **options: Any) -> tuple[float, float]:
-    """Seconds by the wall clock, and of all its processes' CPU time."""
+    """Seconds by the wall clock, and of all its processes' CPU time. Those that outlive it are waited for too."""
+    ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1, 0, 0, 0)
+    others = _children()
     start, used = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run(command, check=True, **options)
-    return time.perf_counter() - start, sum(os.times()[2:4]) - used
+    wall = time.perf_counter() - start
+    while orphans := _children() - others:
+        os.waitpid(orphans.pop(), 0)
+    return wall, sum(os.times()[2:4]) - used
+
+
+def _children() -> set[int]:
+    return {int(each) for path in Path("/proc/self/task").glob("*/children") for each in path.read_text().split()}
 
 
 def shared_library(code: Path, *flags: str) -> Path:

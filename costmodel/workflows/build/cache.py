@@ -75,6 +75,15 @@ def load(kind: str, key: str) -> bytes | None:
     return _read(_path(kind, key))
 
 
+def touch(kind: str, key: str) -> float:
+    """When that was last done, or zero."""
+    last = 0.0
+    with suppress(OSError):
+        last = os.stat(_path(kind, key)).st_mtime
+    store(kind, key, b"")
+    return last
+
+
 def entries(kind: str) -> Iterator[bytes]:
     for parent, _, names in os.walk(folder()):
         yield from filter(None, (_read(os.path.join(parent, name)) for name in names if name.endswith(f".{kind}")))

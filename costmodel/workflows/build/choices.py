@@ -10,7 +10,7 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Module
 from costmodel.llvm.machine import architecture
 from costmodel.llvm.tools import Tool
-from costmodel.tables.selection import TargetRequest
+from costmodel.tables.selection import shared_request
 from costmodel.tables.target import Target
 from costmodel.vectorize.reduction.verdict import Trial, shortfall
 from costmodel.workflows.build import dispatch
@@ -30,7 +30,7 @@ _STUB_CYCLES = 2.0
 class Chooser:
     def __init__(self, module: Module, settings: Settings, clang: Tool, warn: Callable[[str], None]) -> None:
         self._module, self._options = module, Options(whole_arrays=settings.whole_arrays, warn=warn)
-        self._request = TargetRequest(settings.target)
+        self._request = shared_request(settings.target)
         try:
             self._processors = processors_for(settings.dispatch, module.triple, clang)
             for target in self._request.targets() if settings.target else ():

@@ -29,12 +29,12 @@ from costmodel.llvm.driver import (
     logging_to,
 )
 from costmodel.llvm.pausing import pause_flags, without_pause_flags
-from costmodel.llvm.tools import MAJOR_VERSION, running
+from costmodel.llvm.tools import MAJOR_VERSION, processor_time, running
 from costmodel.workflows.build.notices import notify
 from costmodel.workflows.build.objects import TOOLS, replace_object
 from costmodel.workflows.build.passing import SOURCES, log, pass_on
 from costmodel.workflows.build.profiles import wanted_functions
-from costmodel.workflows.build.records import Record, processor_time, save_record
+from costmodel.workflows.build.records import Record, save_record
 from costmodel.workflows.build.settings import Settings, SettingsError
 
 _BY_THE_DRIVER = re.compile(

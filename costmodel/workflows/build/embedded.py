@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from costmodel.errors import InputError
 from costmodel.ir.demangling import demangled
@@ -12,15 +11,13 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Module
 from costmodel.llvm.machine import Machine
 from costmodel.llvm.passes import Pipeline
-from costmodel.tables.selection import TargetRequest
+from costmodel.tables.selection import shared_request
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.planner import plan_loops
 from costmodel.vectorize.loop.site import Cause
 from costmodel.workflows.build.contest import FunctionOutcome, contest, with_winners
 from costmodel.workflows.build.edits import Options, functions_of
 from costmodel.workflows.pipeline import optimized
-
-_request = cache(TargetRequest)
 
 
 def improve_embedded(text: str, names: Sequence[str], machine: Machine, explains: bool) -> tuple[str, list[str]]:
@@ -30,7 +27,7 @@ def improve_embedded(text: str, names: Sequence[str], machine: Machine, explains
     for function in module.functions:
         editor.add_attributes(function, {key: value for key, value in settings.items() if value})
     features = ",".join(each for each in machine.features.split(",") if each[:1] == "+")
-    target = _request().for_machine(machine._replace(features=features))
+    target = shared_request().for_machine(machine._replace(features=features))
     module = optimized(module, target, editor.text(), Pipeline(3, unrolls=False))
 
     def fail(message: str) -> None:

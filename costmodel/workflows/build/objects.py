@@ -37,17 +37,9 @@ def _replaced(job: Job, text: str, chosen: Sequence[Outline], folder: str, setti
     tools = cache.installation(job.program.path, *map(job.beside, TOOLS), *_own_tables(settings.target))
     key = cache.key_of(tools, settings._replace(only=str(bool(settings.only))), chosen, flags, text, *originals)
     if (saved := cache.load("object", key)) is None:
-        environment = dict(os.environ)
-        # Only this clang's own tools may decide what the object is.
-        os.environ["PATH"] = os.path.dirname(job.beside("opt"))
-        os.environ.pop("COSTMODEL_LLVM_BIN", None)
-        from costmodel.workflows.build.improvement import improve
+        from costmodel.workflows.build import workers
 
-        try:
-            with remembering(cache.Answers(tools)):
-                record, results = improve(job, text, chosen, settings, originals, folder, tools)
-        finally:
-            os.environ.update(environment)
+        record, results = workers.run(tools, _improved, job, text, chosen, settings, originals, folder, tools)
         saved = b"%s\n%s" % (json.dumps([record, [len(each) for each in results]]).encode(), b"".join(results))
         if not record.warnings:
             cache.store("object", key, saved)
@@ -58,6 +50,29 @@ def _replaced(job: Job, text: str, chosen: Sequence[Outline], folder: str, setti
         {path: data[at : at + size] for path, at, size in zip(outputs.values(), starts, sizes, strict=False)}
     )
     return Record(*fields)
+
+
+def _improved(
+    job: Job,
+    text: str,
+    chosen: Sequence[Outline],
+    settings: Settings,
+    originals: Sequence[bytes],
+    folder: str,
+    tools: str,
+) -> tuple[Record, list[bytes]]:
+    """A launcher can name this to a worker without loading the planner."""
+    from costmodel.workflows.build.improvement import improve
+
+    environment = dict(os.environ)
+    # Only this clang's own tools may decide what the object is.
+    os.environ["PATH"] = os.path.dirname(job.beside("opt"))
+    os.environ.pop("COSTMODEL_LLVM_BIN", None)
+    try:
+        with remembering(cache.Answers(tools)):
+            return improve(job, text, chosen, settings, originals, folder, tools)
+    finally:
+        os.environ.update(environment)
 
 
 def _own_tables(path: str) -> list[str]:

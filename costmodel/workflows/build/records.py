@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import resource
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from costmodel.llvm.driver import Job
+from costmodel.llvm.tools import processor_time
 from costmodel.workflows.build import cache
 
 NO_REDUCTION = "it has no reduction"
@@ -63,12 +63,6 @@ class Compilation(NamedTuple):
 
 
 _accounted = [0.0]
-
-
-def processor_time() -> float:
-    """Of this process, and of all that it has waited for."""
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(each.ru_utime + each.ru_stime for each in usages)
 
 
 def save_record(record: Record, job: Job, command: Sequence[str], clang_seconds: float) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from costmodel.errors import InputError, did_you_mean, excerpt
 
 FLAGS_VARIABLE = "COSTMODEL_CC_FLAGS"
+IDLE_VARIABLE = "COSTMODEL_CC_IDLE"
 _WITH_VALUE = ("--dispatch", "--only", "--target")
 _SWITCHES = ("--whole-arrays",)
 
@@ -51,6 +52,13 @@ def _take_options(words: list[str], found: dict[str, str | bool]) -> None:
         if name in _WITH_VALUE and not (value := value if equals else words.pop(0) if words else ""):
             raise InputError(f"{name} needs a value")
         found[name[2:].replace("-", "_")] = value or True
+
+
+def idle_seconds() -> int:
+    """For how long a worker waits for its next request. With zero, there are no workers."""
+    if not (text := os.environ.get(IDLE_VARIABLE) or "3").isdecimal() or int(text) > 3600:
+        raise SettingsError(f"{IDLE_VARIABLE} is {excerpt(text)}; give a whole number of seconds, up to 3600")
+    return int(text)
 
 
 def as_flags(settings: Settings) -> list[str]:
