@@ -7,9 +7,9 @@ is not. Any other instruction may differ in every bit, so this errs towards dive
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
+from costmodel.analysis.known_bits import Bits, bits_of, is_followed, moves_bits
 from costmodel.ir.meaning import fold
 from costmodel.ir.types import IntType
 from costmodel.ir.values import Value
@@ -18,53 +18,42 @@ OPCODES = frozenset("and or xor add shl lshr ashr udiv urem zext sext trunc icmp
 _DEEPEST = 8
 
 
-class _Bits(NamedTuple):
-    varying: int
-    """Those that may differ between lanes."""
-    possible: int
-    """Those that may be 1."""
-
-
 class IdBits:
     def __init__(self, lanes: int, is_id: Callable[[Value], bool], is_uniform: Callable[[Value], bool]) -> None:
         """`is_uniform` is asked of leaves, and holds only for those that are the same at all times."""
         self._lanes, self._is_id, self._is_uniform = lanes, is_id, is_uniform
-        self._known: dict[Value, _Bits] = {}
+        self._known: dict[Value, tuple[Bits, int]] = {}
+        """Its known bits, and those of the others that may differ between lanes."""
 
     def is_shared(self, value: Value) -> bool:
-        return isinstance(value.type, IntType) and not self._of(value, 0).varying
+        return isinstance(value.type, IntType) and not self._of(value, 0)[1]
 
-    def _of(self, value: Value, depth: int) -> _Bits:
+    def _of(self, value: Value, depth: int) -> tuple[Bits, int]:
         if value not in self._known:
-            ones = (1 << value.type.bits) - 1
-            varying, possible = self._compute(value, ones, depth)
-            self._known[value] = _Bits(varying & possible & ones, possible & ones)
+            bits = Bits.of_leaf(value)
+            if self._is_id(value):
+                bits, varying = Bits(0, bits.most >> 1), self._lanes - 1
+            elif value.op in OPCODES and depth <= _DEEPEST and is_followed(value):
+                operands, masks = zip(*(self._of(each, depth + 1) for each in value.arguments), strict=True)
+                bits, varying = bits_of(value, operands), _varying(value, operands, masks[0] | masks[-1])
+            else:
+                varying = 0 if self._is_uniform(value) else -1
+            self._known[value] = bits, varying & bits.unknown
         return self._known[value]
 
-    def _compute(self, value: Value, ones: int, depth: int) -> tuple[int, int]:
-        op = value.op
-        if value.number is not None:
-            return 0, value.number
-        if self._is_id(value):
-            return self._lanes - 1, ones >> 1
-        if op not in OPCODES or depth > _DEEPEST or not isinstance(value.arguments[0].type, IntType):
-            return 0 if self._is_uniform(value) else ones, ones
-        left, right = (self._of(value.arguments[at], depth + 1) for at in (0, -1))
-        varying, possible = left.varying | right.varying, left.possible | right.possible
-        bits, number = value.arguments[0].type.bits, value.arguments[-1].number
-        if op in ("udiv", "urem") and number and number > 0 and number.bit_count() == 1:
-            return (left.varying // number, left.possible // number) if op == "udiv" else (left.varying, number - 1)
-        if op == "and":
-            return varying, left.possible & right.possible
-        if op in ("or", "xor") or (op == "add" and not left.possible & right.possible):
-            return varying, possible
-        if op == "add":  # Nothing carries out of bits in which one side is 0, up to its lowest 1.
-            is_aligned = any(varying < (each.possible & -each.possible) for each in (left, right))
-            return varying if is_aligned else -(varying & -varying), -(possible & -possible)
-        if op in ("zext", "sext", "trunc") or (op in ("shl", "lshr", "ashr") and number is not None):
-            moved = [fold(op, [each, number][: len(value.arguments)], bits, value.type.bits) for each in left]
-            return (ones, ones) if moved[0] is None or moved[1] is None else (moved[0], moved[1])
-        if op == "icmp" and number is not None and value.predicate not in ("eq", "ne"):
-            boundary = number + (value.predicate[1:] in ("le", "gt"))
-            return boundary % (1 << varying.bit_length()) != 0 or varying >> bits - 1, 1
-        return ones if varying else 0, ones
+
+def _varying(value: Value, operands: Sequence[Bits], varying: int) -> int:
+    """The bits of its result that the `varying` bits of its operands can reach."""
+    op, width, number = value.op, value.arguments[0].type.bits, value.arguments[-1].number
+    if op in ("and", "or", "xor") or (op == "add" and not operands[0].most & operands[1].most):
+        return varying
+    if op == "add":  # Nothing carries out of bits in which one side is 0, up to its lowest 1.
+        is_aligned = any(varying < (each.most & -each.most) for each in operands)
+        return varying if is_aligned else -(varying & -varying)
+    if op in ("zext", "sext", "trunc") or moves_bits(op, operands[-1].number):
+        moved = fold(op, [varying, operands[-1].number][: len(operands)], width, value.type.bits)
+        return -1 if moved is None else moved
+    if op == "icmp" and number is not None and value.predicate not in ("eq", "ne"):
+        boundary = number + (value.predicate[1:] in ("le", "gt"))
+        return boundary % (1 << varying.bit_length()) != 0 or varying >> width - 1
+    return -1 if varying else 0

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
 from math import prod
-from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.divergence import analyze_divergence
+from costmodel.analysis.known_bits import Bits, bits_of, is_followed, result_bits
 from costmodel.analysis.sources import required_group_size, wave_lanes
-from costmodel.ir.meaning import FOLDED, LOW_BITS_FROM_LOW_BITS, fold
+from costmodel.ir.graphs import closure
 from costmodel.ir.types import IntType
 from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.tables.gpu import GpuSection
@@ -24,20 +24,6 @@ from costmodel.tti.calls import is_kernel
 _DEEPEST = 16
 _ID_BITS = 10
 """A work-group has at most 1024 work-items."""
-
-
-class Bits(NamedTuple):
-    """An integer of which some bits are known. The others are 0 in `least` and 1 in `most`."""
-
-    least: int
-    most: int
-
-    @property
-    def number(self) -> int | None:
-        return self.least if self.least == self.most else None
-
-    def either(self, other: Bits) -> Bits:
-        return Bits(self.least & other.least, self.most | other.most)
 
 
 def members(lanes: int) -> Iterator[int]:
@@ -73,28 +59,25 @@ class Wave:
         return self._values[value]
 
     def _evaluate(self, value: Value, depth: int) -> Sequence[Bits]:
-        ones, lanes = (1 << value.type.bits) - 1, range(self.size)
-        unknown = [Bits(0, ones)] * self.size
+        lanes, leaf = range(self.size), [Bits.of_leaf(value)] * self.size
         if not isinstance(value.type, IntType) or depth > _DEEPEST:
-            return unknown
-        if (number := self.size if value.op == "amdgcn.wavefrontsize" else value.number) is not None:
-            return [Bits(number & ones, number & ones)] * self.size
+            return leaf
+        if value.op == "amdgcn.wavefrontsize":
+            return [Bits(self.size, self.size)] * self.size
         if value.op in self._ids[:1] and self._trusts_ids:
             return [Bits(lane, lane | (1 << _ID_BITS) - self.size) for lane in lanes]
         if value.op.startswith("amdgcn.mbcnt.") and value.arguments[0].number == -1:
             counts = [min(lane, 32) if value.op.endswith("lo") else max(lane - 32, 0) for lane in lanes]
             starts = self.bits(value.arguments[1], depth + 1)
-            return [_apply("add", [Bits(n, n), start], 32, ones) for n, start in zip(counts, starts, strict=True)]
+            return [result_bits("add", [Bits(n, n), start], 32, 32) for n, start in zip(counts, starts, strict=True)]
         if value.op == "phi":
-            self._values[value] = unknown  # For what it depends on in a loop.
+            self._values[value] = leaf  # For what it depends on in a loop.
             arms = zip(*(self.bits(each, depth + 1) for each in value.arguments), strict=True)
             return [reduce(Bits.either, each) for each in arms]
-        if value.op not in FOLDED or not isinstance(last := value.arguments[-1].type, IntType):
-            return unknown
-        name = value.predicate if value.op == "icmp" else value.op
-        bits = value.type.bits if value.op in ("abs", "ctlz", "cttz") else last.bits
+        if not is_followed(value):
+            return leaf
         columns = list(zip(*(self.bits(each, depth + 1) for each in value.arguments), strict=True))
-        results = {operands: _apply(name, operands, bits, ones) for operands in set(columns)}
+        results = {operands: bits_of(value, operands) for operands in set(columns)}
         return [results[operands] for operands in columns]
 
     def where(self, condition: Value, holds: bool) -> int:
@@ -129,12 +112,7 @@ class Wave:
         flow, parted = control_flow(self.function), set()
         for block in flow.nest.order:
             if len(block.successors) > 1 and block.terminator in self.divergent and block not in parted:
-                seen, pending = {flow.immediate_post_dominator(block)}, list(block.successors)
-                for each in pending:
-                    if each not in seen:
-                        seen.add(each)
-                        parted.add(each)
-                        pending += each.successors
+                parted |= _before(flow.immediate_post_dominator(block), block.successors)
         return parted
 
     def active_sets(self, block: Block) -> list[int] | None:
@@ -147,27 +125,6 @@ class Wave:
         return [self.everyone >> missing for missing in range(self.size)]
 
 
-def _apply(name: str, operands: Sequence[Bits], bits: int, ones: int) -> Bits:
-    """An operation or a compare on operands of `bits` bits. `ones` has every bit of its result."""
-    first, last = operands[0], operands[-1]
-    if (number := fold(name, [each.number for each in operands], bits, ones.bit_length())) is not None:
-        return Bits(number, number)
-    if name == "select":
-        arms = operands[1:] if first.number is None else [operands[2 - first.number]]
-        return arms[0].either(arms[-1])
-    if name in ("urem", "srem") and last.number and last.number.bit_count() == 1 and first.most >> bits - 1 == 0:
-        return Bits(first.least % last.number, first.most % last.number)
-    if name in ("and", "or", "zext", "trunc", "freeze") or (name in ("shl", "lshr") and last.number is not None):
-        least, most = (fold(name, ends, bits, ones.bit_length()) for ends in zip(*operands, strict=True))
-        return Bits(0, ones) if least is None or most is None else Bits(least, most)
-    open_bits = first.least ^ first.most | last.least ^ last.most
-    if name in LOW_BITS_FROM_LOW_BITS:
-        open_bits = open_bits if name == "xor" else -(open_bits & -open_bits) & ones  # A carry reaches all above.
-        result = fold(name, [first.least, last.least], bits) or 0
-        return Bits(result & ~open_bits, result | open_bits)
-    if name in ("eq", "ne") and (first.least ^ last.least) & ~open_bits:
-        return Bits(name == "ne", name == "ne")
-    if name[1:] in ("lt", "le", "gt", "ge") and (name[0] == "u" or (first.most | last.most) >> bits - 1 == 0):
-        answers = [fold(name, pair, bits, 1) or 0 for pair in ((first.least, last.most), (first.most, last.least))]
-        return Bits(min(answers), max(answers))
-    return Bits(0, ones)
+def _before(end: Block | None, starts: Sequence[Block]) -> set[Block]:
+    reached = closure(starts, lambda each: () if each is end else each.successors)
+    return {each for each in reached if each is not end}
