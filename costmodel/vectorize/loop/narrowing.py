@@ -6,16 +6,13 @@ Nothing is made narrower than the data that it comes from, since truncating lane
 from __future__ import annotations
 
 from costmodel.analysis.ranges import Range
+from costmodel.analysis.widths import WHOLE_VALUES, lane_bits, on_whole_values
 from costmodel.ir import constants
 from costmodel.ir.meaning import LOW_BITS_FROM_LOW_BITS, MIN_MAX
 from costmodel.ir.predicates import mirrored
 from costmodel.ir.types import I1, IntType, int_type
 from costmodel.ir.values import Instruction, Value
 from costmodel.vectorize.loop.graph import FALSE, Graph
-
-
-def lane_bits(bits: int) -> int:
-    return max(8, 1 << max(bits - 1, 0).bit_length())
 
 
 class Narrower:
@@ -101,23 +98,16 @@ class Narrower:
         if pair := self._graph.absolute_difference(node):
             one, other = (self.exact(each, self.width(*pair)) for each in pair)
             return build.distance(one, other, signed=self.is_signed(*pair)), False
-        if op in MIN_MAX:
-            bits, signed = self.width(*operands), self.is_signed(*operands)
-            narrow = [self.exact(each, bits) for each in operands]
-            return build.intrinsic(op if signed else "u" + op[1:], narrow[0].type, narrow), signed
-        if op not in ("abs", "ctpop", "lshr", "ashr"):
+        if op not in (*WHOLE_VALUES, "ctpop"):
             return None
-        signed = self.is_signed(operands[0])
-        bits = node.type.bits if signed and op in ("ctpop", "lshr") else self.width(operands[0])
-        value = self.low(operands[0], bits)
-        if op == "abs":
-            return build.intrinsic(op, value.type, [value, FALSE]) if signed else value, False
-        if op == "ctpop":
-            return build.intrinsic(op, value.type, [value]), False
-        by = operands[1].number
-        if by is None or not 0 <= by < bits:
-            return None
-        return build.binary(op if signed else "lshr", value, by), signed and op == "ashr"
+        whole = operands if op in MIN_MAX else operands[:1]
+        values = Range.of_all(map(self._graph.range, whole))
+        op, bits, signed = on_whole_values(op, values, self.width(*whole), node.type.bits)
+        narrow = [self.low(each, bits) for each in whole]
+        if op in ("lshr", "ashr"):
+            by = operands[1].number
+            return (build.binary(op, narrow[0], by), signed) if by is not None and 0 <= by < bits else None
+        return build.intrinsic(op, narrow[0].type, narrow + [FALSE] * (op == "abs")) if op else narrow[0], signed
 
     def _compare(self, predicate: str, left: Value, right: Value) -> Value:
         build, graph = self._build, self._graph

@@ -1,8 +1,6 @@
 """Build the vector whose lanes are given scalars, by following their operands for as long as those are alike.
 
-A bundle of integers can be asked for in a narrower element, which then holds each lane's low bits. Sums,
-products and logic need only the low bits of their operands. Compares, minima and right shifts need whole
-values, so they are narrowed only as far as the ranges of their operands allow.
+A bundle of integers can be asked for in a narrower element, which then holds each lane's low bits.
 """
 
 from __future__ import annotations
@@ -12,6 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from costmodel.analysis.ranges import Range
+from costmodel.analysis.widths import WHOLE_VALUES, lane_bits, on_whole_values
 from costmodel.ir.constants import integer
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import DIVISIONS, EXTENSIONS, LOW_BITS_FROM_LOW_BITS, MIN_MAX, WITH_IMMEDIATE
@@ -30,13 +29,11 @@ Lanes = tuple[Value, ...]
 
 _DEEPEST = 12
 _LOW_BITS_ONLY = (*LOW_BITS_FROM_LOW_BITS, "freeze")
-_WHOLE_VALUES = (*MIN_MAX, "abs", "lshr", "ashr")
 
 
 def element_for(bits: int, natural: Type) -> Type:
     """The smallest whole-byte, power-of-two integer of at least `bits`, if that is narrower than `natural`."""
-    rounded = max(8, 1 << max(bits - 1, 0).bit_length())
-    return int_type(rounded) if rounded < natural.bits else natural
+    return int_type(lane_bits(bits)) if lane_bits(bits) < natural.bits else natural
 
 
 class Bundler:
@@ -100,7 +97,7 @@ class Bundler:
             vector = vector or self._distances(lanes, element, depth + 1)
             if not vector and (alike := as_one_operation(lanes, self._facts)):
                 vector = self._operation(alike, first.type, element, depth + 1)
-                if alike.op in _WHOLE_VALUES:
+                if alike.op in WHOLE_VALUES:
                     self._whole[lanes, element] = vector
             if vector:
                 self.covered.update(lanes)
@@ -218,23 +215,20 @@ class Bundler:
             return make.select(self.vector(columns[0], None, depth), chosen, otherwise)
         if op in _LOW_BITS_ONLY or (op == "shl" and _shift_fits(columns[1], element)):
             return self._apply(alike, [self.vector(column, element, depth) for column in columns])
-        if op in _WHOLE_VALUES:
+        if op in WHOLE_VALUES:
             return self._on_whole_values(alike, natural, element, depth)
         return self._apply(alike, [self.vector(column, None, depth) for column in _vector_columns(alike)])
 
     def _on_whole_values(self, alike: Alike, natural: Type, least: Type, depth: int) -> Value:
-        op, columns = alike.op, _vector_columns(alike)
-        values = self.range([lane for column in columns for lane in column])
-        element = element_for(max(least.bits, values.signed_bits if op in ("abs", "ashr") else values.bits), natural)
-        if op in ("lshr", "ashr") and ((op == "lshr" and values.low < 0) or not _shift_fits(columns[1], element)):
-            element = natural
+        columns, is_shift = _vector_columns(alike), alike.op in ("lshr", "ashr")
+        values = self.range([lane for column in columns[: 2 - is_shift] for lane in column])
+        op, bits, _ = on_whole_values(alike.predicate or alike.op, values, least.bits, natural.bits)
+        element = int_type(bits) if not is_shift or _shift_fits(columns[1], int_type(bits)) else natural
+        if not op:
+            return self.vector(columns[0], element, depth)
         if element != natural:
-            alike = alike._replace(flags=NO_FLAGS)
-            if values.low >= 0:  # Its top bit may be set now, but is no sign.
-                predicate = alike.predicate.replace("s", "u")
-                alike = alike._replace(op="u" + op[1:] if op in MIN_MAX else op, predicate=predicate)
-            elif op == "abs":
-                alike = alike._replace(columns=[columns[0], (integer(int_type(1), 0),)])
+            alike = alike._replace(predicate=op) if alike.predicate else alike._replace(op=op)
+            alike = alike._replace(flags=NO_FLAGS, columns=[*columns, *[(integer(I1, 0),)] * (op == "abs")])
         return self._apply(alike, [self.vector(column, element, depth) for column in columns])
 
     def _distances(self, lanes: Lanes, element: Type, depth: int) -> Value | None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
 from costmodel.analysis.ranges import Range
+from costmodel.analysis.widths import lane_bits
 from costmodel.ir import constants
 from costmodel.ir.constants import integer
 from costmodel.ir.expressions import Expressions
@@ -20,7 +21,6 @@ from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
 from costmodel.vectorize.loop.accumulators.widening import parts, widen, widenings
 from costmodel.vectorize.loop.graph import TRUE
-from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.recurrences import Affine, Matrix
 from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep

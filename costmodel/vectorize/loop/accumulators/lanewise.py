@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
 
+from costmodel.analysis.widths import lane_bits
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.meaning import FLOAT_MIN_MAX, IDEMPOTENT, MIN_MAX, identity
@@ -13,7 +14,6 @@ from costmodel.ir.types import I1, FloatType, IntType, int_type
 from costmodel.ir.values import Value
 from costmodel.vectorize.loop.accumulators.base import Accumulator, State, Variables
 from costmodel.vectorize.loop.graph import is_false, is_true
-from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.recurrences import Argmin, Reduction, Scan, Term
 from costmodel.vectorize.loop.site import InfeasibleError, LoopSite
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep

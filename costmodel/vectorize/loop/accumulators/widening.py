@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from costmodel.analysis.ranges import Range
+from costmodel.analysis.widths import lane_bits
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.types import Type, VectorType, int_type
 from costmodel.ir.values import Value
 from costmodel.tables.partial_sums import SIGNS, PartialSum
 from costmodel.vectorize.loop.abilities import Abilities
-from costmodel.vectorize.loop.narrowing import lane_bits
 from costmodel.vectorize.loop.writing.lanes import Lanes
 
 MOST_VSCALE = 1024
