@@ -35,11 +35,13 @@ def test_no_modules_import_each_other_in_a_circle(imported):
 
 
 def test_reports_take_only_types_and_constants_from_the_analyses(imported):
+    """But those of `analyze`, each of which lists one analysis that only it needs."""
     functions = [
         f"{module} imports {source}.{name}"
         for module, names in imported.items()
         for source, name in names
         if module.startswith("costmodel.report") and source.startswith(COMPUTING) and name[:1].islower()
+        if not (module.startswith("costmodel.report.analysis.") and source.startswith("costmodel.analysis."))
     ]
     assert functions == []
 

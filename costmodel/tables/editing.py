@@ -105,8 +105,8 @@ def set_price(
             after = _with_prices(selector.entry(Location(file.path, 0)), {"cost": None} | changes)
             after = replace(after, source=source)
             # In front of any rule that would otherwise answer first.
-            rivals = (at for at, entry in enumerate(entries) if _must_precede(after, entry))
-            index = next(rivals, len(entries))
+            overlapping = (at for at, entry in enumerate(entries) if _must_precede(after, entry))
+            index = next(overlapping, len(entries))
             entries.insert(index, after)
             file.text = splicing.insert_item(file.text, "costs", index, entry_fields(after))
         else:

@@ -1,21 +1,12 @@
-"""`analyze`: its input, and the analyses of a function, most of which can do without a target."""
+"""The input of `analyze`, most of whose analyses can do without a target."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from costmodel import files
-from costmodel.analysis.cfg import ControlFlow, control_flow
-from costmodel.analysis.divergence import Divergence, analyze_divergence
-from costmodel.analysis.liveness import Liveness, analyze_liveness
-from costmodel.analysis.loops import Loop, analyze_loops
-from costmodel.analysis.pressure import Pressure, register_pressure
-from costmodel.analysis.reaching import Reaching, analyze_reaching
-from costmodel.analysis.ssa import PhiPlacement, place_phis
-from costmodel.analysis.variables import StackVariables, find_variables
 from costmodel.errors import InputError
 from costmodel.ir.reader import read_module
 from costmodel.ir.values import Function
@@ -35,52 +26,9 @@ from costmodel.workflows.inputs import (
 TargetUse = Literal["required", "optional", "unused"]
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What can be known of a function. Each analysis runs when it is first asked for."""
-
-    function: Function
-    target: Target | None
-
-    @cached_property
-    def flow(self) -> ControlFlow:
-        return control_flow(self.function)
-
-    @cached_property
-    def divergence(self) -> Divergence:
-        return analyze_divergence(self.function, self.target) if self.target else Divergence(self.function)
-
-    @cached_property
-    def loops(self) -> list[Loop]:
-        return analyze_loops(self.function)
-
-    @cached_property
-    def stack(self) -> StackVariables:
-        return find_variables(self.function)
-
-    @cached_property
-    def liveness(self) -> Liveness:
-        return analyze_liveness(self.function, self.stack)
-
-    @cached_property
-    def pressure(self) -> dict[str, Pressure]:
-        return register_pressure(self.function, self.target, self.divergence) if self.target else {}
-
-    @cached_property
-    def phis(self) -> list[PhiPlacement]:
-        return place_phis(self.function, self.stack)
-
-    def reaching(self, *, live_only: bool) -> Reaching:
-        return analyze_reaching(self.function, live_only=live_only)
-
-
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     target: Target | None
     functions: list[Function]
-
-    def facts(self) -> Iterator[Facts]:
-        return (Facts(function, self.target) for function in self.functions)
 
 
 def load_subjects(

@@ -6,23 +6,24 @@ from collections.abc import Callable, Iterable, Sequence, Sized
 from itertools import accumulate
 
 from costmodel.ir.values import Block as IrBlock
-from costmodel.ir.values import Instruction, Value
+from costmodel.ir.values import Function, Instruction, Value
 from costmodel.report.document import Block, Heading, Report, Section, Text, one_or_list
-from costmodel.workflows.analyze import Facts, Subject
+from costmodel.tables.target import Target
+from costmodel.workflows.analyze import Subject
 
 MOST_LISTED = 300_000
 """Some listings grow with the square of a function's size. With more members than this in all, they are cut short."""
 
 
-Analysis = Callable[[Facts], Section]
+Analysis = Callable[[Function, Target | None], Section]
 
 
 def analysis_report(subjects: Sequence[Subject], section: Analysis) -> Report:
     data, blocks = [], list[Block]()
-    for subject in subjects:
-        target, functions = subject.target, []
-        for facts in subject.facts():
-            function, report = facts.function, section(facts)
+    for target, own in subjects:
+        functions = []
+        for function in own:
+            report = section(function, target)
             functions.append({"name": function.name, **report.data})
             blocks += (Heading(function.symbol + (f" on {target.name}" if target else "")), *report.blocks)
         data.append({"target": target.name if target else None, "functions": functions})

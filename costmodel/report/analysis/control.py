@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from itertools import islice
 
+from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
-from costmodel.analysis.divergence import Cause, Divergence
-from costmodel.analysis.loops import Loop
-from costmodel.ir.values import Instruction, Local, Value
+from costmodel.analysis.divergence import Cause, Divergence, analyze_divergence
+from costmodel.analysis.loops import Loop, analyze_loops
+from costmodel.ir.values import Function, Instruction, Local, Value
 from costmodel.report.analysis.common import name_of, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Code, Section, Table, Text
-from costmodel.workflows.analyze import Facts
+from costmodel.tables.target import Target
 
 LONGEST_CHAIN = 12
 """Steps shown for one value. Every step has a chain of its own, which goes on from there."""
@@ -61,10 +62,9 @@ def _key(value: Local) -> str:
     return value.block.name if isinstance(value, Instruction) and not value.name else value.name
 
 
-def divergence_section(facts: Facts, *, explain: bool = False) -> Section:
-    function, target = facts.function, facts.target
+def divergence_section(function: Function, target: Target | None, *, explain: bool = False) -> Section:
     assert target is not None
-    divergence, flow = facts.divergence, facts.flow
+    divergence, flow = analyze_divergence(function, target), control_flow(function)
     values, branches = divergence.values, divergence.branches
     meetings = {block.name: name_of(flow.immediate_post_dominator(block)) for block in branches}
     cycles = names(cycle.header for cycle in sorted(divergence.divergent_cycles, key=lambda cycle: cycle.start))
@@ -91,10 +91,8 @@ def divergence_section(facts: Facts, *, explain: bool = False) -> Section:
     return Section(data, blocks)
 
 
-def cfg_section(facts: Facts) -> Section:
-    function = facts.function
-    flow = facts.flow
-    divergent = set(facts.divergence.branches)
+def cfg_section(function: Function, target: Target | None) -> Section:
+    flow, divergent = control_flow(function), set(analyze_divergence(function, target).branches if target else ())
     data, rows = [], list[list[Cell]]()
     for block in function.blocks:
         above, below = name_of(flow.immediate_dominator(block)), name_of(flow.immediate_post_dominator(block))
@@ -151,8 +149,8 @@ def _exits(cycle: Cycle, *, cut: bool) -> list[str]:
     return names({target: None for block in cycle.own_exiting for target in block.successors if target not in cycle})
 
 
-def loops_section(facts: Facts, *, whole: bool = False) -> Section:
-    loops = facts.loops
+def loops_section(function: Function, target: Target | None, *, whole: bool = False) -> Section:
+    loops = analyze_loops(function)
     cut = not whole and too_many(loop.cycle.exits for loop in reversed(loops))  # Inner exits are reused.
     exits = {loop.cycle: _exits(loop.cycle, cut=cut) for loop in loops}
     data = [

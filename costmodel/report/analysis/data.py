@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 
 from costmodel.analysis.dataflow import BitSet
-from costmodel.analysis.pressure import Pressure
-from costmodel.analysis.variables import StackVariables
-from costmodel.ir.values import Local
+from costmodel.analysis.liveness import analyze_liveness
+from costmodel.analysis.pressure import Pressure, register_pressure
+from costmodel.analysis.reaching import analyze_reaching
+from costmodel.analysis.ssa import place_phis
+from costmodel.analysis.variables import StackVariables, find_variables
+from costmodel.ir.values import Function, Local
 from costmodel.report.analysis.common import MOST_LISTED, names, one_line, spaced, too_many
 from costmodel.report.document import Block, Cell, Marked, Section, Table, Text
-from costmodel.workflows.analyze import Facts
+from costmodel.tables.target import Target
 
 CUT_TO = 16
 
@@ -49,10 +52,9 @@ def _pressure_row(pressure: Pressure) -> list[Cell]:
     return [pressure.register_class, pressure.peak, pressure.available, verdict, place]
 
 
-def liveness_section(facts: Facts, *, whole: bool = False) -> Section:
-    function = facts.function
-    stack = facts.stack
-    liveness = facts.liveness
+def liveness_section(function: Function, target: Target | None, *, whole: bool = False) -> Section:
+    stack = find_variables(function)
+    liveness = analyze_liveness(function, stack)
     found: dict[str, tuple[_Set, ...]] = {
         b.name: (liveness.defs(b), liveness.uses(b), liveness.live_in(b), liveness.live_out(b)) for b in function.blocks
     }
@@ -61,7 +63,7 @@ def liveness_section(facts: Facts, *, whole: bool = False) -> Section:
     sets, table = _sets(
         "block", ["def", "use", "in", "out"], {name: [*map(listed, row)] for name, row in found.items()}
     )
-    pressures = facts.pressure
+    pressures = register_pressure(function, target) if target else {}
     blocks = [table, *_cut_note(cut), *_untracked(stack)]
     if pressures:
         headers = ["registers", "peak", "available", "verdict", "peak is before"]
@@ -79,11 +81,10 @@ def liveness_section(facts: Facts, *, whole: bool = False) -> Section:
     return Section(data, blocks)
 
 
-def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -> Section:
-    function = facts.function
+def reaching_section(function: Function, target: Target | None, *, live: bool = False, whole: bool = False) -> Section:
     size = len(function.blocks) * sum(len(block.instructions) for block in function.blocks)
     live_only = live or (not whole and size > MOST_LISTED)
-    reaching = facts.reaching(live_only=live_only)
+    reaching = analyze_reaching(function, live_only=live_only)
     cut = not whole and too_many(chain(*reaching.blocks.values(), reaching.loads.values()))
     stack = reaching.variables
     stores = [instruction for instruction in function.instructions() if instruction in stack.stores]
@@ -121,12 +122,12 @@ def reaching_section(facts: Facts, *, live: bool = False, whole: bool = False) -
     return Section(data, [*blocks, *_untracked(stack)])
 
 
-def phis_section(facts: Facts) -> Section:
-    stack = facts.stack
+def phis_section(function: Function, target: Target | None) -> Section:
+    stack = find_variables(function)
     variables, table = _sets(
         "variable",
         ["stored in", "phis", "live phis"],
-        {p.variable.name: [*map(names, (p.stored_in, p.minimal, p.pruned))] for p in facts.phis},
+        {p.variable.name: [*map(names, (p.stored_in, p.minimal, p.pruned))] for p in place_phis(function, stack)},
     )
     shown = table if variables else Text("No stack variables: the function is in SSA form already.")
     return Section({"variables": variables, "untracked": names(stack.in_memory)}, [shown, *_untracked(stack)])

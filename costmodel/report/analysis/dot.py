@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from costmodel.analysis.divergence import Divergence
-from costmodel.ir.values import Block
+from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.divergence import Divergence, analyze_divergence
+from costmodel.ir.values import Block, Function
 from costmodel.report.analysis.common import one_line
 from costmodel.report.render import printable
-from costmodel.workflows.analyze import Facts, Subject
+from costmodel.workflows.analyze import Subject
 
 _BRANCH, _VALUES, _UNIFORM, _UNREACHABLE = "#f4b6b6", "#fde9b8", "#ffffff", "#dddddd"
 _DIVERGENT_EDGE, _RECONVERGENCE = "#c0392b", "#2060c0"
@@ -26,11 +27,11 @@ def dot_graph(subjects: Sequence[Subject]) -> str:
     lines = ["digraph cfg {", '  node [shape=box, style=filled, fontname="monospace", fontsize=10];']
     if any(subject.target and subject.target.spec.divergence for subject in subjects):
         lines.append(f'  label="{_LEGEND}";')
-    for number, facts in enumerate(each for subject in subjects for each in subject.facts()):
-        target, function = facts.target, facts.function
+    for number, (target, function) in enumerate((target, each) for target, own in subjects for each in own):
+        divergence = analyze_divergence(function, target) if target else Divergence(function)
         title = _escaped(function.symbol + (f" on {target.name}" if target else ""))
         lines += (f"  subgraph cluster_{number} {{", f'    label="{title}";')
-        lines += (f"    {line};" for line in _statements(facts, f"f{number}_"))
+        lines += (f"    {line};" for line in _statements(function, divergence, f"f{number}_"))
         lines.append("  }")
     return "\n".join([*lines, "}", ""])
 
@@ -42,9 +43,8 @@ def _label(block: Block, divergence: Divergence) -> str:
     return "".join(_escaped(line) + "\\l" for line in (f"{block.name}:", *lines))
 
 
-def _statements(facts: Facts, prefix: str) -> Iterator[str]:
-    function, divergence = facts.function, facts.divergence
-    flow, branches = facts.flow, set(divergence.branches)
+def _statements(function: Function, divergence: Divergence, prefix: str) -> Iterator[str]:
+    flow, branches = control_flow(function), set(divergence.branches)
     for block in function.blocks:
         node = f"{prefix}{block.index}"
         if not flow.nest.is_reachable(block):

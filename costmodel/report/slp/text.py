@@ -277,12 +277,12 @@ def _explanation(review: Review, site: SiteReview) -> Iterator[Block]:
     yield Heading(f"Variants priced on {review.target.name}", 2)
     ranked = sorted(decision.variants, key=lambda variant: variant.rank)
     yield Table(["form", str(review.kind), "shape"], [[each.form, number(each.cost), each.shape] for each in ranked])
-    rivals = [form for form in decision.eligible.values() if form.form != decision.best]
-    rivals.sort(key=lambda form: (decision.cost(form) is None, decision.cost(form) or 0))
+    others = [form for form in decision.eligible.values() if form.form != decision.best]
+    others.sort(key=lambda form: (decision.cost(form) is None, decision.cost(form) or 0))
     lines = [f"Note: {reason}." for reason in decision.reasons]
-    if rivals and decision.margin is not None:
+    if others and decision.margin is not None:
         best = decision.forms[decision.best]
-        sum_ = f"{rivals[0].form} {number(decision.cost(rivals[0]))} - {best.form} {number(decision.cost(best))}"
+        sum_ = f"{others[0].form} {number(decision.cost(others[0]))} - {best.form} {number(decision.cost(best))}"
         lines.insert(0, f"Margin: {sum_} = {_amount(decision.margin, review.kind)}.")
     if lines:
         yield Text("\n".join(lines))

@@ -9,8 +9,8 @@ from costmodel.workflows.tables.diff import Flip, TableDiff
 def _choice(flip: Flip, side: int) -> str:
     """The chosen form's price, against that of the form which the other table chooses."""
     own, other = flip.choices[side], flip.choices[1 - side]
-    rival = f", {other} {number(flip.prices[side][other])}" if other in flip.prices[side] else ""
-    return f"{own} ({number(flip.prices[side][own])}{rival})"
+    against = f", {other} {number(flip.prices[side][other])}" if other in flip.prices[side] else ""
+    return f"{own} ({number(flip.prices[side][own])}{against})"
 
 
 def diff_report(diff: TableDiff, limit: int) -> Report:

@@ -111,7 +111,7 @@ def _price(function: Function, tti: TargetTransformInfo, kind: CostKind) -> Cost
 def _around_barriers(
     site: WaveSite, forms: list[Variant], tti: TargetTransformInfo, kind: CostKind
 ) -> Iterator[Variant]:
-    """A tree has a barrier at each level. Its rivals reduce each wave, and then the waves' totals after one barrier."""
+    """A tree has a barrier at each level. The other forms have one, between each wave and the waves' totals."""
     prices, ty = tti.prices(kind), site.type
     barrier = prices.intrinsic("llvm.amdgcn.s.barrier", ()) or FREE
     exchange = prices.of("br(icmp.ult)", I32) + prices.of("store", ty) + barrier + prices.of("load", ty)

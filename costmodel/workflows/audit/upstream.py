@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from costmodel import files
@@ -140,19 +141,8 @@ class UpstreamTests:
 
 
 def source_of(function: Function) -> str:
-    """A module that has this function, and of the rest only what it needs."""
-    text = re.sub(r"\n{3,}", "\n\n", extracted(function.module, [function.name]))
-    stubs = r"(?m)^(?:; Function Attrs.*\n)?define weak (?:dso_local )?([^@\n]*@\w+)\(.*\{\n  unreachable\n}\n"
-    text = re.sub(stubs, lambda stub: stub[0] if text.count(stub[1].rpartition(" ")[2] + "(") > 1 else "", text)
-    unused = r"(?m)^(?:; Function Attrs.*\n)?declare [^@\n]*(@[\w.]+\().*\n"
-    text = re.sub(unused, lambda line: line[0] if text.count(line[1]) > 1 else "", text)
-    text = re.sub(
-        r"(?m)^attributes (#\d+) .*\n",
-        lambda line: line[0] * (text.count(line[1] + " ") > 1 or f"{line[1]}\n" in text),
-        text,
-    )
-    text = re.sub(r"(?m)^(; ModuleID|; Function Attrs|source_filename|target datalayout).*\n", "", text)
-    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+    """A module that has this function, and of the rest only what it needs. `opt` supplies the data layout."""
+    return extracted(replace(function.module, data_layout=""), [function.name])
 
 
 def regression_source(changes: Changes, change: CodeChange) -> str:

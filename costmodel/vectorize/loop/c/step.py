@@ -55,24 +55,24 @@ class _StepInC(VectorStep):
     def _load(self, load: Instruction) -> Value:
         if not is_true(load.operands[1]):
             raise UnwritableError("a load on some trips only")
-        window, lanes, stride = (
+        member, lanes, stride = (
             self._site.memory.groups.get(load),
             self.lanes,
             self._site.memory.strides[load.operands[0]],
         )
         direction = self._direction(load.operands[0], load.type)
-        if not (direction or (window and stride and stride.factor > 0)):
+        if not (direction or (member and stride and stride.factor > 0)):
             raise UnwritableError("a gather")
         fields = 1 if direction or not stride else stride.factor // self._graph.layout.size(load.type)
         ty = lanes.of(load.type).with_lanes(lanes.shape.lanes * fields)
-        leaders = (each for each in self._site.memory.groups if window and each.arguments[0] is window.address)
+        leaders = (each for each in self._site.memory.groups if member and each.arguments[0] is member.address)
         leader = next((each for each in leaders if each.type == load.type), load)
         whole = next((value for value, own in self.loads.items() if own is leader), None) or self.build.argument(
             ty, "%piece"
         )
         self.loads[whole] = cast(Instruction, leader)
-        if window and not direction:
-            return self.build.shuffle(whole, (trip * fields + window.field for trip in lanes.trips))
+        if member and not direction:
+            return self.build.shuffle(whole, (trip * fields + member.field for trip in lanes.trips))
         return self._ordered(whole, direction)
 
 

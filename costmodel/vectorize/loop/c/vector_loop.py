@@ -121,8 +121,8 @@ class VectorLoop:
     def _copy_in(self, whole: Value, load: Instruction, first: Expression, lanes: int) -> None:
         stride = self._loop.site.memory.strides[load.operands[0]]
         later = (lanes - 1) * stride.factor if stride and stride.factor < 0 else 0
-        window = self._loop.site.memory.groups.get(load)
-        found = self._loop.element(load, first, window.offset if window else later)
+        member = self._loop.site.memory.groups.get(load)
+        found = self._loop.element(load, first, member.offset if member else later)
         if found is None or found[0].type.pointee is None:
             raise UnwritableError("a load that is not aligned with its array")
         ty = found[0].type.pointee._replace(lanes=CType.of(whole.type).lanes)
