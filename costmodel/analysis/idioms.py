@@ -17,7 +17,7 @@ def _operands(node: N) -> Sequence[N]:
 
 def is_same(one: Value, other: Value) -> bool:
     """Equal constants need not be one object."""
-    return one is other or (one.op == other.op and one.op in ("", "const") and "" != one.name == other.name)
+    return one is other or (one.op == other.op == "" and "" != one.name == other.name)
 
 
 def extreme(select: Value) -> str:
@@ -81,7 +81,7 @@ def _selected_distance(test: N, chosen: N, otherwise: N) -> Distance[N] | None:
         return wide is narrow or (wide.op == ("sext" if is_signed else "zext") and wide.arguments[0] is narrow)
 
     def is_difference(node: Value, one: Value, other: Value, may_negate: bool = True) -> bool:
-        if node.op == "sub" and node.arguments[0].op in ("", "const") and node.arguments[0].number == 0 and may_negate:
+        if node.op == "sub" and node.arguments[0].number == 0 and may_negate:
             return is_difference(node.arguments[1], other, one, False)
         return node.op == "sub" and all(map(is_copy, node.arguments, (one, other)))
 

@@ -5,7 +5,7 @@ A range says nothing of poison, so that of a `freeze` is full. It never rests on
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from costmodel.analysis.idioms import Distance, distance
@@ -14,6 +14,10 @@ from costmodel.ir.graphs import N, evaluate
 from costmodel.ir.meaning import FOLDED, MIN_MAX
 from costmodel.ir.types import IntType
 from costmodel.ir.values import Value
+
+ZERO_IS_POISON = "is_zero_poison"
+"""The immediate of a `cttz`, where a graph holds it as a flag. That of an `abs` is `nsw`."""
+_WIDER_LOWS, _WIDER_HIGHS = (0, -1, -128, -32768), (0, 1, 255, 65535)
 
 
 class Range(NamedTuple):
@@ -55,27 +59,65 @@ class Range(NamedTuple):
 class Ranges:
     """Of the nodes of expression graphs, each computed once."""
 
+    trusts_flags = False
+    """Whether `nsw` and the like narrow a range. They must not where operations will be regrouped."""
+
     def __init__(self, stated: Callable[[Any], Range | None] = lambda _: None) -> None:
         """`stated` gives what else is known of a leaf, or of a load."""
         self._stated = stated
         self._known: dict[Value, Range] = {}
+        self._assumed: dict[Value, Range] = {}
 
     def of(self, node: Value) -> Range:
-        return self._known.get(node) or evaluate(node, self._known, self._compute, _inputs)
+        return self._known.get(node) or evaluate(node, self._known, self.compute, self.inputs)
 
-    def _compute(self, node: Value) -> Range:
-        bits, operands = node.type.bits, _inputs(node)
+    def assume(self, leaf: Value, known: Range) -> None:
+        self._known[leaf] = self._assumed[leaf] = known
+
+    def inputs(self, node: Value) -> Sequence[Value]:
+        is_known = node.op in FOLDED and all(isinstance(each.type, IntType) for each in node.arguments)
+        return node.arguments if is_known else ()
+
+    def compute(self, node: Value) -> Range:
+        op, bits, operands = node.op, node.type.bits, self.inputs(node)
         if not operands:
-            if node.number is not None and node.op in ("", "const"):
+            if node.number is not None:
                 return Range(*[signed(node.number, node.type.scalar.bits)] * 2)
             return self._stated(node) or Range.full(bits)
-        found = result_range(node.op, bits, [self._known[each] for each in operands], operands[0].type.bits)
+        ranges, flags = [self._known[each] for each in operands], node.flags if self.trusts_flags else ()
+        found = result_range(op, bits, ranges, operands[0].type.bits, nsw="nsw" in flags)
         if pair := self.distance(node):
             first, second = (self.of(each).read(each.type.bits, signed=pair.is_signed) for each in pair[:2])
-            largest = Range(0, max(first.high - second.low, second.high - first.low))
-            return largest if largest.signed_bits <= bits else found
-        is_square = node.op == "mul" and operands[0] is operands[1]
-        return Range(0, found.high) if is_square and found != Range.full(bits) else found
+            if (largest := Range(0, max(first.high - second.low, second.high - first.low))).signed_bits <= bits:
+                return largest
+        if op == "sub" and "nuw" in flags and ranges[0].low >= 0:
+            return Range(0, ranges[0].high)
+        is_square = op == "mul" and operands[0] is operands[1]
+        if (is_square and found != Range.full(bits)) or ("nsw" in flags and (is_square or (pair and pair.is_signed))):
+            return Range(0, found.high)
+        return Range(0, bits - 1) if ZERO_IS_POISON in flags else found
+
+    def solve(self, phis: Mapping[Value, Sequence[Value]], carried: Collection[Value]) -> None:
+        """Find the ranges of phis from their values. But for the later values of loops' phis, they are in order.
+
+        A `carried` one starts with the range of its first value, and is widened until it holds the later ones.
+        """
+        widened: dict[Value, Range] = {}
+        while True:
+            self._known = dict(self._assumed)
+            for phi, values in phis.items():
+                self.assume(
+                    phi, widened.get(phi) or Range.of_all(map(self.of, values[: 1 if phi in carried else None]))
+                )
+            before, widened = {phi: self.of(phi) for phi in carried}, {}
+            for phi, (low, high) in before.items():
+                later, full = Range.of_all(map(self.of, phis[phi])), Range.full(phi.type.bits)
+                widened[phi] = Range(
+                    low if low <= later.low else max(n for n in (*_WIDER_LOWS, full.low) if n <= later.low),
+                    high if high >= later.high else min(n for n in (*_WIDER_HIGHS, full.high) if n >= later.high),
+                )
+            if widened == before:
+                return
 
     def unwrapped(self, node: N) -> N:
         """The innermost node that is the same signed number."""
@@ -94,11 +136,6 @@ class Ranges:
             fits = exact.signed_bits <= difference.type.bits or "nsw" in difference.flags
             return Distance(left, right, True) if fits else None
         return distance(node)
-
-
-def _inputs(node: Value) -> Sequence[Value]:
-    is_known = node.op in FOLDED and all(isinstance(each.type, IntType) for each in node.arguments)
-    return node.arguments if is_known else ()
 
 
 def result_range(op: str, bits: int, operands: Sequence[Range], operand_bits: int, *, nsw: bool = False) -> Range:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Callable, Sequence
 
 from costmodel.ir import constants
@@ -111,6 +112,39 @@ def fold(name: str, numbers: Sequence[int | None], bits: int, result_bits: int =
     else:
         return None
     return result & (1 << (result_bits or bits)) - 1
+
+
+def as_float(word: int) -> float:
+    """The binary32 number of this encoding."""
+    return float(struct.unpack("<f", struct.pack("<i", signed(word, 32)))[0])
+
+
+def as_word(number: float) -> int:
+    """Its binary32 encoding, as a signed number: rounded to nearest, so perhaps to infinity."""
+    try:
+        return int(struct.unpack("<i", struct.pack("<f", number))[0])
+    except OverflowError:
+        return as_word(number * math.inf)
+
+
+def _rounded(function: Callable[..., float]) -> Callable[..., int]:
+    return lambda *words: as_word(function(*map(as_float, words)))
+
+
+ON_BINARY32: dict[str, Callable[..., int]] = {
+    **{"f" + name: _rounded(getattr(operator, name)) for name in ("add", "sub", "mul")},
+    **dict.fromkeys(("fmuladd", "fma"), _rounded(lambda a, b, c: a * b + c)),
+    **dict.fromkeys(("fptosi", "fptoui"), lambda a: int(as_float(a)) if math.isfinite(as_float(a)) else 0),
+    "fdiv": _rounded(lambda a, b: a / b if b else a * math.copysign(math.inf, b)),
+    "sqrt": _rounded(lambda a: math.sqrt(a) if a >= 0 else math.nan),
+    "copysign": lambda a, b: a & 2**31 - 1 | b & -(2**31),
+    "olt": lambda a, b: as_float(a) < as_float(b),
+    "ole": lambda a, b: as_float(a) <= as_float(b),
+    "oeq": lambda a, b: as_float(a) == as_float(b),
+    "sitofp": as_word,
+    "uitofp": lambda a: as_word(a % 2**32),
+}
+"""Operations and `fcmp` predicates on floats, of which they take and give the encodings, as signed numbers."""
 
 
 _WITH_ITSELF = dict.fromkeys(("sub", "xor", "ne", "slt", "sgt", "ult", "ugt"), 0)

@@ -32,6 +32,19 @@ HIGH_WORD = "%h = lshr i64 %v, 32\n%r = trunc i64 %h to i32"
 WIDE = [f"%c = icmp {each} i64 %a, %b\n%r = zext i1 %c to i32" for each in ("eq", "ne", "ult", "uge", "slt", "sgt")]
 WIDE += [f"%v = {op} i64 %a, %b\n{HIGH_WORD}" for op in ("add", "sub", "mul", "xor")]
 WIDE += [f"%v = {op} i64 %a, {count}\n{HIGH_WORD}" for op in ("shl", "ashr") for count in (5, 40)]
+# Between 32 and 64 bits, the upper word has bits that are no part of the number.
+WIDE += [
+    f"%x = trunc i64 %a to {ty}\n%y = trunc i64 %b to {ty}\n%z = {work}\n%v = {widen} {ty} %z to i64\n{HIGH_WORD}"
+    for ty in ("i33", "i48")
+    for work, widen in [
+        (f"mul {ty} %x, %y", "zext"),
+        (f"ashr {ty} %x, 3", "sext"),
+        (f"lshr {ty} %x, 1", "sext"),
+        (f"call {ty} @llvm.smin({ty} %x, {ty} %y)", "sext"),
+        (f"call {ty} @llvm.umax({ty} %x, {ty} %y)", "zext"),
+        (f"call {ty} @llvm.abs({ty} %x, i1 false)", "zext"),
+    ]
+]
 
 
 @pytest.mark.parametrize("body", WIDE)

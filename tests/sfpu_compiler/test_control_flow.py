@@ -117,10 +117,22 @@ def test_lanes_keep_the_low_word_of_a_wide_counter(from_c, target, body, trips):
     "ending",
     ["return s >> 32;", "return s > 1000;", "switch (s) { case 1: return x + 1; case 33: x *= 3; case 1089: x ^= 9; }"],
 )
-def test_the_high_word_is_refused(from_c, target, ending):
+def test_a_loop_carries_both_words_of_a_64_bit_integer(from_c, target, ending):
     loop = "unsigned long long s = 1; for (int i = 0; i < 20; i++, x >>= 1) if (x & 1) s *= 33;"
     module = from_c(f"unsigned f(unsigned x) {{ {loop} {ending} return x; }}", "-fno-unroll-loops")
-    with pytest.raises(InputError, match="no 64-bit values"):
+    checked(module, target)
+
+
+def test_a_64_bit_counter_is_solved_not_stepped(from_c, target):
+    counter, trips = "long long i = -5; i < 6000000000; i += 3", len(range(-5, 6_000_000_000, 3))
+    module = from_c(f"int f(int x, int y) {{ for ({counter}) {{ x += y; y ^= x; }} return x; }}", "-fno-unroll-loops")
+    program = compile_function(module.functions[0], target).program
+    assert [(loop.trips, loop.cycles) for loop in count(program, Chip(target)).loops] == [(trips, 2)]
+
+
+def test_lanes_cannot_divide_64_bit_integers(from_c, target):
+    module = from_c("int f(int x, int y) { return ((long long)x << 20) / y; }")
+    with pytest.raises(InputError, match=r"sdiv.*no 64-bit values"):
         compile_function(module.functions[0], target)
 
 

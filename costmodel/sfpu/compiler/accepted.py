@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from costmodel.errors import InputError
 from costmodel.ir.locations import error_at
-from costmodel.ir.types import FLOAT, VOID, ArrayType, FloatType, IntType, StructType, Type, is_scalable
+from costmodel.ir.types import FLOAT, I32, VOID, ArrayType, IntType, PointerType, StructType, Type, is_scalable
 from costmodel.ir.values import CALLS, Function, Instruction
 from costmodel.sfpu.compiler.memory import builtin
 from costmodel.sfpu.compiler.tables import table_of
@@ -16,10 +16,16 @@ _LIBRARY = {"expf": "exp", "logf": "log", "tanhf": "tanh", "sqrtf": "sqrt"}
 _HINTS = ("assume", "donothing", "sideeffect", "lifetime.", "dbg.", "experimental.noalias.", "pseudoprobe")
 
 
+def is_wide(ty: Type) -> bool:
+    return ty.bits > 32 and isinstance(ty, IntType)
+
+
 def leaves(ty: Type) -> list[Type]:
     """The type of each word."""
     if isinstance(ty, StructType | ArrayType):
         return [leaf for member in members_of(ty) for leaf in leaves(member)]
+    if is_wide(ty):
+        return [I32] * -(-ty.bits // 32)
     return [] if ty == VOID else [ty.scalar] * ty.lanes
 
 
@@ -35,12 +41,12 @@ def is_bfloat(ty: Type) -> bool:
 def type_problem(ty: Type) -> str | None:
     if is_scalable(ty):
         return f"the SFPU has no scalable vectors such as {ty}"
-    for leaf in leaves(ty):
-        if isinstance(leaf, IntType | FloatType) and leaf.bits > 32:
-            return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
-        if not isinstance(leaf, IntType) and leaf != FLOAT and not is_bfloat(leaf) and not leaf.text.startswith("ptr"):
-            return f"the SFPU has no {leaf} values"
-    return None
+    if isinstance(ty, StructType | ArrayType):
+        return next(filter(None, map(type_problem, members_of(ty))), None)
+    if (leaf := ty.scalar).bits > 32:
+        return f"the SFPU has no {leaf.bits}-bit values ({leaf}); use 32-bit types"
+    is_word = isinstance(leaf, IntType | PointerType) or leaf in (FLOAT, VOID) or is_bfloat(leaf)
+    return None if is_word else f"the SFPU has no {leaf} values"
 
 
 def refusal(instruction: Instruction, reason: str) -> InputError:

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from costmodel.sfpu.compiler.algebra import MAX, MIN, Node, is_negation
+from costmodel.analysis.ranges import Range
+from costmodel.sfpu.compiler.algebra import (
+    MAX,
+    MIN,
+    Node,
+    is_negation,
+)
 from costmodel.sfpu.compiler.graph import Graph
-from costmodel.sfpu.compiler.ranges import is_gap, range_of
 
 
 def carry_products(graph: Graph) -> None:
@@ -12,15 +17,14 @@ def carry_products(graph: Graph) -> None:
     products = [node for node in graph.prune() if node.op in ("mul", "fmul")]
     replaced: dict[Node, Node] = {}
     for node in products:
-        negated = [node.op == "fmul" and is_negation(each) for each in node.operands]
-        factors = [each.operands[0] if flag else each for each, flag in zip(node.operands, negated, strict=True)]
+        negated = [node.op == "fmul" and is_negation(each) for each in node.arguments]
+        factors = [each.arguments[0] if flag else each for each, flag in zip(node.arguments, negated, strict=True)]
         header, other = (graph.homes.get(each) for each in factors)
         if header and header is other and header.is_header:
             graph.origin = node.name
             firsts, laters = zip(*map(graph.inputs, factors), strict=True)
             if (later := graph.make(node.op, *laters)) in products and later is not node:
-                phi = graph.phi(header)
-                phi.low, phi.high = range_of(graph.make(node.op, *factors))
+                header.phis.append(phi := graph.phi(header, graph.range(graph.make(node.op, *factors))))
                 header.incoming[0].values.append(graph.make(node.op, *firsts))
                 header.incoming[1].values.append(later)
                 replaced[node] = graph.make("xor", phi, MIN * (sum(negated) % 2))
@@ -35,18 +39,16 @@ def carry_negations(graph: Graph) -> None:
     it, and then made positive. The lowest set bit of `a` is `a & -a`. If the next trip wants that of the gap, the phi
     had better hold `-a`: one SFPABS then gives both.
     """
-    counted = {node.operands[0] for node in graph.prune() if node.op == "cttz"}
+    counted = {node.arguments[0] for node in graph.prune() if node.op == "cttz"}
     replaced: dict[Node, Node] = {}
     for block in graph.blocks:
         for position, phi in enumerate(block.phis if block.is_header else ()):
             entry, back = (edge.values for edge in block.incoming)
-            if phi in counted and phi.low >= 0 and is_gap(back[position]):
+            if phi in counted and graph.is_natural(phi) and graph.is_gap(back[position]):
                 graph.origin = phi.name
                 entry[position] = graph.make("sub", 0, entry[position])
-                back[position] = graph.make("sub", *back[position].operands[::-1])
-                block.phis[position] = negated = graph.unique("phi")
-                graph.homes[negated] = block
-                negated.low, negated.high = -MAX, 0
+                back[position] = graph.make("sub", *back[position].arguments[::-1])
+                block.phis[position] = negated = graph.phi(block, Range(-MAX, 0))
                 replaced[phi] = graph.make("abs", negated)
     if replaced:
         graph.substitute(replaced)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from costmodel.sfpu import isa
@@ -60,16 +60,13 @@ class MachineOp(NamedTuple):
     verbatim: Instruction | None = None
 
     @property
-    def reads(self) -> list[int]:
+    def reads(self) -> Sequence[int]:
         """Without the constant registers."""
-        named = [r for place in _places(self.name, self.mode)[0] if is_variable(r := getattr(self, place))]
-        return [*named, *self.fixed_reads] if self.fixed_reads else named
+        return _registers(self)[0]
 
     @property
-    def writes(self) -> list[int]:
-        if self.verbatim:
-            return [register for register in isa.writes(self.verbatim) if is_variable(register)]
-        return [r for place in _places(self.name, self.mode)[1] if is_variable(r := getattr(self, place))]
+    def writes(self) -> Sequence[int]:
+        return _registers(self)[1]
 
     @property
     def moves_counter(self) -> bool:
@@ -96,6 +93,13 @@ class MachineOp(NamedTuple):
         return Instruction(
             self.name, self.vd, self.va, self.vb, vc, self.imm, self.mode, self.option, comment=self.comment
         )
+
+
+@lru_cache(maxsize=16384)  # The search asks about the same steps again and again.
+def _registers(step: MachineOp) -> tuple[Sequence[int], Sequence[int]]:
+    reads, writes = ([getattr(step, place) for place in places] for places in _places(step.name, step.mode))
+    written = isa.writes(step.verbatim) if step.verbatim else writes
+    return (*filter(is_variable, reads), *step.fixed_reads), tuple(filter(is_variable, written))
 
 
 def is_variable(register: int) -> bool:

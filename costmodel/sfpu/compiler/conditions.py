@@ -8,9 +8,19 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, NO_NANS, SAME_SIGN, Node, signed
+from costmodel.ir.expressions import Flags
+from costmodel.sfpu.compiler.algebra import (
+    ADD_IMMEDIATE,
+    GREATER_AS_MASK,
+    INFINITY,
+    MAX,
+    MIN,
+    Node,
+    immediate,
+    is_const,
+    on_chip,
+)
 from costmodel.sfpu.compiler.graph import Graph, Test
-from costmodel.sfpu.compiler.ranges import is_gap
 from costmodel.sfpu.words import WORD
 
 # SFPSETCC's modes. `INVERTED` turns either into its opposite.
@@ -35,6 +45,7 @@ def _opposite(test: Test) -> Test:
 class Conditions:
     def __init__(self, graph: Graph, is_blackhole: bool) -> None:
         self.graph, self.make, self.is_blackhole = graph, graph.make, is_blackhole
+        self.range, self.is_natural = graph.range, graph.is_natural
         self._reduced: dict[Node, _Reduced] = {}
 
     def tests(self, condition: Node, outcome: bool) -> tuple[Test, ...]:
@@ -51,7 +62,7 @@ class Conditions:
         make, (single, true, false) = self.make, self.reduce(condition)
         if len(true) > 2 or len(false) > 2:
             return make("select", condition, 1, 0)
-        if single.mode & NONZERO and single.word.low >= 0 and single.word.high <= 1:
+        if single.mode & NONZERO and self.range(single.word).fits(1, signed=False):
             return make("xor", single.word, int(single.mode != NONZERO))
         if single.mode == NONZERO | INVERTED:
             return make("lshr", make("ctlz", single.word), 5)
@@ -62,7 +73,7 @@ class Conditions:
         make, word, same = self.make, test.word, test.mode & INVERTED == mode
         if not test.mode & NONZERO:
             return word if same else make("xor", word, MIN)
-        if word.low >= 0:
+        if self.is_natural(word):
             return make("sub", 0, word) if same else make("add", word, -1)
         return make("add", make("ctlz", word), -32) if same else make("shl", make("ctlz", word), 26)
 
@@ -74,24 +85,24 @@ class Conditions:
     def _reduce(self, node: Node) -> _Reduced:
         node = self.graph.remade(node)
         if node.op == "not":
-            single, true, false = self.reduce(node.operands[0])
+            single, true, false = self.reduce(node.arguments[0])
             return _Reduced(_opposite(single), false, true)
         if node.op in ("both", "either", "differ"):
-            return self._logic(node.op, *map(self.reduce, node.operands))
-        if node.op in ("eq", "slt", "ult", "flt", "fle", "feq"):
-            return self.reduce(getattr(self, "_" + node.op)(*node.operands, node.detail))
-        if node.op == "negative" and node.operands[0].op == "fdiff":
-            a, b = node.operands[0].operands
-            if a.low >= 0 and _FAR_FROM_DENORMAL <= (b.value or 0) < INFINITY:
+            return self._logic(node.op, *map(self.reduce, node.arguments))
+        if node.predicate:
+            return self.reduce(getattr(self, "_" + node.predicate)(*node.arguments, node.flags))
+        if node.op == "negative" and node.arguments[0].op == "fdiff":
+            a, b = node.arguments[0].arguments
+            if self.is_natural(a) and _FAR_FROM_DENORMAL <= (b.number or 0) < INFINITY:
                 return self.reduce(self.make("slt", a, b))
         test = Test(NEGATIVE if node.op == "negative" else NONZERO, node)
         if node.op in ("negative", "nonzero"):
-            test = Test(test.mode, node.operands[0])
-        mask = test.word.operands[1].value if test.word.op == "and" else None
+            test = Test(test.mode, node.arguments[0])
+        mask = test.word.arguments[1].number if test.word.op == "and" else None
         if test.mode == NONZERO and mask and (mask & WORD).bit_count() == 1:
-            test = Test(NEGATIVE, self.make("shl", test.word.operands[0], 32 - (mask & WORD).bit_length()))
-        if test.mode == NONZERO and is_gap(test.word):
-            test = Test(NEGATIVE, self.make("sub", *test.word.operands[::-1]))
+            test = Test(NEGATIVE, self.make("shl", test.word.arguments[0], 32 - (mask & WORD).bit_length()))
+        if test.mode == NONZERO and self.graph.is_gap(test.word):
+            test = Test(NEGATIVE, self.make("sub", *test.word.arguments[::-1]))
         return _Reduced(test, (test,), (_opposite(test),))
 
     def _logic(self, op: str, a: _Reduced, b: _Reduced) -> _Reduced:
@@ -113,39 +124,34 @@ class Conditions:
         word_op = "and" if (op == "both") == (mode == NEGATIVE) else "or"
         return Test(mode, self.make(word_op, self._sign_word(a, mode), self._sign_word(b, mode)))
 
-    def _eq(self, a: Node, b: Node, flags: int = 0) -> Node:
+    def _eq(self, a: Node, b: Node, flags: Flags) -> Node:
         make = self.make
-        is_immediate = b.is_const and abs(b.detail) < 2048
+        is_immediate = is_const(b) and abs(immediate(b)) < 2048
         return make("not", make("nonzero", make("sub" if is_immediate else "xor", a, b)))
 
-    def _slt(self, a: Node, b: Node, flags: int = 0) -> Node:
-        """`a - b` is negative unless it overflows, which takes operands of different signs."""
-        make = self.make
-        if a.is_const and a.detail < MAX:
-            return make("not", make("slt", b, a.detail + 1, detail=flags))
-        below = make("negative", make("sub", a, b))
-        if flags & SAME_SIGN or (a.low - b.high >= MIN and a.high - b.low <= MAX):
-            return below
-        if a.high < 0 or b.high < 0 or a.low >= 0 or b.low >= 0:
-            unsure = make("negative", a) if b.high < 0 or b.low >= 0 else make("not", make("negative", b))
-            return make("either" if b.low >= 0 or a.high < 0 else "both", unsure, below)
-        return self._borrow(a, b, is_signed=True)
+    def _slt(self, a: Node, b: Node, flags: Flags) -> Node:
+        if a.number is not None and a.number < MAX:
+            return self.make("not", self.make("slt", b, a.number + 1, flags=flags))
+        return self._less(a, b, flags, is_signed=True)
 
-    def _ult(self, a: Node, b: Node, flags: int = 0) -> Node:
-        make = self.make
-        if a.value == -1 or b.value == 0:
+    def _ult(self, a: Node, b: Node, flags: Flags) -> Node:
+        if a.number == -1 or b.number == 0:
             return self.graph.const(0)
-        if a.is_const:
-            return make("not", make("ult", b, a.detail + 1, detail=flags))
-        if b.value == 1:
-            return make("eq", a, 0)
+        if a.number is not None:
+            return self.make("not", self.make("ult", b, a.number + 1, flags=flags))
+        return self.make("eq", a, 0) if b.number == 1 else self._less(a, b, flags, is_signed=False)
+
+    def _less(self, a: Node, b: Node, flags: Flags, *, is_signed: bool) -> Node:
+        """`a - b` is negative, unless their signs differ. If one sign is known, a test of the other settles that."""
+        make, (a_low, a_high), (b_low, b_high) = self.make, self.range(a), self.range(b)
         below = make("negative", make("sub", a, b))
-        if flags & SAME_SIGN:
+        if "samesign" in flags or (is_signed and a_low - b_high >= MIN and a_high - b_low <= MAX):
             return below
-        if a.high < 0 or b.high < 0 or a.low >= 0 or b.low >= 0:
-            unsure = make("not", make("negative", a)) if b.high < 0 or b.low >= 0 else make("negative", b)
-            return make("both" if b.low >= 0 or a.high < 0 else "either", unsure, below)
-        return self._borrow(a, b, is_signed=False)
+        if not (a_high < 0 or b_high < 0 or a_low >= 0 or b_low >= 0):
+            return self._borrow(a, b, is_signed=is_signed)
+        unsure = make("negative", a) if b_high < 0 or b_low >= 0 else make("not", make("negative", b))
+        is_either = (b_low >= 0 or a_high < 0) == is_signed
+        return make("either" if is_either else "both", unsure if is_signed else make("not", unsure), below)
 
     def _borrow(self, a: Node, b: Node, *, is_signed: bool) -> Node:
         """Half of `a - b` cannot overflow, and is `(a ^ b) / 2 - (~a & b)`. Flipped sign bits order as unsigned."""
@@ -157,13 +163,13 @@ class Conditions:
     def _size(self, a: Node) -> Node:
         return self.make("and", a, MAX)
 
-    def _is_number(self, size: Node, flags: int) -> Node | int:
-        return 1 if flags & NO_NANS else self.make("not", self.make("negative", self.make("sub", INFINITY, size)))
+    def _is_number(self, size: Node, flags: Flags) -> Node | int:
+        return 1 if "nnan" in flags else self.make("not", self.make("negative", self.make("sub", INFINITY, size)))
 
-    def _feq(self, a: Node, b: Node, flags: int) -> Node:
+    def _oeq(self, a: Node, b: Node, flags: Flags) -> Node:
         make = self.make
-        if b.is_const:
-            size = b.detail & MAX
+        if is_const(b):
+            size = immediate(b) & MAX
             return (
                 self.graph.const(0) if size > INFINITY else make("eq", a if size else self._size(a), b if size else 0)
             )
@@ -172,57 +178,57 @@ class Conditions:
             same = make("either", same, make("eq", self._size(make("or", a, b)), 0))
         return make("both", same, self._is_number(self._size(a), flags))
 
-    def _flt(self, a: Node, b: Node, flags: int, *, or_equal: bool = False) -> Node:
+    def _olt(self, a: Node, b: Node, flags: Flags, *, or_equal: bool = False) -> Node:
         """Exact, as a subtraction would not be: the chip flushes small differences, and infinities give NaN."""
         make = self.make
-        if a.is_const:
-            return self._beside_constant(b, a.detail, flags, above=True, or_equal=or_equal)
-        if b.is_const:
-            return self._beside_constant(a, b.detail, flags, above=False, or_equal=or_equal)
+        if is_const(a):
+            return self._beside_constant(b, immediate(a), flags, above=True, or_equal=or_equal)
+        if is_const(b):
+            return self._beside_constant(a, immediate(b), flags, above=False, or_equal=or_equal)
         sizes = self._size(a), self._size(b)
         largest = make("smax", *sizes)
         first, second = (b, a) if or_equal else (a, b)
-        if a.low >= 0 and b.low >= 0:
+        if self.is_natural(a) and self.is_natural(b):
             less = make("slt", first, second)
         else:
-            either_size = self._size(make("or", a, b)) if flags & NO_NANS else largest
+            either_size = self._size(make("or", a, b)) if "nnan" in flags else largest
             less = make("both", self._sorts_before(first, second), make("nonzero", either_size))
         return make("both", make("not", less) if or_equal else less, self._is_number(largest, flags))
 
-    def _fle(self, a: Node, b: Node, flags: int) -> Node:
-        return self._flt(a, b, flags, or_equal=True)
+    def _ole(self, a: Node, b: Node, flags: Flags) -> Node:
+        return self._olt(a, b, flags, or_equal=True)
 
     def _sorts_before(self, a: Node, b: Node) -> Node:
         make = self.make
         if self.is_blackhole:
-            return make("negative", make("greater", b, a))
+            return make("negative", on_chip(make, "SFPGT", GREATER_AS_MASK, a, b))
         return make("nonzero", make("xor", make("low", make("sort", a, b)), b))
 
-    def _beside_constant(self, a: Node, limit: int, flags: int, *, above: bool, or_equal: bool) -> Node:
+    def _beside_constant(self, a: Node, limit: int, flags: Flags, *, above: bool, or_equal: bool) -> Node:
         """With a limit of zero or more, floats order as signed integers do, but for -0 and NaN."""
         make, size = self.make, limit & MAX
         if size > INFINITY:
             return self.graph.const(0)
-        needs_nan_test = not flags & NO_NANS and (a.low < 0 or (above and limit > 0))
+        needs_nan_test = "nnan" not in flags and (not self.is_natural(a) or (above and limit > 0))
         if self.is_blackhole and needs_nan_test and _FAR_FROM_DENORMAL <= size < INFINITY - 1:
             return self._by_difference(a, limit, above=above, or_equal=or_equal)
-        if not (size or or_equal or flags & NO_NANS) and a.low < 0:
+        if not (size or or_equal or "nnan" in flags) and not self.is_natural(a):
             # Less one, the numbers on one side of zero keep their sign, and a second sum leaves out the NaNs.
-            less = make("addi", a, detail=-1)
+            less = on_chip(make, "SFPIADD", ADD_IMMEDIATE, a, imm=-1)
             on_side = make("not", make("negative", less)) if above else make("negative", less)
             return make("both", on_side, make("negative", make("add", less, -INFINITY if above else MIN - INFINITY)))
         if limit < 0 if size else above == or_equal:
-            if a.low >= 0:
+            if self.is_natural(a):
                 return make("both", int(above), self._is_number(a, flags))
             a, above = make("xor", a, MIN), not above
         if above:
             holds = make("both", make("slt", size - or_equal, a), self._is_number(a, flags))
-            if a.low >= 0 and holds.op == "both":
+            if self.is_natural(a) and holds.op == "both":
                 within = self._above(a, size + (not or_equal))
                 self._reduced[holds] = _Reduced(within, self.tests(holds, True), (_opposite(within),))
             return holds
-        is_number = 1 if a.low >= 0 else self._is_number(self._size(a), flags)
-        return make("both", make("slt", a, signed(size + or_equal)), is_number)
+        is_number = 1 if self.is_natural(a) else self._is_number(self._size(a), flags)
+        return make("both", make("slt", a, size + or_equal), is_number)
 
     def _by_difference(self, a: Node, limit: int, *, above: bool, or_equal: bool) -> Node:
         """Blackhole's NaNs are positive, as is the difference of equals, so a difference's sign is a strict compare."""

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from costmodel.sfpu.compiler.algebra import ONE, signed
+from costmodel.ir.constants import signed
+from costmodel.sfpu.compiler.algebra import (
+    ONE,
+)
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, SCALAR, Code, MachineOp, copy, is_variable, weights
 from costmodel.sfpu.program import MINUS_ONE, PROGRAMMABLE_REGISTERS, ZERO
 from costmodel.sfpu.program import ONE as ONE_REGISTER
@@ -24,8 +27,8 @@ def load_immediate(step: MachineOp) -> list[MachineOp]:
         return [load._replace(mode=0), load._replace(mode=10)]
     if word < 1 << 16:
         return [load._replace(imm=word, mode=2)]
-    if signed(word) == signed(word, 16):
-        return [load._replace(imm=signed(word), mode=4)]
+    if signed(word, 32) == signed(word, 16):
+        return [load._replace(imm=signed(word, 16), mode=4)]
     high = load._replace(imm=word >> 16, mode=0)
     return [high, load._replace(imm=word & 0xFFFF, mode=10)] if word & 0xFFFF else [high]
 
@@ -56,7 +59,7 @@ def settle_constants(code: Code, *, is_guest: bool = False) -> Code:
                 # A general register would do as well for any use but a limit's.
                 in_loops[values[register].imm] += times * (times > 1) * (2 if step.vd in limits else 1)
     homes = dict(_FIXED)
-    if (minus_one := signed(PRESETS[MINUS_ONE])) in reads:
+    if (minus_one := signed(PRESETS[MINUS_ONE], 32)) in reads:
         homes[minus_one] = MINUS_ONE
     # L11 is left at -1.0, which code from Tenstorrent's compiler counts on.
     wanted = [

@@ -12,16 +12,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from costmodel.errors import InputError, excerpt
+from costmodel.ir.constants import signed
 from costmodel.ir.locations import error_at
-from costmodel.ir.types import FLOAT, I1, IntType, Type
+from costmodel.ir.meaning import as_word
+from costmodel.ir.types import FLOAT, I1, I64, IntType
 from costmodel.ir.values import Argument, Function, plain_name
 from costmodel.sfpu.compiler.accepted import leaves, type_problem
-from costmodel.sfpu.compiler.algebra import as_word, signed
 from costmodel.sfpu.compiler.memory import ARRAY_VECTORS, DST_VECTORS, address_of, arrays, is_pointer
 from costmodel.sfpu.program import GENERAL_REGISTERS
 
 REGISTERS = len(GENERAL_REGISTERS)
-WORD_PAIR = "i64"
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,6 @@ class Rows:
     rounds_quickly: bool = False
     """To bf16, by SFPSTOCHRND, which takes ties away from zero and makes an infinity of a NaN."""
     trips: int = 8
-
-
-def word_count(ty: Type) -> int:
-    return 2 if ty.text == WORD_PAIR else len(leaves(ty))
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Convention:
         places: dict[str, list[str]] = {}
         for argument in self.function.arguments:
             start = self.positions.get(argument, 0)
-            words = range(start, start + word_count(argument.type)) if argument in self.positions else ()
+            words = range(start, start + len(leaves(argument.type))) if argument in self.positions else ()
             places[argument.name] = [f"L{n}" if n < REGISTERS else f"Dst[{self.argument_vector(n)}]" for n in words]
         places |= {argument.name: [f"Dst[{n}]" for n in vectors] for argument, vectors in arrays(self.function).items()}
         results = range(self.result_words)
@@ -90,15 +86,15 @@ def convention_for(function: Function, given: Mapping[str, str | int | float]) -
     constants = {argument: address_of(argument) for argument in arrays(function)} | given_words(function, given)
     positions, words = {}, 0
     for argument in function.arguments:
-        if argument.users and argument.type.text != WORD_PAIR and (problem := type_problem(argument.type)):
+        if argument.users and argument.type != I64 and (problem := type_problem(argument.type)):
             raise error_at(function, f"cannot compile the argument {argument.name} of @{function.name}: {problem}")
         if argument not in constants and not is_pointer(argument):
             positions[argument] = words
-            words += word_count(argument.type)
+            words += len(leaves(argument.type))
     problem = "a pointer means nothing outside it" if "ptr" in function.return_type.text else None
-    if function.return_type.text != WORD_PAIR and (problem := problem or type_problem(function.return_type)):
+    if function.return_type != I64 and (problem := problem or type_problem(function.return_type)):
         raise error_at(function, f"cannot compile the result of @{function.name}: {problem}")
-    convention = Convention(function, constants, positions, words, word_count(function.return_type))
+    convention = Convention(function, constants, positions, words, len(leaves(function.return_type)))
     if convention.dst_vectors > DST_VECTORS:
         cause = f"its arguments and results need {convention.dst_vectors} vectors of Dst, which has {DST_VECTORS}"
         raise error_at(function, f"cannot compile @{function.name}: {cause}")

@@ -9,12 +9,23 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, MUST_FUSE, ONE, Make, Node, as_float, as_word
-from costmodel.sfpu.compiler.chip_operations import on_chip
+from costmodel.ir.meaning import DIVISIONS, as_float, as_word
+from costmodel.sfpu.compiler.algebra import (
+    INFINITY,
+    MAX,
+    MIN,
+    NAN,
+    ONE,
+    Make,
+    Node,
+    immediate,
+    is_const,
+    on_chip,
+)
+from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 
 _BIAS, _TOP = 127, 255
-NAN = INFINITY | 1 << 22
 # The quadratic that is nearest to 1/m for m from 1 to 2, by relative error. That is 1/99.
 _RECIPROCAL = 32 / 99, -48 / 33, 70 / 33
 _INVERSE_ROOT = 0x5F37_59DF
@@ -24,17 +35,13 @@ _SHORTFALL = 1 - 2.0**-21
 _ONE_STEP = 2**19
 
 
-def fused(make: Make, a: Node | int, b: Node | int, c: Node | int) -> Node:
-    return make("fmuladd", a, b, c, detail=MUST_FUSE)
-
-
 def _exponent(make: Make, a: Node) -> Node:
     """With its bias."""
-    return make("const", detail=a.detail >> 23 & _TOP) if a.is_const else on_chip(make, "SFPEXEXP", 1, a)
+    return make("and", immediate(a) >> 23, _TOP) if is_const(a) else on_chip(make, "SFPEXEXP", 1, a)
 
 
 def _with_exponent(make: Make, a: Node, exponent: int) -> Node:
-    if a.is_const:
+    if is_const(a):
         return make("or", make("and", a, ~INFINITY), exponent << 23)
     return on_chip(make, "SFPSETEXP", 1, a, imm=exponent)
 
@@ -46,9 +53,9 @@ def _is_normal(make: Make, exponent: Node) -> Node:
 def _inverse(make: Make, negated: Node) -> Node:
     """1/m from -m, for m from 1 to 2."""
     square, linear, constant = _RECIPROCAL
-    y = fused(make, fused(make, negated, as_word(square), as_word(-linear)), negated, as_word(constant))
+    y = make("fma", make("fma", negated, as_word(square), as_word(-linear)), negated, as_word(constant))
     for _ in range(2):
-        y = fused(make, fused(make, negated, y, ONE), y, y)
+        y = make("fma", make("fma", negated, y, ONE), y, y)
     return y
 
 
@@ -66,23 +73,23 @@ def _rescaled(make: Make, a: Node, exponent: Node) -> Node:
 
 
 def _fdiv(make: Make, a: Node, b: Node) -> Node:
-    if b.is_const and 2.0**-64 < abs(divisor := as_float(b.detail)) < 2.0**64:
+    if is_const(b) and 2.0**-64 < abs(divisor := as_float(immediate(b))) < 2.0**64:
         # The inverse in two parts of one sign, so that an infinity stays one.
         high = as_word(1 / divisor) - (abs(as_float(as_word(1 / divisor))) > abs(1 / divisor))
         low = as_word(1 / divisor - as_float(high))
-        return fused(make, a, high, make("fmul", a, low)) if low & MAX else make("fmul", a, high)
-    if a.is_const and a.detail & MAX == ONE:
+        return make("fma", a, high, make("fmul", a, low)) if low & MAX else make("fmul", a, high)
+    if is_const(a) and immediate(a) & MAX == ONE:
         size = scaled_inverse(make, b, 1)
     else:
         top, bottom = _with_exponent(make, make("and", a, MAX), _BIAS), _with_exponent(make, make("or", b, MIN), _BIAS)
         inverse = _inverse(make, bottom)
         estimate = make("fmul", top, inverse)
-        quotient = fused(make, fused(make, estimate, bottom, top), inverse, estimate)
+        quotient = make("fma", make("fma", estimate, bottom, top), inverse, estimate)
         exponents = _exponent(make, a), _exponent(make, b)
         usual = _rescaled(make, quotient, make("add", _exponent(make, quotient), make("sub", *exponents)))
         special = make("fmul", a, make("and", make("xor", b, -1), INFINITY))
         size = make("select", make("both", *(_is_normal(make, each) for each in exponents)), usual, special)
-    return make("select", make("feq", b, b), make("copysign", size, make("xor", b, a)), b)
+    return make("select", make("oeq", b, b), make("copysign", size, make("xor", b, a)), b)
 
 
 def _ldexp(make: Make, a: Node, power: Node) -> Node:
@@ -97,39 +104,41 @@ def _sqrt(make: Make, a: Node) -> Node:
     half = make("lshr", near, 1)
     inverse, minus_half = make("sub", _INVERSE_ROOT, half), make("fmul", near, as_word(-0.5))
     for _ in range(2):
-        inverse = make("fmul", inverse, fused(make, make("fmul", minus_half, inverse), inverse, as_word(1.5)))
+        inverse = make("fmul", inverse, make("fma", make("fmul", minus_half, inverse), inverse, as_word(1.5)))
     root = make("fmul", near, inverse)
-    residue = fused(make, make("xor", root, MIN), root, near)
-    root = fused(make, residue, make("fmul", inverse, as_word(0.5)), root)
+    residue = make("fma", make("xor", root, MIN), root, near)
+    root = make("fma", residue, make("fmul", inverse, as_word(0.5)), root)
     usual = make("add", root, make("sub", make("lshr", a, 1), half))
     exponent = _exponent(make, a)
     number = make("select", make("negative", a), NAN, make("select", make("slt", exponent, _TOP), usual, a))
     return make("select", make("nonzero", exponent), number, make("and", a, MIN))
 
 
-def _unsigned(make: Make, a: Node, b: Node) -> tuple[Node, Node]:
+def _unsigned(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
     """An estimate in floats gets 20 bits of the quotient. After two, it is right or one too small."""
-    if b.is_const and (b.detail & WORD).bit_count() == 1:
-        return make("lshr", a, (b.detail & WORD).bit_length() - 1), make("and", a, b.detail - 1)
-    if b.is_const:
-        inverse: Node | int = as_word(_SHORTFALL / (b.detail & WORD or math.inf))
+    make = graph.make
+    if is_const(b) and (immediate(b) & WORD).bit_count() == 1:
+        return make("lshr", a, (immediate(b) & WORD).bit_length() - 1), make("and", a, immediate(b) - 1)
+    if is_const(b):
+        inverse: Node | int = as_word(_SHORTFALL / (immediate(b) & WORD or math.inf))
     else:
         inverse = scaled_inverse(make, make("uitofp", b), _SHORTFALL)
-    largest = (a.high if a.low >= 0 else WORD) // max(b.low, 1)
-    quotient, rest = make("const"), a
+    largest = graph.range(a).read(32, signed=False).high // max(graph.range(b).low, 1)
+    quotient, rest = graph.const(0), a
     for bound in (largest, 2**13) if largest >= _ONE_STEP else (largest,):
         part = make("fptoui", make("fmul", make("uitofp", rest), inverse))
         part = make("and", part, (1 << bound.bit_length()) - 1)  # It changes nothing, but narrows the product.
         quotient, rest = make("add", quotient, part), make("sub", rest, make("mul", part, b))
     # What is left is below twice the divisor, so their difference has a true sign unless the divisor's top bit is set.
-    is_done = make("negative", make("sub", rest, b)) if b.low >= 0 else make("ult", rest, b)
+    is_done = make("negative", make("sub", rest, b)) if graph.is_natural(b) else make("ult", rest, b)
     return make("select", is_done, quotient, make("add", quotient, 1)), make(
         "select", is_done, rest, make("sub", rest, b)
     )
 
 
-def _signed(make: Make, a: Node, b: Node) -> tuple[Node, Node]:
-    results = _unsigned(make, make("abs", a), make("abs", b))
+def _signed(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
+    make = graph.make
+    results = _unsigned(graph, make("abs", a), make("abs", b))
     quotient, rest = (
         make("select", make("negative", sign), make("sub", 0, size), size)
         for size, sign in zip(results, (make("xor", a, b), a), strict=True)
@@ -137,16 +146,11 @@ def _signed(make: Make, a: Node, b: Node) -> tuple[Node, Node]:
     return quotient, rest
 
 
-EXPANSIONS: dict[str, Callable[..., Node]] = {
-    "fdiv": _fdiv,
-    "sqrt": _sqrt,
-    "ldexp": _ldexp,
-    "udiv": lambda *operands: _unsigned(*operands)[0],
-    "urem": lambda *operands: _unsigned(*operands)[1],
-    "sdiv": lambda *operands: _signed(*operands)[0],
-    "srem": lambda *operands: _signed(*operands)[1],
-}
+_OF_FLOATS: dict[str, Callable[..., Node]] = {"fdiv": _fdiv, "sqrt": _sqrt, "ldexp": _ldexp}
+EXPANSIONS = (*_OF_FLOATS, *DIVISIONS)
 
 
-def expanded(make: Make, node: Node, *operands: Node) -> Node:
-    return EXPANSIONS[node.op](make, *operands)
+def expanded(graph: Graph, node: Node, *operands: Node) -> Node:
+    if node.op in _OF_FLOATS:
+        return _OF_FLOATS[node.op](graph.make, *operands)
+    return (_signed if node.op[0] == "s" else _unsigned)(graph, *operands)[node.op.endswith("rem")]

@@ -8,12 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    ADD_IMMEDIATE,
+    SUBTRACT,
+    Node,
+    immediate,
+)
 from costmodel.sfpu.compiler.code import CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp, copy
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
-from costmodel.sfpu.compiler.opcodes import KEEP_FLAGS, NodeEmitter, where_tests
+from costmodel.sfpu.compiler.opcodes import NodeEmitter, where_tests
 from costmodel.sfpu.compiler.structure import Guard, Item, Repeated, Scope
 
 
@@ -31,7 +36,7 @@ def emit(
     emitter = _Emitter(graph, layout, convention, blackhole, flipped)
     emitter.items(layout)
     effects = [node for block in graph.blocks if not block.loop for node in block.effects]
-    kept = {node.detail for node in effects if node.op in ("result", "set") and node.detail < REGISTERS}
+    kept = {immediate(node) for node in effects if node.op in ("result", "set") and immediate(node) < REGISTERS}
     emitter.steps += [MachineOp(KEEP, vc=register) for register in sorted(kept)]
     return emitter.code
 
@@ -73,11 +78,11 @@ class _Emitter(NodeEmitter):
         comment = f"lanes bound for {guard.target.name}"
         if limit < 2048:
             self.steps.append(
-                MachineOp("SFPIADD", left, vc=self.destination, imm=-limit, mode=KEEP_FLAGS | 1, comment=comment)
+                MachineOp("SFPIADD", left, vc=self.destination, imm=-limit, mode=ADD_IMMEDIATE, comment=comment)
             )
         else:
             self.steps.append(MachineOp(CONST, left, imm=limit))
-            self.steps.append(MachineOp("SFPIADD", left, vc=self.destination, mode=KEEP_FLAGS | 2, comment=comment))
+            self.steps.append(MachineOp("SFPIADD", left, vc=self.destination, mode=SUBTRACT, comment=comment))
         self.steps.append(MachineOp("SFPSETCC", vc=left, mode=NEGATIVE, exits=others, holds=(self.destination,)))
         self.all_enabled = False
 
@@ -87,7 +92,7 @@ class _Emitter(NodeEmitter):
         for phi in block.phis:
             self.steps.append(copy(self._define(phi), self.arriving[phi], phi.name))
         inside = [test.word for test in block.tests]
-        inside += [operand for node in block.nodes if node.op == "where" for operand in node.operands[:-1]]
+        inside += [operand for node in block.nodes if node.op == "where" for operand in node.arguments[:-1]]
         deferred = {node for node in inside if self._is_private(node) and self._is_used_here(node)}
         self.alike = {}
         for node in block.nodes:

@@ -9,22 +9,22 @@ import math
 import struct
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
 
+from costmodel.ir.expressions import Flags
+from costmodel.ir.meaning import as_word
 from costmodel.sfpu.compiler.algebra import (
-    APPROXIMATE,
+    GREATER_AS_MASK,
     INFINITY,
     MAX,
     MIN,
-    NO_INFINITIES,
-    NO_NANS,
+    NAN,
     ONE,
-    Make,
     Node,
-    as_word,
+    is_const,
+    on_chip,
 )
-from costmodel.sfpu.compiler.chip_operations import on_chip
-from costmodel.sfpu.compiler.division import NAN, expanded, fused, scaled_inverse
+from costmodel.sfpu.compiler.division import expanded, scaled_inverse
+from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import MANTISSA
 
 FUNCTIONS = ("exp", "log", "tanh", "fdiv")
@@ -54,33 +54,32 @@ _WHOLE = 1.5 * 2**23
 """Added to a float, this rounds it to an integer, which is then in the sum's low bits."""
 
 
-class Functions(NamedTuple):
+class Functions:
     """`tolerances` has the error that any operation may have, and that which fast-math allows."""
 
-    make: Make
-    is_blackhole: bool
-    tolerances: tuple[float, float]
+    def __init__(self, graph: Graph, is_blackhole: bool, tolerances: tuple[float, float]) -> None:
+        self.graph, self.make, self.is_blackhole, self.tolerances = graph, graph.make, is_blackhole, tolerances
 
     def expanded(self, node: Node, *operands: Node) -> Node:
-        make, allowed, a = self.make, self.tolerances[bool(node.detail & APPROXIMATE)], operands[-1]
+        make, allowed, a = self.make, self.tolerances["afn" in node.flags], operands[-1]
         if node.op != "fdiv":
-            result: Node = getattr(self, "_" + node.op)(a, allowed, node.detail)
-        elif not self.is_blackhole or a.is_const or not (node.detail & APPROXIMATE or operands[0].value == ONE):
-            return expanded(make, node, *operands)
-        elif node.detail & APPROXIMATE:
-            result = self._inverse(a, allowed, is_finite=bool(node.detail & NO_INFINITIES))
-            result = result if operands[0].value == ONE else make("fmul", operands[0], result)
+            result: Node = getattr(self, "_" + node.op)(a, allowed, node.flags)
+        elif not self.is_blackhole or is_const(a) or not ("afn" in node.flags or operands[0].number == ONE):
+            return expanded(self.graph, node, *operands)
+        elif "afn" in node.flags:
+            result = self._inverse(a, allowed, is_finite="ninf" in node.flags)
+            result = result if operands[0].number == ONE else make("fmul", operands[0], result)
         else:  # The complement of the exponent is the float 2/2^e: infinite for 0, and 0 for an infinity or a NaN.
             inverse = self._inverse(
                 on_chip(make, "SFPSETEXP", 1, a, imm=128), min(allowed, _ONE_STEP_ERROR), is_finite=True
             )
-            nan = 0 if node.detail & NO_NANS else make("greater", make("and", a, MAX), INFINITY)
-            return fused(make, inverse, make("and", make("xor", a, -1), INFINITY), make("xor", nan, MIN))
-        return result if node.detail & NO_NANS or node.op == "log" else make("select", make("feq", a, a), result, a)
+            nan = 0 if "nnan" in node.flags else on_chip(make, "SFPGT", GREATER_AS_MASK, INFINITY, make("and", a, MAX))
+            return make("fma", inverse, make("and", make("xor", a, -1), INFINITY), make("xor", nan, MIN))
+        return result if "nnan" in node.flags or node.op == "log" else make("select", make("oeq", a, a), result, a)
 
     def _polynomial(self, fits: Mapping[float, Sequence[float]], allowed: float, x: Node) -> Node:
         first, *rest = map(as_word, next(fit for error, fit in fits.items() if error <= allowed))
-        return reduce(lambda total, term: fused(self.make, total, x, term), rest, self.make("or", 0, first))
+        return reduce(lambda total, term: self.make("fma", total, x, term), rest, self.graph.const(first))
 
     def _end(self, end: str, a: Node, limit: float) -> Node:
         return self.make(end, self.make("sort", a, as_word(limit)))
@@ -91,24 +90,24 @@ class Functions(NamedTuple):
         if allowed >= _ESTIMATE_ERROR:
             return y
         # One step alone falls short, so it aims higher: the least normal number must not turn into zero.
-        e = fused(make, make("xor", a, MIN), y, as_word(1 + _ONE_STEP_ERROR * (allowed >= _ONE_STEP_ERROR)))
-        series = e if allowed >= _ONE_STEP_ERROR else fused(make, fused(make, e, e, e), e, e)
-        return fused(make, series if is_finite else self._end("low", series, 1), y, y)
+        e = make("fma", make("xor", a, MIN), y, as_word(1 + _ONE_STEP_ERROR * (allowed >= _ONE_STEP_ERROR)))
+        series = e if allowed >= _ONE_STEP_ERROR else make("fma", make("fma", e, e, e), e, e)
+        return make("fma", series if is_finite else self._end("low", series, 1), y, y)
 
     def _reduced(self, a: Node, allowed: float) -> tuple[Node, Node]:
         """e^r - 1, and n in a float's exponent field, where `a` is n ln 2 + r."""
         make = self.make
-        whole = fused(make, a, as_word(1 / math.log(2)), as_word(_WHOLE))
+        whole = make("fma", a, as_word(1 / math.log(2)), as_word(_WHOLE))
         n = make("fadd", whole, as_word(-_WHOLE))
         for part in (math.log(2),) if allowed >= _ONE_STEP_ERROR else (_LN2_HIGH, math.log(2) - _LN2_HIGH):
-            a = fused(make, n, as_word(-part), a)
-        return fused(make, self._polynomial(_EXPONENTIALS, allowed, a), make("fmul", a, a), a), make("shl", whole, 23)
+            a = make("fma", n, as_word(-part), a)
+        return make("fma", self._polynomial(_EXPONENTIALS, allowed, a), make("fmul", a, a), a), make("shl", whole, 23)
 
-    def _exp(self, a: Node, allowed: float, flags: int) -> Node:
+    def _exp(self, a: Node, allowed: float, flags: Flags) -> Node:
         make = self.make
         if allowed >= min(_POWERS):
             # From 512 up, the mantissa is a / ln 2 + 127 in fixed point: an exponent, and the fraction's 14 bits.
-            fixed = fused(make, a, as_word(1 / math.log(2)), as_word(512 + 127))
+            fixed = make("fma", a, as_word(1 / math.log(2)), as_word(512 + 127))
             bits = make("shl", self._end("low", self._end("high", fixed, 512), 512 + 255), 9)
             mantissa = self._polynomial(_POWERS, allowed, on_chip(make, "SFPSETEXP", 1, bits, imm=127))
             return make("fmul", mantissa, on_chip(make, "SFPSETMAN", 1, bits))
@@ -116,20 +115,20 @@ class Functions(NamedTuple):
         # Just outside the range of floats the sum is a NaN or a denormal. The minimum and the product mend those.
         return make("fmul", self._end("low", make("add", make("fadd", less_one, ONE), exponent), math.inf), ONE)
 
-    def _log(self, a: Node, allowed: float, flags: int) -> Node:
+    def _log(self, a: Node, allowed: float, flags: Flags) -> Node:
         make, root = self.make, as_word(math.sqrt(0.5))
         shifted = make("add", a, ONE - root)
         f = make("fadd", make("add", make("and", shifted, MANTISSA), root), ONE | MIN)
-        n = make("fadd", make("cast", on_chip(make, "SFPEXEXP", 1, shifted)), as_word(-127))
-        near = fused(make, self._polynomial(_LOGARITHMS, allowed, f), make("fmul", f, f), f)
-        result = fused(make, n, as_word(math.log(2)), near)
-        if flags & NO_NANS and flags & NO_INFINITIES:
+        n = make("fadd", on_chip(make, "SFPCAST", 0, on_chip(make, "SFPEXEXP", 1, shifted)), as_word(-127))
+        near = make("fma", self._polynomial(_LOGARITHMS, allowed, f), make("fmul", f, f), f)
+        result = make("fma", n, as_word(math.log(2)), near)
+        if flags >= {"nnan", "ninf"}:
             return result
         exponent = on_chip(make, "SFPEXEXP", 1, a)
         result = make("select", make("negative", a), NAN, make("select", make("slt", exponent, 255), result, a))
         return make("select", make("nonzero", exponent), result, INFINITY | MIN)
 
-    def _tanh(self, a: Node, allowed: float, flags: int) -> Node:
+    def _tanh(self, a: Node, allowed: float, flags: Flags) -> Node:
         """t / (t + 2), where t is e^2a - 1."""
         make = self.make
         size = self._end("low", make("and", a, MAX), 10)
@@ -139,11 +138,11 @@ class Functions(NamedTuple):
                 for ns in zip(*_TANH_PIECES, strict=True)
                 for n in ns
             ]
-            pairs = [make("or", high << 16, low) for low, high in zip(halves[::2], halves[1::2], strict=True)]
+            pairs = [high << 16 | low for low, high in zip(halves[::2], halves[1::2], strict=True)]
             return make("copysign", on_chip(make, "SFPLUTFP32", 2, *pairs[:3], size, *pairs[3:]), a)
         less_one, exponent = self._reduced(make("fadd", size, size), allowed)
         power = make("add", exponent, ONE)
-        t = fused(make, power, less_one, make("fadd", power, ONE | MIN))
+        t = make("fma", power, less_one, make("fadd", power, ONE | MIN))
         divisor = make("fadd", t, as_word(2))
         if self.is_blackhole:
             inverse = self._inverse(divisor, min(allowed, _ONE_STEP_ERROR), is_finite=True)
@@ -151,6 +150,6 @@ class Functions(NamedTuple):
             inverse = scaled_inverse(make, divisor, 1)
         result = make("fmul", t, inverse)
         if allowed < 2 * _ONE_STEP_ERROR:  # What the quotient leaves over, without the rounding of the divisor.
-            rest = fused(make, make("xor", result, MIN), t, fused(make, result, as_word(-2), t))
-            result = fused(make, rest, inverse, result)
+            rest = make("fma", make("xor", result, MIN), t, make("fma", result, as_word(-2), t))
+            result = make("fma", rest, inverse, result)
         return make("copysign", result, a)

@@ -1,4 +1,4 @@
-"""The compiler's first form: pure operations on one lane's 32-bit words, and the blocks that choose between them.
+"""The compiler's first form: an expression graph of one lane's words, and the blocks that choose between them.
 
 But for effects, nodes belong to no block until `place` puts them in one, and equal nodes are one object. An edge
 carries the values for its target's phis. Blocks are numbered so that only a latch's back edge goes to a lower number.
@@ -6,19 +6,24 @@ carries the values for its target's phis. Blocks are numbered so that only a lat
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple
 
+from costmodel.analysis.combining import details_of
+from costmodel.analysis.ranges import Range
 from costmodel.errors import InputError
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import COMMUTATIVE, Node, signed, simplified
-from costmodel.sfpu.compiler.ranges import FULL, narrow_ranges, range_of
+from costmodel.ir.values import Instruction
+from costmodel.sfpu.compiler.algebra import Algebra, Node
+from costmodel.sfpu.compiler.ranges import FULL
+
+Words = tuple[Node, ...]
+"""Those of one IR value."""
 
 EFFECTS = frozenset(("load", "store", "push", "get", "set", "now", "keep", "result"))
-"""Operations that stay in their block, in order. The first three have an instruction word as their detail: a load from
-Dst, a store to it, and any instruction as it stands. `get` and `set` read and write the register of that number.
+"""Operations that stay in their block, in order. The first three have an instruction word as their immediate: a load
+from Dst, a store to it, and any instruction as it stands. `get` and `set` read and write the register of that number.
 `now` is its operand, computed by then."""
 READS = frozenset(("load", "get"))
 """These may change places with one another."""
@@ -84,69 +89,28 @@ class Block:
         return [*self.roots(), *(value for edge in self.edges for value in edge.values)]
 
 
-class Graph:
+class Graph(Algebra):
     def __init__(self) -> None:
+        super().__init__()
         self.blocks: list[Block] = []
         self.homes: dict[Node, Block] = {}
         """The block of each phi, and of each constant that must be loaded where it is written."""
         self.refusals: dict[Node, InputError] = {}
         """For the nodes that lanes cannot compute. It matters only if something needs them in the end."""
-        self.halves: dict[Node, tuple[Node, Node]] = {}
-        """The low and high words, for a node that stands for a 64-bit integer."""
-        self.origin = ""
-        """The name that new nodes get: that of the IR value they help to compute."""
-        self._nodes: dict[tuple[str, tuple[Node, ...], int], Node] = {}
-        self._serials = count()
 
-    def unique(self, op: str, *operands: Node, detail: int = 0) -> Node:
+    def unique(self, op: str, *operands: Node, imm: int = 0) -> Node:
         """A node that equals no other."""
-        node = Node(op, operands, detail, next(self._serials), self.origin, *FULL)
-        node.low, node.high = range_of(node)
-        return node
+        return self.add(details_of(op, self.type, immediates=(imm,)), operands)
 
-    def make(self, op: str, *operands: Node | int, detail: int = 0) -> Node:
-        """The simplest node for an operation. An integer stands for a constant."""
-        nodes = tuple(self.const(each) if isinstance(each, int) else each for each in operands)
-        if op in COMMUTATIVE and (nodes[0].is_const, nodes[0].serial) > (nodes[1].is_const, nodes[1].serial):
-            nodes = nodes[::-1]
-        if (simpler := simplified(self.make, op, nodes, detail)) is not None:
-            return self.const(simpler) if isinstance(simpler, int) else simpler
-        node = self._shared(op, nodes, detail)
-        return self.const(node.low) if node.low == node.high else node
-
-    def like(self, node: Node, operands: tuple[Node, ...]) -> Node:
-        """The same operation on other operands, as it stands."""
-        if operands == node.operands:
-            return node
-        if node.op in EFFECTS:
-            return self.unique(node.op, *operands, detail=node.detail)
-        return self._shared(node.op, operands, node.detail)
+    def like(self, node: Node, operands: list[Node]) -> Node:
+        if isinstance(node, Instruction) and node.op in EFFECTS and operands != node.operands:
+            return self.add(node.details, operands)
+        return super().like(node, operands)
 
     def remade(self, node: Node) -> Node:
-        """The same, as simple as its operands and their ranges now allow."""
-        if not node.operands or node.op in EFFECTS:
-            return node
-        return self.make(node.op, *node.operands, detail=node.detail)
+        return node if node.op in EFFECTS else super().remade(node)
 
-    def given(self, values: Mapping[Node, Node], root: Node) -> Node:
-        """What `root` comes to with these in place of some nodes. The blocks stay as they are."""
-        found = dict(values)
-        for node in postorder([root], lambda each: () if each in values else each.operands):
-            if node not in found:
-                self.origin = node.name
-                found[node] = self.remade(self.like(node, tuple(found[each] for each in node.operands)))
-        return found[root]
-
-    def const(self, value: int) -> Node:
-        return self._shared("const", (), signed(value))
-
-    def _shared(self, op: str, operands: tuple[Node, ...], detail: int) -> Node:
-        key = op, operands, detail
-        if key not in self._nodes:
-            self._nodes[key] = self.unique(op, *operands, detail=detail)
-        return self._nodes[key]
-
-    def block(self, name: str, loop: Loop | None) -> Block:
+    def new_block(self, name: str, loop: Loop | None) -> Block:
         self.blocks.append(Block(len(self.blocks), name, loop))
         return self.blocks[-1]
 
@@ -155,16 +119,19 @@ class Graph:
         for index, block in enumerate(self.blocks):
             block.index = index
 
-    def phi(self, block: Block) -> Node:
-        phi = self.unique("phi")
-        block.phis.append(phi)
-        self.homes[phi] = block
+    def leaf(self, op: str, known: Range = FULL, imm: int = 0) -> Node:
+        self.ranges.assume(node := self.unique(op, imm=imm), known)
+        return node
+
+    def phi(self, block: Block, known: Range = FULL) -> Node:
+        """For the caller to put among the block's."""
+        self.homes[phi := self.leaf("phi", known)] = block
         return phi
 
-    def inputs(self, node: Node) -> Iterable[Node]:
+    def inputs(self, node: Node) -> Sequence[Node]:
         """A node's operands; for a phi, its value on each edge."""
         if node.op != "phi":
-            return node.operands
+            return node.arguments
         block = self.homes[node]
         position = block.phis.index(node)
         return [edge.values[position] for edge in block.incoming]
@@ -178,7 +145,7 @@ class Graph:
         for node in postorder(self.needed()):
             if node not in replaced:
                 self.origin = node.name
-                replaced[node] = rule(self.like(node, tuple(replaced[each] for each in node.operands)))
+                replaced[node] = rule(self.like(node, [replaced[each] for each in node.arguments]))
         for block in self.blocks:
             block.effects = [replaced[node] for node in block.effects]
             block.condition = block.condition and replaced[block.condition]
@@ -190,11 +157,10 @@ class Graph:
 
     def narrow(self) -> None:
         """Find the ranges of phis, and so of all else."""
-        nodes = self.prune()
-        carried = [phi for block in self.blocks if block.is_header for phi in block.phis]
-        firsts = {phi: next(iter(self.inputs(phi))) for phi in carried}
-        order = postorder(nodes, lambda node: [firsts[node]] if node in firsts else self.inputs(node))
-        narrow_ranges(list(order), firsts, self.inputs)
+        phis = [node for node in self.prune() if node.op == "phi"]
+        phis.sort(key=lambda phi: self.homes[phi].index)
+        carried = {phi for phi in phis if self.homes[phi].is_header}
+        self.ranges.solve({phi: self.inputs(phi) for phi in phis}, carried)
 
     def prune(self) -> list[Node]:
         """Drop the phis that nothing needs. Gives the nodes that remain, each after its operands."""
@@ -203,4 +169,4 @@ class Graph:
             for edge in block.incoming:
                 edge.values = [value for phi, value in zip(block.phis, edge.values, strict=True) if phi in live]
             block.phis = [phi for phi in block.phis if phi in live]
-        return sorted(live, key=lambda node: node.serial)
+        return self.in_order(live)

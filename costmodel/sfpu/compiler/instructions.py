@@ -5,24 +5,40 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from costmodel.errors import InputError
+from costmodel.analysis.constants import folded
 from costmodel.ir.addresses import steps
+from costmodel.ir.constants import signed
 from costmodel.ir.layout import layout_of
+from costmodel.ir.meaning import as_word
 from costmodel.ir.tokens import Tokens
-from costmodel.ir.types import VOID, IntType, StructType
+from costmodel.ir.types import I1, VOID, IntType, StructType, Type
 from costmodel.ir.values import CASTS, Argument, Constant, Instruction, Value
-from costmodel.sfpu.compiler.accepted import is_bfloat, leaves, library_function, refusal, type_problem
-from costmodel.sfpu.compiler.algebra import MIN, Node, as_word, signed
-from costmodel.sfpu.compiler.graph import Graph
+from costmodel.sfpu.compiler.accepted import is_bfloat, is_wide, leaves, library_function, refusal, type_problem
+from costmodel.sfpu.compiler.algebra import (
+    MIN,
+    Node,
+    immediate,
+    is_const,
+)
+from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
 from costmodel.sfpu.compiler.scalars import Scalars
-from costmodel.sfpu.compiler.shuffles import Words, rearranged
+from costmodel.sfpu.compiler.shuffles import rearranged
 from costmodel.sfpu.compiler.tables import look_up, table_of
-from costmodel.sfpu.compiler.wide import Halves, compare_halves, fold_wide, halved_factors, keeps_low_word, on_halves
+from costmodel.sfpu.compiler.wide import compare, halved_factors, on_halves
+from costmodel.sfpu.words import WORD
 
 _MOVE_BITS = ("select", "freeze", "bitcast", "extractelement", "insertelement", "shufflevector")
 _UNCHANGED = ("expect", "expect.with.probability", "arithmetic.fence", "ssa.copy")
 _LINKS = {"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"}
+
+
+def number_of(words: Words, ty: Type) -> int | None:
+    """Of a scalar that is constant: its signed value, or a float's encoding."""
+    if not (words and all(map(is_const, words)) and (len(words) == 1 or is_wide(ty))):
+        return None
+    number = sum((immediate(word) & WORD) << 32 * n for n, word in enumerate(words))
+    return number if ty.scalar == I1 else signed(number, ty.bits or 32)
 
 
 class Translator:
@@ -35,7 +51,7 @@ class Translator:
     def words(self, value: Value, user: Instruction) -> Words:
         """An undefined value is zero."""
         if is_pointer(value) and not isinstance(value, Argument | Instruction):
-            return (self._refused(refusal(user, "the SFPU has no memory but Dst; pass the values as arguments")),)
+            return self._refused(user, "the SFPU has no memory but Dst; pass the values as arguments", value.type)
         if not isinstance(value, Constant):
             return self._operand(value)
         if value.elements:
@@ -49,62 +65,35 @@ class Translator:
                 for ty, text in zip(value.type.fields, members, strict=False)
             )
         number = as_word(value.value) if isinstance(value.value, float) else value.value or 0
-        number >>= 16 * is_bfloat(value.type)
-        word = self.integer(number, user) if value.type.scalar.bits > 32 else self.graph.const(number)
-        return (word,) * len(leaves(value.type))
+        return self.constant(number >> 16 * is_bfloat(value.type), value.type)
 
-    def _refused(self, error: InputError, op: str = "refused", detail: int = 0) -> Node:
-        node = self.graph.unique(op, detail=detail)
-        self.graph.refusals[node] = error
-        return node
+    def constant(self, number: int, ty: Type) -> Words:
+        """The number, or a float's encoding, in each element."""
+        return tuple(self.graph.const(number >> 32 * n * is_wide(ty)) for n in range(len(leaves(ty))))
 
-    def integer(self, number: int, user: Instruction) -> Node:
-        """Of a wide type. One that a word holds is an ordinary constant."""
-        if number == signed(number):
-            return self.graph.const(number)
-        return self._refused(refusal(user, f"the SFPU has no values as wide as {number}"), "wide", number)
+    def _refused(self, user: Instruction, reason: str, ty: Type) -> Words:
+        self.graph.refusals[node := self.graph.unique("refused")] = refusal(user, reason)
+        return (node,) * len(leaves(ty))
 
     def _wide(self, instruction: Instruction, problem: str) -> Words:
-        if not all(isinstance(each.type, IntType) for each in (instruction, *instruction.arguments)):
-            raise refusal(instruction, problem + ", and write 0.1f for 0.1" * (instruction.opcode == "fpext"))
-        operands = [self.words(each, instruction)[0] for each in instruction.arguments]
-        is_known = all(each.op in ("const", "wide") for each in operands)
-        if is_known and (number := fold_wide(instruction, [each.detail for each in operands])) is not None:
-            return (self.integer(number, instruction),)
-        halves = self._in_halves(instruction, operands)
-        if halves and instruction.type.bits <= 32:
-            return (halves[0],)
-        if earlier := [self.graph.refusals[each] for each in operands if each.op == "refused"]:
-            node = self._refused(earlier[0])
-        elif (word := self._low_word(instruction, operands)) is None:
-            node = self._refused(refusal(instruction, f"{problem}, or keep them out of loops and branches"))
-        else:  # A wide constant stands for its whole value, so a mere low word must not fold to one.
-            node = self.graph.unique("freeze", word) if instruction.type.bits > 32 else word
-        if halves:
-            self.graph.halves[node] = halves
-        return (node,)
-
-    def halves(self, node: Node) -> Halves | None:
-        """Of a node that stands for an i64."""
-        if node.op in ("const", "wide"):
-            return self.graph.const(node.detail), self.graph.const(node.detail >> 32)
-        return self.graph.halves.get(node)
-
-    def _in_halves(self, instruction: Instruction, operands: Sequence[Node]) -> Halves | None:
-        name, widths = instruction.intrinsic or instruction.opcode, [each.type.bits for each in instruction.arguments]
-        if any(32 < bits != 64 for bits in (*widths, instruction.type.bits)):
-            return None
-        if name in ("zext", "sext"):
-            low = Scalars(self.graph, widths[0]).extended(operands[0], name == "sext")
-            return low, self.make("ashr", low, 31) if name == "sext" else self.graph.const(0)
-        found = [self.halves(word) if bits == 64 else (word, word) for word, bits in zip(operands, widths, strict=True)]
-        if len(pairs := [pair for pair in found if pair]) < len(found):
-            return None
-        if name == "icmp":
-            return (compare_halves(self.graph, instruction.predicate, *pairs),) * 2
-        if name == "trunc":
-            return (Scalars(self.graph, instruction.type.bits).truncated(pairs[0][0]),) * 2
-        return on_halves(self.graph, name, pairs)
+        """The driving core can do any operation on constants."""
+        name, ty, arguments = instruction.op, instruction.type, instruction.arguments
+        if not all(isinstance(each.type, IntType) for each in (instruction, *arguments)):
+            raise refusal(instruction, problem + ", and write 0.1f for 0.1" * (name == "fpext"))
+        make, operands = self.make, [self.words(each, instruction) for each in arguments]
+        numbers = [number_of(words, each.type) for words, each in zip(operands, arguments, strict=True)]
+        if (number := folded(instruction, numbers)) is not None:
+            return self.constant(number, ty)
+        if factors := halved_factors(instruction):
+            a, b = (self.words(each, instruction)[0] for each in factors)
+            odd_part = make("mul", make("and", a, 1), make("lshr", b, 1))
+            return make("add", make("mul", make("lshr", a, 1), b), odd_part), self.graph.const(0)
+        if max(ty.bits, bits := arguments[name == "select"].type.bits) <= 64:
+            if name == "icmp":
+                return (compare(self.graph, instruction.predicate, operands[0], operands[1], bits),)
+            if halves := on_halves(self.graph, name, operands, bits):
+                return halves if is_wide(ty) else (Scalars(self.graph, ty.bits).truncated(halves[0]),)
+        return self._refused(instruction, problem, ty)
 
     def _address(self, gep: Instruction) -> Node:
         if (found := steps(gep, layout_of(gep.block.function.module))) is None:
@@ -145,23 +134,6 @@ class Translator:
         is_exact = name in ("fneg", "fabs", "copysign")
         return tuple(make("lshr", word if is_exact else scalars.to_bfloat(word), 16) for word in results)
 
-    def _low_word(self, instruction: Instruction, operands: Sequence[Node]) -> Node | None:
-        """Lanes widen nothing but a table's index and the factors of a closed form. The rest comes from counters."""
-        make, name = self.make, instruction.opcode
-        words = [self.graph.const(each.detail) if each.op == "wide" else each for each in operands]
-        if keeps_low_word(instruction):
-            if name == "trunc":
-                return Scalars(self.graph, instruction.type.bits).truncated(words[0])
-            return make(name, *words)
-        is_index = all(user.opcode == "getelementptr" for user in instruction.users)
-        if name in ("zext", "sext") and (is_index or instruction.type.bits == 33):
-            return Scalars(self.graph, min(instruction.operands[0].type.bits, 32)).extended(words[0], name == "sext")
-        if factors := halved_factors(instruction):
-            a, b = (self.words(each, instruction)[0] for each in factors)
-            odd_part = make("mul", make("and", a, 1), make("lshr", b, 1))
-            return make("add", make("mul", make("lshr", a, 1), b), odd_part)
-        return None
-
     def translate(self, instruction: Instruction) -> Words:
         """Any but a phi or a terminator."""
         self.graph.origin = instruction.name or f"{instruction.block.name}:{instruction.index}"
@@ -169,7 +141,7 @@ class Translator:
             index = self.words(table.position, instruction)[0]
             index = Scalars(self.graph, min(table.position.type.bits, 32)).sign_extended(index)
             index = self.make("add", index, table.offset)
-            words = [table.words[index.detail % len(table.words)]] if index.is_const else table.words
+            words = [table.words[immediate(index) % len(table.words)]] if is_const(index) else table.words
             return (look_up(self.graph, index, [self.graph.const(each) for each in words]),)
         try:
             if builtin(instruction):
@@ -182,9 +154,8 @@ class Translator:
             raise refusal(instruction, str(reason)) from None
         if instruction.opcode == "getelementptr":
             return (self._address(instruction),)
-        # A constant index into a vector is often an i64.
-        variables = [each for each in instruction.arguments if not isinstance(each, Constant)]
-        typed_by = variables if instruction.opcode.endswith("element") else instruction.arguments
+        # An index into a vector is often an i64, of which the low word will do.
+        typed_by = instruction.arguments[:-1] if instruction.opcode.endswith("element") else instruction.arguments
         for ty in (instruction.type, *(each.type for each in typed_by)):
             if problem := type_problem(ty):
                 return self._wide(instruction, problem)
@@ -216,14 +187,14 @@ class Translator:
         result = Scalars(self.graph, instruction.type.scalar.bits or 32)
         if name == "select":
             return scalars.select(*operands)
-        if name == "icmp" and is_pointer(instruction.operands[0]) and not all(each.is_const for each in operands):
-            return self._refused(refusal(instruction, "all lanes share one address in Dst"))
+        if name == "icmp" and is_pointer(instruction.operands[0]) and not all(map(is_const, operands)):
+            return self._refused(instruction, "all lanes share one address in Dst", I1)[0]
         if name in ("icmp", "fcmp"):
             return (scalars.compare if name == "icmp" else scalars.compare_floats)(instruction.predicate, *operands)
         if name in ("scmp", "ucmp"):
             return self.make("sub", *(scalars.compare(name[0] + order, *operands) for order in ("gt", "lt")))
         if name == "is.fpclass":
-            return scalars.float_class(operands[0], operands[1].detail)
+            return scalars.float_class(operands[0], immediate(operands[1]))
         if name in ("ptrtoint", "inttoptr", "ptrtoaddr") or (
             name == "ldexp" and instruction.arguments[1].type.bits != 32
         ):
@@ -243,7 +214,7 @@ class Translator:
         """The operands of one multiply-add, if the sum and a product that only it uses both allow contraction."""
         for position, product in enumerate(instruction.operands):
             if _is_contractible(product, instruction) and all(word.op == "fmul" for word in operands[position]):
-                left, right = zip(*(word.operands for word in operands[position]), strict=True)
+                left, right = zip(*(word.arguments for word in operands[position]), strict=True)
                 fused = [left, right, operands[1 - position]]
                 if name == "fsub":
                     fused[2 - position] = tuple(self.make("xor", word, MIN) for word in fused[2 - position])
@@ -252,12 +223,12 @@ class Translator:
 
     def _reduce(self, kind: str, instruction: Instruction, scalars: Scalars, operands: list[Words]) -> Node:
         terms = [word for words in operands for word in words]
-        if len(operands) == 2 and terms[0].value == (MIN if kind == "fadd" else as_word(1.0)):
+        if len(operands) == 2 and terms[0].number == (MIN if kind == "fadd" else as_word(1.0)):
             del terms[0]
 
         def join(total: Node, term: Node) -> Node:
             if kind == "fadd" and term.op == "fmul" and _is_contractible(instruction.arguments[-1], instruction):
-                return self.make("fmuladd", *term.operands, total)
+                return self.make("fmuladd", *term.arguments, total)
             return self._element(_LINKS.get(kind, kind), instruction, scalars, (total, term))
 
         return reduce(join, terms)

@@ -16,21 +16,27 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.divergence import Divergence
 from costmodel.analysis.interpreter import decided_successors
 from costmodel.analysis.liveness import analyze_liveness
+from costmodel.analysis.ranges import Range
 from costmodel.errors import InputError
 from costmodel.ir import values as ir
 from costmodel.ir.graphs import postorder
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import I1, I32, IntType, Type
 from costmodel.sfpu.compiler.accepted import is_ignored, leaves, refusal, type_problem
-from costmodel.sfpu.compiler.algebra import MAX, Node
-from costmodel.sfpu.compiler.convention import WORD_PAIR, Convention
+from costmodel.sfpu.compiler.algebra import (
+    MAX,
+    Node,
+    is_const,
+)
+from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known
-from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
-from costmodel.sfpu.compiler.instructions import Translator
+from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop, Words
+from costmodel.sfpu.compiler.instructions import Translator, number_of
+from costmodel.sfpu.compiler.ranges import FULL
 from costmodel.sfpu.compiler.rows import RowLoop
 from costmodel.sfpu.compiler.scalars import Scalars
-from costmodel.sfpu.compiler.shuffles import Words
 from costmodel.sfpu.compiler.trips import UNROLL_LIMIT, Run, plan_trips
+from costmodel.sfpu.compiler.wide import compare
 from costmodel.sfpu.program import COUNTED
 
 INSTRUCTION_LIMIT = 50_000
@@ -77,7 +83,7 @@ class _Lowering:
 
     def run(self, rows: RowLoop | None) -> Graph:
         graph = self.graph
-        entry, given = graph.block("entry", None), dict[ir.Value, Words]()
+        entry, given = graph.new_block("entry", None), dict[ir.Value, Words]()
         if rows:
             entry, given = rows.open(graph, entry, self.function)
             self.loop = entry.loop
@@ -86,18 +92,12 @@ class _Lowering:
         self._walk(self.nest.order, None)
         last = self._join(self.arrivals.pop(None), "return")
         graph.origin, words, types = "the result", self.values[self.result], leaves(self.result.type)
-        if self.result.type.text == WORD_PAIR:
-            if (halves := self.translator.halves(words[0])) is None:
-                raise error_at(
-                    self.function, f"cannot compile @{self.function.name}: no phi can carry its 64-bit result"
-                )
-            words, types = halves, [I32, I32]
         for position, (word, ty) in enumerate(zip(words, types, strict=True)):
             extended = Scalars(graph, ty.bits).extended(word, "signext" in self.function.keywords and ty != I1)
             if rows:
                 rows.close(graph, entry, last, extended, ty)
             else:
-                last.effects.append(graph.unique("result", extended, detail=position))
+                last.effects.append(graph.unique("result", extended, imm=position))
         return graph
 
     def _argument(self, argument: ir.Argument) -> Words:
@@ -105,15 +105,9 @@ class _Lowering:
         graph.origin = argument.name
         if argument in self.convention.constants:
             return (graph.const(self.convention.constants[argument]),)
-        if argument.type.text == WORD_PAIR:
-            first, whole = self.convention.positions[argument], graph.unique("refused")
-            graph.refusals[whole] = error_at(self.function, f"no phi can carry {argument.name}, which has 64 bits")
-            graph.halves[whole] = graph.unique("argument", detail=first), graph.unique("argument", detail=first + 1)
-            return (whole,)
         words = []
         for position, ty in enumerate(leaves(argument.type), self.convention.positions.get(argument, 0)):
-            word = graph.unique("argument", detail=position)
-            word.low, word.high = _promised_range(argument, ty, word)
+            word = graph.leaf("argument", _promised_range(argument, ty), position)
             words.append(Scalars(graph, ty.bits or 32).truncated(word))
         return tuple(words)
 
@@ -134,7 +128,7 @@ class _Lowering:
             source.edges.clear()
             self.values = dict(arrivals[0].values)
             return source
-        block = self.graph.block(name, self.loop)
+        block = self.graph.new_block(name, self.loop)
         for arrival in arrivals:
             arrival.edge.target = block
             block.incoming.append(arrival.edge)
@@ -146,6 +140,7 @@ class _Lowering:
             for choices in zip(*(arrival.values[value] for arrival in arrivals), strict=True):
                 if value in varying or (len(set(choices)) > 1 and choices not in made):
                     made[choices] = self.graph.phi(block)
+                    block.phis.append(made[choices])
                     for edge, word in zip(block.incoming, choices, strict=True):
                         edge.values.append(word)
                 words.append(made[choices] if value in varying or len(set(choices)) > 1 else choices[0])
@@ -168,14 +163,14 @@ class _Lowering:
         here = self._join(self.arrivals.pop(block), block.name)
         for instruction in block.instructions[:-1]:
             if instruction in self.decided:
-                self.values[instruction] = (self.graph.const(self.decided[instruction]),)
+                self.values[instruction] = self.translator.constant(self.decided[instruction], instruction.type)
             elif instruction.opcode != "phi" and not is_ignored(instruction):
                 self.values[instruction] = words = self.translator.translate(instruction)
                 self.lowered += len(words)
                 if instruction.intrinsic == "fake.use":
                     here.effects += [self.graph.unique("keep", word) for word in words]
-                here.effects += [each for each in self.translator.memory.effects if not each.is_const]
-                self.graph.homes |= {each: here for each in self.translator.memory.effects if each.is_const}
+                here.effects += [each for each in self.translator.memory.effects if not is_const(each)]
+                self.graph.homes |= {each: here for each in self.translator.memory.effects if is_const(each)}
                 self.translator.memory.effects.clear()
         self.lowered += 1
         if self.lowered > INSTRUCTION_LIMIT:
@@ -186,7 +181,7 @@ class _Lowering:
         self._terminate(here, block.terminator)
 
     def _give_up(self) -> Values:
-        return {self.result: (self.graph.const(0),) * len(leaves(self.result.type))}
+        return {self.result: self.translator.constant(0, self.result.type)}
 
     def _terminate(self, here: Block, terminator: ir.Instruction) -> None:
         operand = terminator.operands[0] if terminator.operands else None
@@ -196,37 +191,33 @@ class _Lowering:
         if not terminator.blocks:
             self._depart(here, None, {self.result: words} if terminator.opcode == "ret" else self._give_up())
             return
-        if operand and (problem := type_problem(operand.type)) and not words[0].is_const:
-            raise refusal(terminator, problem)
+        number = number_of(words, operand.type) if operand else None
+        if operand and number is None and operand.type.bits > 64:
+            raise refusal(terminator, type_problem(operand.type) or "")
         self.latch_values[terminator.block] = self.values
-        possible = list(dict.fromkeys(decided_successors(terminator, words[0].value if words else None)))
+        possible = list(dict.fromkeys(decided_successors(terminator, number)))
         otherwise, *cases = [target for target in possible if target not in self.shunned] or possible[:1]
         self.graph.origin = operand.name if operand else ""
         for target in cases:
-            here.condition = self._leads_to(terminator, words[0], target)
+            here.condition = self._leads_to(terminator, words, target)
             self._depart(here, target, self._carried(terminator.block, target))
             if target is not cases[-1]:
-                here.edges.append(edge := Edge(here, self.graph.block(terminator.block.name, self.loop)))
+                here.edges.append(edge := Edge(here, self.graph.new_block(terminator.block.name, self.loop)))
                 here = edge.target
                 here.incoming.append(edge)
         self._depart(here, otherwise, self._carried(terminator.block, otherwise))
 
-    def _leads_to(self, terminator: ir.Instruction, word: Node, target: ir.Block) -> Node:
+    def _leads_to(self, terminator: ir.Instruction, words: Words, target: ir.Block) -> Node:
         if terminator.opcode == "br":
-            return self.graph.make("not", word)
-        scalars = Scalars(self.graph, terminator.operands[0].type.bits)
-        cases = zip(terminator.operands[1:], terminator.blocks[1:], strict=True)
-        tests = [
-            scalars.compare("eq", word, self.translator.words(n, terminator)[0]) for n, to in cases if to is target
-        ]
+            return self.graph.make("not", *words)
+        cases = (self.translator.words(case, terminator) for case, to in terminator.incoming[1:] if to is target)
+        tests = [compare(self.graph, "eq", words, case, terminator.operands[0].type.bits) for case in cases]
         return reduce(lambda a, b: self.graph.make("either", a, b), tests)
 
     def _loop(self, cycle: Cycle) -> None:
         header = cycle.header
         self._depart(self._join(self.arrivals.pop(header), header.name), header, self.values)
-        known = {
-            value: words[0].detail for value, words in self.values.items() if len(words) == 1 and words[0].is_const
-        }
+        known = {value: n for value, words in self.values.items() if (n := number_of(words, value.type)) is not None}
         runs = plan_trips(cycle, known, self.divergence, self.max_trips, self.peeled)
         is_uniform = cycle not in self.divergence.divergent_cycles and bool(cycle.exits)
         if is_uniform and (runs is None or plan_trips(cycle, known, self.divergence, None) is None):
@@ -270,7 +261,7 @@ class _Lowering:
         self.decided = outer
 
     def _as_words(self, known: Mapping[ir.Value, int]) -> Values:
-        return {value: (self.graph.const(number),) for value, number in known.items()}
+        return {value: self.translator.constant(number, value.type) for value, number in known.items()}
 
     def _run(self, cycle: Cycle, run: Run) -> None:
         header, shunned = cycle.header, self.shunned
@@ -329,19 +320,15 @@ def _trapped(cycle: Cycle) -> set[ir.Block]:
     return set(cycle.blocks).difference(free)
 
 
-def _promised_range(argument: ir.Argument, ty: Type, word: Node) -> tuple[int, int]:
+def _promised_range(argument: ir.Argument, ty: Type) -> Range:
     """From `zeroext` and `signext`, and from `llvm.assume(argument >= 0)` at the function's start."""
-    if isinstance(ty, IntType) and ty.bits < 32:
-        if "zeroext" in argument.attributes:
-            return 0, (1 << ty.bits) - 1
-        if "signext" in argument.attributes:
-            return -(1 << ty.bits - 1), (1 << ty.bits - 1) - 1
-        return word.low, word.high
-    for test in argument.users:
+    if isinstance(ty, IntType) and ty.bits < 32 and {"signext", "zeroext"}.intersection(argument.attributes):
+        return Range.full(ty.bits).read(ty.bits, signed="signext" in argument.attributes)
+    for test in argument.users if argument.type == I32 else ():
         if test.opcode == "icmp" and any(use.intrinsic == "assume" and not use.block.index for use in test.users):
-            limit = getattr(test.operands[1], "value", None)
-            if isinstance(limit, int) and test.predicate == "sgt" and limit < MAX:
-                return limit + 1, MAX
-            if isinstance(limit, int) and test.predicate == "ult" and limit > 0:
-                return 0, limit - 1
-    return word.low, word.high
+            limit = test.operands[1].number
+            if limit is not None and test.predicate == "sgt" and limit < MAX:
+                return Range(limit + 1, MAX)
+            if limit is not None and test.predicate == "ult" and limit > 0:
+                return Range(0, limit - 1)
+    return FULL

@@ -11,11 +11,16 @@ from collections.abc import Sequence
 from costmodel.ir.types import VOID
 from costmodel.ir.values import CALLS, Argument, Function, Instruction, Value
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import Node, is_negation
-from costmodel.sfpu.compiler.chip_operations import chip_instruction
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    is_const,
+    is_negation,
+    on_chip,
+)
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.isa.dst import RAW
-from costmodel.sfpu.isa.encoding import encode
+from costmodel.sfpu.isa.encoding import decode_instruction, encode
 from costmodel.sfpu.program import DST_ROWS
 from costmodel.sfpu.words import WORD
 
@@ -67,15 +72,15 @@ class Memory:
         """For the caller to put in their block."""
         self._element_bytes: dict[Argument, int] = {}
 
-    def effect(self, op: str, detail: int, *operands: Node) -> Node:
-        self.effects.append(self.graph.unique(op, *operands, detail=detail))
+    def effect(self, op: str, imm: int, *operands: Node) -> Node:
+        self.effects.append(self.graph.unique(op, *operands, imm=imm))
         return self.effects[-1]
 
     def access(self, function: Function, address: Node, size: int, count: int, stored: Sequence[Node]) -> list[Node]:
         """Load `count` elements of `size` bytes, or store these."""
-        if not address.is_const:
+        if not is_const(address):
             raise Unsupported("all lanes share one address in Dst, so it must follow from constants and counters")
-        number, offset = divmod(address.detail, _STRETCH)
+        number, offset = divmod(immediate(address), _STRETCH)
         array = next((pair for pair in arrays(function).items() if pair[0].index == number - 1), None)
         if array is None or offset // size + count > len(array[1]):
             raise Unsupported("it lies outside the stretch of Dst that its argument stands for")
@@ -89,23 +94,25 @@ class Memory:
 
     def call(self, instruction: Instruction, operands: Sequence[Node]) -> tuple[Node, ...]:
         name, make = builtin(instruction), self.graph.make
-        if name == "here" and len(operands) == 1 and operands[0].is_const:  # It is loaded where it is written.
-            return (self.effect("const", operands[0].detail),)
+        if name == "here" and len(operands) == 1 and is_const(operands[0]):  # It is loaded where it is written.
+            self.effects.append(self.graph.new_constant(immediate(operands[0])))
+            return (self.effects[-1],)
         if name in ("here", "now") and len(operands) == 1:
-            if operands[0].op in ("const", "get") or is_negation(operands[0]):  # These take no instruction.
+            if operands[0].op in ("", "get") or is_negation(operands[0]):  # These take no instruction.
                 return (operands[0],)
             held = self.effect("now", 0, *operands)
-            return (operands[0] if operands[0].op == "chip" else held,)
+            return (operands[0] if operands[0].op in isa.OPERATIONS else held,)
         if name == "fdiff" and len(operands) == 2:
             return (make(name, *operands),)
-        if name == "sort" and len(operands) == 3 and operands[0].is_const:
-            pair = make("sort", *sorted(operands[1:], key=lambda each: each.serial))
-            return (make("high" if operands[0].detail else "low", pair),)
-        if not operands or not operands[0].is_const:
+        if name == "sort" and len(operands) == 3 and is_const(operands[0]):
+            pair = make("sort", *self.graph.in_order(operands[1:]))
+            return (make("high" if immediate(operands[0]) else "low", pair),)
+        if not operands or not is_const(operands[0]):
             raise Unsupported("an address or an immediate must follow from constants, counters and given values")
-        word, rest = operands[0].detail & WORD, operands[1:]
-        if name == "op" and (meant := chip_instruction(word)) and len(isa.read_places(meant)) == len(rest) > 0:
-            return (make("chip", *rest, detail=word),)
+        word, rest = immediate(operands[0]) & WORD, operands[1:]
+        meant = decode_instruction(word, isa.BLACKHOLE)  # Only loads and stores are encoded otherwise on Wormhole.
+        if name == "op" and meant and len(isa.read_places(meant)) == len(rest) > 0:
+            return (on_chip(make, meant.name, meant.mode, *rest, imm=meant.unsigned(16), option=meant.option),)
         takes = {"load": 0, "get": 0, "push": 0, "store": 1, "set": 1}.get(name)
         if takes != len(rest) or (name in ("get", "set") and word > 15):
             raise Unsupported("it is no operation of the SFPU")

@@ -9,7 +9,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    is_const,
+)
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 
 Sides = tuple[Node, Node]
@@ -25,11 +28,11 @@ def merge_mirrored(graph: Graph) -> None:
 def _in_order(graph: Graph, condition: Node, choices: list[Sides]) -> list[Sides] | None:
     """Each choice's two sides in terms of the minimum and the maximum, if the condition compares two variables."""
     is_opposite = condition.op == "not"
-    compare = condition.operands[0] if is_opposite else condition
-    if compare.op not in ("slt", "ult") or any(each.is_const for each in compare.operands):
+    compare = condition.arguments[0] if is_opposite else condition
+    if compare.predicate not in ("slt", "ult") or any(map(is_const, compare.arguments)):
         return None
-    a, b = compare.operands
-    low, high = (graph.make(compare.op[0] + end, a, b) for end in ("min", "max"))
+    a, b = compare.arguments
+    low, high = (graph.make(compare.predicate[0] + end, a, b) for end in ("min", "max"))
     orders = [{low: low, high: high, a: low, b: high}, {low: low, high: high, a: high, b: low}]
     if is_opposite:
         orders.reverse()
@@ -39,7 +42,7 @@ def _in_order(graph: Graph, condition: Node, choices: list[Sides]) -> list[Sides
 def _merged_select(graph: Graph, node: Node) -> Node:
     if node.op != "select":
         return node
-    condition, chosen, otherwise = node.operands
+    condition, chosen, otherwise = node.arguments
     sides = _in_order(graph, condition, [(chosen, otherwise)])
     return sides[0][0] if sides and sides[0][0] is sides[0][1] else node
 

@@ -4,30 +4,35 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import MAX, MIN, ONE, Node
-from costmodel.sfpu.compiler.chip_operations import chip_instruction
+from costmodel.sfpu.compiler.algebra import (
+    KEEP_FLAGS,
+    MAX,
+    MIN,
+    ONE,
+    SUBTRACT,
+    Node,
+    immediate,
+    immediates,
+    is_const,
+)
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, KEEP, LABEL, SCALAR, VERBATIM, Code, MachineOp, copy
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import EFFECTS, Graph, Test
-from costmodel.sfpu.compiler.idioms import ARITHMETIC, TEST_BITS, UNSIGNED_ORDER
+from costmodel.sfpu.compiler.idioms import UNSIGNED_ORDER
 from costmodel.sfpu.compiler.memory import Unsupported
 from costmodel.sfpu.isa.dst import RAW
 from costmodel.sfpu.isa.encoding import decode_instruction
 from costmodel.sfpu.isa.floating import INDIRECT_VD
-from costmodel.sfpu.program import GENERAL_REGISTERS, PROGRAMMABLE_REGISTERS, ZERO, Instruction
+from costmodel.sfpu.program import GENERAL_REGISTERS, PROGRAMMABLE_REGISTERS, Instruction
 
-KEEP_FLAGS = 4
-"""A mode bit of SFPIADD."""
-
-# An instruction and its mode for each operation: those that write VD from VC alone, and those that read VD too.
-_UNARY = {"abs": ("SFPABS", 0), "ctlz": ("SFPLZ", 0), "cast": ("SFPCAST", 0), "exponent": ("SFPEXEXP", 0)}
-_UNARY |= {"significand": ("SFPEXMAN", 0), "mantissa": ("SFPEXMAN", 1), "addi": ("SFPIADD", KEEP_FLAGS | 1)}
+# An instruction and its mode for each generic operation that remains.
+_ONE_WAY = {"abs": ("SFPABS", 0), "ctlz": ("SFPLZ", 0), "sub": ("SFPIADD", SUBTRACT), "copysign": ("SFPSETSGN", 0)}
 _EITHER_WAY = {"add": ("SFPIADD", KEEP_FLAGS), "and": ("SFPAND", 0), "or": ("SFPOR", 0), "xor": ("SFPXOR", 0)}
-_OVER_SECOND = {"sub": ("SFPIADD", KEEP_FLAGS | 2), "copysign": ("SFPSETSGN", 0)}
 _WITH_CONSTANT = {
     ("xor", -1): ("SFPNOT", 0, 0),
     ("xor", MIN): ("SFPMOV", 1, 0),
@@ -40,8 +45,20 @@ MAXIMUM_IN_VD = 9
 
 
 def where_tests(node: Node) -> list[Test]:
-    words = node.operands[:-2]
-    return [Test(node.detail >> TEST_BITS * position & 7, word) for position, word in enumerate(words)]
+    return list(map(Test, immediates(node), node.arguments))
+
+
+def _checked(instruction: Instruction | None, architecture: str) -> Instruction:
+    if instruction is None:
+        raise Unsupported("amid SFPI C++ we follow no replay, and no instruction of another unit")
+    if problem := isa.problem_with(instruction, architecture):
+        raise Unsupported(problem)
+    return instruction
+
+
+@lru_cache(maxsize=4096)
+def _read_places(architecture: str, name: str, mode: int, imm: int, option: int) -> list[str]:
+    return isa.read_places(_checked(Instruction(name, imm=imm, mode=mode, option=option), architecture))
 
 
 class NodeEmitter:
@@ -54,17 +71,17 @@ class NodeEmitter:
         self.first_label = len(graph.blocks)
         self.all_enabled = True
         self.homes = {node: block for block in graph.blocks for node in (*block.phis, *block.nodes)}
-        self.uses = Counter(operand for node in self.homes for operand in node.operands)
+        self.uses = Counter(operand for node in self.homes for operand in node.arguments)
         for block in graph.blocks:
             self.uses.update(test.word for test in block.tests)
             for edge in block.edges:
                 self.uses.update(edge.values)
         self.remaining = self.uses.copy()
-        self.ends = {(node.op, node.operands[0]): node for node in self.homes if node.op in ("low", "high")}
+        self.ends = {(node.op, node.arguments[0]): node for node in self.homes if node.op in ("low", "high")}
         self.registers: dict[Node, int] = {}
         self.arriving = {phi: self.code.fresh(phi.name) for block in graph.blocks for phi in block.phis}
         self.carried = set(self.arriving)
-        self.carried.update(node for node in self.homes if node.op == "argument" and not node.detail)
+        self.carried.update(node for node in self.homes if node.op == "argument" and not immediate(node))
         """Phis, the argument in the result's register, and the nodes that overwrite them."""
         self.block = graph.blocks[0]
         self.architecture = isa.BLACKHOLE if blackhole else isa.WORMHOLE
@@ -72,9 +89,11 @@ class NodeEmitter:
         """Whether a verbatim instruction has disabled lanes."""
         effects = [(node, block) for block in graph.blocks for node in block.effects if node.op in ("get", "set")]
         last_sets = {
-            node.detail: math.inf if block.loop else n for n, (node, block) in enumerate(effects) if node.op == "set"
+            immediate(node): math.inf if block.loop else n
+            for n, (node, block) in enumerate(effects)
+            if node.op == "set"
         }
-        self.settled = {node for n, (node, _) in enumerate(effects) if last_sets.get(node.detail, -1) < n}
+        self.settled = {node for n, (node, _) in enumerate(effects) if last_sets.get(immediate(node), -1) < n}
         """The reads of a register that is not written afterwards."""
         self.alike: dict[tuple[Test, ...], list[Node]] = {}
         """The block's selects, by their tests."""
@@ -105,7 +124,7 @@ class NodeEmitter:
             self.all_enabled = False
 
     def _define(self, node: Node) -> int:
-        self.registers[node] = self.code.fresh(f"the constant {node.detail:#x}" if node.is_const else node.name)
+        self.registers[node] = self.code.fresh(f"the constant {immediate(node):#x}" if is_const(node) else node.name)
         return self.registers[node]
 
     def _compute(self, node: Node) -> None:
@@ -121,88 +140,82 @@ class NodeEmitter:
         """A guess, before it is read: no later step reads it, in this trip or the next."""
         return self.remaining[node] == 1 and self.homes[node].loop is self.block.loop
 
-    def _over(self, node: Node, victim: Node, name: str, mode: int, other: Node | None = None, imm: int = 0) -> None:
-        source, second = self._read(victim), self._read(other) if other else 0
-        if victim in self.carried:
-            self.carried.add(node)
-        self.steps.append(copy(result := self._define(node), source, node.name))
-        self.steps.append(MachineOp(name, result, vc=second, imm=imm, mode=mode, comment=node.name))
-
-    def _plain(self, node: Node, name: str, mode: int = 0, imm: int = 0, **operands: Node) -> None:
-        fields = {place: self._read(operand) for place, operand in operands.items()}
-        step = MachineOp(name, self._define(node), imm=imm, mode=mode, comment=node.name)
-        self.steps.append(step._replace(**fields))  # type: ignore[arg-type]
+    def _instruction(
+        self, node: Node, operands: Sequence[Node], name: str, mode: int = 0, imm: int = 0, option: int = 0
+    ) -> None:
+        """What it reads from VD, or from a register that it does not name, is copied there."""
+        places, named, fixed = _read_places(self.architecture, name, mode, imm, option), {}, []
+        sources, result = list(map(self._read, operands)), self._define(node)
+        for place, operand, source in zip(places, operands, sources, strict=True):
+            if place == "vd":
+                self.steps.append(copy(result, source, node.name))
+                self.carried.update([node] * (operand in self.carried))
+            elif place[0] == "L":
+                fixed.append(int(place[1]))
+                self.steps.append(copy(fixed[-1], source, node.name))
+            else:
+                named[place] = source
+        va, vb, vc = named.get("va", 0), named.get("vb", 0), named.get("vc", 0)
+        step = MachineOp(name, result, va, vb, vc, imm, mode, comment=node.name, option=option, fixed_reads=(*fixed,))
+        if name == "SFPLUTFP32" and mode & INDIRECT_VD:  # Its source says 3 in L7.
+            self.steps += [step._replace(vd=3), copy(result, 3, node.name)]
+        else:
+            self.steps.append(step)
 
     def _node(self, node: Node) -> None:
-        op, operands = node.op, node.operands
-        if op in ("const", "scalar"):
-            self.steps.append(MachineOp(CONST, self._define(node), imm=node.detail + SCALAR * (op == "scalar")))
-        elif op in _UNARY:
-            self._plain(node, *_UNARY[op], imm=node.detail * (op == "addi"), vc=operands[0])
+        op, operands = node.op, node.arguments
+        if op in ("", "scalar"):
+            self.steps.append(MachineOp(CONST, self._define(node), imm=immediate(node) + SCALAR * (op == "scalar")))
+        elif op in isa.OPERATIONS:
+            self._instruction(node, operands, op, *immediates(node))
+        elif op in _ONE_WAY:
+            self._instruction(node, operands, *_ONE_WAY[op])
         elif op in _EITHER_WAY:
-            self._either_way(node)
-        elif op in _OVER_SECOND:
-            self._over(node, operands[1], *_OVER_SECOND[op], other=operands[0])
-        elif op == "greater":
-            self._over(node, operands[0], "SFPGT", 8, other=operands[1])
-        elif op in ("shift", "shifti", "ashifti"):
-            self._shift(node, *operands)
-        elif op == "mul23":
-            self._plain(node, "SFPMUL24", node.detail, va=operands[0], vb=operands[1])
-            self.steps[-1] = self.steps[-1]._replace(vc=ZERO)
+            self._either_way(node, *operands)
         else:
             getattr(self, "_" + op)(node, *operands)
 
-    def _either_way(self, node: Node) -> None:
-        a, b = node.operands
-        if special := _WITH_CONSTANT.get((node.op, b.detail if b.is_const else 0)):
-            self._plain(node, *special, vc=a)
+    def _either_way(self, node: Node, a: Node, b: Node) -> None:
+        if special := _WITH_CONSTANT.get((node.op, b.number or 0)):
+            self._instruction(node, [a], *special)
             return
         victim, other = sorted((a, b), key=self._reluctance)
         if node in self.flipped:
             victim, other = other, victim
         name, mode = _EITHER_WAY[node.op]
         if self.is_blackhole and node.op in ("and", "or") and not self._dies(victim):
-            self._plain(node, name, 1, vb=a, vc=b)
+            self._instruction(node, [b, a], name, 1)
         else:
-            self._over(node, victim, name, mode, other)
+            self._instruction(node, [other, victim], name, mode)
 
     def _reluctance(self, node: Node) -> tuple[bool, ...]:
         """To overwrite it. Where a copy is needed either way, a constant is as quickly loaded."""
-        return not self._dies(node), node not in self.carried, node.is_const == self._dies(node)
-
-    def _shift(self, node: Node, value: Node, count: Node | None = None) -> None:
-        if count is None:
-            mode = 1 | (ARITHMETIC if node.op == "ashifti" else 0)
-            if self.is_blackhole:
-                self._plain(node, "SFPSHFT", mode | 4, node.detail, vc=value)
-            else:
-                self._over(node, value, "SFPSHFT", mode, imm=node.detail)
-        elif node.detail & ARITHMETIC:
-            self._over(node, value, "SFPSHFT", ARITHMETIC, count)
-        else:
-            self._plain(node, "SFPSHFT2", 5, vb=value, vc=count)
+        return not self._dies(node), node not in self.carried, is_const(node) == self._dies(node)
 
     def _mad(self, node: Node, a: Node, b: Node, c: Node) -> None:
         """A constant that is a BF16 can be an immediate, if the other operand may be overwritten."""
-        is_sum = a.value == ONE
-        is_product = c.value == 0 and not is_sum
+        mode, is_sum = immediate(node), a.number == ONE
+        is_product = c.number == 0 and not is_sum
         constant, other = (a, b) if is_product else (b, c)
-        if is_sum and c.is_const:
+        if is_sum and is_const(c):
             constant, other = c, b
-        is_immediate = constant.is_const and not constant.detail & 0xFFFF and self._dies(other) and other.op != "get"
-        if is_immediate and not node.detail and (is_sum or is_product):
-            self._over(node, other, "SFPMULI" if is_product else "SFPADDI", 0, imm=constant.detail >> 16 & 0xFFFF)
+        is_immediate = (
+            is_const(constant) and not immediate(constant) & 0xFFFF and self._dies(other) and other.op != "get"
+        )
+        if is_immediate and not mode and (is_sum or is_product):
+            self._instruction(
+                node, [other], "SFPMULI" if is_product else "SFPADDI", 0, immediate(constant) >> 16 & 0xFFFF
+            )
         else:
-            name = "SFPMUL" if is_product and not node.detail else "SFPADD" if is_sum else "SFPMAD"
-            self._plain(node, name, node.detail, va=a, vb=b, vc=c)
+            name = "SFPMUL" if is_product and not mode else "SFPADD" if is_sum else "SFPMAD"
+            self._instruction(node, [a, b, c], name, mode)
 
     def _sort(self, node: Node, a: Node, b: Node) -> None:
         """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""
         ends = [self.ends.get((op, node)) for op in ("low", "high")]
         if (b in self.carried and not ends[1]) != (node in self.flipped):
             a, b = b, a
-        if not (node.detail or all(ends)) and (limits := [each for each in (b, a) if each.op in ("const", "get")]):
+        if not (immediate(node) or all(ends)) and (limits := [each for each in (b, a) if each.op in ("", "get")]):
             # The other end goes to a copy of the limit, which `constants` drops if the limit is in a constant register.
             value, end, limit = self._read(a if limits[0] is b else b), ends[0] or ends[1], self._read(limits[0])
             assert end
@@ -218,9 +231,11 @@ class NodeEmitter:
         self.registers[node] = low
         self.steps += [copy(low, self._read(a), node.name), copy(high, self._read(b), node.name)]
         self.steps.append(MachineOp("SFPSWAP", low, vc=high, mode=1, comment=node.name))
-        if node.detail:
+        if immediate(node):
             was_all, label = self._open(), self._label()
-            self.steps.append(MachineOp("SFPSETCC", vc=low if node.detail == UNSIGNED_ORDER else high, exits=(label,)))
+            self.steps.append(
+                MachineOp("SFPSETCC", vc=low if immediate(node) == UNSIGNED_ORDER else high, exits=(label,))
+            )
             mend = MachineOp("SFPSWAP", low, vc=high) if all(ends) else copy(low, high) if ends[0] else copy(high, low)
             self.steps += [mend._replace(comment=node.name), MachineOp(LABEL, imm=label)]
             self._close(was_all)
@@ -229,10 +244,10 @@ class NodeEmitter:
         """Selects on the same tests share them, if their operands are at hand."""
         tests = where_tests(node)
         others = [each for each in self.alike[tuple(tests)] if each is not node and each not in self.registers]
-        group = [node, *(each for each in others[:REGISTERS] if all(map(self._is_near, each.operands[-2:])))]
+        group = [node, *(each for each in others[:REGISTERS] if all(map(self._is_near, each.arguments[-2:])))]
         for each in group:
-            chosen, otherwise = each.operands[-2:]
-            for operand in chosen.operands if self._is_private(chosen) and chosen not in self.registers else [chosen]:
+            chosen, otherwise = each.arguments[-2:]
+            for operand in chosen.arguments if self._is_private(chosen) and chosen not in self.registers else [chosen]:
                 self._compute(operand)
             source = self._read(otherwise)
             if otherwise in self.carried:
@@ -242,7 +257,7 @@ class NodeEmitter:
         self._tests(tests, label)
         self.remaining.subtract(test.word for test in tests for _ in group[1:])
         for each in group:
-            self.steps.append(copy(self.registers[each], self._read(each.operands[-2]), each.name))
+            self.steps.append(copy(self.registers[each], self._read(each.arguments[-2]), each.name))
         self.steps.append(MachineOp(LABEL, imm=label))
         self._close(was_all)
 
@@ -250,40 +265,18 @@ class NodeEmitter:
         if node in self.registers:
             return True
         return (
-            depth > 0 and node.op not in _NOT_INSIDE_TESTS and all(self._is_near(n, depth - 1) for n in node.operands)
+            depth > 0 and node.op not in _NOT_INSIDE_TESTS and all(self._is_near(n, depth - 1) for n in node.arguments)
         )
 
     def _argument(self, node: Node) -> None:
-        if node.detail < REGISTERS:
-            self.steps.append(copy(self._define(node), node.detail, node.name))
+        if immediate(node) < REGISTERS:
+            self.steps.append(copy(self._define(node), immediate(node), node.name))
         else:
-            address = 2 * self.convention.argument_vector(node.detail)
+            address = 2 * self.convention.argument_vector(immediate(node))
             self.steps.append(MachineOp("SFPLOAD", self._define(node), imm=address, mode=RAW, comment=node.name))
 
-    def _checked(self, instruction: Instruction | None) -> Instruction:
-        if instruction is None:
-            raise Unsupported("amid SFPI C++ we follow no replay, and no instruction of another unit")
-        if problem := isa.problem_with(instruction, self.architecture):
-            raise Unsupported(problem)
-        return instruction
-
-    def _chip(self, node: Node, *operands: Node) -> None:
-        meant = self._checked(chip_instruction(node.detail))
-        sources = dict(zip(isa.read_places(meant), map(self._read, operands), strict=True))
-        result, fixed = self._define(node), {int(place[1]): r for place, r in sources.items() if place[0] == "L"}
-        step = MachineOp(
-            meant.name, result, imm=meant.unsigned(16), mode=meant.mode, option=meant.option, comment=node.name
-        )
-        step = step._replace(**{place: r for place, r in sources.items() if place in ("va", "vb", "vc")})  # type: ignore[arg-type]
-        self.steps += [copy(result, sources["vd"], node.name)] if "vd" in sources else []
-        self.steps += [copy(register, source, node.name) for register, source in fixed.items()]
-        if meant.name == "SFPLUTFP32" and meant.mode & INDIRECT_VD:  # Its source says 3 in L7.
-            self.steps += [step._replace(vd=3, fixed_reads=tuple(fixed)), copy(result, 3, node.name)]
-        else:
-            self.steps.append(step._replace(fixed_reads=tuple(fixed)))
-
     def _access(self, node: Node, register: int) -> None:
-        meant = self._checked(decode_instruction(node.detail, self.architecture))
+        meant = _checked(decode_instruction(immediate(node), self.architecture), self.architecture)
         step = MachineOp(
             meant.name, register, imm=meant.unsigned(14), mode=meant.mode, option=meant.option, is_effect=True
         )
@@ -295,12 +288,14 @@ class NodeEmitter:
     def _store(self, node: Node, value: Node) -> None:
         """Through a copy, since a store of L12 or above would be taken for a template."""
         register = self._read(value)
-        if value.value not in (0, ONE):
+        if value.number not in (0, ONE):
             self.steps.append(copy(self._define(node), register, node.name))
         self._access(node, self.registers.setdefault(node, register))
 
     def _push(self, node: Node) -> None:
-        meant = replace(self._checked(decode_instruction(node.detail, self.architecture)), comment=node.name)
+        meant = replace(
+            _checked(decode_instruction(immediate(node), self.architecture), self.architecture), comment=node.name
+        )
         if meant.name == "INCRWC":
             self.steps.append(MachineOp(meant.name, imm=meant.unsigned(4), mode=meant.mode, comment=node.name))
             return
@@ -312,15 +307,15 @@ class NodeEmitter:
         self.steps.append(MachineOp(VERBATIM, verbatim=meant, fixed_reads=tuple(reads.intersection(GENERAL_REGISTERS))))
 
     def _get(self, node: Node) -> None:
-        if node.detail not in GENERAL_REGISTERS and node in self.settled:
-            self.registers[node] = node.detail
+        if immediate(node) not in GENERAL_REGISTERS and node in self.settled:
+            self.registers[node] = immediate(node)
         else:
-            self.steps.append(copy(self._define(node), node.detail, node.name))
+            self.steps.append(copy(self._define(node), immediate(node), node.name))
 
     def _set(self, node: Node, value: Node) -> None:
-        is_constant = node.detail in PROGRAMMABLE_REGISTERS
-        self.steps.append(copy(0 if is_constant else node.detail, self._read(value), node.name))
-        self.steps += [MachineOp("SFPCONFIG", node.detail, vc=0, comment=node.name)] * is_constant
+        is_constant = immediate(node) in PROGRAMMABLE_REGISTERS
+        self.steps.append(copy(0 if is_constant else immediate(node), self._read(value), node.name))
+        self.steps += [MachineOp("SFPCONFIG", immediate(node), vc=0, comment=node.name)] * is_constant
 
     def _now(self, node: Node, value: Node) -> None:
         self.registers[node] = self._read(value)
@@ -329,8 +324,8 @@ class NodeEmitter:
         self.steps.append(MachineOp(KEEP, vc=self._read(value)))
 
     def _result(self, node: Node, value: Node) -> None:
-        register = node.detail if node.detail < REGISTERS else self._define(node)
+        register = immediate(node) if immediate(node) < REGISTERS else self._define(node)
         self.steps.append(copy(register, self._read(value), node.name))
-        if node.detail >= REGISTERS:
-            address = 2 * self.convention.result_vector(node.detail)
+        if immediate(node) >= REGISTERS:
+            address = 2 * self.convention.result_vector(immediate(node))
             self.steps.append(MachineOp("SFPSTORE", register, imm=address, mode=RAW, comment=node.name))

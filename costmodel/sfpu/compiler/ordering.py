@@ -30,6 +30,7 @@ def _is_late(chip: Chip, name: str, mode: int) -> bool:
     return chip.timing(instruction).latency > chip.cycles(instruction)
 
 
+@lru_cache(maxsize=4096)
 def delays(chip: Chip, earlier: MachineOp | None, later: MachineOp) -> bool:
     if earlier is None or earlier.verbatim or not _is_late(chip, earlier.name, earlier.mode):
         return False

@@ -1,4 +1,4 @@
-"""Say in one way what a loop does with the smaller of two natural numbers and the gap between them.
+"""Recognise the subtract-and-swap step of a binary GCD: `a, b = min(a, b), max(a, b) - min(a, b)`, of natural numbers.
 
 SFPSWAP and SFPIADD give both, and test the gap, in three cycles. Source has many other ways to say it: two arms that
 mirror each other, `abs(a - b)`, or `a != b` a trip before the subtraction.
@@ -10,11 +10,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import combinations
 
+from costmodel.analysis.combining import are_crossed, name_of
 from costmodel.ir.meaning import MIN_MAX
-from costmodel.sfpu.compiler.algebra import COMMUTATIVE, MAX, Node, are_crossed
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+)
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.compiler.mirror import merge_mirrored
-from costmodel.sfpu.compiler.ranges import is_gap
+from costmodel.sfpu.compiler.ranges import NATURAL
 from costmodel.sfpu.compiler.signs import assume_signs
 
 _MOST_PHIS = 6
@@ -48,22 +51,22 @@ def _gap(graph: Graph, a: Node, b: Node) -> Node:
 
 def _minimums(graph: Graph) -> set[frozenset[Node]]:
     minimums = (node for node in graph.prune() if node.op == "smin")
-    return {frozenset(node.operands) for node in minimums if all(each.low >= 0 for each in node.operands)}
+    return {frozenset(node.arguments) for node in minimums if all(map(graph.is_natural, node.arguments))}
 
 
 def _as_gap(graph: Graph, sorted_anyway: set[frozenset[Node]], node: Node) -> Node:
-    if node.op == "abs" and node.operands[0].op == "sub" and frozenset(node.operands[0].operands) in sorted_anyway:
-        return _gap(graph, *node.operands[0].operands)
-    return _gap(graph, *node.operands[0].operands) if is_gap(node) else node
+    if node.op == "abs" and node.arguments[0].op == "sub" and frozenset(node.arguments[0].arguments) in sorted_anyway:
+        return _gap(graph, *node.arguments[0].arguments)
+    return _gap(graph, *node.arguments[0].arguments) if graph.is_gap(node) else node
 
 
 def _test_by_gaps(graph: Graph) -> None:
-    gaps = {frozenset(node.operands[1].operands): node for node in graph.prune() if is_gap(node)}
+    gaps = {frozenset(node.arguments[1].arguments): node for node in graph.prune() if graph.is_gap(node)}
 
     def tested_by_gap(node: Node) -> Node:
-        if node.op == "slt" and node.operands[0].value == 0 and is_gap(node.operands[1]):
-            return graph.make("nonzero", node.operands[1])
-        gap = gaps.get(frozenset(node.operands)) if node.op == "eq" else None
+        if node.predicate == "slt" and node.arguments[0].number == 0 and graph.is_gap(node.arguments[1]):
+            return graph.make("nonzero", node.arguments[1])
+        gap = gaps.get(frozenset(node.arguments)) if node.predicate == "eq" else None
         return graph.make("not", graph.make("nonzero", gap)) if gap else node
 
     graph.substitute({}, tested_by_gap)
@@ -74,18 +77,18 @@ def _drop_derived(graph: Graph, header: Block) -> None:
 
     def is_of(node: Node, words: tuple[Node, ...]) -> bool:
         if node.op == "cttz":  # A number and its negation end alike.
-            return node.operands in (words, words[0].operands * (words[0].op == "abs")) and len(words) == 1
-        return node.op in MIN_MAX and set(node.operands) == set(words)
+            return len(words) == 1 and node.arguments[0] in (words[0], *words[0].arguments[: words[0].op == "abs"])
+        return node.op in MIN_MAX and set(node.arguments) == set(words)
 
     for phi in header.phis:
         first, later = graph.inputs(phi)
-        others = combinations([each for each in header.phis if each is not phi], len(later.operands))
-        for sources in others if later.operands and first.op[1:] == later.op[1:] else ():
+        others = combinations([each for each in header.phis if each is not phi], len(later.arguments))
+        for sources in others if later.arguments and first.op[1:] == later.op[1:] else ():
             firsts, laters = zip(*map(graph.inputs, sources), strict=True)
-            is_alike = first.op == later.op or all(each.low >= 0 for each in firsts)
+            is_alike = first.op == later.op or all(map(graph.is_natural, firsts))
             if is_alike and is_of(first, firsts) and is_of(later, laters):
                 graph.origin = phi.name
-                graph.substitute({phi: graph.make(later.op, *sources, detail=min(first.detail, later.detail))})
+                graph.substitute({phi: graph.make(later.op, *sources, flags=first.flags & later.flags)})
                 graph.prune()
                 return
 
@@ -106,8 +109,8 @@ def _drop_idle_selects(graph: Graph) -> None:
     selects = [node for node in graph.prune() if node.op == "select"]
     for first, second in combinations(selects, 2):
         if are_crossed(first, second):
-            older = min(first.operands[1:], key=lambda node: node.serial)
-            for edge in _where_equal(graph, *first.operands[1:]):
+            older = graph.in_order(first.arguments[1:])[0]
+            for edge in _where_equal(graph, *first.arguments[1:]):
                 edge.values = [older if value in (first, second) else value for value in edge.values]
 
 
@@ -125,8 +128,8 @@ def _uncross(graph: Graph, header: Block, first: int, second: int) -> bool:
         return False
     for edge in entry, back:
         if are_crossed(edge.values[first], edge.values[second]):
-            edge.values[first], edge.values[second] = sorted(edge.values[first].operands[1:], key=lambda n: n.serial)
-    symmetric = {node for node in graph.live() if node.op in COMMUTATIVE and set(node.operands) == pair}
+            edge.values[first], edge.values[second] = graph.in_order(edge.values[first].arguments[1:])
+    symmetric = {node for node in graph.live() if name_of(node) in graph.commutative and set(node.arguments) == pair}
     if _is_used_only_by(graph, pair, symmetric):
         return True
     entry.values, back.values = before
@@ -136,10 +139,10 @@ def _uncross(graph: Graph, header: Block, first: int, second: int) -> bool:
 def _carry_sorted(graph: Graph, header: Block, first: int, second: int) -> bool:
     """If only the smaller of two phis and their gap are used, carry those."""
     a, b = header.phis[first], header.phis[second]
-    if a.low < 0 or b.low < 0:
+    if not graph.is_natural(a) or not graph.is_natural(b):
         return False
     low, high, gap = graph.make("smin", a, b), graph.make("smax", a, b), _gap(graph, a, b)
-    if not (is_gap(gap) and gap in graph.live()):
+    if not (graph.is_gap(gap) and gap in graph.live()):
         return False
     if not (_is_used_only_by(graph, (a, b), (low, high)) and _is_used_only_by(graph, (high,), (gap,))):
         return False
@@ -150,8 +153,7 @@ def _carry_sorted(graph: Graph, header: Block, first: int, second: int) -> bool:
     carried = {}
     for position, node in (first, low), (second, gap):
         graph.origin = header.phis[position].name
-        header.phis[position] = carried[node] = phi = graph.unique("phi")
-        phi.low, phi.high, graph.homes[phi] = 0, MAX, header
+        header.phis[position] = carried[node] = graph.phi(header, NATURAL)
     for edge in entry, back:
         ends = edge.values[first], edge.values[second]
         edge.values[first], edge.values[second] = graph.make("smin", *ends), _gap(graph, *ends)

@@ -13,7 +13,10 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.accepted import check_function
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+)
 from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
 from costmodel.sfpu.compiler.carry import carry_negations, carry_products
 from costmodel.sfpu.compiler.code import END, REPEAT, Code
@@ -119,7 +122,7 @@ def _idioms(job: _Job) -> None:
     """Half of a bf16's last place goes to its rounding. Fast-math allows a bf16 one ULP."""
     ulps, is_bf16 = job.options.ulps or 0, job.options.rows and job.options.rows.float_format == BF16
     any_, fast = (max(n - 0.5, 0) * 2**-8 if is_bf16 else n * 2**-24 for n in (ulps, ulps or 1))
-    functions = Functions(job.graph.make, job.is_blackhole, (any_, fast))
+    functions = Functions(job.graph, job.is_blackhole, (any_, fast))
     select_idioms(job.graph, functions, keeps_minus_zero=not job.options.is_guest)
 
 
@@ -207,7 +210,7 @@ def _other_ways(job: _Job) -> Iterator[Options]:
     """Options that may give faster code."""
     assert job.code
     options, looping = job.options, [block for block in job.graph.blocks if block.loop]
-    orders = {node.detail for block in looping for node in block.nodes if node.op == "sort"}
+    orders = {immediate(node) for block in looping for node in block.nodes if node.op == "sort"}
     if options.max_trips and not options.peeled and not job.code.spilled:
         yield from (replace(options, peeled=trips) for order, trips in _TRIPS_TO_PEEL.items() if order in orders)
 

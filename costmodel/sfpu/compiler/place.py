@@ -7,7 +7,11 @@ holds a register briefly, and then up out of every loop that its operands allow.
 from __future__ import annotations
 
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    is_const,
+)
 from costmodel.sfpu.compiler.convention import REGISTERS
 from costmodel.sfpu.compiler.graph import READS, Block, Graph
 
@@ -33,7 +37,7 @@ def place(graph: Graph, *, hoists_work: bool = True, hoists: bool = True) -> Non
     pinned = {node: block for block in graph.blocks for node in block.effects} | graph.homes
     for node in nodes:
         own = pinned[node].index if node in pinned else 0
-        earliest[node] = max([own, *(earliest[each] for each in node.operands)])
+        earliest[node] = max([own, *(earliest[each] for each in node.arguments)])
     homes: dict[Node, Block] = {}
 
     def use(node: Node, block: Block) -> None:
@@ -43,11 +47,11 @@ def place(graph: Graph, *, hoists_work: bool = True, hoists: bool = True) -> Non
         for node in block.needed():
             use(node, block)
     for node in reversed(nodes):
-        if node in pinned or (node.op == "argument" and node.detail < REGISTERS):
+        if node in pinned or (node.op == "argument" and immediate(node) < REGISTERS):
             homes[node] = pinned.get(node, graph.blocks[0])
-        elif hoists and (hoists_work or not node.operands):
+        elif hoists and (hoists_work or not node.arguments):
             homes[node] = _hoisted(homes[node], earliest[node])
-        for operand in node.operands:
+        for operand in node.arguments:
             use(operand, homes[node])
     members: dict[Block, list[Node]] = {block: [] for block in graph.blocks}
     for node in nodes:
@@ -83,24 +87,24 @@ def _ordered(block: Block, members: list[Node]) -> list[Node]:
     """Depth first, and of two operands first the one that needs more registers, as Sethi and Ullman have it."""
     need: dict[Node, int] = {}
     for node in members:
-        needs = sorted((need[each] for each in node.operands if each in need), reverse=True)
+        needs = sorted((need[each] for each in node.arguments if each in need), reverse=True)
         need[node] = max([1, *(registers + held for held, registers in enumerate(needs))])
     height: dict[Node, int] = {}
     for node in members:
-        height[node] = 1 + max((height.get(each, 0) for each in node.operands), default=0)
+        height[node] = 1 + max((height.get(each, 0) for each in node.arguments), default=0)
 
     after = effect_order(block)
 
     def inputs(node: Node) -> list[Node]:
-        operands = sorted((each for each in node.operands if each in need), key=lambda n: (-height[n], -need[n]))
+        operands = sorted((each for each in node.arguments if each in need), key=lambda n: (-height[n], -need[n]))
         earlier = after.get(node, [])
         return [*earlier[:1], *operands, *earlier[1:]] if earlier and earlier[0].op not in READS else operands + earlier
 
-    used = {operand for node in members for operand in node.operands}
-    arguments = [node for node in members if node.op == "argument" and node.detail < REGISTERS]
+    used = {operand for node in members for operand in node.arguments}
+    arguments = [node for node in members if node.op == "argument" and immediate(node) < REGISTERS]
     tested = [test.word for test in block.tests if test.word in need]
     last = [node for node in members if node not in used and node not in tested]
-    last.sort(key=lambda node: (node.is_const, node not in after))
+    last.sort(key=lambda node: (is_const(node), node not in after))
     order = postorder([*arguments, *last, *tested], inputs)
     # Results go to their registers only when no more are needed for the work.
-    return sorted(order, key=lambda node: node.op == "result" and node.detail < REGISTERS)
+    return sorted(order, key=lambda node: node.op == "result" and immediate(node) < REGISTERS)

@@ -5,8 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from costmodel.analysis.combining import name_of
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    immediates,
+    is_const,
+)
 from costmodel.sfpu.compiler.code import BRANCH, CONST, END, FIRST_VIRTUAL, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.listing import format_instruction
@@ -24,8 +30,8 @@ def format_graph(graph: Graph) -> str:
     shown: set[Node] = set()
 
     def name(node: Node) -> str:
-        if node.is_const:
-            return str(node.detail) if abs(node.detail) < 4096 else f"{node.detail % 2**32:#x}"
+        if is_const(node):
+            return str(immediate(node)) if abs(immediate(node)) < 4096 else f"{immediate(node) % 2**32:#x}"
         return numbers.setdefault(node, f"n{len(numbers)}")
 
     def jump(edge: Edge) -> str:
@@ -34,13 +40,12 @@ def format_graph(graph: Graph) -> str:
     def lines(block: Block) -> Iterator[str]:
         header = f"b{block.index}" + (f"({', '.join(map(name, block.phis))}):" if block.phis else ":")
         yield _commented(header + (f" repeat {block.loop.trips}" if block.is_header and block.loop else ""), block.name)
-        for node in (
-            block.nodes if any(each.nodes for each in graph.blocks) else postorder(block.needed(), lambda n: n.operands)
-        ):
-            if node not in shown and node.op not in ("phi", "const"):
+        for node in block.nodes if any(each.nodes for each in graph.blocks) else postorder(block.needed()):
+            if node not in shown and node.op not in ("phi", ""):
                 shown.add(node)
-                has_detail = node.detail or node.op in ("argument", "result")
-                text = f"{node.op}{f'.{node.detail}' if has_detail else ''} {', '.join(map(name, node.operands))}"
+                numbers_held = immediates(node) if node.op in ("argument", "result") or any(immediates(node)) else ()
+                op = ".".join([name_of(node), *sorted(node.flags), *map(str, numbers_held)])
+                text = f"{op} {', '.join(map(name, node.arguments))}"
                 yield _commented(f"    {name(node)} = {text}".rstrip(), node.name)
         tests = [name(block.condition)] if block.condition else [f"{name(w)} {_TESTS[m]}" for m, w in block.tests]
         if len(block.edges) == 2:

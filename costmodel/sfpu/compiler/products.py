@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 
-from costmodel.sfpu.compiler.algebra import Node, as_word
+from costmodel.ir.meaning import as_word
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    is_const,
+    on_chip,
+)
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 
@@ -26,10 +32,10 @@ def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
 def product(graph: Graph, a: Node, b: Node, is_blackhole: bool) -> Node:
     make = graph.make
     for flag, other in ((a, b), (b, a)):
-        if flag.low >= 0 and flag.high <= 1:
+        if graph.range(flag).fits(1, signed=False):
             return make("and", make("sub", 0, flag), other)
-    digits = sorted(_signed_digits(b.detail), reverse=True) if b.is_const else []
-    is_small = a.low >= 0 and b.low >= 0 and a.high * b.high < 1 << _PRODUCT_BITS
+    digits = sorted(_signed_digits(immediate(b)), reverse=True) if is_const(b) else []
+    is_small = graph.is_natural(a) and graph.range(a).times(graph.range(b)).fits(_PRODUCT_BITS, signed=False)
     if digits and len(digits) <= (1 if is_blackhole and is_small else 3 if is_blackhole or is_small else 8):
         total = graph.const(0)
         for digit, position in digits:
@@ -37,11 +43,12 @@ def product(graph: Graph, a: Node, b: Node, is_blackhole: bool) -> Node:
         return total
     if not is_blackhole:
         return _in_floats(graph, a, b, is_small)
+    multiply = partial(on_chip, make, "SFPMUL24")  # Its mode 1 gives the high bits, and its addend must be zero.
     if is_small:
-        return make("mul23", a, b)
+        return multiply(0, a, b, 0)
     uppers = [(make("lshr", x, _PRODUCT_BITS), y) for x, y in ((a, b), (b, a))]
-    terms = [make("mul23", a, b, detail=1), *(make("mul23", x, y) for x, y in uppers if x.value != 0)]
-    return make("add", make("shl", reduce(lambda x, y: make("add", x, y), terms), _PRODUCT_BITS), make("mul23", a, b))
+    terms = [multiply(1, a, b, 0), *(multiply(0, x, y, 0) for x, y in uppers if x.number != 0)]
+    return make("add", make("shl", reduce(partial(make, "add"), terms), _PRODUCT_BITS), multiply(0, a, b, 0))
 
 
 def _in_floats(graph: Graph, a: Node, b: Node, is_small: bool) -> Node:
@@ -54,8 +61,10 @@ def _in_floats(graph: Graph, a: Node, b: Node, is_small: bool) -> Node:
     for column in reversed(range(len(pieces[0]))):
         sums = bias
         for x, y in zip(pieces[0], pieces[1][column::-1], strict=False):
-            if 0 not in (x.value, y.value):
+            if 0 not in (x.number, y.number):
                 sums = make("mad", make("uitofp", x), make("uitofp", y), sums)
         if sums is not bias:
-            total = make("add", total, make("shl", sums, _CHUNK * column) if column else make("mantissa", sums))
+            total = make(
+                "add", total, make("shl", sums, _CHUNK * column) if column else on_chip(make, "SFPEXMAN", 1, sums)
+            )
     return total

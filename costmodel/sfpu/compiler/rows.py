@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from costmodel.ir.graphs import postorder
 from costmodel.ir.types import FLOAT, Type
 from costmodel.ir.values import Function, Value
-from costmodel.sfpu.compiler.algebra import Node
-from costmodel.sfpu.compiler.chip_operations import on_chip
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    is_const,
+    on_chip,
+)
 from costmodel.sfpu.compiler.convention import Rows
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.scalars import Scalars
@@ -27,12 +33,12 @@ def _link(source: Block, target: Block) -> None:
 def _is_bfloat(result: Node) -> bool:
     """Whether it only chooses among operands and short constants, and masks them or changes their signs."""
 
-    def sources(node: Node) -> tuple[Node, ...]:
-        chosen = {"select": node.operands[1:], "and": node.operands[:1]}.get(node.op, node.operands)
+    def sources(node: Node) -> Sequence[Node]:
+        chosen = {"select": node.arguments[1:], "and": node.arguments[:1]}.get(node.op, node.arguments)
         return chosen if node.op in _KEEP_LOW_BITS else ()
 
     nodes = postorder([result], sources)
-    return all(not n.detail & 0xFFFF if n.is_const else n.op in (*_KEEP_LOW_BITS, "load") for n in nodes)
+    return all(not immediate(n) & 0xFFFF if is_const(n) else n.op in (*_KEEP_LOW_BITS, "load") for n in nodes)
 
 
 class RowLoop:
@@ -47,7 +53,7 @@ class RowLoop:
 
     def open(self, graph: Graph, entry: Block, function: Function) -> tuple[Block, dict[Value, tuple[Node, ...]]]:
         """The loop's header, and the arguments' values in it."""
-        header = graph.block("row", Loop(self.rows.trips, None, f"rows, {COUNTED}"))
+        header = graph.new_block("row", Loop(self.rows.trips, None, f"rows, {COUNTED}"))
         header.is_header = True
         _link(entry, header)
         values: dict[Value, tuple[Node, ...]] = {}
@@ -55,11 +61,11 @@ class RowLoop:
             argument = function.arguments[position]
             graph.origin = argument.name
             if position in self.rows.scalars:
-                word = graph.unique("scalar", detail=position)
+                word = graph.unique("scalar", imm=position)
             else:
                 tile, still = self.rows.operands.index(position), STILL_MODE[self.architecture]
                 header.effects.append(
-                    word := graph.unique("load", detail=self._word("SFPLOAD", argument.type, still, tile))
+                    word := graph.unique("load", imm=self._word("SFPLOAD", argument.type, still, tile))
                 )
             values[argument] = (Scalars(graph, argument.type.bits).truncated(word),)
         return header, values
@@ -69,10 +75,10 @@ class RowLoop:
             if self.rows.rounds_quickly:
                 result = on_chip(graph.make, "SFPSTOCHRND", _TO_BF16, result)
             else:  # Blackhole's arithmetic gives only one NaN, which survives the rounding.
-                is_safe = self.architecture == BLACKHOLE and result.op in ("fadd", "fmul", "fmuladd")
+                is_safe = self.architecture == BLACKHOLE and result.op in ("fadd", "fmul", "fmuladd", "fma")
                 result = Scalars(graph, 32, ["nnan"] * is_safe).to_bfloat(result)
         word = self._word("SFPSTORE", ty, NEXT_ROW_MODE[self.architecture], len(self.rows.operands))
-        last.effects.append(graph.unique("store", result, detail=word))
+        last.effects.append(graph.unique("store", result, imm=word))
         last.is_latch = True
         _link(last, header)
-        _link(last, graph.block("done", None))
+        _link(last, graph.new_block("done", None))

@@ -8,42 +8,36 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from costmodel.ir.meaning import MIN_MAX, ON_BITS
+from costmodel.analysis.ranges import ZERO_IS_POISON
+from costmodel.ir.expressions import NO_FLAGS
+from costmodel.ir.meaning import DIVISIONS, MIN_MAX, ON_BITS, as_word
 from costmodel.ir.predicates import opposite
 from costmodel.sfpu.compiler.algebra import (
-    APPROXIMATE,
-    EDGE_IS_POISON,
     INFINITY,
     LOGIC,
     MAX,
     MIN,
-    MUST_FUSE,
-    NO_INFINITIES,
-    NO_NANS,
-    NO_SIGNED_WRAP,
-    NO_UNSIGNED_WRAP,
+    NAN,
     ONE,
-    SAME_SIGN,
     Node,
-    as_word,
+    immediate,
+    is_const,
 )
 from costmodel.sfpu.compiler.graph import Graph
-
-DIVISIONS = ("sdiv", "udiv", "srem", "urem", "fdiv")
 
 _ON_CONDITIONS = {op: name for name, op in LOGIC.items()}
 _ON_CONDITIONS |= {op: _ON_CONDITIONS[logic] for op, logic in ON_BITS.items()}
 _SWAP_MASKS = {16: 0x0000_FFFF, 8: 0x00FF_00FF, 4: 0x0F0F_0F0F, 2: 0x3333_3333, 1: 0x5555_5555}
+_FAST_MATH = frozenset({"nnan", "ninf", "afn"})
 _SMALLEST_NORMAL = 1 << 23
-_QUIET_NAN = INFINITY | 1 << 22
 # Magnitudes, as first and last, with the bits of `llvm.is.fpclass` for their negative and positive numbers.
 _FLOAT_CLASSES = (
     (0, 0, 32, 64),
     (1, _SMALLEST_NORMAL - 1, 16, 128),
     (_SMALLEST_NORMAL, INFINITY - 1, 8, 256),
     (INFINITY, INFINITY, 4, 512),
-    (INFINITY + 1, _QUIET_NAN - 1, 1, 1),
-    (_QUIET_NAN, MAX, 2, 2),
+    (INFINITY + 1, NAN - 1, 1, 1),
+    (NAN, MAX, 2, 2),
 )
 
 
@@ -52,10 +46,10 @@ class Scalars:
 
     def __init__(self, graph: Graph, bits: int, flags: Collection[str] = ()) -> None:
         self.graph, self.make, self.bits = graph, graph.make, bits
-        self.flags = flags
+        self.flags = frozenset(flags) | _FAST_MATH if "fast" in flags else frozenset(flags)
         self.spare = 32 - bits
         # `nsz` is of no use: it lets a zero have either sign, and a compare must still find the two equal.
-        self.float_flags = NO_NANS if "nnan" in flags or "fast" in flags else 0
+        self.float_flags = self.flags & {"nnan"}
 
     def zero_extended(self, a: Node) -> Node:
         return self.make("and", a, (1 << self.bits) - 1) if self.bits > 1 else a
@@ -76,22 +70,17 @@ class Scalars:
         if self.bits == 1 and name in _ON_CONDITIONS:
             return self.make(_ON_CONDITIONS[name], *operands)
         if name in ("add", "sub", "mul", "and", "or", "xor", "shl"):
-            wraps = ("nsw", NO_SIGNED_WRAP), ("nuw", NO_UNSIGNED_WRAP)
-            detail = sum(bit for flag, bit in wraps if flag in self.flags and not self.spare)
+            flags = NO_FLAGS if self.spare else self.flags & {"nsw", "nuw"}
             a, b = operands
-            return self.make(name, a, self.zero_extended(b) if name == "shl" else b, detail=detail)
+            return self.make(name, a, self.zero_extended(b) if name == "shl" else b, flags=flags)
         if name in ("lshr", "ashr"):
             return self.make(name, self.extended(operands[0], name == "ashr"), self.zero_extended(operands[1]))
         if name in ("exp", "log", "tanh", "fdiv"):
-            promises = {"nnan": NO_NANS, "ninf": NO_INFINITIES, "afn": APPROXIMATE}
-            detail = sum(bit for flag, bit in promises.items() if flag in self.flags or "fast" in self.flags)
-            return self.make(name, *operands, detail=detail)
+            return self.make(name, *operands, flags=self.flags & _FAST_MATH)
         if name in (*MIN_MAX, *DIVISIONS):
             return self.make(name, *(self.extended(each, name[0] == "s") for each in operands))
-        if name in ("sqrt", "ldexp"):
+        if name in ("sqrt", "ldexp", "fadd", "fmul", "fmuladd", "fma", "copysign"):
             return self.make(name, *operands)
-        if name in ("fadd", "fmul", "fmuladd", "fma", "copysign"):
-            return self.make("fmuladd" if name == "fma" else name, *operands, detail=MUST_FUSE * (name == "fma"))
         method = _METHODS.get(name)
         return method(self, name, *operands) if method else None
 
@@ -99,9 +88,9 @@ class Scalars:
         make = self.make
         if self.bits > 1:
             return make("select", condition, chosen, otherwise)
-        if chosen.value == 1:
+        if chosen.number == 1:
             return make("either", condition, otherwise)
-        if otherwise.value == 1:
+        if otherwise.number == 1:
             return make("either", make("not", condition), chosen)
         return make("either", make("both", condition, chosen), make("both", make("not", condition), otherwise))
 
@@ -111,7 +100,7 @@ class Scalars:
             holds = self.make("eq", a, b) if self.bits > 1 else self.make("not", self.make("differ", a, b))
         else:
             operands = (a, b) if predicate[1:] in ("lt", "ge") else (b, a)
-            holds = self.make(predicate[0] + "lt", *operands, detail=SAME_SIGN * ("samesign" in self.flags))
+            holds = self.make(predicate[0] + "lt", *operands, flags=self.flags & {"samesign"})
         return self.make("not", holds) if predicate[-1] == "e" else holds
 
     def compare_floats(self, predicate: str, a: Node, b: Node) -> Node:
@@ -121,12 +110,12 @@ class Scalars:
         if predicate[0] == "u":
             return make("not", self.compare_floats(opposite(predicate, floats=True), a, b))
         if predicate == "ord":
-            return make("both", make("feq", a, a, detail=flags), make("feq", b, b, detail=flags))
+            return make("both", make("oeq", a, a, flags=flags), make("oeq", b, b, flags=flags))
         if predicate == "one":
-            return make("both", self.compare_floats("ord", a, b), make("not", make("feq", a, b, detail=flags)))
+            return make("both", self.compare_floats("ord", a, b), make("not", make("oeq", a, b, flags=flags)))
         if predicate[1] == "g":
             a, b = b, a
-        return make("f" + predicate[1:].replace("g", "l"), a, b, detail=flags)
+        return make(predicate.replace("g", "l"), a, b, flags=flags)
 
     def overflow(self, name: str, a: Node, b: Node) -> tuple[Node, Node]:
         """`sadd`, `usub`, `umul` and the like: the wrapped result, and whether it wrapped."""
@@ -167,7 +156,7 @@ class Scalars:
         """A word whose high half is the float rounded to nearest, ties to even. The sum could turn a NaN into any."""
         make = self.make
         rounded = make("add", make("add", a, make("and", make("lshr", a, 16), 1)), 0x7FFF)
-        return rounded if self.float_flags else make("select", make("feq", a, a), rounded, _QUIET_NAN)
+        return rounded if self.float_flags else make("select", make("oeq", a, a), rounded, NAN)
 
     def _saturating(self, name: str, a: Node, b: Node) -> Node:
         result, wrapped = self.overflow(name, a, b)
@@ -177,22 +166,21 @@ class Scalars:
         return self.make("select", wrapped, limit, result)
 
     def _count(self, name: str, a: Node, edge_is_poison: Node | None = None) -> Node:
-        make, detail = self.make, EDGE_IS_POISON if edge_is_poison and edge_is_poison.value else 0
+        make, is_poison = self.make, bool(edge_is_poison and edge_is_poison.number)
         if name == "abs":
-            return make("abs", self.sign_extended(a), detail=detail)
-        if name == "cttz" and self.spare:
-            return make("cttz", make("or", a, 1 << self.bits), detail=EDGE_IS_POISON)
+            return make("abs", self.sign_extended(a), flags=frozenset(["nsw"] * is_poison))
         if name == "cttz":
-            return make("cttz", a, detail=detail)
+            a = make("or", a, 1 << self.bits) if self.spare else a
+            return make("cttz", a, flags=frozenset([ZERO_IS_POISON] * (is_poison or self.spare > 0)))
         return make("sub", make(name, self.zero_extended(a)), self.spare if name == "ctlz" else 0)
 
     def _funnel(self, name: str, high: Node, low: Node, count: Node) -> Node:
         make, bits, low = self.make, self.bits, self.zero_extended(low)
         count = make("urem", self.zero_extended(count), bits) if bits & (bits - 1) else make("and", count, bits - 1)
-        if count.value == 0:
+        if count.number == 0:
             return high if name == "fshl" else low
-        if count.is_const or (high is low and not self.spare):
-            rest = make("sub", bits, count) if count.is_const else make("and", make("sub", 0, count), 31)
+        if is_const(count) or (high is low and not self.spare):
+            rest = make("sub", bits, count) if is_const(count) else make("and", make("sub", 0, count), 31)
         else:  # In two steps, since a shift by the whole width is a shift by nothing.
             rest = make("xor", count, bits - 1)
             high, low = (high, make("lshr", low, 1)) if name == "fshl" else (make("shl", high, 1), low)
@@ -217,15 +205,19 @@ class Scalars:
         """`minnum` passes over a NaN and `minimum` passes it on. SFPSWAP sorts a NaN to the end that its sign says."""
         make, is_minimum = self.make, name.startswith("min")
         end = MAX if is_minimum == name.endswith("num") else -1
-        limit = b.detail if b.is_const and name.endswith("num") and 0 <= b.detail <= INFINITY else None
-        if limit is not None and is_minimum and a.low >= 0:
+        limit = immediate(b) if is_const(b) and name.endswith("num") and 0 <= immediate(b) <= INFINITY else None
+        if limit is not None and is_minimum and self.graph.is_natural(a):
             return make("smin", a, b)
         if limit is not None and not is_minimum:  # The sum takes both kinds of NaN round to below the limit.
-            turn = 0 if self.float_flags & NO_NANS or (a.low >= 0 and a.high <= INFINITY) else MAX - INFINITY
+            turn = (
+                0
+                if self.float_flags or (self.graph.is_natural(a) and self.graph.range(a).high <= INFINITY)
+                else MAX - INFINITY
+            )
             return make("add", make("smax", make("add", a, turn), limit + turn), -turn)
-        if not self.float_flags & NO_NANS:
-            a, b = (make("select", make("feq", each, each), each, end) for each in (a, b))
-        return make("low" if is_minimum else "high", make("sort", *sorted((a, b), key=lambda each: each.serial)))
+        if not self.float_flags:
+            a, b = (make("select", make("oeq", each, each), each, end) for each in (a, b))
+        return make("low" if is_minimum else "high", make("sort", *self.graph.in_order((a, b))))
 
     def _round(self, name: str, a: Node) -> Node:
         """Adding 2^23 pushes the fraction out. What is that large already, or NaN, stays as it is."""
@@ -236,7 +228,9 @@ class Scalars:
             rounded = make("uitofp", make("and", make("fptoui", size), 2**23 - 1))
         if name in ("floor", "ceil", "round"):
             if name == "round":
-                grows = make("fle", as_word(0.5), make("fadd", size, make("xor", rounded, MIN)), detail=NO_NANS)
+                grows = make(
+                    "ole", as_word(0.5), make("fadd", size, make("xor", rounded, MIN)), flags=frozenset(["nnan"])
+                )
             else:
                 outward = make("negative", a) if name == "floor" else make("not", make("negative", a))
                 grows = make("both", outward, make("slt", rounded, size))

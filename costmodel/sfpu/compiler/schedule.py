@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from costmodel.sfpu.chip import Chip
+from costmodel.sfpu.compiler.algebra import KEEP_FLAGS
 from costmodel.sfpu.compiler.code import (
     BRANCH,
     CONST,
@@ -24,7 +25,6 @@ from costmodel.sfpu.compiler.code import (
 )
 from costmodel.sfpu.compiler.conditions import INVERTED, NONZERO
 from costmodel.sfpu.compiler.constants import load_immediate
-from costmodel.sfpu.compiler.opcodes import KEEP_FLAGS
 from costmodel.sfpu.compiler.ordering import DST, FLAGS, LOOK_AHEAD, Task, ordered, overlapped
 
 _BARRIERS = ("SFPPOPC", "SFPENCC", "SFPCOMPC", "SFPCONFIG", VERBATIM, REPEAT, END)

@@ -10,7 +10,9 @@ import random
 from collections.abc import Callable, Collection
 
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+)
 from costmodel.sfpu.compiler.allocate import OutOfRegisters
 from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
 from costmodel.sfpu.compiler.graph import Block, Graph
@@ -47,7 +49,7 @@ def _moved(block: Block, choice: random.Random) -> list[Node]:
     after = effect_order(block)
 
     def needs(later: Node, earlier: Node) -> bool:
-        return earlier in later.operands or earlier in after.get(later, ())
+        return earlier in later.arguments or earlier in after.get(later, ())
 
     start = max((position + 1 for position, each in enumerate(nodes) if needs(node, each)), default=0)
     end = min((position for position, each in enumerate(nodes) if needs(each, node)), default=len(nodes))
@@ -58,7 +60,7 @@ def _moved(block: Block, choice: random.Random) -> list[Node]:
 def _could_go_to(node: Node, block: Block) -> Block | None:
     """The block before a branch in the same trip, where it can fill a gap for nothing."""
     above = block.dominator
-    is_free = node not in block.effects and {*block.nodes, *block.phis}.isdisjoint(node.operands)
+    is_free = node not in block.effects and {*block.nodes, *block.phis}.isdisjoint(node.arguments)
     return above if is_free and above and above.loop is block.loop else None
 
 

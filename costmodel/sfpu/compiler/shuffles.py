@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from costmodel.ir.values import Instruction
 from costmodel.sfpu.compiler.accepted import leaves, members_of
-from costmodel.sfpu.compiler.algebra import Node
-from costmodel.sfpu.compiler.graph import Graph
+from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.tables import look_up
-
-Words = tuple[Node, ...]
 
 
 def rearranged(graph: Graph, name: str, instruction: Instruction, operands: list[Words]) -> Words | None:

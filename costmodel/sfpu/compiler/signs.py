@@ -8,27 +8,33 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from costmodel.analysis.ranges import Range
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import MAX, MIN, Node
+from costmodel.sfpu.compiler.algebra import (
+    MIN,
+    Node,
+)
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
-from costmodel.sfpu.compiler.ranges import CONDITIONS
+from costmodel.sfpu.compiler.ranges import CONDITIONS, NATURAL
+
+_NEGATIVE = Range(MIN, -1)
 
 
 def assume_signs(graph: Graph, header: Block) -> None:
     entry = header.incoming[0]
-    guarded = {word: _within(graph, 0, MAX) for word in _kept_natural(graph, entry)}
+    guarded = {word: graph.leaf("argument", NATURAL) for word in _kept_natural(graph, entry)}
     for position, phi in enumerate(header.phis):
         value = entry.values[position]
-        if value.low < 0 <= value.high and (graph.given(guarded, value).low >= 0 or _traps(graph, header, position)):
+        if _is_unsure(graph, value) and (
+            graph.is_natural(graph.given(guarded, value)) or _traps(graph, header, position)
+        ):
             graph.origin = phi.name
             entry.values[position] = graph.make("natural", value)
             graph.narrow()
 
 
-def _within(graph: Graph, low: int, high: int) -> Node:
-    word = graph.unique("argument")
-    word.low, word.high = low, high
-    return word
+def _is_unsure(graph: Graph, word: Node) -> bool:
+    return graph.range(word).low < 0 <= graph.range(word).high
 
 
 def _is_shut(graph: Graph, edge: Edge, negative: Node) -> bool:
@@ -36,14 +42,18 @@ def _is_shut(graph: Graph, edge: Edge, negative: Node) -> bool:
     condition = edge.source.condition
     if not condition:
         return False
-    return graph.given({negative: _within(graph, MIN, -1)}, condition).value == (edge is not edge.source.edges[0])
+    return graph.given({negative: graph.leaf("argument", _NEGATIVE)}, condition).number == (
+        edge is not edge.source.edges[0]
+    )
 
 
 def _kept_natural(graph: Graph, edge: Edge) -> Iterator[Node]:
     """The words that the branches before this edge, back to the last join, let through only if they are natural."""
     while True:
-        tested = postorder(filter(None, [edge.source.condition]), lambda node: node.operands * (node.op in CONDITIONS))
-        yield from (word for word in tested if word.low < 0 <= word.high and _is_shut(graph, edge, word))
+        tested = postorder(
+            filter(None, [edge.source.condition]), lambda node: node.arguments if node.op in CONDITIONS else ()
+        )
+        yield from (word for word in tested if _is_unsure(graph, word) and _is_shut(graph, edge, word))
         if len(edge.source.incoming) != 1:
             return
         edge = edge.source.incoming[0]
@@ -64,5 +74,5 @@ def _traps(graph: Graph, header: Block, position: int) -> bool:
     if not loop.ends_empty or any(block.effects for block in blocks):
         return False
     exits = [edge for block in blocks if block is not back.source for edge in block.edges if edge.target not in blocks]
-    stays_negative = graph.given({phi: _within(graph, MIN, -1)}, back.values[position]).high < 0
+    stays_negative = graph.range(graph.given({phi: graph.leaf("argument", _NEGATIVE)}, back.values[position])).high < 0
     return stays_negative and bool(exits) and all(_is_shut(graph, edge, phi) for edge in exits)

@@ -10,9 +10,14 @@ from typing import NamedTuple
 from costmodel.ir.addresses import steps
 from costmodel.ir.globals import table_entries
 from costmodel.ir.layout import layout_of
+from costmodel.ir.meaning import as_word
 from costmodel.ir.types import FLOAT, IntType
 from costmodel.ir.values import Instruction, Value
-from costmodel.sfpu.compiler.algebra import Node, as_word
+from costmodel.sfpu.compiler.algebra import (
+    Node,
+    immediate,
+    is_const,
+)
 from costmodel.sfpu.compiler.graph import Graph
 
 _MOST_ENTRIES = 1024
@@ -55,8 +60,8 @@ def _table_of(load: Instruction) -> Table | None:
 def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
     """The commonest entry needs no test, since a position out of range gives poison."""
     make = graph.make
-    if position.is_const:
-        return entries[position.detail % len(entries)]
+    if is_const(position):
+        return entries[immediate(position) % len(entries)]
     ((common, times),) = Counter(entries).most_common(1)
     toggles = _toggles(entries)
     if toggles is not None and len(toggles) < len(entries) - times:
@@ -73,9 +78,9 @@ def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
 
 def _toggles(entries: Sequence[Node]) -> list[int] | None:
     """What each bit of the position flips in the entry, if that is the same whatever the other bits, as in a CRC."""
-    if not all(each.is_const for each in entries):
+    if not all(is_const(each) for each in entries):
         return None
-    changes = [each.detail ^ entries[0].detail for each in entries]
+    changes = [immediate(each) ^ immediate(entries[0]) for each in entries]
     if any(change != changes[n & -n] ^ changes[n & n - 1] for n, change in enumerate(changes)):
         return None
     return [changes[1 << bit] for bit in range((len(entries) - 1).bit_length())]

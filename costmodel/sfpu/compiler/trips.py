@@ -96,7 +96,7 @@ def _has_undecided(counters: Counters, divergence: Divergence) -> bool:
     return not _sources(tests, counters.cycle).isdisjoint(counters.starts)
 
 
-def _only_for_the_latch(cycle: Cycle, deciders: Iterable[Instruction]) -> set[Value]:
+def _only_for_the_latch(cycle: Cycle, deciders: Iterable[Value]) -> set[Value]:
     """The deciders that do nothing but help to decide the latch's branch."""
     private: set[Value] = {cycle.latches[0].terminator}
     for block in reversed(cycle.blocks):

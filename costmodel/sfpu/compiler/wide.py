@@ -1,34 +1,18 @@
-"""Integers wider than a word.
+"""Integers wider than a word, expanded into words, the lowest first. What nothing uses of them costs nothing.
 
-clang brings them into 32-bit code: it sums a counter in closed form with 33 bits. That is no obstacle if they depend
-on nothing but constants, counters and given arguments. The lanes can also keep the low word of a wide counter, which
-is all that a `trunc` or a table's index wants of it. A 64-bit value that lanes compute is a pair of words, as long as
-no phi has to carry it.
+clang brings them into 32-bit code: it counts in 64 bits, and sums a counter in closed form with 33. Lanes work on up
+to two words. As with a narrow integer, the upper one may have anything above its bits.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from costmodel.analysis.constants import folded
-from costmodel.ir.meaning import FOLDED, LOW_BITS_FROM_LOW_BITS
+from costmodel.ir.meaning import EXTENSIONS, MIN_MAX
 from costmodel.ir.values import Instruction, Value
-from costmodel.sfpu.compiler.algebra import Node, signed
-from costmodel.sfpu.compiler.graph import Graph
+from costmodel.sfpu.compiler.algebra import Node
+from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.scalars import Scalars
-
-
-def fold_wide(instruction: Instruction, numbers: Sequence[int]) -> int | None:
-    """Its value, signed unless it is an i1, given its operands'. None if it is no plain integer operation."""
-    number, bits = folded(instruction, numbers) if instruction.op in FOLDED else None, instruction.type.bits
-    return signed(number, bits) if number is not None and bits > 1 else number
-
-
-def keeps_low_word(instruction: Instruction) -> bool:
-    """Whether its low word depends only on those of its operands."""
-    if instruction.opcode == "shl":
-        return getattr(instruction.operands[1], "value", None) in range(32)
-    return instruction.opcode in (*LOW_BITS_FROM_LOW_BITS, "select", "trunc")
 
 
 def halved_factors(instruction: Instruction) -> Sequence[Value]:
@@ -38,33 +22,40 @@ def halved_factors(instruction: Instruction) -> Sequence[Value]:
     product, count = instruction.operands
     if not (isinstance(product, Instruction) and product.opcode == "mul" and product.block is instruction.block):
         return ()
-    are_words = all(isinstance(each, Instruction) and each.opcode == "zext" for each in product.operands)
-    return product.operands if are_words and getattr(count, "value", None) == 1 else ()
+    return product.operands if count.number == 1 and all(each.op == "zext" for each in product.operands) else ()
 
 
-Halves = tuple[Node, Node]
+def extended(graph: Graph, words: Words, bits: int, is_signed: bool) -> Words:
+    """From `bits` bits to 64."""
+    make = graph.make
+    if bits <= 32:
+        low = Scalars(graph, bits).extended(words[0], is_signed)
+        return low, make("ashr", low, 31) if is_signed else graph.const(0)
+    if is_signed:
+        return words[0], make("ashr", make("shl", words[1], 64 - bits), 64 - bits)
+    return words[0], make("and", words[1], (1 << bits - 32) - 1)
 
 
-def on_halves(graph: Graph, name: str, operands: Sequence[Halves]) -> Halves | None:
-    """A 64-bit operation on low and high words. A condition or a narrower source is the first of its pair."""
+def on_halves(graph: Graph, name: str, operands: Sequence[Words], bits: int = 64) -> Words | None:
+    """An operation whose first operand of data has `bits` bits, or None if lanes cannot do it."""
     make, words = graph.make, Scalars(graph, 32)
     if name == "select":
-        (condition, _), chosen, otherwise = operands
-        return make(name, condition, chosen[0], otherwise[0]), make(name, condition, chosen[1], otherwise[1])
-    if name == "freeze":
-        return make(name, operands[0][0]), make(name, operands[0][1])
+        return tuple(make(name, operands[0][0], *arms) for arms in zip(*operands[1:], strict=True))
+    if name in ("and", "or", "xor", "freeze"):
+        return tuple(make(name, *each) for each in zip(*operands, strict=True))
+    if name in (*EXTENSIONS, *MIN_MAX, "abs", "lshr", "ashr"):
+        operands = [extended(graph, each, bits, name[0] in "sa") for each in operands[: 1 if name == "abs" else 2]]
+    if name in (*EXTENSIONS, "trunc"):
+        return operands[0]
     if name == "abs":
         negated = on_halves(graph, "sub", [(graph.const(0),) * 2, operands[0]])
-        sign = make("negative", operands[0][1])
-        return negated and on_halves(graph, "select", [(sign, sign), negated, operands[0]])
-    if len(operands) != 2:
+        return negated and on_halves(graph, "select", [(make("negative", operands[0][1]),), negated, operands[0]])
+    if name in MIN_MAX:
+        is_first = compare(graph, name[0] + ("lt" if name.endswith("min") else "gt"), operands[0], operands[1], 64)
+        return on_halves(graph, "select", [(is_first,), *operands])
+    if name not in ("add", "sub", "mul", "shl", "lshr", "ashr"):
         return None
     (a, upper_a), (b, upper_b) = operands
-    if name in ("smin", "smax", "umin", "umax"):
-        is_first = compare_halves(graph, name[0] + ("lt" if name.endswith("min") else "gt"), *operands)
-        return on_halves(graph, "select", [(is_first, is_first), *operands])
-    if name in ("and", "or", "xor"):
-        return make(name, a, b), make(name, upper_a, upper_b)
     if name in ("add", "sub"):
         low, carry = words.overflow(f"u{name}", a, b)
         return low, make(name, make(name, upper_a, upper_b), carry)
@@ -73,19 +64,24 @@ def on_halves(graph: Graph, name: str, operands: Sequence[Halves]) -> Halves | N
             return make("mul", a, b), words.high_product(a, b, is_signed=True)
         crossed = make("add", make("mul", a, upper_b), make("mul", upper_a, b))
         return make("mul", a, b), make("add", words.high_product(a, b, is_signed=False), crossed)
-    if name not in ("shl", "lshr", "ashr") or not b.is_const or (count := b.detail) not in range(1, 64):
+    if (count := b.number) is None or count not in range(64):
         return None
     if count >= 32 and name == "shl":
         return graph.const(0), make("shl", a, count - 32)
     if count >= 32:
         return make(name, upper_a, count - 32), make("ashr", upper_a, 31) if name == "ashr" else graph.const(0)
+    if not count:
+        return a, upper_a
     left = count if name == "shl" else 32 - count
     middle = make("or", make("shl", upper_a, left), make("lshr", a, 32 - left))
     return (make(name, a, count), middle) if name == "shl" else (middle, make(name, upper_a, count))
 
 
-def compare_halves(graph: Graph, predicate: str, a: Halves, b: Halves) -> Node:
-    words = Scalars(graph, 32)
+def compare(graph: Graph, predicate: str, a: Words, b: Words, bits: int) -> Node:
+    """Of integers of one word or two."""
+    if bits <= 32:
+        return Scalars(graph, bits).compare(predicate, a[0], b[0])
+    words, (a, b) = Scalars(graph, 32), (extended(graph, each, bits, predicate[0] == "s") for each in (a, b))
     if predicate in ("eq", "ne"):
         different = graph.make("or", *(graph.make("xor", x, y) for x, y in zip(a, b, strict=True)))
         return words.compare(predicate, different, graph.const(0))
