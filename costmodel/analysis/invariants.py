@@ -94,7 +94,8 @@ class Invariants:
             least = None if "invariant.load" in attachments(instruction) else self._writer[cycle]
         elif opcode == "call" and instruction.name:
             attributes = instruction.block.function.module.call_attributes(instruction)
-            if attributes.get("memory") != "none" or "convergent" in attributes or " sideeffect " in instruction.text:
+            has_effects = instruction.operands[-1].name.startswith("asm sideeffect ")
+            if attributes.get("memory") != "none" or "convergent" in attributes or has_effects:
                 return
         elif opcode not in _PURE:
             return

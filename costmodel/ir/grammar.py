@@ -62,6 +62,8 @@ class Parsed:
             elif word == "align":
                 tokens.take()
                 self.details.align = tokens.number()
+            elif word == "syncscope":
+                self.details.scope = tokens.attribute()
             elif word == "addrspace":
                 ty = PointerType(tokens.address_space())
             elif word == "[" and self.details.opcode != "insertvalue":

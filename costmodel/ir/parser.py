@@ -127,7 +127,7 @@ class _ModuleParser:
             self.line = line
             function = self._header()
             module.symbols[function.name] = function
-            if module.lines[function.line].startswith("define"):
+            if function.is_definition:
                 module.functions.append(function)
 
     def _top_level(self) -> list[int]:

@@ -71,7 +71,7 @@ def _operation(instruction: Instruction) -> str:
         order = (*_FLAG_ORDER, *(("fast",) if "fast" in flags else _FAST_MATH_ORDER))
         head = " ".join([opcode, *[flag for flag in order if flag in flags]])
     typed = ", ".join([operand.typed for operand in operands])
-    typed += f" {details.ordering}" if details.ordering else ""
+    typed += "".join(f" {each}" for each in (details.scope, details.ordering) if each)
     if opcode in BINARY_OPERATORS or opcode in ("icmp", "fcmp"):
         return f"{head} {details.predicate}{' ' * bool(details.predicate)}{operands[0].typed}, {operands[1].name}"
     if opcode in CASTS:

@@ -1,7 +1,7 @@
 """Values, instructions, blocks, functions and modules. All compare and hash by identity.
 
 Names keep their sigil and quotes, as LLVM prints them (`%sum`, `%0`, `%"a b"`), so they can be pasted into IR.
-Only `ir.editing` changes these objects, and it does so on copies.
+Only `ir.editing` and `ir.bodies` change these objects, and they do so on copies.
 """
 
 from __future__ import annotations
@@ -184,6 +184,8 @@ class Details:
     """What a `getelementptr` steps over or an `alloca` holds."""
     align: int = 0
     ordering: str = ""
+    scope: str = ""
+    """Of an atomic, such as `syncscope("agent")`; empty for the whole system."""
     indices: tuple[int, ...] = ()
     """Of `extractvalue` and `insertvalue`; for `shufflevector` the mask, with -1 for poison."""
     callee: str = ""
@@ -305,6 +307,11 @@ class Function:
     @property
     def name(self) -> str:
         return plain_name(self.symbol)
+
+    @property
+    def is_definition(self) -> bool:
+        """Also before its body is read."""
+        return bool(self.blocks) or self.module.lines[self.line].startswith("define")
 
     @property
     def body_lines(self) -> list[str]:

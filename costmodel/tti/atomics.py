@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 
+from costmodel.ir.metadata import attachments
 from costmodel.ir.types import I32, PointerType
 from costmodel.ir.values import Block, Instruction, Value
 from costmodel.tables.kinds import CostKind
@@ -59,7 +60,7 @@ def atomic_cost(
     if gpu is None or not isinstance(pointer.type, PointerType):
         return None
     is_local = pointer.type.address_space == gpu.local_address_space
-    memory = ".local" if is_local else ".coarse" * (COARSE_METADATA[0] in atomic.text)
+    memory = ".local" if is_local else ".coarse" * (COARSE_METADATA[0][1:] in attachments(atomic))
     is_combined = pointer not in divergent and pointer.type.address_space != 0
     name = f"atomicrmw.{atomic.predicate}{memory}{'.wave' * is_combined}"
     is_one_trip = kind is not CostKind.CODE_SIZE and has_one_lane(atomic.block, divergent)
@@ -67,7 +68,7 @@ def atomic_cost(
     if not prices.tables.has_row(name, (value.type,)):
         return None
     cost = prices.of(name, value.type)
-    if not atomic.details.ordering.endswith("monotonic") and not is_local and not cost.hand_written:
+    if atomic.details.ordering != "monotonic" and not is_local and not cost.hand_written:
         ordered, relaxed = (tti.prices(kind).of(each, I32) for each in ("atomicrmw", "atomicrmw.add"))
         cost += (ordered + -1 * relaxed).because("its ordering")
     return name, cost

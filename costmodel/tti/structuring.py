@@ -70,7 +70,7 @@ def callee_costs(function: Function, calls: Sequence[Instruction], registers: Re
 def _defined(call: Instruction) -> Function | None:
     module = call.block.function.module
     callee = module.symbols.get(call.details.callee)
-    if callee and module.read_body and not callee.blocks and module.lines[callee.line].startswith("define"):
+    if callee and module.read_body and not callee.blocks and callee.is_definition:
         module.read_body(callee)
     return callee if callee and callee.blocks else None
 

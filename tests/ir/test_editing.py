@@ -143,3 +143,15 @@ def test_a_copy_keeps_strings_that_look_like_syntax_and_reads_no_body():
     original, copy = parse_module(editor.verified()).functions
     assert copy.properties == original.properties and copy.keywords == ("internal", "cc42", "range(i32 0, 5)")
     assert not module.functions[0].blocks
+
+
+def test_dropped_flags_stay_away_in_a_clone_whatever_the_names():
+    body = '%"a nsw b" = add nuw nsw i32 %x, 1\n%"tail call" = tail call i32 @f(i32 %"a nsw b")\nret i32 %"tail call"'
+    module = parse_module(f"define i32 @f(i32 %x) {{\n{body}\n}}")
+    editor = Editor(module)
+    edit = editor.function(module.functions[0])
+    for each in edit.function.instructions():
+        edit.drop_flags(each, ["nsw", "tail"])
+    edit.clone_blocks(edit.function.blocks[:], {}, edit.function.blocks[0])
+    edited = parse_module(editor.verified()).functions[0]
+    assert [set(each.flags) for each in edited.instructions()] == [{"nuw"}, set(), set()] * 2

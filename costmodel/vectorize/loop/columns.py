@@ -18,8 +18,9 @@ from costmodel.analysis.spans import Spans, UnknownSpanError, all_disjoint
 from costmodel.analysis.trips import trip_formula
 from costmodel.ir import constants
 from costmodel.ir.addresses import Addresses, accessed
+from costmodel.ir.bodies import Copies, FunctionEditor
 from costmodel.ir.builder import Builder
-from costmodel.ir.editing import Copies, Editor, FunctionEditor
+from costmodel.ir.editing import Editor
 from costmodel.ir.graphs import closure
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS, WITH_IMMEDIATE

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.spans import Spans, UnknownSpanError, all_disjoint
 from costmodel.ir.addresses import Addresses, accessed, constant_offset
+from costmodel.ir.bodies import Copies, FunctionEditor
 from costmodel.ir.builder import Builder
 from costmodel.ir.constants import integer
-from costmodel.ir.editing import Copies, Editor, FunctionEditor
+from costmodel.ir.editing import Editor
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
 from costmodel.ir.types import I1, I8, I64, PTR, VOID, ArrayType, is_scalable

@@ -17,8 +17,9 @@ from typing import NamedTuple
 from costmodel.analysis.aliasing import may_write
 from costmodel.analysis.cfg import control_flow
 from costmodel.ir.addresses import Addresses
+from costmodel.ir.bodies import Copies, FunctionEditor
 from costmodel.ir.constants import integer
-from costmodel.ir.editing import Copies, Editor, FunctionEditor
+from costmodel.ir.editing import Editor
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import COMMUTATIVE, DIVISIONS, ELEMENTWISE_INTRINSICS, MIN_MAX
 from costmodel.ir.types import I1, I8, I64, VectorType

@@ -12,7 +12,8 @@ from collections.abc import Iterable
 
 from costmodel.analysis.cycles import Cycle
 from costmodel.ir import constants
-from costmodel.ir.editing import Copies, Editor, verified
+from costmodel.ir.bodies import Copies
+from costmodel.ir.editing import Editor, verified
 from costmodel.ir.values import Block, Function, Instruction, Module, Value
 from costmodel.vectorize.loop.decide import LoopDecision, LoopPlans
 from costmodel.vectorize.loop.find.lifting import entry_name, name_prefix

@@ -11,7 +11,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from costmodel.ir.editing import Copies, Editor, FunctionEditor, verified
+from costmodel.ir.bodies import Copies, FunctionEditor
+from costmodel.ir.editing import Editor, verified
 from costmodel.ir.values import Details, Function, Instruction, Module
 from costmodel.vectorize.slp.decide import Decision
 from costmodel.vectorize.slp.lowering import Lowered

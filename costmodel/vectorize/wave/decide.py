@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from costmodel.ir.builder import Builder
-from costmodel.ir.printer import print_function, print_instruction
+from costmodel.ir.metadata import attachments
+from costmodel.ir.printer import print_function
 from costmodel.ir.types import I1, I32, I64, VOID
 from costmodel.ir.values import Constant, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
@@ -170,16 +170,12 @@ def _alone(site: WaveSite, writer: Writer | None, *, quicker: bool = False) -> F
 
 
 def _copy(build: Builder, model: Instruction, operands: list[Value]) -> Value:
-    """An atomic's code depends on its scope and its metadata, which only its text has."""
-    if model.opcode != "atomicrmw":
-        return build.add(
-            replace(model.details, attributes=(), argument_attributes=((),) * model.details.argument_count), operands
-        )
-    scope = "".join(re.findall(r'syncscope\("[^"]*"\) ', model.text))
-    made = build.add(replace(model.details, ordering=scope + model.details.ordering), operands)
-    made.text = ", ".join([print_instruction(made), *_marks(model)])
+    """Without the attributes of a call. An atomic keeps its text, since its code depends on its metadata."""
+    details = replace(model.details, attributes=(), argument_attributes=((),) * model.details.argument_count)
+    made = build.add(details, operands)
+    made.text = model.text if model.opcode == "atomicrmw" else ""
     return made
 
 
 def _marks(instruction: Instruction) -> list[str]:
-    return [f"{each} !{{}}" for each in COARSE_METADATA if each in instruction.text]
+    return [f"{each} !{{}}" for each in COARSE_METADATA if each[1:] in attachments(instruction)]

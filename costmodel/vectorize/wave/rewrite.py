@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from costmodel.ir.bodies import FunctionEditor
 from costmodel.ir.builder import Builder
-from costmodel.ir.editing import Editor, FunctionEditor
+from costmodel.ir.editing import Editor
 from costmodel.ir.types import I1
 from costmodel.ir.values import Instruction, Module, Value
 from costmodel.vectorize.wave.decide import Decision

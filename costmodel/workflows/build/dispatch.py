@@ -12,10 +12,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
+from costmodel.ir.bodies import FunctionEditor
 from costmodel.ir.builder import Builder
 from costmodel.ir.cloning import clone_function, local_header, stub_header
 from costmodel.ir.constants import integer
-from costmodel.ir.editing import Editor, FunctionEditor
+from costmodel.ir.editing import Editor
 from costmodel.ir.graphs import closure
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.printer import print_body
