@@ -16,7 +16,7 @@ from costmodel.tables import splicing
 from costmodel.tables.entries import Entry, OperationName, Price, TypePattern
 from costmodel.tables.formulas import Formula
 from costmodel.tables.kinds import CostKind
-from costmodel.tables.loading import find_target_file, is_shipped, read_target
+from costmodel.tables.loading import find_target_file, is_shipped, sound_target
 from costmodel.tables.nodes import Location
 from costmodel.tables.overlap import ANY_TYPE, includes, overlaps
 from costmodel.tables.target import Target
@@ -185,15 +185,6 @@ def _rewrite_prices(text: str, index: int, before: Entry, after: Entry) -> str:
     for key in leaving:
         text = splicing.remove_key(text, ["costs", index], key)
     return text
-
-
-def sound_target(path: str, text: str) -> Target:
-    """The target that `path` would be if it held `text`."""
-    problems: list[InputError] = []
-    target = read_target(path, problems, text)
-    if problems or target is None:
-        raise problems[0]
-    return target
 
 
 class OpenFile:

@@ -102,8 +102,13 @@ def _existing(places: list[str]) -> str | None:
 
 def load_target(name: str | os.PathLike[str]) -> Target:
     """A shipped target or one on the search path, by name or alias in any letter case, or a YAML file."""
+    return sound_target(find_target_file(os.fspath(name)))
+
+
+def sound_target(path: str, text: str | None = None) -> Target:
+    """Raises its first problem. `text` stands in for the file."""
     problems: list[InputError] = []
-    target = read_target(find_target_file(os.fspath(name)), problems)
+    target = read_target(path, problems, text)
     if problems or target is None:
         raise problems[0]
     return target

@@ -5,6 +5,7 @@ Scalars stay text until the schema asks for a number, so `"4"` and `4` agree and
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import NamedTuple
 
 import yaml
@@ -31,45 +32,6 @@ class YamlNode(NamedTuple):
     value: str | list[YamlNode] | dict[str, YamlNode] | None
     location: Location
     """For a value in a mapping, where its key stands."""
-
-
-class _Open:
-    """A list or mapping that is still being read."""
-
-    def __init__(self, node: YamlNode, anchor: str | None, values_before: int) -> None:
-        self.node = node
-        self.anchor = anchor
-        self.values_before = values_before
-        self.key: YamlNode | None = None
-        self.depth = 0
-        """Of the deepest value inside, with aliases followed."""
-
-    def add(self, child: YamlNode, problems: list[InputError]) -> None:
-        container = self.node.value
-        if isinstance(container, list):
-            container.append(child)
-        elif self.key is None:
-            self.key = child
-        elif isinstance(container, dict):
-            (key, where), self.key = self.key, None
-            if not isinstance(key, str):
-                problems.append(where.error("a key must be a plain word"))
-            elif key in container:
-                first = container[key].location.line
-                problems.append(where.error(f"duplicate key {excerpt(key)}, first on line {first}; remove one"))
-            else:
-                container[key] = YamlNode(child.value, where)
-
-    def close(self, problems: list[InputError]) -> YamlNode:
-        """Applies YAML's merge key: `<<: *defaults` supplies the keys that a mapping lacks."""
-        container = self.node.value
-        if isinstance(container, dict) and (merged := container.pop("<<", None)):
-            for defaults in merged.value if isinstance(merged.value, list) else [merged]:
-                if isinstance(defaults.value, dict):
-                    container.update(defaults.value | container)
-                else:
-                    problems.append(merged.location.error("`<<` takes a mapping, such as `<<: *defaults`"))
-        return self.node
 
 
 def parse_yaml(text: str, path: str, problems: list[InputError]) -> YamlNode:
@@ -99,47 +61,66 @@ def _limit_depth(depth: int, where: Location) -> None:
 
 
 def _compose(text: str, path: str, problems: list[InputError]) -> YamlNode:
-    documents: list[YamlNode] = []
-    stack = [_Open(YamlNode(documents, Location(path, 1)), None, 0)]
+    """PyYAML's own composer would overflow the C stack on deep nesting."""
+    events, values = yaml.parse(text, _LOADER), 0  # As if every alias were written out.
     anchors: dict[str | None, tuple[YamlNode, int, int]] = {}
-    values = 0  # As if every alias were written out.
-    for event in yaml.parse(text, _LOADER):
-        where = Location(path, event.start_mark.line + 1 if event.start_mark else 1)
-        if isinstance(event, yaml.CollectionStartEvent):
-            empty: list[YamlNode] | dict[str, YamlNode] = {} if isinstance(event, yaml.MappingStartEvent) else []
-            stack.append(_Open(YamlNode(empty, where), event.anchor, values))
-            values += 1
-            _limit_depth(len(stack), where)
-            continue
-        if isinstance(event, yaml.CollectionEndEvent):
-            done = stack.pop()
-            node, depth = done.close(problems), done.depth + 1
-            anchors[done.anchor] = node, values - done.values_before, depth
-        elif isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
-            node, depth = YamlNode(None if is_null else event.value, where), 0
-            if not is_null and "\0" in event.value:
-                raise where.error("a value holds a NUL character; remove it")
-            anchors[event.anchor] = node, 1, depth
-            values += 1
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
+
+    def read(level: int) -> tuple[list[YamlNode], int]:
+        """The values up to the end of a collection, and the depth of the deepest, with aliases followed."""
+        nonlocal values
+        found, deepest = [], 0
+        for event in takewhile(lambda each: not isinstance(each, yaml.CollectionEndEvent), events):
+            where, before = Location(path, event.start_mark.line + 1 if event.start_mark else 1), values
+            if isinstance(event, yaml.CollectionStartEvent):
+                _limit_depth(level + 1, where)
+                items, below = read(level + 1)
+                node = YamlNode(
+                    _mapping(items, problems) if isinstance(event, yaml.MappingStartEvent) else items, where
+                )
+                anchors[event.anchor] = node, values - before + 1, below + 1
+            elif isinstance(event, yaml.ScalarEvent):
+                if "\0" in event.value:
+                    raise where.error("a value holds a NUL character; remove it")
+                is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+                anchors[event.anchor] = YamlNode(None if is_null else event.value, where), 1, 0
+            elif not isinstance(event, yaml.AliasEvent):
+                continue
+            elif event.anchor not in anchors:
                 raise where.error(f"the alias *{event.anchor} has no anchor that ends before it")
             node, size, depth = anchors[event.anchor]
-            values += size
-        else:
-            continue
-        if values > _MOST_VALUES:
-            raise where.error(f"with its aliases expanded, the file is over the limit of {_MOST_VALUES} values")
-        _limit_depth(len(stack) + depth, where)
-        stack[-1].depth = max(stack[-1].depth, depth)
-        stack[-1].add(node, problems)
-    documents = [document for document in documents if document.value is not None]
+            if (values := before + size) > _MOST_VALUES:
+                raise where.error(f"with its aliases expanded, the file is over the limit of {_MOST_VALUES} values")
+            _limit_depth(level + depth, where)
+            found.append(node)
+            deepest = max(deepest, depth)
+        return found, deepest
+
+    documents = [document for document in read(1)[0] if document.value is not None]
     if not documents:
         raise InputError("the file is empty; a target file starts with `format: 1`", path)
     if len(documents) > 1:
         raise documents[1].location.error("a second YAML document; keep one target to a file")
     return documents[0]
+
+
+def _mapping(items: list[YamlNode], problems: list[InputError]) -> dict[str, YamlNode]:
+    """Of keys and values in turn. With YAML's merge key, `<<: *defaults` supplies the keys that it lacks."""
+    found: dict[str, YamlNode] = {}
+    for (key, where), (value, _) in zip(items[::2], items[1::2], strict=True):
+        if not isinstance(key, str):
+            problems.append(where.error("a key must be a plain word"))
+        elif key in found:
+            first = found[key].location.line
+            problems.append(where.error(f"duplicate key {excerpt(key)}, first on line {first}; remove one"))
+        else:
+            found[key] = YamlNode(value, where)
+    if merged := found.pop("<<", None):
+        for defaults in merged.value if isinstance(merged.value, list) else [merged]:
+            if isinstance(defaults.value, dict):
+                found.update(defaults.value | found)
+            else:
+                problems.append(merged.location.error("`<<` takes a mapping, such as `<<: *defaults`"))
+    return found
 
 
 def merge(parent: YamlNode, child: YamlNode) -> YamlNode:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from costmodel.errors import InputError
+from costmodel.llvm.machine import architecture
 from costmodel.tables.entries import Entry
 from costmodel.tables.measured import MeasuredRows
 from costmodel.tables.spec import LlvmSection, TargetSpec
@@ -42,6 +43,10 @@ class Target:
         if self.spec.llvm is None:
             raise InputError(f"the target {self.name} has no LLVM back end")
         return self.spec.llvm
+
+    def is_for(self, triple: str) -> bool:
+        """Whether its LLVM back end is that of the triple's architecture."""
+        return self.spec.llvm is not None and architecture(triple) == architecture(self.spec.llvm.triple)
 
     @property
     def has_back_end(self) -> bool:

@@ -81,7 +81,7 @@ def _refuse_mixed_targets(text: str, units: Sequence[Unit]) -> None:
     """The module's triple picks the back end, which stops at scalable vectors or strided loads if it lacks them."""
     for unit in units:
         module, llvm = unit.module, unit.target.spec.llvm
-        if not (llvm and module.triple) or architecture(module.triple) == architecture(llvm.triple):
+        if not (llvm and module.triple) or unit.target.is_for(module.triple):
             continue
         for mark, what in ((_STRIDED_LOAD, "strided loads"), ("<vscale x ", "scalable vectors")):
             if mark in text and mark not in module.text:

@@ -18,7 +18,6 @@ from costmodel.ir.values import Function, Module
 from costmodel.llvm.api import llvm_version
 from costmodel.llvm.child import LlvmError
 from costmodel.llvm.clang import Stage, language
-from costmodel.llvm.machine import architecture
 from costmodel.llvm.passes import PASSES, Pipeline, optimize
 from costmodel.llvm.tools import MAJOR_VERSION
 from costmodel.tables.selection import TargetRequest
@@ -159,9 +158,9 @@ def assign_units(module: Module, request: TargetRequest, function: str | None = 
 def other_cpus(units: Sequence[Unit]) -> list[str]:
     """Those that functions name for their target's architecture, and that are not the target's own."""
     named = (
-        (function.attributes.get("target-cpu"), llvm.cpu)
+        (function.attributes.get("target-cpu"), unit.target.llvm.cpu)
         for unit in units
-        if (llvm := unit.target.spec.llvm) and architecture(unit.module.triple) == architecture(llvm.triple)
+        if unit.target.is_for(unit.module.triple)
         for function in unit.functions
     )
     return list(dict.fromkeys(own for own, ours in named if own and own != ours))
@@ -181,9 +180,11 @@ def optimize_module(module: Module, pipeline: Pipeline, target: Target | None = 
     """Tuned for `target`, unless the module was written for another architecture: then, as by `opt`, for that."""
     if not pipeline:
         return module
-    machine = target.spec.llvm.machine if target and target.spec.llvm else None
-    if machine and module.triple and architecture(module.triple) != architecture(machine.triple):
-        machine = None
+    machine = (
+        target.llvm.machine
+        if target and target.spec.llvm and target.is_for(module.triple or target.llvm.triple)
+        else None
+    )
     try:
         return parse_normalised(optimize(module.text, pipeline, machine), module.path)
     except LlvmError as error:

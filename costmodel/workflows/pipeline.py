@@ -9,14 +9,10 @@ from costmodel.ir.metadata import module_flag
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.child import LlvmError
-from costmodel.llvm.machine import architecture, in_system_of
+from costmodel.llvm.machine import in_system_of
 from costmodel.llvm.passes import O3, Pipeline, run_pipeline
 from costmodel.tables.target import Target
 from costmodel.vectorize.slp.unrolling import fixed_loops, marked_for_unrolling
-
-
-def is_native(module: Module, target: Target) -> bool:
-    return bool(module.triple) and architecture(module.triple) == architecture(target.llvm.triple)
 
 
 def optimized(
@@ -29,7 +25,7 @@ def optimized(
     text = module.text if text is None else text
     machine = in_system_of(target.llvm.machine, module.triple, module_flag(module, "target-abi"))
     try:
-        done = run_pipeline(text, pipeline, machine, retargeted=not (own_cpus and is_native(module, target)))
+        done = run_pipeline(text, pipeline, machine, retargeted=not (own_cpus and target.is_for(module.triple)))
     except LlvmError as error:
         raise InputError(f"cannot run {pipeline}: {error}", module.path) from None
     return parse_normalised(done, module.path)

@@ -17,7 +17,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.vectorize.slp.decide import Decision
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.pipeline import is_native, optimized
+from costmodel.workflows.pipeline import optimized
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def with_measurements(decision: Decision, measured: Mapping[str, Measurement], k
 
 def has_native_source(unit: Unit) -> bool:
     """Whether clang compiled it, for the target's own architecture."""
-    return unit.clang_flags is not None and unit.target.spec.llvm is not None and is_native(unit.module, unit.target)
+    return unit.clang_flags is not None and unit.target.is_for(unit.module.triple)
 
 
 def clang_baseline(unit: Unit) -> Callable[[], Module] | None:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from costmodel.ir.types import I1, I8, Type, VectorType, int_type
 from costmodel.ir.values import Function
-from costmodel.llvm.machine import architecture
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.partial_sums import PartialSum
 from costmodel.tables.target import Target
@@ -27,7 +26,7 @@ class Abilities:
         self.tti, self._function, self._types = tti, function, tti.target.spec.types
         self.prices = tti.prices(CostKind.THROUGHPUT)
         llvm, triple = tti.target.spec.llvm, function.module.triple
-        self._is_foreign = bool(triple and llvm and architecture(triple) != architecture(llvm.triple))
+        self._is_foreign = bool(triple and llvm and not tti.target.is_for(triple))
         self._is_restricted = not function.attributes.keys().isdisjoint(self._types.restricted_by)
         self.has_strided_loads = self._types.strided_loads and self._has_own_vectors
         self.has_lengths = self._types.vector_lengths and self._has_own_vectors

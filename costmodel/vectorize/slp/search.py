@@ -25,7 +25,6 @@ from costmodel.ir.meaning import FLOAT_MIN_MAX
 from costmodel.ir.printer import print_function
 from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Function, Instruction, Value
-from costmodel.llvm.machine import architecture
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import TargetTransformInfo
@@ -100,7 +99,7 @@ class Setting:
         features = function.attributes.get("target-features")
         needs = {f"+{each}" for each in tti.target.spec.types.scalable_needs} if features else set()
         lacks_them = bool(needs and features and needs.isdisjoint(features.split(",")))
-        is_own = tti.target.spec.llvm and architecture(function.module.triple) == architecture(tti.target.llvm.triple)
+        is_own = tti.target.is_for(function.module.triple)
         self.has_strided_loads = tti.target.spec.types.strided_loads and not (is_own and lacks_them)
         self.has_branches = len(function.blocks) > 1
         vectors = [each.bits for each in tti.target.spec.registers.values() if "vector" in each.holds]
@@ -117,9 +116,9 @@ class Setting:
 
 def _legal_integers(target: Target, function: Function) -> set[int]:
     """The widths that InstCombine calls legal: those of the data layout, if the module was written for this target."""
-    module, llvm = function.module, target.spec.llvm
+    module = function.module
     listed = re.search(r"(?:^|-)n(\d+(?::\d+)*)", module.data_layout)
-    if listed and llvm and architecture(module.triple) == architecture(llvm.triple):
+    if listed and target.is_for(module.triple):
         return set(map(int, listed[1].split(":")))
     return {int(name[1:]) for name in map(str, target.spec.types.scalars) if re.fullmatch(r"i\d+", name)} - {1}
 

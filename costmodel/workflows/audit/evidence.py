@@ -12,7 +12,6 @@ from typing import NamedTuple
 from costmodel.ir.ops import FLOAT_INTRINSICS, INTEGER_INTRINSICS, Family, op
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.types import I1, VectorType, int_type, short_name
-from costmodel.llvm.machine import architecture
 from costmodel.measure.calibration import measure_rows
 from costmodel.measure.codegen import joined
 from costmodel.measure.opt import FORCED, SLP, Opt, find_opt, total_cost
@@ -218,7 +217,7 @@ def _by_width(target: Target, queries: Iterable[Query]) -> list[tuple[Target, di
     siblings = [
         each
         for each in survey_targets()[0]
-        if each.spec.llvm and architecture(each.llvm.triple) == architecture(target.llvm.triple)
+        if each.is_for(target.llvm.triple)
         if is_shipped(each.path) and not each.llvm.vector_width and each.llvm.machine != target.llvm.machine
     ]
     found = []

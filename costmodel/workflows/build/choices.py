@@ -21,7 +21,6 @@ from costmodel.workflows.build.records import Choice
 from costmodel.workflows.build.settings import Settings, SettingsError
 from costmodel.workflows.judge.subjects import Subject
 from costmodel.workflows.judge.versions import Version, versions_of
-from costmodel.workflows.pipeline import is_native
 
 _STUB_CYCLES = 2.0
 """Of the load, the test and the jump that choose a version."""
@@ -34,7 +33,7 @@ class Chooser:
         try:
             self._processors = processors_for(settings.dispatch, module.triple, clang)
             for target in self._request.targets() if settings.target else ():
-                if target.spec.llvm is None or not is_native(module, target):
+                if not target.is_for(module.triple):
                     raise InputError(f"the table {target.name} is not for {architecture(module.triple)}")
         except InputError as error:
             raise SettingsError(error.message, error.path, error.line) from None

@@ -21,7 +21,7 @@ from costmodel.tables.target import Target
 from costmodel.workflows.build.contest import FunctionOutcome, Resume, contest, with_winners
 from costmodel.workflows.build.edits import Options
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.pipeline import is_native, optimized
+from costmodel.workflows.pipeline import optimized
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def optimize_units(units: Sequence[Unit], options: Options) -> Optimization:
     for target in (unit.target for unit in units):
         if target.spec.llvm is None:
             raise InputError(f"optimize needs a target with an LLVM back end, and {target.name} has none")
-        if module.triple and not is_native(module, target):
+        if module.triple and not target.is_for(module.triple):
             is_source = first.clang_flags is not None
             advice = "give its own headers with `-- --sysroot=DIR`" if is_source else "start from its source"
             cause = f"the IR is for {architecture(module.triple)}, and cannot be optimized for {target.name}"

@@ -27,7 +27,6 @@ from costmodel.vectorize.loop.abilities import usual_vscale
 from costmodel.vectorize.loop.cycles import Timed
 from costmodel.vectorize.reduction.verdict import Cycles
 from costmodel.workflows.judge.machine_code import MachineTimer, machine_runs
-from costmodel.workflows.pipeline import is_native
 
 _LIBRARY_CALLS = ("memcpy", "memmove", "memset")
 _LEAST = 0.25
@@ -92,7 +91,7 @@ def versions_of(modules: Sequence[Module], names: Collection[str], target: Targe
     found = [_compiled(module, [f.name for f in module.functions if f.name in names], target) for module in modules]
     alike: dict[str, list[Version]] = defaultdict(list)
     for version in (each for own in found for each in own.values()):
-        attributes = version.function.attributes if is_native(version.function.module, target) else {}
+        attributes = version.function.attributes if target.is_for(version.function.module.triple) else {}
         listed = attributes.get("target-features", "").split(",")
         alike[",".join(each for each in listed if each[:1] == "+")].append(version)
     for features, group in alike.items():
