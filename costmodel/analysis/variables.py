@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from costmodel.ir.addresses import accessed
+from costmodel.ir.graphs import closure
 from costmodel.ir.types import I8, VOID, ArrayType, Type
 from costmodel.ir.values import Constant, Function, Instruction, Value
 
@@ -32,9 +33,7 @@ def find_variables(function: Function) -> StackVariables:
     for alloca in function.instructions():
         if alloca.opcode != "alloca":
             continue
-        addresses = [alloca]
-        for address in addresses:
-            addresses += (user for user in address.users if user.opcode == "addrspacecast")
+        addresses = closure([alloca], lambda each: (user for user in each.users if user.opcode == "addrspacecast"))
         is_single = all(isinstance(count, Constant) and count.value == 1 for count in alloca.operands)
         uses = [(address, user) for address in addresses for user in address.users]
         held = alloca.details.element_type or VOID

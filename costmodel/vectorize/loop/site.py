@@ -236,11 +236,15 @@ class LoopSite:
         nodes += (node for each in self.memory.stores for node in (each.value, each.guard, each.address))
         return [self.stop, *filter(None, nodes)]
 
+    @property
+    def loads(self) -> list[Value]:
+        """Those of its `work` that change from trip to trip."""
+        return [each for each in walk(self.work) if each.op == "load" and not self.graph.is_invariant(each)]
+
     @cached_property
     def element_bits(self) -> list[int]:
         """The widths of the data that it loads and stores; without any, those of its results."""
-        loads = (each for each in walk(self.work) if each.op == "load" and not self.graph.is_invariant(each))
-        data = [*loads, *(store.value for store in self.memory.stores)] or self.variables
+        data = [*self.loads, *(store.value for store in self.memory.stores)] or self.variables
         return [max(8, self.graph.layout.bits(each.type)) for each in data] or [32]
 
     @cached_property

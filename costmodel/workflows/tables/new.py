@@ -13,8 +13,16 @@ from costmodel.errors import InputError, excerpt
 from costmodel.llvm import api
 from costmodel.llvm.child import LlvmError
 from costmodel.measure.discovery import find_not_work, find_types
-from costmodel.tables.editing import sound_target, users_file
-from costmodel.tables.loading import SHIPPED, SUFFIXES, find_target_file, is_shipped, load_target, visible_files
+from costmodel.tables.editing import users_file
+from costmodel.tables.loading import (
+    SHIPPED,
+    SUFFIXES,
+    find_target_file,
+    is_shipped,
+    load_target,
+    sound_target,
+    visible_files,
+)
 from costmodel.tables.records import keys_of
 from costmodel.tables.selection import TargetRequest
 from costmodel.tables.spec import FORMAT, NOT_INHERITED, LlvmSection, TargetSpec

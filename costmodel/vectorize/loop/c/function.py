@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from costmodel.analysis.aliasing import may_write
-from costmodel.ir.graphs import walk
+from costmodel.ir.graphs import closure, walk
 from costmodel.ir.types import VOID, IntType, PointerType
 from costmodel.ir.values import Argument, Block, Instruction, Value
 from costmodel.vectorize.loop.abilities import Abilities
@@ -231,12 +231,7 @@ class _Writer:
         elif len(end.blocks) == 1:
             self._follow(block, end.blocks[0])
         else:
-            is_onward = self._leads_to_loop(end.blocks[0])
+            is_onward = site.cycle.header in closure(end.blocks[:1], lambda each: each.successors)
             test = site.graph.negate(end.operands[0]) if is_onward else end.operands[0]
             self._branch(test, block, end.blocks[is_onward], {})
             self._follow(block, end.blocks[not is_onward])
-
-    def _leads_to_loop(self, block: Block) -> bool:
-        return block is self._site.cycle.header or (
-            block not in self._site.cycle and any(map(self._leads_to_loop, block.successors))
-        )

@@ -156,7 +156,7 @@ def find_pages(draft: Draft) -> None:
         load.arguments[0] not in memory.paged and not draft.graph.is_invariant(load) for load, _ in draft.loads
     )
     if site.trips.rolled > 1:
-        loads = [each for each in walk(site.work) if each.op == "load" and not draft.graph.is_invariant(each)]
+        loads = site.loads
         first = next(load.arguments[0] for load, _ in draft.loads if load.arguments[0] in memory.paged)
         starts = {
             constant_offset(draft.graph.at_start(each), draft.graph.layout) for each in (first, loads[0].arguments[0])
@@ -189,8 +189,7 @@ def find_short_rows(draft: Draft) -> None:
     site, graph, memory, abilities = draft.site, draft.graph, draft.site.memory, draft.abilities
     if not (abilities and site.trips.is_window and _page(draft)[0] == _PAGE) or memory.stores or memory.paged:
         return
-    loads = [each for each in walk(site.work) if each.op == "load" and not graph.is_invariant(each)]
-    dear = [each for each in loads if not abilities.is_cheap("masked.load", VectorType(each.type, _WINDOW_LANES))]
+    dear = [each for each in site.loads if not abilities.is_cheap("masked.load", VectorType(each.type, _WINDOW_LANES))]
     sizes = {each.arguments[0]: graph.layout.size(each.type) for each in dear}
     is_plain = all(is_true(each.arguments[1]) and each.arguments[0].type == PTR for each in dear)
     if is_plain and all(memory.strides[address] == Stride(size) for address, size in sizes.items()):

@@ -84,7 +84,7 @@ def find_strides(draft: Draft) -> None:
     """Those of the accesses that vector code makes, and the interleave groups among its loads."""
     graph, memory = draft.graph, draft.site.memory
     memory.strides = {store.address: draft.stride(store.address) for store in memory.stores}
-    loads = [node for node in walk(draft.site.work) if node.op == "load" and not graph.is_invariant(node)]
+    loads = draft.site.loads
     for address, guard in (each.arguments for each in loads):
         stride = memory.strides[address] = draft.stride(address)
         memory.has_guarded_loads |= not is_true(guard) and stride is not None and stride.factor != 0

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from costmodel.analysis.evolution import Evolution, Stride, induction, mask_bits, split
-from costmodel.ir import constants
 from costmodel.ir.addresses import constant_offset
 from costmodel.ir.graphs import walk
 from costmodel.ir.types import I8, I64, PointerType, int_type
 from costmodel.ir.values import Value
 from costmodel.vectorize.loop.find.draft import Draft
+from costmodel.vectorize.loop.find.memory import stride_bytes
 from costmodel.vectorize.loop.graph import Graph, is_true
 from costmodel.vectorize.loop.narrowing import Narrower
 from costmodel.vectorize.loop.site import Cause, RefusalError, When
@@ -142,12 +142,9 @@ def _low_bits(graph: Graph, node: Value, bits: int) -> Value:
 def stepped(graph: Graph, counter: Value, trips: int) -> Value:
     """A counter, so many trips later."""
     build, evolution = graph.build, graph.counters[counter]
-    factor, value = evolution.stride.times(trips)
+    factor, value = stride = evolution.stride.times(trips)
     is_pointer = isinstance(counter.type, PointerType)
-    ty = I64 if is_pointer else counter.type
-    amount: Value = constants.integer(ty, factor)
-    if value is not None:
-        amount = build.binary("mul", build.resize(value, ty, signed=True), amount)
+    amount = stride_bytes(build, stride, I64 if is_pointer else counter.type)
     if is_pointer:
         return build.offset(counter, amount, I8)
     flags = frozenset(["nsw"] * (evolution.no_signed_wrap and value is None))
