@@ -148,6 +148,7 @@ def _arithmetic() -> None:
         for name, arity in intrinsics.items():
             _define(name, arity, Family.ARITHMETIC, on=on)
     _define("select", 3, Family.ARITHMETIC)
+    _define("fpick", 2, Family.ARITHMETIC, on="fp")
     _define("square", 1, Family.ARITHMETIC, general="mul")
     _mark([*COMMUTATIVE, "sabd", "uabd"], commutative=True)
     _mark("and or xor", logic=True)

@@ -7,14 +7,16 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 from costmodel.analysis.allocation import Allocation
 from costmodel.ir.ops import OVERFLOWS, SWITCH_SIZES
-from costmodel.ir.types import VectorType
+from costmodel.ir.types import I32, VectorType
 from costmodel.ir.values import Block, Constant, Function, Instruction, Value
 from costmodel.tti.charges import Charges, is_slot
 from costmodel.tti.cost import FREE, Cost
+from costmodel.tti.derivation import Prices
 from costmodel.tti.nodes import FREE_NODE, NODE_OF, DagNode, made_by
 
 # When a switch becomes a table or a bit test, from LLVM 22's TargetLoweringBase.cpp and TargetLowering.h.
@@ -44,6 +46,19 @@ def _checked_branch(branch: Instruction) -> DagNode | None:
     if isinstance(call, Instruction) and call.intrinsic in OVERFLOWS and call.block is branch.block:
         return DagNode(f"br.{call.intrinsic}", (call.operands[0].type,), (), (call,))
     return None
+
+
+def tests_mask(branch: Instruction) -> bool:
+    """Whether it branches on any or all lanes of a mask, and nothing else needs that answer."""
+    test = made_by(branch.operands[0], "icmp") if branch.opcode == "br" and branch.operands else None
+    return test is not None and NODE_OF["icmp"](test).name in ("packed.any", "packed.all")
+
+
+@lru_cache(maxsize=256)
+def flags_saving(prices: Prices) -> Cost:
+    """Less than nothing: a branch reads the flags of a test, whose row also puts the answer into a register."""
+    apart = prices.of("icmp.ne(_,const.zero)", I32) + prices.of("br")
+    return (prices.of("br(icmp.ne(_,const.zero))", I32) + -1 * apart).because("the branch reads the flags of its test")
 
 
 def split_condition(branch: Instruction) -> dict[Instruction, DagNode]:

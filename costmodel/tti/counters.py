@@ -96,7 +96,10 @@ def _of_counter(
                     yield further, "address.offset", prices.of("address.offset", accessed)
     test = made_by(others[0], "icmp") if len(others) == 1 else None
     if test and test.users[0].opcode == "br" and any(is_invariant(each, loop) for each in test.operands):
-        yield step, "trip", prices.stated("trip", (kind,)) or prices.of("trip", I32)
+        cost = prices.stated("trip", (kind,)) or prices.of("trip", I32)
+        if phi in test.operands and any(each.block not in loop for each in step.users):
+            cost += replace(prices.of("copy", step.type), latency=0.0).because("both counts are needed at once")
+        yield step, "trip", cost
         yield from ((each, "trip", _COUNTED) for each in (test, test.users[0]))
 
 

@@ -136,6 +136,8 @@ class Prices:
         if name in ("sabd", "uabd") and not isinstance(ty, VectorType):
             parts = self.of(f"icmp.{name[0]}gt", ty) + 2 * self.of("sub", ty) + self.of("select", ty)
             return parts.because("a compare, two subtractions and a select")
+        if name == "fpick" and not self._has_vector_rows(name, (ty,)):
+            return (self.of("fcmp.ogt", ty) + self.of("select", ty)).because("a compare and a select")
         if not isinstance(ty, VectorType):
             return None
         if not self._has_vector_rows(name, (ty,)):

@@ -139,6 +139,14 @@ def _select(instruction: Instruction) -> DagNode:
     return (compare and _distance(instruction)) or DagNode("select", types, instruction.operands)
 
 
+def picked_float(select: Instruction) -> DagNode | None:
+    """`a > b ? a : b` on vectors of floats, or its like, where NaNs make it neither `maxnum` nor `maximum`."""
+    compare = made_by(select.operands[0], "fcmp")
+    if compare and compare.predicate in ("olt", "ogt") and compare.type.lanes > 1 and extreme(select):
+        return DagNode("fpick", (select.type,), select.operands[1:], (compare,))
+    return None
+
+
 @lru_cache(maxsize=1024)
 def _load(details: Details) -> DagNode:
     return _access(details, details.type, ())

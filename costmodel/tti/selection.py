@@ -24,7 +24,7 @@ from costmodel.tables.kinds import CostKind
 from costmodel.tables.operations import is_compare
 from costmodel.tti.atomics import atomic_cost
 from costmodel.tti.combines import is_folded, merged_sums, needs_inverting
-from costmodel.tti.control import control_node, is_sunk, split_condition, switch_cost
+from costmodel.tti.control import control_node, flags_saving, is_sunk, split_condition, switch_cost, tests_mask
 from costmodel.tti.cost import FREE, Cost, Step, total
 from costmodel.tti.counters import counting_costs, is_invariant, tail_masks
 from costmodel.tti.derivation import Prices
@@ -32,7 +32,7 @@ from costmodel.tti.extensions import NARROW, implied_extensions
 from costmodel.tti.idioms import OPAQUE, SHARED, Automaton, Match, Path, State, Tile, automaton_for
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.tti.memory import address_cost, adjacent_accesses, lane_offset_cost
-from costmodel.tti.nodes import NODE_OF, DagNode, constant_name, is_private
+from costmodel.tti.nodes import NODE_OF, DagNode, constant_name, is_private, picked_float
 from costmodel.tti.overheads import Overheads
 from costmodel.tti.partial_sums import partial_sum_node
 from costmodel.tti.records import record_cost
@@ -72,7 +72,10 @@ class Selection:
         innermost = control_flow(function).nest.inner_cycles
         loops = innermost if kind is CostKind.THROUGHPUT else []
         self.loop_of = {block: loop for loop in loops for block in loop.blocks}
-        automaton_of = self.automaton_of = _automata(tti, kind, divergent, self.loop_of)
+        searching = [block for block in function.blocks if loops and divergent is None and tests_mask(block.terminator)]
+        self.steady = {*self.loop_of, *searching}
+        """The blocks that are priced as trips: those of loops, and a search's single steps around them."""
+        automaton_of = self.automaton_of = _automata(tti, kind, divergent, self.steady)
         self.overheads = Overheads(tti, function, tti.prices(kind), lambda each: automaton_of(each).prices)
         self.stack = self.overheads.stack_arguments
         self.sunk: set[Instruction] = set()
@@ -116,6 +119,8 @@ class Selection:
         for mask, ty in self.compared.items():
             if mask in self.tiles and needs_inverting(mask, self.nodes[mask], ty, tti.prices(CostKind.CODE_SIZE)):
                 self._add(mask, automaton_of(mask).prices.of("xor", ty).because("the opposite compare is inverted"))
+        for branch in (block.terminator for block in searching):
+            self._add(branch, flags_saving(automaton_of(branch).prices))
         for add, reduction in reduced:
             self._add(add, reduction.because("the one reduction that is left of this sum"))
         for instruction, cost in self.overheads.costs(divergent, live):
@@ -219,6 +224,8 @@ class Selection:
             may_sum = opcode == "call" or (opcode == "add" and declared)
             node = partial_sum_node(instruction, declared) if may_sum else None
             node = node or NODE_OF.get(opcode, control_node)(instruction)
+            if opcode == node.name == "select" and block in self.loop_of:
+                node = self._picked(instruction) or node
             name = node.name
             if not name:
                 self._settle(instruction, opcode, _NO_CODE)
@@ -254,6 +261,12 @@ class Selection:
             for access in adjacent_accesses(accesses, self.addresses):
                 node = nodes[access]
                 nodes[access] = DagNode(node.name + ".adjacent", node.types, node.operands)
+
+    def _picked(self, select: Instruction) -> DagNode | None:
+        """Unless one of its parts has a hand-written price."""
+        node, prices = picked_float(select), self.automaton_of(select).prices
+        parts = ("select", f"fcmp.{select.operands[0].predicate}") if node else ()
+        return None if any(prices.of(each, select.type).hand_written for each in parts) else node
 
     def _record_cost(self, user: Instruction) -> tuple[Instruction, str, Cost] | None:
         """Outside a loop, one field alone has a row of its own, `load.strideN`."""
@@ -295,7 +308,10 @@ class Selection:
             prices = self.automaton_of(branch).prices
             if not (prices.of("and", I1).hand_written or prices.of("or", I1).hand_written):
                 self.nodes.update(parts.items())
-                self.overheads.second_conditions += (each for each in parts if each is not branch)
+                # SelectionDAGBuilder may join conditions again, but not where one way is hot, as at a loop's exit.
+                loop = self.loop_of.get(branch.block) if self.divergent is None else None
+                if loop is None or all(each in loop for each in branch.blocks):
+                    self.overheads.second_conditions += (each for each in parts if each is not branch)
 
     def _behind(self, value: Value) -> Value:
         if isinstance(value, Instruction) and len(value.users) == 1:
@@ -305,6 +321,7 @@ class Selection:
     def _label(self, block: Block) -> None:
         """Give each node its state, operands first."""
         nodes, states, loop = self.nodes, self.states, self.loop_of.get(block)
+        is_steady = block in self.steady
         sunk, automaton, is_mixed = self.sunk, self.automaton_of(block.terminator), self.divergent is not None
         for instruction in block.instructions:
             if (node := nodes.get(instruction)) is None:
@@ -325,7 +342,7 @@ class Selection:
                         state = states.get(value, OPAQUE)
                     else:
                         state = OPAQUE
-                    if loop and isinstance(value.type, VectorType):
+                    if is_steady and isinstance(value.type, VectorType):
                         # The idioms of a compare and its extension were measured outside loops, with their constants.
                         state = OPAQUE if node.name == "sext" and value in self.compared else state
                         state = self._in_loop(state, value, loop, automaton)
@@ -333,7 +350,7 @@ class Selection:
                     state = self._leaf(index, value, instruction, node, automaton)
                 operands.append(state)
             name = node.name
-            if loop and isinstance(instruction.type, VectorType) and instruction.type.scalar == I1:
+            if is_steady and isinstance(instruction.type, VectorType) and instruction.type.scalar == I1:
                 self._note_mask(instruction, node)
                 name = _compare_name(instruction, node, automaton.prices)
             if name in _LINKS and node.types[0].lanes == 1 and self._is_link(instruction, node):
@@ -343,10 +360,10 @@ class Selection:
                     name = "chain." + name
             states[instruction] = automaton.state(name, node.types, operands)
 
-    def _in_loop(self, state: State, vector: Instruction, loop: Cycle, automaton: Automaton) -> State:
+    def _in_loop(self, state: State, vector: Instruction, loop: Cycle | None, automaton: Automaton) -> State:
         if vector in self.compared:
             return automaton.also(state, "mask", (self.compared[vector],))
-        if (node := self.nodes.get(vector)) and node.name == "splat" and is_invariant(node.operands[0], loop):
+        if loop and (node := self.nodes.get(vector)) and node.name == "splat" and is_invariant(node.operands[0], loop):
             return automaton.also(OPAQUE, "invariant")
         return state
 
@@ -354,8 +371,9 @@ class Selection:
         if is_compare(node.name):
             ty = self.tti.legalizer.without_pointers(node.types[0])
             self.compared[mask] = ty.with_scalar(int_type(ty.scalar.bits))
-        elif op(node.name).logic:
-            sources = [self.compared[each] for each in map(self._behind, node.operands) if each in self.compared]
+        elif op(node.name).logic or node.name == "freeze":
+            operands = map(self._behind, node.operands or mask.operands)
+            sources = [self.compared[each] for each in operands if each in self.compared]
             self.compared.update({mask: min(sources, key=lambda ty: ty.bits)} if sources else {})
 
     def _is_condition(self, value: Value) -> bool:

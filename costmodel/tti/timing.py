@@ -19,10 +19,11 @@ from costmodel.analysis.loops import analyze_loops, block_weights
 from costmodel.analysis.occupancy import among_waves, vector_class, waves_with
 from costmodel.analysis.pressure import register_pressure
 from costmodel.analysis.sources import wave_lanes
-from costmodel.ir.types import I32, IntType, PointerType
-from costmodel.ir.values import Block, Function
+from costmodel.ir.types import I32
+from costmodel.ir.values import Block, Function, Instruction, Value
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.measured import DISPATCH
+from costmodel.tti.branching import with_branches
 from costmodel.tti.core import ISSUE, Core, core_of
 from costmodel.tti.cost import Cost, total
 from costmodel.tti.info import TargetTransformInfo
@@ -41,6 +42,8 @@ class BlockTiming:
     """A port, or `issue`."""
     busy: float
     """Its cycles without the stalls of an in-order core."""
+    issue: float
+    """Those that it takes to issue."""
     tasks: list[Task]
 
     @property
@@ -86,7 +89,9 @@ class FunctionTiming:
             stalled = _exposed(self._selection, stalled, max(ports.values()))
             cycles = max(stalled, *ports.values())
             tasks = [Task((result,), cost.latency, inputs) for result, cost, inputs in work]
-            timings[block] = BlockTiming(cycles, _named(ports, stalled), max([0.0, *ports.values()]), tasks)
+            timings[block] = BlockTiming(
+                cycles, _named(ports, stalled), max([0.0, *ports.values()]), ports[ISSUE], tasks
+            )
         return timings
 
     @cached_property
@@ -111,7 +116,14 @@ def time_loops(selection: Selection) -> list[LoopTiming]:
 
 @lru_cache(maxsize=16)
 def _loop_work(selection: Selection, loop: Cycle) -> Work:
-    return work_of(selection, loop.blocks, loop)
+    work = work_of(selection, loop.blocks, loop)
+    return work._replace(pieces=with_branches(work.pieces, _updates(loop), selection.tti))
+
+
+def _updates(loop: Cycle) -> list[tuple[Instruction, Value]]:
+    """Each phi, with its next value."""
+    arriving = ((phi, *each) for phi in loop.header.phis for each in zip(phi.operands, phi.blocks, strict=True))
+    return [(phi, value) for phi, value, source in arriving if source in loop]
 
 
 def _work_by_block(selection: Selection) -> dict[Block, list[Piece]]:
@@ -140,22 +152,11 @@ def _named(ports: Mapping[str, float], stalled: float) -> str:
 
 def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     core = core_of(selection.tti.target)
-    work = _loop_work(selection, cycle).pieces
+    work, updates = _loop_work(selection, cycle).pieces, _updates(cycle)
     counting = selection.automaton_of(cycle.header.terminator).prices.stated("trip", (I32,))
     issued = in_steps(selection, work) if core.in_order and core.results_in_order else work
     ports, stalled = _issue(issued, core, overlaps=counting is not None and counting.value == 0)
-    updates = [
-        (phi, value)
-        for phi in cycle.header.phis
-        for value, source in zip(phi.operands, phi.blocks, strict=True)
-        if source in cycle
-    ]
-    carried, chain = recurrence(work, updates), longest_chain(work)
-    if (gain := selection.tti.target.spec.core.branching_gain) and carried.cycles > gain:
-        selects = sum(link.opcode == "select" for link, _ in carried.links)
-        predicted = recurrence(list(map(_as_branch, work)), updates) if selects else carried
-        carried = predicted if predicted.cycles + gain * selects <= carried.cycles else carried
-    busy = next(iter(ports.values()))
+    carried, chain, busy = recurrence(work, updates), longest_chain(work), next(iter(ports.values()))
     if core.window and not core.in_order:
         size = core.width * sum([each for piece in work for name, each in piece.cost.pressure if name == DISPATCH])
         # Little's law: a trip is in flight for its longest chain and its mean wait for the busiest port. The window
@@ -168,14 +169,6 @@ def _trip(selection: Selection, cycle: Cycle) -> LoopTiming:
     cycles = max(busy, stalled, waiting)
     bound = RECURRENCE if waiting > max(busy, stalled) + 0.01 else _named(ports, stalled)
     return LoopTiming(cycle.header, cycles, bound, ports, carried, chain, cycles - max(busy, waiting))
-
-
-def _as_branch(piece: Piece) -> Piece:
-    """A branch is predicted, so the select of integers that becomes one no longer waits for its condition."""
-    result = piece.result
-    if result.opcode != "select" or not isinstance(result.type, IntType | PointerType):
-        return piece
-    return piece._replace(inputs=[(each, 0.0) for each in result.operands[1:]])
 
 
 def _exposed(selection: Selection, alone: float, busy: float) -> float:

@@ -39,7 +39,10 @@ _FROM_MASKS = (
 def loop_rows(spec: TargetSpec) -> Rows:
     yield from each(("trip", "trip.stream"), [I32])
     yield from each(("add(mul)", "add(mul(load,load))"), (I32, I64))
-    yield from each(["select"], () if spec.divergence else INTEGERS)
+    if not spec.divergence:  # A select on two flags may be two in a row, and a recurrence then waits for both.
+        yield from each(("select", "select(and)", "select(or)"), INTEGERS)
+        tests = (f"fcmp.{order}(_,{right})" for order in ("oeq", "une") for right in ("_", "const", "const.zero"))
+        yield from each((f"select({test})" for test in tests), product(FLOATS, (I32, I64)))
     yield from each(("fmuladd", "fma", "fadd.contract(fmul)", "fadd.contract(fmul(load,load))"), FLOATS)
     yield from ((known.name, (known.source,)) for known in known_partial_sums(spec))
     for scalable, widths in ((False, spec.types.vector_bits), (True, spec.types.scalable_bits)):
@@ -99,7 +102,7 @@ def _vector_rows(scalable: bool, register: int) -> Rows:
         floats,
     )
     yield from each((f"fadd.contract({term})" for term in _FLOAT_PRODUCTS), floats)
-    yield from each(("reduce.fadd.ordered",), floats)
+    yield from each(("reduce.fadd.ordered", "fpick"), floats)
     for right in ("_", "invariant", "const", "const.zero"):
         orders = "eq ne slt sgt ult ugt sle sge ule uge".split()[: 6 if "const" in right else 10]
         yield from each((f"icmp.{order}(_,{right})" for order in orders), integers)

@@ -142,7 +142,7 @@ class Expression:
                 value = function.emit(I1, f"icmp slt {value.typed}, 7")
             elif user.startswith(_RESHAPES_LOADS) or is_scalable(ty):  # Loading a whole register needs no set-up.
                 other = function.load(ty, function.offset(function.argument(self.context.pointer, "noise"), step))
-                value = function.apply(_mixer(ty, user), [value, other], ty)
+                value = function.apply(_mixer(self.context, ty, user), [value, other], ty)
             function.keep(value)
         return value
 
@@ -267,9 +267,15 @@ def _suffix(*types: Type) -> str:
     return "".join("." + short_name(ty) for ty in types)
 
 
-def _mixer(ty: Type, user: str) -> str:
-    """An operation that leaves a value's bits unknown. Before a bitcast it must also keep the lanes apart."""
-    return "fsub" if isinstance(ty.scalar, FloatType) else "sub" if user == "bitcast" else "xor"
+def _mixer(context: Context, ty: Type, user: str) -> str:
+    """An operation that leaves a value's bits unknown. Before a bitcast it must also keep the lanes apart.
+
+    Before an extension of a whole register it must be the same instruction in the baseline, where x86 would take the
+    logic of floats.
+    """
+    is_whole = ty.bits >= _PLAIN_VECTOR.bits and not context.target.spec.gpu
+    is_exact = user == "bitcast" or (user in ("zext", "sext") and is_whole)
+    return "fsub" if isinstance(ty.scalar, FloatType) else "sub" if is_exact else "xor"
 
 
 def _span(name: str, ty: Type) -> int:

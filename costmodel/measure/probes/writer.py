@@ -120,6 +120,8 @@ class FunctionText:
             return self.emit(ty.with_scalar(I1), f"{plain} {predicate} {first.typed}, {operands[1].name}")
         if name == "square":
             return self.apply("mul", [first, first], ty)
+        if name == "fpick":
+            return self.apply("select", [self.apply("fcmp.ogt", operands, ty), *operands], ty)
         if name in ("sabd", "uabd"):
             differences = [self.emit(ty, f"sub {a.typed}, {b.name}") for a, b in (operands, operands[::-1])]
             return self.apply("select", [self.apply(f"icmp.{name[0]}gt", operands, ty), *differences], ty)
