@@ -3,7 +3,7 @@
 The integers that branches depend on are computed, as an interpreter would. A loop is run twice, and the rest is
 extrapolated. So a vector loop, its epilogue and its scalar tail each get their own share of the elements, and two
 compilations of one function can be compared. A branch on data stays in its loop until the search's `Stop`. Any other
-goes by its branch weights, or each way half the time.
+goes by its branch weights, or each way half the time. A typical call never takes a way of under 10%.
 """
 
 from __future__ import annotations
@@ -68,28 +68,21 @@ class Runner:
     """For many runs of one function, whose loops are reducible."""
 
     def __init__(
-        self,
-        function: Function,
-        watched: Iterable[Value] = (),
-        *,
-        vscale: int = 1,
-        goes_on: bool = False,
-        searches: bool = False,
+        self, function: Function, watched: Iterable[Value] = (), *, vscale: int = 1, searches: bool = False
     ) -> None:
-        """The `watched` values are computed too. With `goes_on`, a branch on data takes the longer way every time.
-
-        Only with `searches` can a run be given a `Stop`.
-        """
-        self.function, self.vscale, self.goes_on = function, vscale, goes_on
+        """The `watched` values are computed too. Only with `searches` can a run be given a `Stop`."""
+        self.function, self.vscale = function, vscale
         self.nest, self.layout = control_flow(function).nest, layout_of(function.module)
         tests = (block.terminator.operands[0] for block in function.blocks if len(block.successors) > 1)
         exiting = ((block, cycle) for cycle in self.nest.cycles if searches for block in cycle.own_exiting)
         self.probes = {block: address for block, cycle in exiting if (address := _probe(block, cycle))}
         """For each block that can leave its loop on what it has loaded, the address of that."""
+        arrays = _arrays(self.probes.values())
         straight = (
-            each for block in self.nest.order if searches and block not in self.probes for each in block.instructions
+            each for block in self.nest.order if arrays and block not in self.probes for each in block.instructions
         )
-        self.single_reads = {each: read for each in straight if each.op in _OF_MASKS and (read := _over_read(each))}
+        reads = ((each, _vector_read(each)) for each in straight if each.op in _OF_MASKS)
+        self.single_reads = {mask: read for mask, read in reads if read and arrays & _arrays(read.operands)}
         """For each mask of a search's vector outside its loops, the load."""
         addresses = (each.operands[0] for each in self.single_reads.values())
         self.used = needed = operand_slice([*watched, *tests, *self.probes.values(), *addresses])
@@ -170,19 +163,23 @@ def _probe(block: Block, cycle: Cycle) -> Value | None:
     return min(moving, key=lambda pair: (pair[0].block.index, pair[0].index))[1] if moving else None
 
 
-def _over_read(mask: Instruction) -> Instruction | None:
-    """The first volatile load of a vector under it, in its own block."""
+def _arrays(addresses: Iterable[Value]) -> set[Value]:
+    return {each for each in operand_slice(addresses) if isinstance(each.type, PointerType) and not is_computed(each)}
+
+
+def _vector_read(mask: Instruction) -> Instruction | None:
+    """The first load of a vector under it, in its own block."""
     own = walk(
         [mask],
         lambda each: not isinstance(each, Instruction) or each.block is not mask.block or each.op in ("load", "phi"),
     )
-    loads = (each for each in own if isinstance(each, Instruction) and each.op == "load" and "volatile" in each.flags)
+    loads = (each for each in own if isinstance(each, Instruction) and each.op == "load")
     return next((each for each in loads if each.type.lanes > 1), None)
 
 
 def _is_likely(edge: Edge) -> bool:
     weights = _weights(edge[0].terminator)
-    return weights.get(edge[1], 0) > 0.99 * sum(weights.values())
+    return weights.get(edge[1], 0) > 0.9 * sum(weights.values())
 
 
 def _weights(branch: Instruction) -> dict[Block, int]:
@@ -267,10 +264,9 @@ class _Run(Interpreter):
             targets = list(decided_successors(branch, known))
         elif branch.opcode == "invoke":
             targets = targets[:1]
-        elif self.runner.goes_on:
-            targets = sorted(targets, key=lambda each: self.nest.position[each.index])[:1]
         elif len(targets) > 1 and len(weights := _weights(branch)) == len(targets) and all(weights.values()):
-            return {(block, target): weight / sum(weights.values()) for target, weight in weights.items()}
+            taken = {each: weights[each] for each in targets if _is_likely((block, each))} or weights
+            return {(block, target): weight / sum(taken.values()) for target, weight in taken.items()}
         elif self.stop and cycle is None:  # The first steps of a search may stand before its loop.
             targets = [each for each in targets if self.leads_to_search(each)] or targets
         targets = [each for each in targets if each.terminator.opcode != "unreachable"] or targets

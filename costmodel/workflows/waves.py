@@ -18,7 +18,7 @@ from costmodel.vectorize.wave.find import find_sites
 from costmodel.vectorize.wave.rewrite import rewrite
 from costmodel.vectorize.wave.site import Refusal, WaveSite
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.judge.rewrites import losses
+from costmodel.workflows.judge.rewrites import verdicts
 from costmodel.workflows.judge.subjects import UNMEASURED, Subject
 from costmodel.workflows.verify import Measurement, measure_forms
 
@@ -80,9 +80,9 @@ def confirmed(review: WaveReview, unit: Unit, force: str | None = None) -> WaveR
     changed = dict.fromkeys(each.site.wave.function for each in tried if each.site not in vetoes)
     subjects = [Subject.of(each, trip_count=1) for each in changed]  # No loop is changed, so one length will do.
     by_size, text = review.kind is CostKind.CODE_SIZE, rewrite(unit.module, kept) if changed else ""
-    worse = losses(subjects, text, review.target, as_written=True, after_o3=False, by_size=by_size, least_gain=1)
+    judged = verdicts(subjects, text, review.target, as_written=True, after_o3=False, by_size=by_size, least_gain=1)
     for each in tried:
-        if verdict := worse.get(each.site.wave.function.name):
+        if (verdict := judged.get(each.site.wave.function.name)) and verdict.shortfall:
             vetoes.setdefault(each.site, verdict.shortfall)
     decisions = [replace(each, chosen=each.written) if each.site in vetoes else each for each in review.decisions]
     return replace(review, decisions=decisions, vetoes=vetoes)

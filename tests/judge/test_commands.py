@@ -28,6 +28,38 @@ def test_loop_and_optimize_agree_whichever_way_the_range_is_given(cli):
     assert (len(priced), min(priced.values()) > 4) == (3, True)
 
 
+ONE_LOOP = {
+    "search": ("char", "FOR if (a[i] == k) return i; return n;"),
+    "search_for_either": ("char", "FOR if (a[i] < 3 || a[i] > k) return i; return n;"),
+    "place_of_maximum": ("unsigned", "long s = 0; FOR if (a[i] > a[s]) s = i; return s;"),
+    "place_of_minimum": ("int", "long s = -1; FOR if (a[i] < k) k = a[i], s = i; return s;"),
+    "place_of_float": ("float", "long s = 0; FOR if (a[i] > a[s]) s = i; return s;"),
+    "last_of_two": ("short", "int s = -1; FOR if (a[i] == k || a[i] == 45) s = i; return s;"),
+    "last_unequal": ("float", "int s = -1; FOR if (a[i] != k) s = i; return s;"),
+    "last_value": ("int", "int s = k; FOR if (a[i] != k) s = b[i]; return s;"),
+    "products": ("unsigned", "long s = 0; FOR s += a[i] * b[i]; return s;"),
+}
+
+
+def test_the_tables_give_the_gain_of_the_compiled_code_and_emit_gives_the_same_cycles(cli, tmp_path):
+    """Each needs a rule of its own about the back end, or about how often a block runs."""
+    functions = (f"long {name}({ty} *a, {ty} *b, {ty} k, long n) {{ {body} }}" for name, (ty, body) in ONE_LOOP.items())
+    (path := tmp_path / "a.c").write_text("\n".join(["#define FOR for (long i = 0; i < n; i++)", *functions]))
+    options = path, "-t", "x86-64-v3", "--format", "json"
+    compiled = {each["name"]: each["before"] / each["after"] for each in cli("optimize", *options).json["functions"]}
+    loops = cli("loop", *options, "--emit", tmp_path / "out.ll").json["loops"]
+    priced = {e["function"]: e["plans"]["llvm"]["cycles"] / e["plans"][e["choice"]]["cycles"] for e in loops}
+    assert priced == pytest.approx(compiled, rel=0.2)
+    assert {each["function"]: each["speedup"] for each in loops} == pytest.approx(compiled, rel=0.05)
+    assert min(compiled.values()) > 1.15
+
+
+def test_a_loop_over_the_bits_of_a_word_is_a_population_count(cli, tmp_path):
+    cli("loop", INPUTS / "x86_count_bits.c", "-t", "znver3", "--emit", tmp_path / "out.ll")
+    [function] = costmodel.read_module(tmp_path / "out.ll").functions
+    assert [each.op for each in function.instructions() if each.op in ("ctpop", "shl", "lshr")][:1] == ["ctpop"]
+
+
 @pytest.mark.parametrize(("name", "function"), [("nd_max_rejected", "peak"), ("x86_popcount_words", "members4")])
 def test_optimize_keeps_what_is_faster(cli, name, function):
     data = cli("optimize", INPUTS / f"{name}.c", "-t", "znver3", "--function", function, "--format", "json").json

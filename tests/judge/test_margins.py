@@ -16,7 +16,7 @@ from costmodel.vectorize.reduction.verdict import (
     shortfall,
     trials_at,
 )
-from costmodel.workflows.judge.machine_code import MachineTimer
+from costmodel.workflows.judge.machine_code import MachineTimer, machine_runs
 from costmodel.workflows.judge.subjects import Subject
 from costmodel.workflows.judge.versions import versions_of
 
@@ -53,9 +53,9 @@ def test_less_waiting_does_not_pay_for_more_work():
     assert shortfall([Trial(Cycles(10, 30), Cycles(11, 2))]) == SLOWER_SOMEWHERE
 
 
-def function(body):
+def function(body, metadata=""):
     head = 'target triple = "x86_64-linux-gnu"\ndeclare void @work()\n'
-    return parse_module(f"{head}define void @f(ptr %p, i64 %n) {{\nentry:\n{body}\nret void\n}}")
+    return parse_module(f"{head}define void @f(ptr %p, i64 %n) {{\nentry:\n{body}\nret void\n}}\n{metadata}")
 
 
 def stores(count):
@@ -94,12 +94,43 @@ def test_without_llvm_mca_more_instructions_are_no_gain(monkeypatch, tmp_path):
 
 def test_an_instruction_that_llvm_mca_does_not_know_is_not_free(llvm_tool):
     llvm_tool("llvm-mca")
-    module = function("")
     work = ("udot v0.4s, v1.16b, v2.16b",) * 12
     code = Compiled("f", 12, work, "", (MachineBlock("entry", "%entry", work, (), "", False),))
-    run = program_of(module.functions[0]).run(Workload(1))
     timers = [MachineTimer(load_target("neoverse-v2"), each, [code]) for each in ("-dotprod", "+dotprod")]
-    assert [each.cycles(module.functions[0], code, run)[0] for each in timers] == [12, 3]
+    assert [each.of(code).cycles({"entry": 1}).busy for each in timers] == [12, 3]
+
+
+def test_blocks_that_the_back_end_has_copied_share_their_runs():
+    """Tail duplication has put a copy of `join` at the end of `then`, so `join` itself runs on the other trips only."""
+    [source] = function("""br label %loop
+    loop:
+      %i = phi i64 [ 0, %entry ], [ %next, %join ]
+      %x = load volatile i1, ptr %p
+      br i1 %x, label %then, label %join
+    then:
+      br label %join
+    join:
+      %next = add i64 %i, 1
+      %goes_on = icmp ult i64 %next, %n
+      br i1 %goes_on, label %loop, label %done
+    done:""").functions
+    ways = {
+        "entry": ("loop",),
+        "loop": ("then", "join"),
+        "then": ("loop", "done"),
+        "join": ("loop", "done"),
+        "done": (),
+    }
+    blocks = [MachineBlock(e, f"%{e}", (), to, "loop" * (len(to) > 1), e == "loop") for e, to in ways.items()]
+    runs = machine_runs(source, blocks, program_of(source).run(Workload(100)))
+    assert runs == {"entry": 1, "loop": 100, "then": 50, "join": 50, "done": 1}
+
+
+@pytest.mark.parametrize(("weights", "runs"), [("i32 1, i32 127", 0), ("i32 1, i32 3", 0.25)])
+def test_a_typical_call_passes_its_checks(weights, runs):
+    body = "%x = load i1, ptr %p\nbr i1 %x, label %rare, label %done, !prof !0\nrare:\nbr label %done\ndone:"
+    [source] = function(body, f'!0 = !{{!"branch_weights", {weights}}}').functions
+    assert program_of(source).run(Workload(1)).runs[source.blocks[1]] == runs
 
 
 def search(vector_start):

@@ -78,7 +78,7 @@ def _cycles(cycles: float | None) -> str:
 
 def _real(review: LoopReview, loop: LoopDecision, *plans: str) -> list[Cell]:
     """Their cycles as compiled, and then by the clock; None for what was not asked for."""
-    compiled = [_cycles(loop.measured[name]) if loop.measured else None for name in plans]
+    compiled = [_cycles(loop.measured.get(name)) if loop.measured else None for name in plans]
     return [*compiled, *(_cycles(review.host_cycles(loop, name)) if review.settings.host else None for name in plans)]
 
 
@@ -149,12 +149,12 @@ def _explanation(loop: LoopDecision) -> list[Block]:
         found = plan.runs(loop.trip_count)
         counts, rest = (found[0], found[1].total) if found else ({}, 0.0)
         rows: list[list[Cell]] = [
-            [block.name, runs, plan.timed.blocks[block], trip.bound if (trip := plan.timed.loops.get(block)) else ""]
-            for block in plan.function.blocks
-            if (runs := counts.get(block)) and block in plan.timed.blocks
+            [block.name, runs, own.busy + own.stalls, trip.bound if (trip := plan.timed.loops.get(block)) else ""]
+            for block, own in plan.timed.blocks.items()
+            if (runs := counts.get(block))
         ]
         rows += [["the source's loop", None, rest, ""]] if rest else []
-        rows += [["the wait for the result", None, plan.timed.wait(counts), "latency"]] if counts else []
+        rows += [["the wait for the result", None, plan.timed.waits(counts)[-1], "latency"]] if counts else []
         blocks += [
             Heading(f"Blocks of {name}, for {loop.trip_count:,} trips", 2),
             Table(["block", "runs", "cycles each", "bound by"], rows),

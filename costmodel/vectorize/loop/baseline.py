@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
+from costmodel.analysis.typical import ARRAY_BITS
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
 from costmodel.ir.parser import parse_normalised
@@ -41,7 +42,7 @@ class Copy(NamedTuple):
     latches: list[Instruction]
     properties: Mapping[str, str]
     starts: Mapping[int, int]
-    """By its place, a value for the argument at which its counter starts, if there is one."""
+    """By their places, values for its arrays, which lie apart, and for the argument at which its counter starts."""
     factor: int = 1
     """How many of its trips make one of the loop that it stands for."""
 
@@ -161,7 +162,9 @@ def copy_loop(site: LoopSite, target: Target, is_uniform: Callable[[Value], bool
         name: value for name, value in loop_properties(cycle).items() if name.startswith(_HINTS) and "!" not in value
     }
     properties |= {} if site.trips.is_countable else _LEFT_SCALAR
-    starts = {origin.index: _START} if isinstance(origin := _origin(start), Argument) else {}
+    arrays = (each.index for each in build.function.arguments if isinstance(each.type, PointerType))
+    starts = {place: 1 + place << ARRAY_BITS for place in arrays}
+    starts |= {origin.index: _START} if isinstance(origin := _origin(start), Argument) else {}
     starts |= {at.index: number for each, number in site.assumed.items() if isinstance(at := copied(each), Argument)}
     return Copy(build.finish(), [blocks[latch].terminator for latch in cycle.latches], properties, starts)
 

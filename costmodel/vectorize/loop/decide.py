@@ -35,12 +35,17 @@ class LoopDecision:
     """The best, if it gains on LLVM's own choice."""
     is_forced: bool = False
     measured: dict[str, float | None] = field(default_factory=dict)
-    """Under `--verify`, the cycles of each plan's compiled code; None if it does not compile."""
+    """The cycles of the plans that were compiled, for `--verify` or `--emit`; None for one that failed."""
     veto: str = ""
     """Why it is left to LLVM although a plan is priced lower."""
 
     def vetoed(self, reason: str) -> LoopDecision:
         return replace(self, best=LLVM, choice=LLVM, veto=reason)
+
+    def confirmed(self, before: float | None, after: float | None) -> LoopDecision:
+        """With the cycles of its compiled function, if that has no other loop."""
+        is_alone = len(self.site.cycle.nest.cycles) == 1
+        return replace(self, measured=self.measured | {LLVM: before, self.choice: after}) if is_alone else self
 
     def for_short_loops(self, trips: int) -> LoopDecision:
         """With a plan that does better under so many trips: another, or the chosen one behind a test of the count."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from costmodel.analysis.typical import Runner
 from costmodel.ir.graphs import walk
 from costmodel.ir.printer import print_function
 from costmodel.ir.types import VectorType
@@ -124,9 +125,6 @@ class Pricer:
     def writer(self) -> PlanWriter:
         return PlanWriter(self.site, self.abilities, self._is_uniform)
 
-    def _timed(self, function: Function, watched: tuple[Value, ...] = ()) -> Timed:
-        return Timed(self.abilities.tti, function, self.exposure, self.abilities.vscale, watched)
-
     def _for_a_wave(self, runs: Callable[[int], Runs | None], step: int) -> Callable[[int], Runs | None]:
         def worst(trips: int) -> Runs | None:
             longest, uneven = runs(trips), runs(max(1, trips // step * step - 1))
@@ -140,11 +138,13 @@ class Pricer:
 
     def of_function(self, name: str, function: Function) -> PricedPlan:
         """Of a copy of the loop, as it is or after LLVM's passes."""
-        timed, copy = self._timed(function), self.copy if function is self.copy.function else self.original
+        timed = Timed(self.abilities.tti, function, self.exposure)
+        runner = Runner(function, vscale=self.abilities.vscale)
+        copy = self.copy if function is self.copy.function else self.original
 
         def runs(trips: int) -> Runs | None:
-            run = timed.run(copy.given(function, trips), trips if self.site.trips.is_endless else None)
-            return (run.runs, _NONE) if run else None
+            run = runner.run(copy.given(function, trips), trips)
+            return None if run.guessed and not self.site.trips.is_endless else (run.runs, _NONE)
 
         trips = self.site.constant_trips or _MANY
         counts = (runs(trips) or ({}, _NONE))[0]
@@ -173,7 +173,8 @@ class Pricer:
         except InfeasibleError:
             return None
         site, left_at = self.site, built.resumed_at
-        timed = self._timed(built.function, (left_at,) if left_at else ())
+        timed = Timed(self.abilities.tti, built.function, self.exposure)
+        runner = Runner(built.function, filter(None, [left_at]), vscale=self.abilities.vscale)
         if built.carried and site.trips.is_window:
             timed.overlap()
         if built.carried:
@@ -181,8 +182,10 @@ class Pricer:
 
         def runs(trips: int) -> Runs | None:
             count = {} if built.count.number is not None else {built.count: site.count_for(trips)}
-            if (run := timed.run(built.expected | count)) is None:
+            if (run := runner.run(built.expected | count)).guessed:
                 return None
+            for block in built.halfway:
+                run.runs[block] /= 2
             if built.carried:
                 run.runs[built.carried.end] /= _USUAL_ROWS
             if not (left_at and built.resume and run.runs[built.resume.block]):

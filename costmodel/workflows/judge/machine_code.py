@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
@@ -17,61 +16,42 @@ from costmodel.measure.counting import Compiled, MachineBlock
 from costmodel.measure.cycles import measure_cycles, trip_cycles
 from costmodel.tables.target import Target
 from costmodel.tti.core import core_of
-from costmodel.tti.schedule import Task, Timeline
-from costmodel.vectorize.loop.cycles import NESTED
+from costmodel.vectorize.loop.cycles import BlockCycles, CallTimer
 
 Work = tuple[str, ...]
 _CALLS = ("call", "callq", "bl", "blr", "blx", "bctrl", "jalr", "s_swappc_b64")
-
-
-class _Timing(NamedTuple):
-    throughput: float
-    latency: float = 0.0
-    tasks: Sequence[Task] = ()
 
 
 class MachineTimer:
     """Times all the blocks and loops of some functions at once. They have the same `features`."""
 
     def __init__(self, target: Target, features: str, codes: Sequence[Compiled]) -> None:
-        self._in_order = core_of(target).in_order
+        in_order = core_of(target).in_order
         llvm = replace(target.llvm, features=",".join(filter(None, (target.llvm.features, features))))
         target = replace(target, spec=replace(target.spec, llvm=llvm))
         # llvm-mca takes a call to last a hundred cycles, which would hide all else in its loop.
         loops = {loop.work: loop for code in codes for loop in code.loops if not _has_call(loop.work)}
         blocks = (block.work for code in codes for block in code.blocks if block.work)
         works = list(dict.fromkeys([*blocks, *filter(None, loops)]))
-        self._timings: dict[Work, _Timing] = {(): _Timing(0.0)}
+        self._blocks: dict[Work, BlockCycles] = {(): BlockCycles(0.0, 0.0, ())}
         unknown: dict[Work, int] = {}
         for work, each in zip(works, measure_cycles(target, [Compiled("", 0, own, "") for own in works]), strict=True):
             # An instruction that llvm-mca does not know takes a cycle of its own.
             unknown[work] = len(work) if isinstance(each, Failure) else len(each.guessed)
             busy = unknown[work] + (0.0 if isinstance(each, Failure) else each.throughput)
-            waits = () if isinstance(each, Failure) or _has_call(work) else (each.latency, each.tasks)
-            self._timings[work] = _Timing(busy, *waits)
+            latency, tasks = (0.0, ()) if isinstance(each, Failure) or _has_call(work) else (each.latency, each.tasks)
+            self._blocks[work] = BlockCycles(busy, in_order * max(0.0, latency - 1 - busy), tasks)
         simulated = zip(loops, trip_cycles(target, list(loops.values())), strict=True)
         self._trips = {work: cycles + unknown[work] for work, cycles in simulated if cycles}
 
-    def cycles(self, function: Function, code: Compiled, run: TypicalRun) -> tuple[float, float]:
-        """Those for which a call keeps the core busy, and the latency that it waits for besides.
-
-        A loop's blocks share the cycles of its steady trip, which also waits for its recurrences.
-        """
-        weights, slowdown = machine_runs(function, code.blocks, run), {}
+    def of(self, code: Compiled) -> CallTimer[str]:
+        """By the labels of its blocks."""
+        blocks = {each.label: self._blocks[each.work] for each in _in_flow_order(code.blocks)}
+        trips = []
         for loop in code.loops:
-            apart = sum(self._timings[block.work].throughput for block in loop.blocks)
-            slowdown[loop.blocks[0].label] = self._trips.get(loop.work, apart) / apart if apart else 1.0
-        timeline, busy, waiting, passes = Timeline(), 0.0, 0.0, _passes(function, code.blocks, run)
-        for block in (each for each in _in_flow_order(code.blocks) if weights[each.label]):
-            (throughput, latency, tasks), runs = self._timings[block.work], weights[block.label]
-            cycles, before = throughput * slowdown.get(block.loop, 1.0), timeline.waiting
-            busy += runs * cycles
-            stalls = max(0.0, latency - 1 - cycles) if self._in_order and block.loop not in slowdown else 0.0
-            timeline.issue(cycles + stalls, tasks, min(1.0, runs))
-            # In an outer loop, the trips before the last hide most of each other's waits.
-            again = NESTED * max(0.0, (passes.get(block.loop, 1.0) if block.loop in slowdown else runs) - 1)
-            waiting += min(1.0, runs) * stalls + again * (stalls + max(0.0, timeline.waiting - before))
-        return busy, waiting + timeline.waiting
+            apart = sum(blocks[each.label].busy for each in loop.blocks)
+            trips.append(([each.label for each in loop.blocks], self._trips.get(loop.work, apart)))
+        return CallTimer(blocks, trips)
 
 
 def _in_flow_order(blocks: Sequence[MachineBlock]) -> list[MachineBlock]:
@@ -89,11 +69,13 @@ def _in_irreducible_loops(blocks: Sequence[MachineBlock]) -> set[str]:
     return {block.label for first, last in spans for block in order[first : last + 1]}
 
 
-def _passes(function: Function, blocks: Sequence[MachineBlock], run: TypicalRun) -> dict[str, float]:
-    """How often each innermost loop is entered, by its header's label."""
-    nest, named = control_flow(function).nest, {block.name: block for block in function.blocks}
-    cycles = {each.label: nest.innermost(named[each.source]) for each in blocks if each.is_inner_header and each.source}
-    return {label: run.entries[cycle] if cycle else 1.0 for label, cycle in cycles.items()}
+def machine_passes(function: Function, code: Compiled, run: TypicalRun, runs: Mapping[str, float]) -> dict[str, float]:
+    """How often each block `runs`; in an innermost loop, how often that is entered."""
+    nest, named, passes = control_flow(function).nest, {block.name: block for block in function.blocks}, dict(runs)
+    for loop in code.loops:
+        cycle = nest.innermost(named[source]) if (source := loop.blocks[0].source) else None
+        passes |= {each.label: run.entries[cycle] if cycle else 1.0 for each in loop.blocks}
+    return passes
 
 
 def _has_call(work: Work) -> bool:
@@ -127,4 +109,23 @@ def machine_runs(function: Function, blocks: Sequence[MachineBlock], run: Typica
             )
         for label in block.successors:
             arriving[label] = max(arriving.get(label, 0.0), weights[block.label])
-    return weights
+    return weights | _within_trips(blocks, weights)
+
+
+def _within_trips(blocks: Sequence[MachineBlock], named: Mapping[str, float]) -> dict[str, float]:
+    """In an innermost loop, a block runs no more often than it is reached.
+
+    Tail duplication gives several blocks one name, and so does a select that becomes a branch.
+    """
+    found = {each.label: named[each.label] for each in blocks if each.is_inner_header}
+    loops = {each.label: each.loop for each in blocks if each.loop in found}
+    for block in (each for each in _in_flow_order(blocks) if each.label in loops):
+        runs = found[block.label] = min(named[block.label], found.get(block.label, math.inf))
+        onward = sorted({each for each in block.successors if loops.get(each) == block.loop}, key=named.__getitem__)
+        shares = [1 / len(onward) for _ in onward]
+        if len(onward) == 2 and named[onward[0]] < named[onward[1]]:
+            shares = [rarer := named[onward[0]] / named[onward[1]], 1 - rarer]
+        for label, share in zip(onward, shares, strict=True):
+            if label != block.loop:
+                found[label] = found.get(label, 0.0) + runs * share
+    return found

@@ -27,13 +27,13 @@ from costmodel.workflows.pipeline import optimized
 from costmodel.workflows.verify import measure_forms
 
 LOSS = "rewritten, the function"
-"""How each reason of `losses` starts."""
+"""How each reason of `verdicts` starts."""
 
 Baseline = Callable[[], Module]
 """Gives what clang -O3 makes of a module's source."""
 
 
-def losses(
+def verdicts(
     subjects: Sequence[Subject],
     text: str,
     target: Target,
@@ -44,7 +44,7 @@ def losses(
     baseline: Baseline | None = None,
     least_gain: float | None = None,
 ) -> dict[str, Verdict]:
-    """For each function that `text`, a rewrite of its module, does not improve, a verdict with a whole sentence.
+    """On each function in `text`, a rewrite of its module. A shortfall is a whole sentence.
 
     It is compiled `as_written`, `after_o3` or both, and must gain in one way and lose in none.
     """
@@ -72,6 +72,8 @@ def losses(
             when, worst = harmful[0] if harmful else (next(iter(ways)), judged[0])
             figures = _figures(worst, "instructions" if by_size else "cycles")
             found[name] = worst._replace(shortfall=f"{LOSS} {worst.shortfall}{when}{figures}")
+        else:
+            found[name] = next(each for each in judged if not each.shortfall)
     return found
 
 
@@ -103,12 +105,12 @@ def confirmed_loops(
         free = {function: own for function, own in groups.items() if not any(each.is_forced for each in own)}
         tried = [each for own in free.values() for each in own]
         subjects = [Subject.of(function, own) for function, own in free.items()]
-        worse = losses(subjects, rewrite.rewrite_loops(module, tried), target, baseline=baseline) if tried else {}
-        lost = {each: worse[each.function.name] for each in tried if each.function.name in worse}
-        revised |= {each: each.vetoed(found.shortfall) for each, found in lost.items()}
-        again = {
-            each: each.for_short_loops(n) for each, found in lost.items() if may_retry and (n := found.safe_length)
-        }
+        found = verdicts(subjects, rewrite.rewrite_loops(module, tried), target, baseline=baseline) if tried else {}
+        again = {}
+        for loop, own in ((each, found[each.function.name]) for each in tried):
+            revised[loop] = loop.vetoed(own.shortfall) if own.shortfall else loop.confirmed(own.before, own.after)
+            if own.shortfall and own.safe_length and may_retry:
+                again[loop] = loop.for_short_loops(own.safe_length)
         revised |= zip(again, confirmed_loops(module, list(again.values()), baseline, may_retry=False), strict=True)
     return [revised.get(each, each) for each in loops]
 
@@ -133,7 +135,7 @@ def form_losses(module: Module, decisions: Iterable[Decision], baseline: Baselin
         if target.spec.llvm is None:
             found |= _site_losses(own, target, kind)
             continue
-        worse = losses(
+        judged = verdicts(
             [Subject.of(function) for function in dict.fromkeys(each.function for each in own)],
             forms.rewrite_module(module, own),
             target,
@@ -143,7 +145,7 @@ def form_losses(module: Module, decisions: Iterable[Decision], baseline: Baselin
             baseline=baseline,
             least_gain=verdict.ANY_GAIN,
         )
-        found |= {name: each.shortfall for name, each in worse.items()}
+        found |= {name: each.shortfall for name, each in judged.items() if each.shortfall}
     return found
 
 

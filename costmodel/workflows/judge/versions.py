@@ -24,9 +24,9 @@ from costmodel.measure.waves import over_lanes, resources
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.abilities import usual_vscale
-from costmodel.vectorize.loop.cycles import Timed
+from costmodel.vectorize.loop.cycles import CallTimer, Timed
 from costmodel.vectorize.reduction.verdict import Cycles
-from costmodel.workflows.judge.machine_code import MachineTimer, machine_runs
+from costmodel.workflows.judge.machine_code import MachineTimer, machine_passes, machine_runs
 
 _LIBRARY_CALLS = ("memcpy", "memmove", "memset")
 _LEAST = 0.25
@@ -52,7 +52,7 @@ class Version:
     function: Function
     code: Compiled
     target: Target
-    timer: MachineTimer | None = None
+    timer: CallTimer[str] | None = None
     """Without llvm-mca there is none, and the tables give the cycles."""
 
     @cached_property
@@ -61,7 +61,7 @@ class Version:
 
     @cached_property
     def _priced(self) -> Timed:
-        return Timed(info_of(self.target), self.function, 1.0, usual_vscale(self.target))
+        return Timed(info_of(self.target), self.function)
 
     @cached_property
     def _conflicts(self) -> list[Conflict]:
@@ -72,8 +72,9 @@ class Version:
         if self.program is None:
             return None
         run = self.program.run(workload)
+        weights = machine_runs(self.function, self.code.blocks, run)
         if self.timer:
-            busy, waiting = self.timer.cycles(self.function, self.code, run)
+            busy, waiting = self.timer.cycles(weights, machine_passes(self.function, self.code, run, weights))
         else:
             busy, waiting = self._priced.cycles(run.runs)
         busy += STALL_CYCLES * sum(each.stalls(run.runs) for each in self._conflicts)
@@ -81,7 +82,6 @@ class Version:
         if used := resources(self.code):
             waves = used.occupancy or waves_with(used.vgpr or 0, self.target)
             busy, waiting = among_waves(busy + waiting, busy, waves, self.target), 0.0
-        weights = machine_runs(self.function, self.code.blocks, run)
         executed = sum(weights[block.label] * len(block.work) for block in self.code.blocks)
         return Call(Cycles(max(busy, _LEAST), waiting), executed, _callees(self.function, run), run.guessed)
 
@@ -98,7 +98,7 @@ def versions_of(modules: Sequence[Module], names: Collection[str], target: Targe
         with suppress(InputError):  # There is no llvm-mca, or it has no model of this processor.
             timer = MachineTimer(target, features, [each.code for each in group])
             for version in group:
-                version.timer = timer
+                version.timer = timer.of(version.code)
     return found
 
 

@@ -212,6 +212,7 @@ class Rescan(_Contest):
 
         [passed] = lanes.open_loop("look", [integer(origin.type, 0)])
         look(passed)
+        lanes.halfway += passed.block, build.block
         lanes.close_loop(
             [passed], [following := build.binary("add", passed, width)], build.compare("ult", following, reach)
         )

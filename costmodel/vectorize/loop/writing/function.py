@@ -60,6 +60,8 @@ class Built:
     """How its run-time checks and early exits go, for a price."""
     likely: set[Value] = field(default_factory=set)
     """Those of these tests that seldom go the other way."""
+    halfway: list[Block] = field(default_factory=list)
+    """The blocks of its loops that end, on average, after half of their trips."""
     declines: list[Instruction] = field(default_factory=list)
     """The branches by which it hands over before any trip. LLVM's own code for the loop then runs."""
     declines_few: bool = False
@@ -125,6 +127,7 @@ class PlanWriter:
         self._end(list(variables))
         for lanes in self._widths:
             built.latches += lanes.latches
+            built.halfway += lanes.halfway
             built.expected |= lanes.expected | lanes.likely
             built.likely.update(lanes.likely)
         built.is_resumed = self._resume.is_used

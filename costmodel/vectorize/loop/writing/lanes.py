@@ -11,7 +11,7 @@ from costmodel.ir import constants
 from costmodel.ir.constants import integer
 from costmodel.ir.meaning import WITH_IMMEDIATE, identity
 from costmodel.ir.types import I1, I8, I32, VOID, PointerType, Type, VectorType, int_type
-from costmodel.ir.values import Constant, Instruction, Value
+from costmodel.ir.values import Block, Constant, Instruction, Value
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.graph import TRUE, is_true
 from costmodel.vectorize.loop.site import InfeasibleError, LoopSite, Store, When
@@ -55,6 +55,8 @@ class Lanes:
         """How tests of data usually go, for a price."""
         self.likely: dict[Value, int] = {}
         """The same for those that seldom go the other way."""
+        self.halfway: list[Block] = []
+        """The blocks of its loops that end, on average, after half of their trips."""
         self.latches: list[Instruction] = []
         """The branches that close its loops."""
         steps = [each.factor for each in self.site.memory.strides.values() if each and not each.value]
