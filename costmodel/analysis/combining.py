@@ -40,7 +40,7 @@ def are_crossed(a: Value, b: Value) -> bool:
 class Combiner(Expressions):
     """All its nodes have one integer type, as a machine's registers do. So a compare gives 0 or 1.
 
-    A back end's subclass adds operations of its own, and rules for them.
+    Nodes are made by `make`. A back end's subclass adds operations of its own, and rules for them.
     """
 
     commutative = COMMUTATIVE | {"eq", "oeq"}

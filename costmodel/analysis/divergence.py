@@ -67,13 +67,13 @@ class Divergence:
             at = self.causes[at].origin
 
 
-def analyze_divergence(function: Function, target: Target) -> Divergence:
-    """Everything is uniform on a target that has no `divergence` section."""
+def analyze_divergence(function: Function, target: Target, uniform: Iterable[Value] = ()) -> Divergence:
+    """Everything is uniform on a target that has no `divergence` section. The caller vouches for `uniform`."""
     result = Divergence(function)
     if section := target.spec.divergence:
         sources = Sources(function, section, wave_lanes(function, target))
         if not sources.runs_alone:
-            _Propagation(result).run(sources)
+            _Propagation(result, uniform).run(sources)
     return result
 
 
@@ -84,9 +84,9 @@ def _chooses(phi: Instruction, incoming: Iterable[Value]) -> bool:
 
 
 class _Propagation:
-    def __init__(self, result: Divergence) -> None:
+    def __init__(self, result: Divergence, uniform: Iterable[Value]) -> None:
         self._function, self._causes, self._left_apart = result.function, result.causes, result.divergent_cycles
-        self._always_uniform: set[Value] = set()
+        self._always_uniform = set(uniform)
         self._work: deque[Local] = deque()
         self._branches: list[int] = []
         self._joined: set[Block] = set()

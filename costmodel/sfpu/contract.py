@@ -6,9 +6,9 @@ predication on, every lane enabled and the flag stack empty, and keep to its hal
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from costmodel.sfpu import isa
+from costmodel.sfpu.flag_stack import Flags
 from costmodel.sfpu.isa.floating import INDIRECT_VA
 from costmodel.sfpu.macros import MAD, Sequencer, Setup, configures, unit_of
 from costmodel.sfpu.pipeline import sweep
@@ -17,7 +17,6 @@ from costmodel.sfpu.program import (
     MINUS_ONE,
     OWN_REPLAY_ENTRIES,
     PROGRAMMABLE_REGISTERS,
-    STACK_ENTRIES,
     Instruction,
     Note,
     Path,
@@ -30,26 +29,8 @@ _PREDICATION = "this turns predication off, and later kernels' tests need it on;
 _LANES = "the lanes that this disables are still off at the end, so the next kernel skips them; end with an SFPENCC"
 
 
-class _Flags(NamedTuple):
-    """The lines that disabled lanes and that turned predication off, or 0; and each push's, with what it saved."""
-
-    narrowed: int = 0
-    off: int = 0
-    stack: "tuple[tuple[int, _Flags], ...]" = ()
-
-    def after(self, each: Instruction, line: int) -> "_Flags":
-        if isa.pushes(each) > 0:
-            return self._replace(stack=(*self.stack[:STACK_ENTRIES], (line, self._replace(stack=()))))
-        if isa.pushes(each) < 0:
-            return self.stack[-1][1]._replace(stack=self.stack[:-1]) if self.stack else self
-        if each.name == "SFPENCC" and isa.sets_flags(each):
-            is_off = not each.unsigned(1) if each.mode & 2 else bool(self.off) != bool(each.mode & 1)
-            return _Flags(line * bool(each.mode & 8 and each.unsigned(2) < 2), is_off * (self.off or line), self.stack)
-        return self._replace(narrowed=self.narrowed or line) if isa.sets_flags(each) else self
-
-
 def left_behind(program: Program, architecture: str) -> Iterator[Note]:
-    def step(_: Path, each: Instruction, state: tuple[Sequencer | None, _Flags]) -> tuple[Sequencer | None, _Flags]:
+    def step(_: Path, each: Instruction, state: tuple[Sequencer | None, Flags]) -> tuple[Sequencer | None, Flags]:
         sequencer, flags = state
         if not sequencer:
             return None, flags.after(each, each.line)
@@ -59,7 +40,7 @@ def left_behind(program: Program, architecture: str) -> Iterator[Note]:
         return sequencer, flags
 
     sequencer, flags = sweep(
-        program.body, (Sequencer(architecture) if configures(program.body) else None, _Flags()), step
+        program.body, (Sequencer(architecture) if configures(program.body) else None, Flags()), step
     )
     for _, work in sorted(sequencer.pending if sequencer else (), key=lambda pair: pair[0]):
         flags = flags.after(work.instruction, work.line)

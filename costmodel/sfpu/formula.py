@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from costmodel.ir.meaning import quotient
+
 LARGEST = 1 << 64
 
 # Binary operators by how tightly they bind.
@@ -14,14 +16,6 @@ PRECEDENCE = {
     for level, symbols in enumerate(["||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"], start=1)
     for symbol in symbols.split()
 }
-
-
-def _divide(left: Any, right: Any) -> Any:
-    """C's division: integers round towards zero."""
-    if isinstance(left, float) or isinstance(right, float):
-        return left / right
-    quotient = abs(left) // abs(right)
-    return quotient if (left < 0) == (right < 0) else -quotient
 
 
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,8 +35,8 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": _divide,
-    "%": lambda left, right: left - _divide(left, right) * right,
+    "/": lambda left, right: left / right if isinstance(left + right, float) else quotient(left, right),
+    "%": lambda left, right: left - _BINARY["/"](left, right) * right,
 }
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.covering import Need, cheapest_cover
 from costmodel.sfpu.pipeline import sweep
-from costmodel.sfpu.program import Instruction, Item, Path, Program, Repeat, executions
+from costmodel.sfpu.program import Instruction, Item, Path, Program, Repeat, executions, rewritten
 
 NOP = Instruction("SFPNOP")
 
@@ -154,15 +154,6 @@ def _with_a_nop_in_each_gap(body: tuple[Item, ...]) -> tuple[Item, ...]:
     return tuple(nodes)
 
 
-def _filled(body: tuple[Item, ...], placed: Mapping[Path, int], path: Path = ()) -> Iterator[Item]:
-    for position, node in enumerate(body):
-        here = (*path, position)
-        if isinstance(node, Repeat):
-            yield replace(node, body=tuple(_filled(node.body, placed, here)))
-        else:
-            yield from [node] * (placed.get(here, 0) if is_nop(node) else 1)
-
-
 def _among_timed_slots(body: tuple[Item, ...], path: Path = ()) -> Iterator[Path]:
     """The gaps before a timed instruction, and at the end of a repeat that has one."""
     is_timed = [any(each.role == "timed" for each, _ in executions((node,))) for node in body]
@@ -188,4 +179,5 @@ def fix_nops(program: Program, chip: Chip) -> Program:
             places[path], prices[place] = place, (times, 1, int(nop is NOP), int(path[-1] == 0), -place)
     needs = [Need(need.slots, tuple(places[at] for at in need.between if at in places)) for need in _needs(body, chip)]
     placed = cheapest_cover([need for need in needs if need.places], prices)
-    return replace(program, body=tuple(_filled(body, {path: placed[place] for path, place in places.items()})))
+    wanted = Counter({path: placed[place] for path, place in places.items()})
+    return replace(program, body=rewritten(body, lambda at, node: [node] * (wanted[at] if is_nop(node) else 1)))

@@ -1,6 +1,6 @@
 """An SFPU program: instructions in nested, counted repeats. The unit has no branches."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -173,6 +173,17 @@ def in_order(body: tuple[Item, ...], indices: Mapping[str, int] | None = None) -
         elif next(executions((node,)), None):
             for trip in range(node.passes):
                 yield from in_order(node.body, {**(indices or {}), node.index or "": trip})
+
+
+def rewritten(
+    body: tuple[Item, ...], change: Callable[[Path, Item], Iterable[Item]], at: Path = ()
+) -> tuple[Item, ...]:
+    """With what `change` gives in place of each node. A repeat is changed before its body is."""
+    return tuple(
+        replace(each, body=rewritten(each.body, change, (*at, position))) if isinstance(each, Repeat) else each
+        for position, node in enumerate(body)
+        for each in change((*at, position), node)
+    )
 
 
 def instruction_count(body: tuple[Item, ...]) -> int:

@@ -11,7 +11,7 @@ from costmodel.sfpu import isa
 from costmodel.sfpu.isa.moves import LANE_CONFIGURATION, NO_BACKDOOR
 from costmodel.sfpu.macros import MAD, MISC, Sequencer, Work, configures
 from costmodel.sfpu.pipeline import sweep
-from costmodel.sfpu.program import Instruction, Item, Note, Path, Program, Repeat, Role, executions
+from costmodel.sfpu.program import Instruction, Item, Note, Path, Program, executions, rewritten
 from costmodel.sfpu.words import WORMHOLE
 
 # The sequencer, and whether an SFPNOP in the next slot has a job to do.
@@ -21,8 +21,8 @@ _State = tuple[Sequencer, bool]
 def with_roles(program: Program, architecture: str) -> Program:
     warnings = list(_stray_transpositions(program.body))
     if configures(program.body):
-        roles = _find_roles(program.body, architecture, warnings)
-        program = replace(program, body=_marked(program.body, roles))
+        marked = _marked(program.body, architecture, warnings)
+        program = replace(program, body=rewritten(program.body, lambda at, node: [marked.get(at, node)]))
         warnings += _stray_templates(program.body)
     return replace(program, warnings=tuple(dict.fromkeys((*program.warnings, *warnings))))
 
@@ -31,19 +31,19 @@ def _takes_two_cycles(work: Work) -> bool:
     return work.is_scheduled and (work.unit == MAD or work.instruction.name in ("SFPSWAP", "SFPSHFT2"))
 
 
-def _find_roles(body: tuple[Item, ...], architecture: str, warnings: list[Note]) -> dict[Path, Role]:
-    roles: dict[Path, Role] = {}
+def _marked(body: tuple[Item, ...], architecture: str, warnings: list[Note]) -> dict[Path, Instruction]:
+    marked: dict[Path, Instruction] = {}
     unknown: list[Note] = []
 
     def step(here: Path, node: Instruction, state: _State) -> _State:
         sequencer, wants_nop = state
         later, cycle = sequencer.tick(node)
         if is_template := sequencer.setup.is_template(node):
-            roles[here] = "template"
+            marked[here] = replace(node, role="template")
         elif (later.setup.lanes ^ sequencer.setup.lanes) & NO_BACKDOOR and not node.role:
-            roles[here] = "backdoor"
+            marked[here] = replace(node, role="backdoor")
         elif (sequencer.is_busy or (wants_nop and node.name == "SFPNOP")) and not node.role:
-            roles.setdefault(here, "timed")
+            marked.setdefault(here, replace(node, role="timed"))
         if cycle.unknown:
             advice = "name the function that does first: --function INIT --function KERNEL"
             message = f"nothing here sets SFPLOADMACRO's {cycle.unknown}, so its schedule is not checked; {advice}"
@@ -54,16 +54,7 @@ def _find_roles(body: tuple[Item, ...], architecture: str, warnings: list[Note])
 
     sweep(body, (Sequencer(architecture), False), step)
     warnings += unknown[:1]
-    return roles
-
-
-def _marked(body: tuple[Item, ...], roles: dict[Path, Role], path: Path = ()) -> tuple[Item, ...]:
-    return tuple(
-        replace(node, body=_marked(node.body, roles, (*path, position)))
-        if isinstance(node, Repeat)
-        else replace(node, role=roles.get((*path, position), node.role))
-        for position, node in enumerate(body)
-    )
+    return marked
 
 
 def _stray_templates(body: tuple[Item, ...]) -> Iterator[Note]:

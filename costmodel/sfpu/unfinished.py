@@ -8,13 +8,15 @@ again with that loop made longer, and only a lane whose result then differs is r
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from costmodel.errors import InputError
 from costmodel.sfpu import isa
+from costmodel.sfpu.flag_stack import Flags
 from costmodel.sfpu.machine import Machine, Mask
-from costmodel.sfpu.program import COUNTED, Item, Note, Program, Repeat, executions
+from costmodel.sfpu.program import COUNTED, Note, Program, Repeat, executions, rewritten
 
 _MORE_TRIPS = 64
 _RESULTS = re.compile(r"\bOut: L(\d)(?: to L(\d))?")
@@ -22,21 +24,16 @@ _RESULTS = re.compile(r"\bOut: L(\d)(?: to L(\d))?")
 
 def drops_lanes(loop: Repeat, program: Program) -> bool:
     """Whether a trip tests lanes and leaves those that fail disabled."""
-    depth, drops = 0, False
-    for each, _ in executions(loop.body):
-        depth += isa.pushes(each)
-        if each.name == "SFPENCC" and depth <= 0:
-            drops = False
-        elif isa.sets_flags(each) and depth <= 0 and each.name != "SFPPOPC":
-            drops = True
+    flags = reduce(lambda before, run: before.after(run[0], line=1), executions(loop.body), Flags())
     remarks = [loop.comment, *program.text.split("\n")[loop.line - 1 : loop.line]]
-    return drops and not loop.unrolled and COUNTED not in "".join(remarks)
+    return bool(flags.narrowed) and not loop.unrolled and COUNTED not in "".join(remarks)
 
 
 def unfinished(program: Program, loop: Repeat, finished: Machine, run: Callable[[Program], Machine]) -> Note | None:
     """For a loop that ended with lanes active. `run` starts afresh, as the run that left `finished` did."""
+    lengthened = replace(loop, trips=loop.trips + _MORE_TRIPS)
     try:
-        longer = run(replace(program, body=_lengthened(program.body, loop)))
+        longer = run(replace(program, body=rewritten(program.body, lambda _, n: [lengthened if n is loop else n])))
     except InputError:  # More trips would run off Dst, or out of an immediate: the count is no mere bound.
         return None
     if not (lanes := np.argwhere(_differing(program, finished, longer))).size:
@@ -45,15 +42,6 @@ def unfinished(program: Program, loop: Repeat, finished: Machine, run: Callable[
     which += f" and {len(lanes) - 1:,} more" * (len(lanes) > 1)
     return Note(
         loop.line, f"this loop ends after {loop.trips} trips with lanes still active; more would change {which}"
-    )
-
-
-def _lengthened(body: tuple[Item, ...], loop: Repeat) -> tuple[Item, ...]:
-    return tuple(
-        replace(node, trips=node.trips + _MORE_TRIPS * (node is loop), body=_lengthened(node.body, loop))
-        if isinstance(node, Repeat)
-        else node
-        for node in body
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from costmodel.errors import InputError
@@ -20,7 +20,7 @@ from costmodel.sfpu.compiler import Options, compile_function
 from costmodel.sfpu.listing import format_instruction, format_listing
 from costmodel.sfpu.nops import is_nop
 from costmodel.sfpu.pipeline import InFlight, issue
-from costmodel.sfpu.program import MINUS_ONE, Instruction, Item
+from costmodel.sfpu.program import MINUS_ONE, executions
 from costmodel.tables.measured import MeasuredCore
 from costmodel.tables.operations import Operation
 from costmodel.tables.records import as_data
@@ -39,11 +39,6 @@ class SfpuCode(Compiled):
     """Cycles in which the unit issues the work or is blocked by it."""
     elapsed: int
     """Cycles until the last result can be read, with SFPNOPs and stalls."""
-
-
-def _written(body: tuple[Item, ...]) -> Iterator[Instruction]:
-    for node in body:
-        yield from [node] if isinstance(node, Instruction) else _written(node.body)
 
 
 class SfpuBackend:
@@ -102,7 +97,7 @@ class SfpuBackend:
 def _compile(function: Function, target: Target) -> SfpuCode:
     """SFPNOPs are padding, and putting -1.0 in L11 is part of starting the unit: neither is work."""
     chip, program = Chip(target), compile_function(function, target, Options(max_trips=_ANY_TRIPS)).program
-    instructions = [each for each in _written(program.body) if (each.name, each.vd) != ("SFPCONFIG", MINUS_ONE)]
+    instructions = [each for each, _ in executions(program.body) if (each.name, each.vd) != ("SFPCONFIG", MINUS_ONE)]
     work = [each for each in instructions if not is_nop(each)]
     in_flight: tuple[InFlight, ...] = ()
     elapsed = 0

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from costmodel.ir.constants import signed
+from costmodel.ir.meaning import as_float
 from costmodel.report.document import Block, Cell, Code, Heading, Marked, Section, Table, Text, counted, json_number
 from costmodel.sfpu.count import Count, LineCount
 from costmodel.sfpu.listing import format_instruction
@@ -150,10 +151,10 @@ def fix_section(fix: Fix, path: str) -> Section:
 
 def _word(word: int, style: str) -> str:
     if style == "float":
-        return f"{struct.unpack('<f', word.to_bytes(4, 'little'))[0]:.9g}"
+        return f"{as_float(word):.9g}"
     if style == "hex":
         return f"{word:08x}"
-    return str(word - (word >> 31 << 32) if style == "int" else word)
+    return str(signed(word, 32) if style == "int" else word)
 
 
 def _grid(name: str, words: Sequence[int], style: str) -> list[str]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.errors import InputError
 from costmodel.ir.locations import error_at
-from costmodel.ir.parser import parse_normalised
 from costmodel.ir.values import Function
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.accepted import check_function
@@ -89,7 +88,6 @@ class Compilation:
 class _Job:
     """What the passes work on: first the graph, and from `emit` on the code."""
 
-    target: Target
     chip: Chip
     convention: Convention
     options: Options
@@ -103,14 +101,12 @@ class _Job:
 
 
 def _lower(job: _Job) -> None:
-    """An `inreg` argument is of use to the driving core only if it has its value."""
-    section = DivergenceSection(
-        uniform_attributes=("inreg",) if job.convention.constants else (), source_opcodes=("load", "call")
-    )
-    target = replace(job.target, spec=replace(job.target.spec, divergence=section))
-    rows = RowLoop(job.options.rows, job.chip.architecture) if job.options.rows else None
-    divergence = analyze_divergence(job.convention.function, target)
-    job.graph = lower(job.convention, divergence, job.options.max_trips, job.options.peeled, rows)
+    """An argument is of use to the driving core only if it has its value, whether or not it is `inreg`."""
+    target, convention, options = job.chip.target, job.convention, job.options
+    target = replace(target, spec=replace(target.spec, divergence=DivergenceSection(source_opcodes=("load", "call"))))
+    rows = RowLoop(options.rows, job.chip.architecture) if options.rows else None
+    divergence = analyze_divergence(convention.function, target, convention.constants)
+    job.graph = lower(convention, divergence, options.max_trips, options.peeled, rows)
 
 
 def _carry(job: _Job) -> None:
@@ -173,7 +169,7 @@ def compile_function(function: Function, target: Target, options: Options | None
     """One lane's function as a program without hazards. Raises `InputError` for what the SFPU cannot do."""
     options, chip = options or Options(), Chip(target)
     check_function(function)
-    job = _Job(target, chip, _with_uniform_arguments(convention_for(function, options.arguments), options), options)
+    job = _Job(chip, convention_for(function, options.arguments), options)
     dumps = {}
     try:
         for name, run in PASSES.items():
@@ -198,33 +194,14 @@ def compile_function(function: Function, target: Target, options: Options | None
     if stack_use(program.body).fault:
         cause = f"its loops nest deeper than the flag stack's {STACK_ENTRIES} entries allow"
         raise error_at(function, f"cannot compile @{function.name}: {cause}")
-    for other in _other_ways(job):
+    orders = {immediate(node) for block in job.graph.blocks if block.loop for node in block.nodes if node.op == "sort"}
+    may_peel = options.max_trips and not options.peeled and not job.code.spilled
+    for trips in (trips for order, trips in _TRIPS_TO_PEEL.items() if may_peel and order in orders):
         with suppress(InputError):
-            tried = compile_function(function, target, other)
+            tried = compile_function(function, target, replace(options, peeled=trips))
             if count(tried.program, chip).cycles < count(program, chip).cycles:
                 return tried
     return Compilation(program, job.convention, job.code.spilled, job.code.spill_vectors, dumps)
-
-
-def _other_ways(job: _Job) -> Iterator[Options]:
-    """Options that may give faster code."""
-    assert job.code
-    options, looping = job.options, [block for block in job.graph.blocks if block.loop]
-    orders = {immediate(node) for block in looping for node in block.nodes if node.op == "sort"}
-    if options.max_trips and not options.peeled and not job.code.spilled:
-        yield from (replace(options, peeled=trips) for order, trips in _TRIPS_TO_PEEL.items() if order in orders)
-
-
-def _with_uniform_arguments(convention: Convention, options: Options) -> Convention:
-    """C has no way to say `inreg`, so a copy of the function says it of each argument that has a value."""
-    if all("inreg" in argument.attributes for argument in convention.constants):
-        return convention
-    module = parse_normalised(convention.function.module.text, convention.function.module.path)
-    module.source = convention.function.module.source
-    convention = convention_for(module.symbols[convention.function.name], options.arguments)
-    for argument in convention.constants:
-        argument.attributes += ("inreg",)
-    return convention
 
 
 def _as_program(code: Code) -> Program:

@@ -20,9 +20,6 @@ from costmodel.sfpu.compiler.algebra import (
 )
 from costmodel.sfpu.compiler.graph import Graph
 
-_MOST_ENTRIES = 1024
-"""A longer array is memory: an index that differs between lanes costs a test for each entry."""
-
 
 class Table(NamedTuple):
     """The load reads `words[position + offset]`."""
@@ -47,7 +44,7 @@ def _table_of(load: Instruction) -> Table | None:
         variables += found[0]
         base, distance = base.operands[0], distance + found[1]
     entries = table_entries(module, base, load.type)
-    if not entries or len(variables) != 1 or len(entries) > _MOST_ENTRIES:
+    if not entries or len(variables) != 1:
         return None
     position, size = variables[0]
     is_word = load.type == FLOAT or (isinstance(load.type, IntType) and load.type.bits <= 32)

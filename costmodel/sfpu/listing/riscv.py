@@ -8,19 +8,21 @@ import operator
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from costmodel import limits
 from costmodel.errors import InputError, did_you_mean, excerpt
-from costmodel.sfpu.formula import calculate
+from costmodel.ir.constants import signed
+from costmodel.ir.meaning import fold
 from costmodel.sfpu.isa.encoding import from_ttinsn
 from costmodel.sfpu.listing.assembly import Assembly, Operation, parse_assembly, source_name
 from costmodel.sfpu.listing.calls import Core
 from costmodel.sfpu.listing.expressions import Expression, parse_list
 from costmodel.sfpu.listing.tokens import nest, scan
 from costmodel.sfpu.program import Note, Repeat
-from costmodel.sfpu.words import SIGN, WORD
+from costmodel.sfpu.words import WORD
 
 STEPS = 200_000
 
@@ -29,34 +31,24 @@ _REGISTERS = {**{name: name for name in _NAMES}, **{f"x{n}": name for n, name in
 _PUSH_ADDRESS, _STACK = 0xFFE4_0000, 0xFFB0_0800
 _PUSH_COMMENT = re.compile(r"Op\(0x|\d+:(?:SFP|TT)|instrn_buffer")
 
+# Each instruction's name in IR, where that has the same meaning.
+_AS_IR = {name: name for name in "add sub mul and or xor slt sgt".split()}
+_AS_IR |= {"sll": "shl", "srl": "lshr", "sra": "ashr", "sltu": "ult", "sgtu": "ugt"}
+_AS_IR |= {name + u: (u or "s") + name for name in ("min", "max", "div", "rem") for u in ("", "u")}
 
-def _signed(word: int) -> int:
-    return (word ^ SIGN) - SIGN
+
+def _calculate(name: str, a: int, b: int) -> int:
+    """A shift's count wraps, and a division by zero has a result."""
+    result = fold(_AS_IR[name], (a, b % 32 if name in ("sll", "srl", "sra") else b), 32)
+    return result if result is not None else -1 if name.startswith("div") else a
 
 
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor")},
+    **{name: partial(_calculate, name) for name in _AS_IR},
     **{f"sh{n}add": lambda a, b, n=n: (a << n) + b for n in (1, 2, 3)},
-    "and": operator.and_,
-    "or": operator.or_,
     "andn": lambda a, b: a & ~b,
-    "sll": lambda a, b: a << (b & 31),
-    "srl": lambda a, b: a >> (b & 31),
-    "sra": lambda a, b: _signed(a) >> (b & 31),
-    "slt": lambda a, b: _signed(a) < _signed(b),
-    "sltu": operator.lt,
-    "sgt": lambda a, b: _signed(a) > _signed(b),
-    "sgtu": operator.gt,
-    "min": lambda a, b: min(a, b, key=_signed),
-    "max": lambda a, b: max(a, b, key=_signed),
-    "minu": min,
-    "maxu": max,
-    "mulh": lambda a, b: _signed(a) * _signed(b) >> 32,
+    "mulh": lambda a, b: signed(a, 32) * signed(b, 32) >> 32,
     "mulhu": lambda a, b: a * b >> 32,
-    "div": lambda a, b: int(calculate("/", _signed(a), _signed(b))) if b else -1,
-    "rem": lambda a, b: int(calculate("%", _signed(a), _signed(b))) if b else a,
-    "divu": lambda a, b: a // b if b else -1,
-    "remu": lambda a, b: a % b if b else a,
 }
 _UNARY: dict[str, Callable[[int], int]] = {
     **dict.fromkeys(("li", "mv", "la", "lla"), int),
@@ -241,7 +233,9 @@ class RiscV(Core):
         for unknown in filter(None, (number.unknown for number in numbers)):
             advice = f"; give it with -D {unknown}=VALUE" if unknown in _NAMES else ""
             raise InputError(f"this branch depends on {unknown}, which has no value{advice}")
-        return bool(getattr(operator, branch[1])(*(n.word if branch[2] == "u" else _signed(n.word) for n in numbers)))
+        return bool(
+            getattr(operator, branch[1])(*(n.word if branch[2] == "u" else signed(n.word, 32) for n in numbers))
+        )
 
     def _read(self, operand: str) -> _Number:
         if name := _REGISTERS.get(operand):

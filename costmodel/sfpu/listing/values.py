@@ -2,17 +2,17 @@
 
 import math
 import re
-import struct
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from dataclasses import dataclass
 
 from costmodel.errors import InputError, did_you_mean, excerpt
+from costmodel.ir.meaning import as_float
 from costmodel.sfpu.formula import Arithmetic, Formula, Index, calculate, indices_in
 from costmodel.sfpu.listing.expressions import TRIP_INDEX, Call, Cast, Expression, Function, Literal, Name, Operator
 from costmodel.sfpu.listing.names import CONSTANTS, integer_type, unqualified
 from costmodel.sfpu.program import ALL_REGISTERS
-from costmodel.sfpu.words import WORD, float_bits
+from costmodel.sfpu.words import float_bits
 
 REGISTER = re.compile(r"[Ll](\d{1,9})")
 
@@ -171,7 +171,7 @@ class Evaluator(ABC):
                 bits = _float_bits(_concrete(self.number(argument)))
                 return bits if call.name == "fp32" else (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
             case "as_float" | "Converter::as_float", [argument]:
-                return float(struct.unpack("<f", struct.pack("<I", self.integer(argument) & WORD))[0])
+                return as_float(self.integer(argument))
             case "is_same_v", [] if len(call.template_arguments) == 2:
                 return combine("==", *map(self.comparable, call.template_arguments))
             case ".size", [argument] if isinstance(array := self.value(argument), tuple):
@@ -243,7 +243,7 @@ def converted(value: Value, type_: tuple[str, ...]) -> Value:
     if "bool" in type_:
         return combine("!=", value, 0)
     if "float" in type_:
-        return float(struct.unpack("<f", _float_bits(_concrete(value)).to_bytes(4, "little"))[0])
+        return as_float(_float_bits(_concrete(value)))
     if "double" in type_:
         return float(_concrete(value))
     if not (integer := integer_type(type_)):
