@@ -66,6 +66,13 @@ def test_optimize_keeps_what_is_faster(cli, name, function):
     assert [(each["kept"], each["before"] < 10**7) for each in data["functions"]] == [("ours", True)]
 
 
+@pytest.mark.parametrize("target", ["neoverse-v2", "znver3"])
+def test_eight_columns_are_counted_in_one_vector(cli, target):
+    [found] = cli("optimize", INPUTS / "aarch64_column_counts.c", "-t", target, "--format", "json").json["functions"]
+    assert (found["kept"], [each["kind"] for each in found["sites"]]) == ("ours", ["columns"])
+    assert found["after"] < 2.5 * 80  # Each of its 80 rows waits for one add of vectors.
+
+
 def test_no_plan_is_chosen_while_its_own_figure_says_slower(cli):
     [loop] = cli("loop", INPUTS / "pwr10_dot_i16.c", "-t", "pwr10", "--verify", "--format", "json").json["loops"]
     assert loop["speedup"] >= 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from costmodel import load_target, parse_module, read_module
+from costmodel import TargetTransformInfo, decide_function, load_target, parse_module, read_module, rewrite_module
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.workloads import Workload, program_of
 from costmodel.measure.counting import Compiled, MachineBlock
@@ -53,6 +53,25 @@ def test_less_waiting_does_not_pay_for_more_work():
     assert shortfall([Trial(Cycles(10, 30), Cycles(11, 2))]) == SLOWER_SOMEWHERE
 
 
+@pytest.mark.parametrize(
+    ("trips", "waiting", "verdict"), [(1000, 0, ""), (1000, 20, "lost"), (9001, 1000, ""), (9001, 1500, "lost")]
+)
+def test_less_work_does_not_pay_for_more_waiting(trips, waiting, verdict):
+    def ours(length):
+        return Cycles(length - 10, waiting) if length == trips else Cycles(length / 4)
+
+    assert shortfall(trials_at(Cycles, ours, LENGTHS)) == (verdict and SLOWER_SOMEWHERE)
+
+
+@pytest.mark.parametrize(("most", "is_nested", "short"), [(None, True, 8), (12, False, 3)])
+def test_rows_and_bounded_loops_are_judged_on_their_own_short_lengths(most, is_nested, short):
+    def ours(trips):
+        return Cycles(trips + 5 if trips == short else trips / 4)
+
+    assert shortfall(trials_at(Cycles, ours, lengths_for(None, most, is_nested=is_nested)[1])) == SLOWER_SOMEWHERE
+    assert shortfall(trials_at(Cycles, ours, LENGTHS)) == ""
+
+
 def function(body, metadata=""):
     head = 'target triple = "x86_64-linux-gnu"\ndeclare void @work()\n'
     return parse_module(f"{head}define void @f(ptr %p, i64 %n) {{\nentry:\n{body}\nret void\n}}\n{metadata}")
@@ -66,6 +85,20 @@ def judged(before, after, **options):
     modules = [function(before), function(after)]
     old, new = versions_of(modules, ["f"], load_target("x86"))
     return Subject.of(modules[0].functions[0]).judge(old["f"], new["f"], **options)
+
+
+@pytest.mark.parametrize(("others", "is_written"), [(150, True), (1800, False)])
+def test_a_large_function_need_only_confirm_the_gain_of_its_site(llvm_tool, others, is_written):
+    """Two loads in place of 16 are 9% of the first function, and under 1% of the second."""
+    llvm_tool("llvm-mca")
+    lines = ["%s0 = load i32, ptr %p"]
+    for n in range(1, 16):
+        lines += [f"%p{n} = getelementptr i32, ptr %p, i64 {n}", f"%x{n} = load i32, ptr %p{n}"]
+        lines += [f"%s{n} = add i32 %s{n - 1}, %x{n}"]
+    lines += ["store i32 %s15, ptr %p", *(f"%y{n} = load volatile i32, ptr %p" for n in range(others))]
+    module = function("\n".join(lines))
+    [decision] = decide_function(TargetTransformInfo(load_target("x86")), module.functions[0])
+    assert (decision.is_rewritten, "vector.reduce" in rewrite_module(module, [decision])) == (True, is_written)
 
 
 def test_work_that_moves_into_a_callee_is_no_gain():
