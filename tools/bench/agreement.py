@@ -20,14 +20,14 @@ from tools.referees.loop_kernels import REPORTING_SEED, kernels_of, module_sourc
 CLOSE = 1.2
 
 
-def gains(source: str, folder: Path, verify: bool) -> dict[str, list[float]]:
+def gains(source: str, folder: Path, flags: list[str]) -> dict[str, list[float]]:
     """By `loop`, `optimize` and `cc`, of the functions that all three change."""
     (folder / "loops.c").write_text(source)
     (log := folder / "log").write_text("")
     costmodel = [sys.executable, "-m", "costmodel"]
     loop, optimize = (
         json.loads(run(*costmodel, *command, "loops.c", "-t", "x86-64-v3", "--format", "json", folder=folder))
-        for command in (["loop", *["--verify"] * verify], ["optimize"])
+        for command in (["loop", *flags], ["optimize"])
     )
     clang = [referee("clang").path, "--target=x86_64-linux-gnu", "-O3", "-march=x86-64-v3", "-c", "loops.c"]
     run("env", f"{LOG_VARIABLE}={log}", *costmodel, "cc", *clang, folder=folder)
@@ -46,13 +46,15 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=REPORTING_SEED)
     parser.add_argument("--count", type=int, default=50, help="of each kind")
     parser.add_argument("--verify", action="store_true", help="for loop, which otherwise goes by the tables")
+    parser.add_argument("--emit", action="store_true", help="the same")
     parser.add_argument("--show", action="store_true", help="list the functions on which they differ")
     options = parser.parse_args()
+    flags = ["--verify"] * options.verify + ["--emit", "emitted.ll"] * options.emit
     for kind, generate in (("plain", plain_kernel), ("shaped", shaped_kernel)):
         kernels = kernels_of(generate, options.seed, options.count)
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["XDG_CACHE_HOME"] = scratch
-            found = gains(module_source(kernels), Path(scratch), options.verify)
+            found = gains(module_source(kernels), Path(scratch), flags)
         apart = {name: own for name, own in found.items() if max(own) > CLOSE * min(own)}
         builds = sum(max(own[1:]) <= CLOSE * min(own[1:]) for own in found.values())
         print(
