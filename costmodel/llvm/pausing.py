@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Container, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from costmodel import files
@@ -74,11 +74,15 @@ def without_use_orders(text: str) -> str:
     return re.sub(r"\n\n; uselistorder directives(?:\n *uselistorder.*)*", "", text)
 
 
-def with_use_orders(edited: str, paused: str, changed: Container[str]) -> str:
+def with_use_orders(edited: str, paused: str, changed: Container[str] = ()) -> str:
     """Each function but those whose symbols are `changed` gets its orders back, and so compiles as it did in clang."""
-    functions = re.finditer(_FUNCTION, paused)
-    orders = {each[1]: each[0].partition(_ORDERS)[2] for each in functions if each[1] not in changed}
+    orders = {symbol: own for symbol, own in _use_orders(paused).items() if symbol not in changed}
     return re.sub(_FUNCTION, lambda each: each[0] + orders.get(each[1], ""), edited)
+
+
+@lru_cache(maxsize=1)
+def _use_orders(paused: str) -> dict[str, str]:
+    return {each[1]: each[0].partition(_ORDERS)[2] for each in re.finditer(_FUNCTION, paused)}
 
 
 def _without(arguments: Sequence[str], with_value: Container[str]) -> Iterator[str]:

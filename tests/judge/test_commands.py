@@ -1,7 +1,9 @@
 """Every command gives the same verdict, and none writes what it has not measured to be faster."""
 
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,20 @@ def test_the_tables_give_the_gain_of_the_compiled_code_and_emit_gives_the_same_c
     assert priced == pytest.approx(compiled, rel=0.2)
     assert {each["function"]: each["speedup"] for each in loops} == pytest.approx(compiled, rel=0.05)
     assert min(compiled.values()) > 1.15
+
+
+def test_the_baseline_is_clangs_own_code(cli, llvm_tool, tmp_path, monkeypatch):
+    """With the uses of this switch's blocks in another order, LLVM blends, and takes 1.6 times as long."""
+    body = "unsigned s = 0; for (long i = 0; i < n; i++) if (a[i] == 46) s++; else if (a[i] == 47) s--; return s;"
+    (path := tmp_path / "a.c").write_text(f"unsigned f(unsigned short *a, long n) {{ {body} }}")
+    clang = [llvm_tool("clang"), "--target=x86_64-linux-gnu", "-O3", "-march=x86-64-v3", path]
+    module = costmodel.parse_module(subprocess.check_output([*clang, "-S", "-emit-llvm", "-o-"], text=True))
+    real = calls_at(module, ["f"], costmodel.load_target("x86-64-v3"), 1000)["f"].cycles.total
+    [optimized] = cli("optimize", path, "-t", "x86-64-v3", "--format", "json").json["functions"]
+    monkeypatch.setenv("COSTMODEL_CC_LOG", str(log := tmp_path / "log"))
+    subprocess.run([sys.executable, "-m", "costmodel", "cc", *clang, "-c", "-o", tmp_path / "a.o"], check=True)
+    logged = float(re.search(r"f: ([\d.]+) to", log.read_text())[1])
+    assert [optimized["before"], logged] == pytest.approx([real, real], rel=0.02)
 
 
 def test_a_loop_over_the_bits_of_a_word_is_a_population_count(cli, tmp_path):

@@ -12,6 +12,7 @@ from costmodel.ir.locations import source_location
 from costmodel.ir.parser import parse_normalised
 from costmodel.ir.types import VectorType
 from costmodel.ir.values import Function, Module
+from costmodel.llvm.pausing import with_use_orders
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.decide import LoopDecision
@@ -107,6 +108,7 @@ class _Contest:
             options,
             complete,
         )
+        self._paused = module.paused
         self._copy = parse_normalised(extracted(module, names, debug_info=complete), module.path)
         self._allowed = [name for name in names if not _lacks_features(self._copy.symbols[name], target)]
         self._prepared = prepared(self._copy, self._allowed, target)
@@ -125,8 +127,10 @@ class _Contest:
         for loop in (each for each in plans.loops if each.is_rewritten):
             self._planned.setdefault(loop.function.name, []).append(loop)
 
-    def _finished(self, module: Module, names: Collection[str]) -> Module:
-        return parse_normalised(self._resume(extracted(module, names)), module.path, bodies=False)
+    def _finished(self, module: Module, names: Collection[str], paused: str = "") -> Module:
+        """Unedited functions compile as they do in clang only with the orders of uses that they had when `paused`."""
+        text = self._resume(with_use_orders(extracted(module, names), paused))
+        return parse_normalised(text, module.path, bodies=False)
 
     def _entry(self, loops: Mapping[str, Sequence[LoopDecision]], *, keeps_scalar: bool = False) -> Iterator[_Entry]:
         edits = {name: Edit(recipes(own), name in self._with_forms, keeps_scalar) for name, own in loops.items()}
@@ -152,7 +156,7 @@ class _Contest:
         straight = [name for name in self._with_forms if not control_flow(self._copy.symbols[name]).nest.cycles]
         changed = {name for entry in entries for name in entry.changes}
         wanted = [name for name in self._names if self._complete or name in changed or name in straight]
-        baseline = self._finished(self._copy, wanted) if wanted else self._copy
+        baseline = self._finished(self._copy, wanted, self._paused) if wanted else self._copy
         packed = [each.name for each in functions_of(baseline, straight) if _has_vectors(each)]
         entries += self._entry(dict.fromkeys(packed, ()), keeps_scalar=True)
         before, judged = self._judged(baseline, entries, self._names if self._complete else ())

@@ -39,6 +39,7 @@ def improve(
 ) -> tuple[Record, list[bytes]]:
     """The new contents of the job's outputs, or none. `originals` are clang's, and `tools` is the installation."""
     module = parse_normalised(without_use_orders(text), job.source, bodies=False)
+    module.paused = text
     functions = read_bodies(module.symbols[plain_name(each.symbol)] for each in outlines)
     found = (
         looked_into(function, outline, settings.whole_arrays, bool(settings.dispatch))
@@ -58,7 +59,7 @@ def improve(
         return Chooser(module, settings, job.program, warnings.append)
 
     context = tools, settings._replace(only=""), rest.opt_flags
-    keys = {name: key_of(*context, extracted(module, [name])) for name in names}
+    keys = {name: key_of(*context, with_use_orders(extracted(module, [name]), text)) for name in names}
     saved = {name: load("function", key) for name, key in keys.items()}
     if unknown := [name for name in names if saved[name] is None]:
         for name, choice in chooser().choose(unknown, rest.optimized).items():

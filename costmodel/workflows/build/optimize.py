@@ -62,6 +62,7 @@ def optimize_units(units: Sequence[Unit], options: Options) -> Optimization:
     if module.paused:
         resume = _resumption(first)
         module = parse_normalised(without_use_orders(module.paused), module.path)
+        module.paused = first.module.paused
     else:
         if first.clang_flags is None:
             module = optimized(_for_target(module, units), first.target, pipeline=Pipeline(3, unrolls=False))
