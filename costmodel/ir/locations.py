@@ -58,12 +58,15 @@ def written_line(module: Module, index: int) -> int | None:
     return None if found is None else found + 1
 
 
-def file_and_line(instruction: Instruction) -> str:
-    """In the source, if it has debug info, and else in the user's IR."""
-    if source := source_location(instruction):
-        return f"{source.file}:{source.line}"
+def place_of(instruction: Instruction) -> tuple[str, int | None, int | None]:
+    """Its file, line and column: in the source, if it has debug info, and else in the user's IR."""
     module = instruction.block.function.module
-    return module.path + (f":{line}" if (line := written_line(module, instruction.line)) else "")
+    return source_location(instruction) or (module.path, written_line(module, instruction.line), None)
+
+
+def file_and_line(instruction: Instruction) -> str:
+    file, line, _ = place_of(instruction)
+    return f"{file}:{line}" if line else file
 
 
 def error_at(place: Instruction | Function, message: str) -> InputError:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from costmodel import files
 from costmodel.errors import InputError
-from costmodel.ir.locations import source_location, written_line
+from costmodel.ir.locations import place_of
 from costmodel.ir.values import Instruction
 
 FINGERPRINT = "costmodel/v1"
@@ -30,11 +30,7 @@ class Finding(NamedTuple):
 
     @staticmethod
     def at(instruction: Instruction, rule: str, message: str, subject: str) -> Finding:
-        function, source = instruction.block.function, source_location(instruction)
-        if source:
-            return Finding(rule, message, source.file, source.line, source.column, function.name, subject)
-        line = written_line(function.module, instruction.line)
-        return Finding(rule, message, function.module.path, line, None, function.name, subject)
+        return Finding(rule, message, *place_of(instruction), instruction.block.function.name, subject)
 
     def __str__(self) -> str:
         return ":".join(
