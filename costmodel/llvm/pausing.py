@@ -36,10 +36,14 @@ _FOR_LLC = {
     "-debugger-tuning": "-debugger-tune={}",
     "-split-dwarf-file": "-split-dwarf-file={}",
 }
-_BITCODE = "resumed.bc"
+_BITCODE, _DUMPED = "resumed.bc", "dumped.o"
+_HEADING = r"\n(?=Contents of section |RELOCATION RECORDS FOR |SYMBOL TABLE:)"
+_NOT_THE_PROGRAM = r"(Contents of section |RELOCATION RECORDS FOR \[)\.(debug_|rela?\.|s(tr|ym)tab:)"
+"""Debug info, and the raw form of symbols and relocations, which the dump also lists."""
+_NUMBERED = r"(\.L[\w.]+)\.\d+\b"
 _VECTOR_LIBRARIES = {"libmvec": "LIBMVEC", "SLEEF": "sleefgnuabi"}
 """Those that `opt` spells in another way than clang."""
-_FUNCTION = r'(?ms)^define [^@\n]*(@(?:[-\w.$]+|"[^"]*"))\(.*?\n(?=\}$)'
+_FUNCTION = r'(?m)^define [^@\n]*(@(?:[-\w.$]+|"[^"]*"))\((?:.*\n)+?(?=\}$)'
 _COMMENT = rb"(?:#|//|@|;) .*"
 _ORDER_OF_ASSEMBLY = r"\n *uselistorder ptr asm .*"
 """LLVM prints it, but cannot read it back."""
@@ -122,9 +126,9 @@ class Resumption:
         """After the remaining passes."""
         return self._run(self._opt, *self.opt_flags, "-S", stdin=text)
 
-    def compiled(self, text: str, folder: str) -> list[bytes]:
+    def compiled(self, text: str, folder: str, *opt_flags: str) -> list[bytes]:
         """After the back end too: the contents of each of the job's `OUTPUTS`. It works in `folder`."""
-        self._run(self._opt, *self.opt_flags, "-o", os.path.join(folder, _BITCODE), stdin=text)
+        self._run(self._opt, *self.opt_flags, *opt_flags, "-o", os.path.join(folder, _BITCODE), stdin=text)
         return self._generated(folder)
 
     def _generated(self, folder: str) -> list[bytes]:
@@ -148,7 +152,8 @@ class Resumption:
 
         For IR, clang ignores the options of the language. llc takes the most common one, so it is tried second.
         """
-        if self._is_equal(self.compiled(paused, folder), originals):
+        ours = self.compiled(paused, folder, "-disable-verify")
+        if self._is_equal(ours, originals) or self._is_same_program(ours[0], originals[0], folder):
             return True
         if "-ffp-contract=fast" not in self._flags or not os.access(path := self._job.beside("llc"), os.X_OK):
             return False
@@ -159,6 +164,21 @@ class Resumption:
         if "-S" in self._flags:  # Its comments name blocks that clang's own run left unnamed.
             return re.sub(_COMMENT, b"", ours[0]).split() == re.sub(_COMMENT, b"", originals[0]).split()
         return list(ours) == list(originals)
+
+    def _is_same_program(self, ours: bytes, original: bytes, folder: str) -> bool:
+        """Two objects may differ in where a debugger finds a variable, and in the numbers of private names.
+
+        Both depend on state that no module records.
+        """
+        if "-S" in self._flags or not os.access(path := self._job.beside("llvm-objdump"), os.X_OK):
+            return False
+        dumps = []
+        for data in (ours, original):
+            files.replace_all({os.path.join(folder, _DUMPED): data})
+            dump = self._run(Tool(path, self._opt.version), "-rst", os.path.join(folder, _DUMPED))
+            parts = (each for each in re.split(_HEADING, dump) if not re.match(_NOT_THE_PROGRAM, each))
+            dumps.append([each if each.startswith("Contents") else re.sub(_NUMBERED, r"\1", each) for each in parts])
+        return dumps[0] == dumps[1]
 
     @staticmethod
     def _run(tool: Tool, *arguments: str, stdin: str = "") -> str:

@@ -73,8 +73,21 @@ def test_one_piece_of_assembly_in_several_functions(build, tmp_path):
     assert "improved 1 of" in build(f"{X86} -O2 -c a.c")
 
 
-def test_an_option_that_ir_does_not_carry_leaves_clangs_object(build, plain, tmp_path):
-    flags = "--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55 -O3 -mthread-model single -S thread_model.c"
+def test_private_names_may_be_numbered_otherwise(build, plain, tmp_path):
+    """The two strings use up the suffix that `opt`, starting afresh, gives to the second table of the switch."""
+    cases = "".join(f"case {n}: *p = {n * n * 37 % 101}; return {n * n * 53 % 97}; " for n in range(1, 9))
+    tables = f"int pick(int k, int *p) {{ switch (k) {{ {cases} }} *p = 0; return 0; }}\n"
+    strings = 'const char *one(void) { return "one"; } const char *two(void) { return "two"; }\n'
+    (tmp_path / "a.c").write_text(strings + tables + COUNT.replace("NAME", "last"))
+    assert "improved 1 of" in build(f"{X86} -O2 -c a.c -o ours.o")
+    plain("clang", f"{X86} -O2 -c a.c -o own.o")
+    own, ours = (plain("llvm-objdump", f"-t {each}") for each in ("own.o", "ours.o"))
+    assert ("table.pick.1" in own, "table.pick.1" in ours) == (False, True)
+
+
+@pytest.mark.parametrize("action", ["-S", "-c"])
+def test_an_option_that_ir_does_not_carry_leaves_clangs_object(build, plain, tmp_path, action):
+    flags = f"--target=thumbv8.1m.main-none-eabihf -mcpu=cortex-m55 -O3 -mthread-model single {action} thread_model.c"
     assert "does not reach the back end" in build(f"{flags} -o ours")
     plain("clang", f"{flags} -o own")
     assert (tmp_path / "ours").read_bytes() == (tmp_path / "own").read_bytes()
