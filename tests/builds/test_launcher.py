@@ -1,6 +1,7 @@
 """`cc` among a build's other tools: what it passes on, what it says, and what it remembers."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from costmodel.llvm.pausing import Resumption
+from costmodel.vectorize.loop import planner
 from costmodel.workflows.build import cache, choices
 from costmodel.workflows.build.profiles import is_wanted, wanted_functions
 from tools.referees.running import on_x86_64
@@ -172,7 +175,7 @@ def test_our_flags_are_not_recorded_when_the_environment_asks_for_the_command(bu
     assert (b"-O2 -c a.c" in data, b"ir-dump" in data) == (True, False)
 
 
-def test_a_headers_loop_is_planned_once(build, tmp_path, monkeypatch):
+def test_a_headers_function_is_tried_once(build, tmp_path, monkeypatch):
     (tmp_path / "count.h").write_text("static __attribute__((noinline)) " + COUNT.replace("NAME", "count"))
     for name, extra in (("one", ""), ("two", "struct s { int x; } *more; int get(void) { return more->x; }")):
         (tmp_path / f"{name}.c").write_text(
@@ -186,6 +189,39 @@ def test_a_headers_loop_is_planned_once(build, tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "cache")
     build("-O2 -g -c two.c")
     assert (tmp_path / "two.o").read_bytes() == remembered
+
+
+def test_a_function_is_tried_once_under_any_name(build, tmp_path, monkeypatch):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.c").write_text(COUNT.replace("NAME", name))
+    assert "one: " in build("-O2 -c one.c")
+    monkeypatch.delattr(choices, "contest")
+    assert re.search(r"two: [\d.]+ to", build("-O2 -c two.c"))
+
+
+def test_an_inlined_loop_is_planned_once(build, tmp_path, monkeypatch):
+    (tmp_path / "count.h").write_text("static inline " + COUNT.replace("NAME", "count"))
+    callers = {
+        "one": "long one(void *p, long n) { return count(p, n); }",
+        "two": "struct { long n; void *p; } a, b; long two(int k) { return count(a.p, a.n) * k - count(b.p, b.n); }",
+    }
+    for name, text in callers.items():
+        (tmp_path / f"{name}.c").write_text(f'#include "count.h"\n{text}')
+    assert "improved 1" in build("-O2 -g -c one.c")
+    with monkeypatch.context() as patch:
+        patch.delattr(planner, "Search")
+        assert "improved 1" in build("-O2 -g -c two.c")
+    remembered = (tmp_path / "two.o").read_bytes()
+    shutil.rmtree(tmp_path / "cache")
+    build("-O2 -g -c two.c")
+    assert (tmp_path / "two.o").read_bytes() == remembered
+
+
+def test_an_edit_of_code_that_does_not_run_is_not_compiled(build, tmp_path, monkeypatch):
+    body = "for (long i = 0; i < 40; i++) s += p[i] == 7; for (long i = 0; i < 9000; i++) s = next(s); return s;"
+    (tmp_path / "b.c").write_text(f"long next(long); long mix(const char *p) {{ long s = 0; {body} }}")
+    monkeypatch.setattr(Resumption, "optimized", lambda *_: pytest.fail("it was compiled"))
+    assert "mix: clang's, since ours is not clearly faster" in build("-O2 -c b.c")
 
 
 def test_the_cache_drops_what_has_gone_unused_longest(tmp_path, monkeypatch):

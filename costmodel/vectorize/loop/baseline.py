@@ -31,6 +31,8 @@ _BLOCKS_BETWEEN = 3
 _LONGEST_STEP, _START = 256, 1 << 29
 _EXTENSIONS = ("zext", "sext")
 _CPU = ("target-cpu", "target-features", "tune-cpu")
+OF_THE_WHOLE = ("memory", "nofree", "nosync", "norecurse", "nounwind", "willreturn", "inlinehint", "noinline")
+"""Attributes that tell of all a function's code, or of calls to it. A copy of one loop does without them."""
 _HINTS = ("llvm.loop.vectorize.", "llvm.loop.interleave.", "llvm.loop.unroll.")
 _LEFT_SCALAR = {"llvm.loop.isvectorized": "i32 1", "llvm.loop.unroll.runtime.disable": ""}
 
@@ -84,6 +86,7 @@ def copy_loop(site: LoopSite, target: Target, is_uniform: Callable[[Value], bool
         or function.attributes.get("target-cpu", llvm.cpu) != llvm.cpu
     ):
         build.function.attributes = {key: value for key, value in function.attributes.items() if key not in _CPU}
+    build.function.attributes = {k: v for k, v in build.function.attributes.items() if k not in OF_THE_WHOLE}
     if site.trips.is_endless:  # clang has had its chance to call `strlen`.
         build.function.attributes["no-builtins"] = "true"
     count: Value = build.argument(index_type, "%count", ("inreg",) * count_is_uniform)

@@ -46,6 +46,7 @@ def plan_loops(
     force: str | None = None,
     advice: bool = False,
     only: Container[Cycle] | None = None,
+    is_new: Callable[[Pricer], bool] | None = None,
     progress: Callable[[int, int], object] | None = None,
 ) -> LoopPlans:
     """Every loop of some functions of one module, in the order of the text.
@@ -53,13 +54,15 @@ def plan_loops(
     Without `trip_count` or a constant one, a plan has to be good for short loops and long ones. `whole_arrays` promises
     that every array can be read for its loop's whole range. `force` names a plan, or an accumulator, to choose wherever
     it can be built. With `advice`, it also finds the best pragma, and what `whole_arrays` would gain. With `only`,
-    the other loops are passed over, and no plans are built for a loop on which none could win.
+    the other loops are passed over, and no plans are built for a loop on which none could win. Those are passed over
+    too for which `is_new` is false.
     """
     if trip_count is not None and trip_count < 1:
         raise InputError(f"a trip count is at least 1, and {trip_count} is not")
     functions = code.functions if isinstance(code, Module) else [code] if isinstance(code, Function) else list(code)
     planner = _Planner(tti, trip_count, whole_arrays, force, advice, only is not None)
     jobs = [job for function in functions for job in planner.jobs(function, only)]
+    jobs = [job for job in jobs if is_new is None or is_new(job.pricer)]
     batches = [jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH)]
     pool = ThreadPoolExecutor(1)
     try:
@@ -166,7 +169,7 @@ class _Planner:
                 search = Search(pricer, lengths_for(pricer.site, self._trip_count)[1])
                 search.prepare()
                 llvm, *asked = optimized.result()[at : at + 1 + len(requests)]
-                pricer.baseline = pricer.of_llvm(llvm)
+                pricer.baseline, pricer.has_baseline = pricer.of_llvm(llvm), llvm is not None
                 ours = [] if (self._is_brief or is_promised) and search.is_hopeless else search.plans()
                 decision = decide(pricer, ours, pricer.baseline, self._trip_count)
                 pragmas = [

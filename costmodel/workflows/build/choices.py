@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from costmodel.errors import InputError
 from costmodel.ir.extraction import extracted
@@ -27,8 +27,8 @@ _STUB_CYCLES = 2.0
 
 
 class Chooser:
-    def __init__(self, module: Module, settings: Settings, clang: Tool, warn: Callable[[str], None]) -> None:
-        self._module, self._options = module, Options(whole_arrays=settings.whole_arrays, warn=warn)
+    def __init__(self, module: Module, settings: Settings, clang: Tool, options: Options) -> None:
+        self._module, self._options = module, options
         self._request = shared_request(settings.target)
         try:
             self._processors = processors_for(settings.dispatch, module.triple, clang)

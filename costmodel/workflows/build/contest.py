@@ -15,8 +15,9 @@ from costmodel.ir.values import Function, Module
 from costmodel.llvm.pausing import with_use_orders
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
-from costmodel.vectorize.loop.decide import LoopDecision
-from costmodel.vectorize.loop.planner import plan_loops
+from costmodel.vectorize.loop.plans import Recipe
+from costmodel.vectorize.loop.site import loop_location
+from costmodel.vectorize.reduction.verdict import NOT_CLEARLY_FASTER
 from costmodel.workflows.build.edits import (
     Change,
     Edit,
@@ -24,9 +25,9 @@ from costmodel.workflows.build.edits import (
     edited,
     functions_of,
     prepared,
-    recipes,
     with_rows_rolled,
 )
+from costmodel.workflows.build.loop_choices import LoopChoice, LoopChooser
 from costmodel.workflows.build.records import NO_REDUCTION
 from costmodel.workflows.build.screening import has_columns_to_try, has_forms_to_try, loops_to_plan
 from costmodel.workflows.judge.subjects import UNMEASURED, Subject, Verdict
@@ -117,30 +118,36 @@ class _Contest:
         functions = functions_of(self._rolled, self._allowed)
         loops = [cycle for each in functions for cycle in loops_to_plan(each, options.whole_arrays)]
         self._with_loops = {each.header.function.name for each in loops}
-        plans = plan_loops(
-            info_of(target), functions, only=loops, trip_count=options.trip_count, whole_arrays=options.whole_arrays
-        )
-        for failure in (each for each in plans.left_alone if each.error):
-            options.warn(f"left a loop in {failure.function.name} alone: {failure.reason}")
+        self._loops = LoopChooser(info_of(target), options)
         self._subjects: dict[str, Subject] = {}
-        self._planned: dict[str, list[LoopDecision]] = {}
-        for loop in (each for each in plans.loops if each.is_rewritten):
-            self._planned.setdefault(loop.function.name, []).append(loop)
+        self._idle: set[str] = set()
+        self._planned: dict[str, list[LoopChoice]] = {}
+        for loop in self._loops.choices(loops):
+            self._planned.setdefault(loop.site.function.name, []).append(loop)
 
     def _finished(self, module: Module, names: Collection[str], paused: str = "") -> Module:
         """Unedited functions compile as they do in clang only with the orders of uses that they had when `paused`."""
         text = self._resume(with_use_orders(extracted(module, names), paused))
         return parse_normalised(text, module.path, bodies=False)
 
-    def _entry(self, loops: Mapping[str, Sequence[LoopDecision]], *, keeps_scalar: bool = False) -> Iterator[_Entry]:
-        edits = {name: Edit(recipes(own), name in self._with_forms, keeps_scalar) for name, own in loops.items()}
+    def _entry(self, loops: Mapping[str, Sequence[LoopChoice]], *, keeps_scalar: bool = False) -> Iterator[_Entry]:
+        edits = {name: Edit(_recipes(own), name in self._with_forms, keeps_scalar) for name, own in loops.items()}
         return self._entry_of(edits, loops)
 
-    def _entry_of(self, edits: Mapping[str, Edit], loops: Mapping[str, Sequence[LoopDecision]]) -> Iterator[_Entry]:
+    def _entry_of(self, edits: Mapping[str, Edit], loops: Mapping[str, Sequence[LoopChoice]]) -> Iterator[_Entry]:
         module, forms = edited(self._prepared, edits, self._target, self._options)
         changes = {name: own for name in edits if (own := [*map(_change, loops.get(name, ())), *forms[name]])}
+        if not self._complete:
+            idle = {f.name for f in functions_of(module, changes) if self._is_idle(f, edits[f.name])}
+            self._idle |= idle
+            changes = {name: own for name, own in changes.items() if name not in idle}
         if changes:
             yield _Entry(edits, changes, self._finished(module, changes))
+
+    def _is_idle(self, function: Function, edit: Edit) -> bool:
+        """Whether the edit changes only code that hardly runs. Keeping code scalar changes it only later."""
+        is_scalar = edit.keeps_scalar or any(recipe is None for _, recipe in edit.plans)
+        return not is_scalar and self._subject(function.name).runs_like(function)
 
     def _entries(self) -> Iterator[_Entry]:
         """Forms alone; every plan; those but for loops of a fixed length, which may do better unrolled; and columns."""
@@ -163,7 +170,9 @@ class _Contest:
         best = {name: _best(own) for name, own in judged.items()}
         lengths = {name: found.safe_length for name, (found, _, _) in best.items() if name in self._planned}
         # Plans that lose only on short loops get a second trial, in a form that suits those better.
-        guarded = {name: [each.for_short_loops(n) for each in self._planned[name]] for name, n in lengths.items() if n}
+        guarded = {
+            name: [self._loops.for_short_loops(e, n) for e in self._planned[name]] for name, n in lengths.items() if n
+        }
         for name, own in self._judged(baseline, list(self._entry(guarded)), ())[1].items():
             best[name] = _best([best[name], *own])
         return [self._outcome(name, before.get(name), best.get(name)) for name in self._names]
@@ -195,6 +204,8 @@ class _Contest:
         outcome = FunctionOutcome(name, self._target, source, before, fastest=baseline)
         if name not in self._allowed:
             return replace(outcome, reason=f"it may not use all the features of {self._target.name}")
+        if best is None and name in self._idle:
+            return replace(outcome, reason=f"ours {NOT_CLEARLY_FASTER}")
         if best is None:
             was_tried = name in self._with_forms or name in self._with_loops
             return replace(outcome, reason=NOTHING_CHEAPER if was_tried else NO_REDUCTION)
@@ -217,9 +228,13 @@ def with_winners(module: Module, outcomes: Sequence[FunctionOutcome], options: O
     return module
 
 
-def _change(loop: LoopDecision) -> Change:
-    kinds = ", ".join(dict.fromkeys(root.kind for root in loop.reductions))
-    return Change(kinds, loop.choice, True, loop.source and str(loop.source))
+def _recipes(loops: Sequence[LoopChoice]) -> list[tuple[int, Recipe | None]]:
+    return [(each.site.cycle.header.index, each.recipe) for each in loops]
+
+
+def _change(loop: LoopChoice) -> Change:
+    kinds, place = ", ".join(dict.fromkeys(root.kind for root in loop.site.roots)), loop_location(loop.site.cycle)
+    return Change(kinds, loop.name, True, place and str(place))
 
 
 def _has_vectors(function: Function) -> bool:

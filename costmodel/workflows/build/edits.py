@@ -16,12 +16,12 @@ from costmodel.ir.parser import parse_normalised
 from costmodel.ir.reader import read_bodies
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.passes import Pipeline
+from costmodel.llvm.tools import Memory
 from costmodel.tables.kinds import CostKind
 from costmodel.tables.target import Target
 from costmodel.tti.info import info_of
 from costmodel.vectorize.loop.abilities import Abilities
 from costmodel.vectorize.loop.columns import across_columns, nests_across
-from costmodel.vectorize.loop.decide import LoopDecision
 from costmodel.vectorize.loop.planner import rebuilt
 from costmodel.vectorize.loop.plans import Recipe
 from costmodel.vectorize.loop.promotion import promoted
@@ -38,6 +38,8 @@ class Options:
     trip_count: int | None = None
     whole_arrays: bool = False
     warn: Callable[[str], None] = lambda _: None
+    memory: Memory | None = None
+    """Of the verdicts on loops."""
 
 
 class Edit(NamedTuple):
@@ -49,10 +51,6 @@ class Edit(NamedTuple):
     """Whether LLVM's vectorizers are kept off the function."""
     has_columns: bool = False
     """Whether its nests are vectorized across their outer loops."""
-
-
-def recipes(loops: Sequence[LoopDecision]) -> list[tuple[int, Recipe | None]]:
-    return [(each.header.index, each.chosen.plan.recipe if each.chosen.plan else None) for each in loops]
 
 
 class Change(NamedTuple):

@@ -16,7 +16,7 @@ from costmodel.llvm import child
 from costmodel.llvm.driver import Job
 from costmodel.llvm.pausing import Resumption, with_use_orders, without_use_orders
 from costmodel.llvm.tools import Tool
-from costmodel.workflows.build.cache import key_of, load, store
+from costmodel.workflows.build.cache import Answers, key_of, load, store
 from costmodel.workflows.build.glance import Outline, worth_a_trial
 from costmodel.workflows.build.records import NO_REDUCTION, Choice, Record
 from costmodel.workflows.build.screening import looked_into
@@ -25,7 +25,7 @@ from costmodel.workflows.build.settings import Settings
 if TYPE_CHECKING:
     from costmodel.workflows.build.choices import Chooser
 
-_NOT_CARRIED = "kept clang's object, since some option or detail of debug info does not reach the back end from IR"
+_NOT_CARRIED = "kept clang's object, since some option does not reach the back end from IR"
 
 
 def improve(
@@ -55,18 +55,21 @@ def improve(
     def chooser() -> Chooser:
         child.start_early()
         from costmodel.workflows.build.choices import Chooser
+        from costmodel.workflows.build.edits import Options
 
-        return Chooser(module, settings, job.program, warnings.append)
+        options = Options(whole_arrays=settings.whole_arrays, warn=warnings.append, memory=Answers(tools))
+        return Chooser(module, settings, job.program, options)
 
     context = tools, settings._replace(only=""), rest.opt_flags
-    keys = {name: key_of(*context, with_use_orders(extracted(module, [name]), text)) for name in names}
-    saved = {name: load("function", key) for name, key in keys.items()}
-    if unknown := [name for name in names if saved[name] is None]:
-        for name, choice in chooser().choose(unknown, rest.optimized).items():
-            saved[name] = data = json.dumps(choice).encode()
+    texts = {name: with_use_orders(extracted(module, [name]), text) for name in names}
+    keys = {name: key_of(*context, own.replace(f"{module.symbols[name].symbol}(", "@(")) for name, own in texts.items()}
+    saved = {key: load("function", key) for key in keys.values()}
+    if unknown := {key: name for name, key in keys.items() if saved[key] is None}:
+        for name, choice in chooser().choose(list(unknown.values()), rest.optimized).items():
+            saved[keys[name]] = data = json.dumps(choice).encode()
             if not warnings:  # A tool that failed may do better next time.
                 store("function", keys[name], data)
-    choices = {name: Choice(*json.loads(data or b"")) for name, data in saved.items()}
+    choices = {name: Choice(*json.loads(saved[key] or b"")) for name, key in keys.items()}
     if not (kept := {name: each for name, each in choices.items() if each.edit or each.versions}):
         return _record(choices, warnings, untried), []
     if not rest.reproduces(text, originals, folder):

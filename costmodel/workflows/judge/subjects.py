@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
-from costmodel.analysis.workloads import Workload, program_of
+from costmodel.analysis.workloads import Program, Workload, program_of
 from costmodel.ir.values import Function, Value
-from costmodel.vectorize.loop.decide import LoopDecision
+from costmodel.vectorize.loop.site import LoopSite
 from costmodel.vectorize.reduction import verdict
 from costmodel.vectorize.reduction.verdict import Cycles, Lengths, Trial
 from costmodel.workflows.judge.versions import Call, Version
@@ -40,6 +40,19 @@ class Verdict(NamedTuple):
         return not self.trials or any(each.is_loss for each in self.trials)
 
 
+class Planned(Protocol):
+    """A loop with a plan, and the lengths for which that was chosen."""
+
+    @property
+    def site(self) -> LoopSite: ...
+
+    @property
+    def trip_count(self) -> int: ...
+
+    @property
+    def lengths(self) -> Lengths: ...
+
+
 @dataclass(frozen=True)
 class Subject:
     function: Function
@@ -51,7 +64,7 @@ class Subject:
     """The strides that its plans expect."""
 
     @classmethod
-    def of(cls, function: Function, planned: Sequence[LoopDecision] = (), trip_count: int | None = None) -> Subject:
+    def of(cls, function: Function, planned: Sequence[Planned] = (), trip_count: int | None = None) -> Subject:
         """Its `planned` loops are judged at their own lengths. Without any, all its innermost loops are varied."""
         if longest := max(planned, key=lambda each: each.trip_count, default=None):
             assumed = {value: number for each in planned for value, number in each.site.assumed.items()}
@@ -66,9 +79,13 @@ class Subject:
         return [1 << self.trip_count.bit_length() - 2] if self.lengths[1:] and self.trip_count >= 128 else []
 
     @cached_property
+    def _program(self) -> Program | None:
+        return program_of(self.function)
+
+    @cached_property
     def _workloads(self) -> tuple[dict[int, Workload], list[Workload]]:
         """By trip count, and then those in which a search stops early."""
-        if (program := program_of(self.function)) is None:
+        if (program := self._program) is None:
             return {}, []
         counts = {self.trip_count, *(trips for trips, _ in self.lengths), *self._round_counts}
         is_search = not program.searches.isdisjoint(self.loops)
@@ -85,6 +102,18 @@ class Subject:
         workload = self._workloads[0].get(self.trip_count)
         call = version.call(workload) if version and workload else None
         return self._cycles(call).total if call else None
+
+    def runs_like(self, edited: Function) -> bool:
+        """Whether a call of the usual length executes as many instructions as before, so that it need not be compiled.
+
+        That is so when the edit is in code which the call does not reach, or which is a sliver of its work.
+        """
+        workload = self._workloads[0].get(self.trip_count)
+        if not (workload and self.loops and self._program and (program := program_of(edited))):
+            return False
+        old, new = self._program.run(workload), program.run(workload)
+        least, most = sorted(sum(n * len(block.instructions) for block, n in each.runs.items()) for each in (old, new))
+        return old.guessed == new.guessed and most <= least * verdict.TIE
 
     def judge(
         self,
