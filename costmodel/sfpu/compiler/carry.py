@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from costmodel.analysis.ranges import Range
-from costmodel.sfpu.compiler.algebra import (
-    MAX,
-    MIN,
-    Node,
-    is_negation,
-)
+from costmodel.sfpu.compiler.algebra import MAX, MIN, Node, is_negation
 from costmodel.sfpu.compiler.graph import Graph
 
 

@@ -9,9 +9,7 @@ from __future__ import annotations
 from collections import Counter
 
 from costmodel.ir.constants import signed
-from costmodel.sfpu.compiler.algebra import (
-    ONE,
-)
+from costmodel.sfpu.compiler.algebra import ONE
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, SCALAR, Code, MachineOp, copy, is_variable, weights
 from costmodel.sfpu.program import MINUS_ONE, PROGRAMMABLE_REGISTERS, ZERO
 from costmodel.sfpu.program import ONE as ONE_REGISTER

@@ -10,18 +10,7 @@ import math
 from collections.abc import Callable
 
 from costmodel.ir.meaning import DIVISIONS, as_float, as_word
-from costmodel.sfpu.compiler.algebra import (
-    INFINITY,
-    MAX,
-    MIN,
-    NAN,
-    ONE,
-    Make,
-    Node,
-    immediate,
-    is_const,
-    on_chip,
-)
+from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, NAN, ONE, Make, Node, immediate, is_const, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 

@@ -8,12 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from costmodel.sfpu.compiler.algebra import (
-    ADD_IMMEDIATE,
-    SUBTRACT,
-    Node,
-    immediate,
-)
+from costmodel.sfpu.compiler.algebra import ADD_IMMEDIATE, SUBTRACT, Node, immediate
 from costmodel.sfpu.compiler.code import CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp, copy
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention

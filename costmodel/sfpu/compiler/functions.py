@@ -12,17 +12,7 @@ from functools import reduce
 
 from costmodel.ir.expressions import Flags
 from costmodel.ir.meaning import as_word
-from costmodel.sfpu.compiler.algebra import (
-    GREATER_AS_MASK,
-    INFINITY,
-    MAX,
-    MIN,
-    NAN,
-    ONE,
-    Node,
-    is_const,
-    on_chip,
-)
+from costmodel.sfpu.compiler.algebra import GREATER_AS_MASK, INFINITY, MAX, MIN, NAN, ONE, Node, is_const, on_chip
 from costmodel.sfpu.compiler.division import expanded, scaled_inverse
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import MANTISSA

@@ -126,11 +126,8 @@ class _Selection:
 
     def _add(self, node: Node, a: Node, b: Node) -> Node | None:
         for total, term in ((a, b), (b, a)):
-            if (
-                self.uses[term] == 1
-                and term.op == "select"
-                and 0 in (term.arguments[1].number, term.arguments[2].number)
-            ):
+            is_choice = term.op == "select" and any(arm.number == 0 for arm in term.arguments[1:])
+            if self.uses[term] == 1 and is_choice:
                 condition, *arms = term.arguments
                 return self.make("select", condition, *(self.make("add", total, arm) for arm in arms))
             if self.uses[term] == 1 and term.op in CONDITIONS and len(self.conditions.tests(term, True)) > 1:
@@ -202,9 +199,8 @@ class _Selection:
 
         `where` has its tests' words, with their modes as immediates, then what it gives if all pass, and if not.
         """
-        if (chosen.number, otherwise.number) == (ONE, 0) and [
-            t.mode for t in self.conditions.tests(condition, True)
-        ] == [NEGATIVE]:
+        is_indicator = (chosen.number, otherwise.number) == (ONE, 0)
+        if is_indicator and [test.mode for test in self.conditions.tests(condition, True)] == [NEGATIVE]:
             return self.chip("SFPCAST", 0, condition)
         outcome = self.conditions.is_direct(condition, True)
         if outcome and self.conditions.is_direct(condition, False):
@@ -255,11 +251,8 @@ class _Selection:
         make, size = self.make, self.make("abs", a)
         if self.is_natural(a):
             return self.chip("SFPCAST", 0, a)
-        return make(
-            "copysign",
-            self.chip("SFPCAST", 0, make("sub", size, make("lshr", size, 31)) if self.range(a).low == MIN else size),
-            a,
-        )
+        size = make("sub", size, make("lshr", size, 31)) if self.range(a).low == MIN else size
+        return make("copysign", self.chip("SFPCAST", 0, size), a)
 
     def _uitofp(self, node: Node, a: Node) -> Node:
         make = self.make

@@ -14,12 +14,7 @@ from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I1, VOID, IntType, StructType, Type
 from costmodel.ir.values import CASTS, Argument, Constant, Instruction, Value
 from costmodel.sfpu.compiler.accepted import is_bfloat, is_wide, leaves, library_function, refusal, type_problem
-from costmodel.sfpu.compiler.algebra import (
-    MIN,
-    Node,
-    immediate,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import MIN, Node, immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
 from costmodel.sfpu.compiler.scalars import Scalars

@@ -23,11 +23,7 @@ from costmodel.ir.graphs import postorder
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import I1, I32, IntType, Type
 from costmodel.sfpu.compiler.accepted import is_ignored, leaves, refusal, type_problem
-from costmodel.sfpu.compiler.algebra import (
-    MAX,
-    Node,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import MAX, Node, is_const
 from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop, Words

@@ -11,13 +11,7 @@ from collections.abc import Sequence
 from costmodel.ir.types import VOID
 from costmodel.ir.values import CALLS, Argument, Function, Instruction, Value
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    is_const,
-    is_negation,
-    on_chip,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, is_negation, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.isa.dst import RAW
 from costmodel.sfpu.isa.encoding import decode_instruction, encode
@@ -98,7 +92,9 @@ class Memory:
             self.effects.append(self.graph.new_constant(immediate(operands[0])))
             return (self.effects[-1],)
         if name in ("here", "now") and len(operands) == 1:
-            if operands[0].op in ("", "get") or is_negation(operands[0]):  # These take no instruction.
+            if (
+                is_const(operands[0]) or operands[0].op == "get" or is_negation(operands[0])
+            ):  # These take no instruction.
                 return (operands[0],)
             held = self.effect("now", 0, *operands)
             return (operands[0] if operands[0].op in isa.OPERATIONS else held,)

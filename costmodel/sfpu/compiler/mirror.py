@@ -9,10 +9,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import Node, is_const
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 
 Sides = tuple[Node, Node]

@@ -9,17 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import (
-    KEEP_FLAGS,
-    MAX,
-    MIN,
-    ONE,
-    SUBTRACT,
-    Node,
-    immediate,
-    immediates,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import KEEP_FLAGS, MAX, MIN, ONE, SUBTRACT, Node, immediate, immediates, is_const
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, KEEP, LABEL, SCALAR, VERBATIM, Code, MachineOp, copy
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import EFFECTS, Graph, Test
@@ -29,6 +19,7 @@ from costmodel.sfpu.isa.dst import RAW
 from costmodel.sfpu.isa.encoding import decode_instruction
 from costmodel.sfpu.isa.floating import INDIRECT_VD
 from costmodel.sfpu.program import GENERAL_REGISTERS, PROGRAMMABLE_REGISTERS, Instruction
+from costmodel.sfpu.words import WORD
 
 # An instruction and its mode for each generic operation that remains.
 _ONE_WAY = {"abs": ("SFPABS", 0), "ctlz": ("SFPLZ", 0), "sub": ("SFPIADD", SUBTRACT), "copysign": ("SFPSETSGN", 0)}
@@ -199,23 +190,20 @@ class NodeEmitter:
         constant, other = (a, b) if is_product else (b, c)
         if is_sum and is_const(c):
             constant, other = c, b
-        is_immediate = (
-            is_const(constant) and not immediate(constant) & 0xFFFF and self._dies(other) and other.op != "get"
-        )
+        high, low = divmod(immediate(constant) & WORD, 1 << 16)
+        is_immediate = is_const(constant) and not low and self._dies(other) and other.op != "get"
         if is_immediate and not mode and (is_sum or is_product):
-            self._instruction(
-                node, [other], "SFPMULI" if is_product else "SFPADDI", 0, immediate(constant) >> 16 & 0xFFFF
-            )
+            self._instruction(node, [other], "SFPMULI" if is_product else "SFPADDI", imm=high)
         else:
             name = "SFPMUL" if is_product and not mode else "SFPADD" if is_sum else "SFPMAD"
             self._instruction(node, [a, b, c], name, mode)
 
     def _sort(self, node: Node, a: Node, b: Node) -> None:
         """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""
-        ends = [self.ends.get((op, node)) for op in ("low", "high")]
+        order, ends = immediate(node), [self.ends.get((op, node)) for op in ("low", "high")]
         if (b in self.carried and not ends[1]) != (node in self.flipped):
             a, b = b, a
-        if not (immediate(node) or all(ends)) and (limits := [each for each in (b, a) if each.op in ("", "get")]):
+        if not (order or all(ends)) and (limits := [each for each in (b, a) if each.op in ("", "get")]):
             # The other end goes to a copy of the limit, which `constants` drops if the limit is in a constant register.
             value, end, limit = self._read(a if limits[0] is b else b), ends[0] or ends[1], self._read(limits[0])
             assert end
@@ -231,11 +219,9 @@ class NodeEmitter:
         self.registers[node] = low
         self.steps += [copy(low, self._read(a), node.name), copy(high, self._read(b), node.name)]
         self.steps.append(MachineOp("SFPSWAP", low, vc=high, mode=1, comment=node.name))
-        if immediate(node):
+        if order:
             was_all, label = self._open(), self._label()
-            self.steps.append(
-                MachineOp("SFPSETCC", vc=low if immediate(node) == UNSIGNED_ORDER else high, exits=(label,))
-            )
+            self.steps.append(MachineOp("SFPSETCC", vc=low if order == UNSIGNED_ORDER else high, exits=(label,)))
             mend = MachineOp("SFPSWAP", low, vc=high) if all(ends) else copy(low, high) if ends[0] else copy(high, low)
             self.steps += [mend._replace(comment=node.name), MachineOp(LABEL, imm=label)]
             self._close(was_all)
@@ -293,9 +279,7 @@ class NodeEmitter:
         self._access(node, self.registers.setdefault(node, register))
 
     def _push(self, node: Node) -> None:
-        meant = replace(
-            _checked(decode_instruction(immediate(node), self.architecture), self.architecture), comment=node.name
-        )
+        meant = _checked(decode_instruction(immediate(node), self.architecture), self.architecture)
         if meant.name == "INCRWC":
             self.steps.append(MachineOp(meant.name, imm=meant.unsigned(4), mode=meant.mode, comment=node.name))
             return
@@ -304,7 +288,8 @@ class NodeEmitter:
         # A write that skips some lanes keeps the old value alive.
         reads = isa.reads(meant) | (isa.writes(meant) if self.is_narrowed else frozenset())
         self.is_narrowed = meant.name != "SFPENCC" and (self.is_narrowed or isa.sets_flags(meant))
-        self.steps.append(MachineOp(VERBATIM, verbatim=meant, fixed_reads=tuple(reads.intersection(GENERAL_REGISTERS))))
+        fixed = tuple(reads.intersection(GENERAL_REGISTERS))
+        self.steps.append(MachineOp(VERBATIM, verbatim=replace(meant, comment=node.name), fixed_reads=fixed))
 
     def _get(self, node: Node) -> None:
         if immediate(node) not in GENERAL_REGISTERS and node in self.settled:

@@ -12,9 +12,7 @@ from itertools import combinations
 
 from costmodel.analysis.combining import are_crossed, name_of
 from costmodel.ir.meaning import MIN_MAX
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-)
+from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.compiler.mirror import merge_mirrored
 from costmodel.sfpu.compiler.ranges import NATURAL

@@ -12,10 +12,7 @@ from costmodel.ir.locations import error_at
 from costmodel.ir.values import Function
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.accepted import check_function
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate
 from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
 from costmodel.sfpu.compiler.carry import carry_negations, carry_products
 from costmodel.sfpu.compiler.code import END, REPEAT, Code

@@ -7,11 +7,7 @@ holds a register briefly, and then up out of every loop that its operands allow.
 from __future__ import annotations
 
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, is_const
 from costmodel.sfpu.compiler.convention import REGISTERS
 from costmodel.sfpu.compiler.graph import READS, Block, Graph
 

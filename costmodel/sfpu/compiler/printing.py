@@ -7,12 +7,7 @@ from collections.abc import Iterator
 
 from costmodel.analysis.combining import name_of
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    immediates,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, immediates, is_const
 from costmodel.sfpu.compiler.code import BRANCH, CONST, END, FIRST_VIRTUAL, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.listing import format_instruction

@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from functools import partial, reduce
 
 from costmodel.ir.meaning import as_word
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    is_const,
-    on_chip,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 

@@ -7,12 +7,7 @@ from collections.abc import Sequence
 from costmodel.ir.graphs import postorder
 from costmodel.ir.types import FLOAT, Type
 from costmodel.ir.values import Function, Value
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    is_const,
-    on_chip,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, on_chip
 from costmodel.sfpu.compiler.convention import Rows
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.scalars import Scalars

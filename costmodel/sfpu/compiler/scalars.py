@@ -12,17 +12,7 @@ from costmodel.analysis.ranges import ZERO_IS_POISON
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import DIVISIONS, MIN_MAX, ON_BITS, as_word
 from costmodel.ir.predicates import opposite
-from costmodel.sfpu.compiler.algebra import (
-    INFINITY,
-    LOGIC,
-    MAX,
-    MIN,
-    NAN,
-    ONE,
-    Node,
-    immediate,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import INFINITY, LOGIC, MAX, MIN, NAN, ONE, Node, immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph
 
 _ON_CONDITIONS = {op: name for name, op in LOGIC.items()}

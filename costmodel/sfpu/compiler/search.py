@@ -10,9 +10,7 @@ import random
 from collections.abc import Callable, Collection
 
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-)
+from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters
 from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
 from costmodel.sfpu.compiler.graph import Block, Graph

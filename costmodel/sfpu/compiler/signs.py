@@ -10,10 +10,7 @@ from collections.abc import Iterator
 
 from costmodel.analysis.ranges import Range
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import (
-    MIN,
-    Node,
-)
+from costmodel.sfpu.compiler.algebra import MIN, Node
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.ranges import CONDITIONS, NATURAL
 

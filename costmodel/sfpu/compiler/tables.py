@@ -13,11 +13,7 @@ from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import as_word
 from costmodel.ir.types import FLOAT, IntType
 from costmodel.ir.values import Instruction, Value
-from costmodel.sfpu.compiler.algebra import (
-    Node,
-    immediate,
-    is_const,
-)
+from costmodel.sfpu.compiler.algebra import Node, immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph
 
 
