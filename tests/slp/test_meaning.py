@@ -81,14 +81,21 @@ def test_a_reduction_assumes_only_what_the_compare_did(on_compare, on_select):
         assert ("0xFFF0000000000000" in variant.text) == (on_compare not in ("nnan", "fast"))
 
 
-def test_a_lane_without_its_neighbours_operation_keeps_its_bits(compiled):
+def test_a_filler_lane_keeps_its_bits(compiled):
     text = compiled((FAULTS / "padded_bits.c").read_text())
     forms = all_forms(text)
-    assert forms
+    assert any("fmul <4 x float>" in each for each in forms.values())
     expected = (bits(2) + bits(3) + SIGNALLING + bits(4)) % 2**32
     assert results([text, *forms.values()], [[bits(1), bits(1), SIGNALLING, bits(1)]]) == [[expected]] * (
         1 + len(forms)
     )
+
+
+def test_arithmetic_needs_no_blend_for_a_filler_lane(compiled):
+    code = (
+        "float f(float *p) {\n#pragma clang fp reassociate(on) contract(off)\nreturn p[0]*2 + p[1]*3 + p[2] + p[3]*5;}"
+    )
+    assert "shufflevector" not in decide(compiled(code))[0].forms["reduce"].text
 
 
 @pytest.mark.parametrize(
@@ -146,6 +153,7 @@ def test_masks_and_halves(compiled, element, code, shape):
     "step",
     [
         "s += a[i] > b[i] ? a[i] - b[i] : b[i] - a[i];",
+        "s += (a[i] > b[i] ? a[i] : b[i]) - (a[i] > b[i] ? b[i] : a[i]);",
         "{ int d = a[i] - b[i]; s += d < 0 ? -d : d; }",
     ],
 )

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from costmodel.ir.constants import integer
+from costmodel.ir.constants import floating, integer
 from costmodel.ir.meaning import ELEMENTWISE_INTRINSICS
+from costmodel.ir.predicates import mirrored
+from costmodel.ir.types import I1
 from costmodel.ir.values import BINARY_OPERATORS, CASTS, Constant, Value
 from costmodel.vectorize.slp import graph
 from costmodel.vectorize.slp.facts import WITH_IDENTITY, Facts, constant_operand, is_commutative
@@ -17,6 +19,7 @@ from costmodel.vectorize.slp.graph import (
 )
 
 _LANEWISE = BINARY_OPERATORS | CASTS | ELEMENTWISE_INTRINSICS | {*graph.COMPARES, "select", "fneg", "freeze"}
+_FLOAT_IDENTITY = {"fadd": -0.0, "fmul": 1.0}
 
 
 class Alike(NamedTuple):
@@ -25,11 +28,16 @@ class Alike(NamedTuple):
     flags: frozenset[str]
     columns: list[tuple[Value, ...]]
     """For each operand, its value in every lane."""
+    padded: tuple[bool, ...] = ()
+    """If some floats only pretend to have the operation, which lanes those are."""
 
 
 def as_one_operation(lanes: Sequence[Value], facts: Facts) -> Alike | None:
+    given = lanes
     if len({lane.op for lane in lanes}) > 1:
         lanes = _with_one_opcode(lanes)
+    if lanes[0].op in graph.COMPARES:
+        lanes = _with_one_predicate(lanes)
     first = lanes[0]
     outlines = {(lane.op, lane.predicate, *(operand.type for operand in lane.arguments)) for lane in lanes}
     if len(outlines) > 1 or first.op not in _LANEWISE or any(is_vector(operand) for operand in first.arguments):
@@ -42,8 +50,15 @@ def as_one_operation(lanes: Sequence[Value], facts: Facts) -> Alike | None:
             return isinstance(node, Constant), node in everywhere, *facts.shape(node)
 
         rows = [(*sorted(row[:2], key=side), *row[2:]) for row in rows]
-    flags = frozenset.intersection(*{lane.flags for lane in lanes})
-    return Alike(first.op, first.predicate, flags, list(zip(*rows, strict=True)))
+    padded = tuple(lane.op in _FLOAT_IDENTITY and lane is not old for lane, old in zip(lanes, given, strict=True))
+    columns = list(zip(*rows, strict=True))
+    return Alike(
+        first.op,
+        first.predicate,
+        frozenset.intersection(*{lane.flags for lane in lanes}),
+        columns,
+        padded if any(padded) else (),
+    )
 
 
 def negated(node: Value) -> Value:
@@ -58,6 +73,10 @@ def _with_one_opcode(lanes: Sequence[Value]) -> Sequence[Value]:
         return [make.cast("sext", lane.arguments[0], lane.type) for lane in lanes]
     if opcodes == {"add", "or"} and all(lane.op == "add" or "disjoint" in lane.flags for lane in lanes):
         return [make.operation("add", *lane.arguments) for lane in lanes]
+    if like := next(
+        (lane for lane in lanes if lane.op in _FLOAT_IDENTITY and isinstance(lane.arguments[1], Constant)), None
+    ):
+        return _padded_floats(lanes, like)
     peelable = Counter(lane.op for lane in lanes if lane.op in WITH_IDENTITY and constant_operand(lane) is not None)
     if not peelable or any(isinstance(lane, Constant) for lane in lanes):
         return lanes
@@ -68,6 +87,14 @@ def _with_one_opcode(lanes: Sequence[Value]) -> Sequence[Value]:
         else op
     )
     return [_as(op, lane) for lane in lanes]
+
+
+def _padded_floats(lanes: Sequence[Value], like: Value) -> Sequence[Value]:
+    """A bare `x` among `x + c` or `x * c`. It gets no flag that assumes anything about its value."""
+    if like.type.text not in graph.DECIMAL_FLOATS or any(isinstance(lane, Constant) for lane in lanes):
+        return lanes
+    identity, flags = floating(like.type, _FLOAT_IDENTITY[like.op]), like.flags - {"fast", "nnan", "ninf", "nsz"}
+    return [lane if lane.op == like.op else make.operation(like.op, lane, identity, flags=flags) for lane in lanes]
 
 
 def _as(op: str, lane: Value) -> Value:
@@ -83,3 +110,31 @@ def _as(op: str, lane: Value) -> Value:
     elif op == "mul" and lane.op == "sub" and isinstance(lane.arguments[0], Constant) and lane.arguments[0].number == 0:
         operand, constant = lane.arguments[1], -1
     return make.operation(op, operand, integer(lane.type, constant))
+
+
+def _spellings(test: Value) -> dict[str, Value]:
+    """The same compare under each predicate that can say it."""
+    if test.op not in graph.COMPARES:
+        return {}
+    left, right = test.arguments
+    found = {mirrored(test.predicate): make.compare(mirrored(test.predicate), right, left, flags=test.flags)}
+    if (bound := constant_operand(test)) is not None and right.type != I1:
+        top = (1 << right.type.bits - 1) - 1
+        for equals in (
+            (("ne", 0), ("ugt", 0)),
+            (("eq", 0), ("ult", 1)),
+            (("slt", 0), ("ugt", top)),
+            (("sgt", -1), ("ult", -top - 1)),
+            (("eq", top), ("sgt", top - 1)),
+            (("ne", top), ("slt", top)),
+            (("eq", -1), ("ugt", -2)),
+            (("ne", -1), ("ult", -1)),
+        ):
+            if (test.predicate, bound) in equals:
+                found |= {p: make.compare(p, left, integer(left.type, value)) for p, value in equals}
+    return found | {test.predicate: test}
+
+
+def _with_one_predicate(lanes: Sequence[Value]) -> Sequence[Value]:
+    usual = Counter(lane.predicate for lane in lanes).most_common(1)[0][0]
+    return [lane if lane.predicate == usual else _spellings(lane).get(usual, lane) for lane in lanes]

@@ -29,6 +29,7 @@ Lanes = tuple[Value, ...]
 
 _DEEPEST = 12
 _LOW_BITS_ONLY = (*LOW_BITS_FROM_LOW_BITS, "freeze")
+_FLOAT_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd", "fcmp")
 
 
 def element_for(bits: int, natural: Type) -> Type:
@@ -258,6 +259,15 @@ class Bundler:
 
     def _apply(self, alike: Alike, operands: list[Value]) -> Value:
         op, first = alike.op, operands[0]
+        if alike.padded:
+            changed = self._apply(alike._replace(padded=()), operands)
+            blended = make.shuffle(
+                changed, (at + len(alike.padded) * each for at, each in enumerate(alike.padded)), first
+            )
+            blended.name = graph.BLEND if self._scope.flushes_alike else blended.name
+            return blended
+        if op in _FLOAT_ARITHMETIC:
+            operands = list(map(graph.for_arithmetic, operands))
         if op in graph.COMPARES:
             return graph.lanewise(partial(make.compare, alike.predicate, flags=alike.flags), *operands)
         if op in (*BINARY_OPERATORS, *MIN_MAX) and op not in DIVISIONS:

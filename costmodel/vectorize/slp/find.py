@@ -34,7 +34,7 @@ from costmodel.vectorize.slp.lift import MOST_LANES
 from costmodel.vectorize.slp.links import LINK_OPERATIONS, Link, Term, link_of
 from costmodel.vectorize.slp.siblings import with_siblings
 from costmodel.vectorize.slp.sites import Refusal, Scope, Site
-from costmodel.vectorize.slp.spellings import with_all_flags
+from costmodel.vectorize.slp.spellings import with_all_flags, with_distances
 
 _ENOUGH_TERMS = 4
 """Fewer terms are a reduction only if they are alike; otherwise every `a + b` would be one."""
@@ -192,7 +192,7 @@ class _Finder:
                 if site.op in ("or", "xor", "add") and site.form == "scalar" and node.type != I1:
                     leaves, hidden = with_all_flags(leaves, self.facts)
                     site.steps += hidden
-                leaves = self._widened(site, leaves)
+                leaves = self._widened(site, with_distances(leaves) if site.op == "add" else leaves)
                 self.absorbed.update(site.steps)
                 leaves = [leaf for leaf in leaves if not _is_identity(leaf, site)] or leaves[:1]
                 (self._split_ordered if site.ordered else self._split_start)(site, leaves)

@@ -205,7 +205,7 @@ class _Builder:
         identity = make.cast("fpext", floating(written, number), self.type)
         result = chain(site, start) if start else identity
         for batch in batches:
-            vectors = self._vectors(batch, self.type)
+            vectors = list(map(graph.for_arithmetic, self._vectors(batch, self.type)))
             if batch[0][0].negated and "nsz" not in site.flags:  # A sum that is zero has no sign to take out.
                 vectors[0] = make.operation("fneg", vectors[0], flags=site.flags)
                 batch = [tuple(Term(term.node) for term in batch[0]), *batch[1:]]

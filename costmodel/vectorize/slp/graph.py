@@ -20,6 +20,8 @@ STRIDED_LOAD = "experimental.vp.strided.load"
 COMPARES = ("icmp", "fcmp")
 DECIMAL_FLOATS = ("half", "bfloat", "float", "double")
 """The types whose constants may be written in decimal."""
+BLEND = "%blend"
+"""The name of a shuffle that puts back the very bits of the lanes which were only multiplied by 1, or had -0 added."""
 
 
 class Access(NamedTuple):
@@ -134,6 +136,11 @@ def _strict_bound(bound: Value, predicate: str) -> Value | None:
         return None
     moved = [integer(ty, (each.number or 0) + step) for each in elements(bound)]
     return make.vector(moved) if is_vector(bound) else moved[0]
+
+
+def for_arithmetic(vector: Value) -> Value:
+    """Arithmetic cannot tell one NaN from another, so its operand needs no `BLEND`."""
+    return vector.arguments[0] if vector.name == BLEND else vector
 
 
 def byte_offset(pointer: Value) -> int | None:

@@ -121,11 +121,20 @@ def _conditional(node: Value) -> Link | None:
             step = changed.arguments[1]
         elif op in ("add", "or", "xor") and changed.arguments[1] is kept:
             step = changed.arguments[0]
+        elif _is_successor(changed, kept):
+            op, step = "add", integer(node.type, 1)
         if step:
             choices = [step, integer(node.type, 0)]
             term = make.select(condition, choices[taken], choices[1 - taken])
             return Link("add" if negated else op, [Term(kept), Term(term, negated)], [changed])
     return None
+
+
+def _is_successor(changed: Value, kept: Value) -> bool:
+    """InstCombine writes `zext(c) + 1` as `c ? 2 : 1`."""
+    if changed.op != "select" or kept.op != "zext" or changed.arguments[0] is not kept.arguments[0]:
+        return False
+    return [arm.number for arm in changed.arguments[1:]] == [2, 1]
 
 
 def _counted_mask(node: Value) -> tuple[Value, list[Value]] | None:

@@ -40,6 +40,9 @@ class Scope:
         self.unpacker = Unpacker(self.nodes, addresses.layout, self._access_of)
         self.results: set[Value] = set()
         """The results of reductions, which are inputs to any other."""
+        modes = [mode.split(",") for name, mode in block.function.attributes.items() if name.startswith("denormal-fp")]
+        self.flushes_alike = all(len(set(mode)) == 1 and mode[0] != "dynamic" for mode in modes)
+        """Whether arithmetic treats a denormal operand as it does a denormal result."""
         self._addresses = addresses
 
     def _access_of(self, pointer: Value, like: Access) -> Access:

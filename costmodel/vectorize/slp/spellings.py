@@ -7,6 +7,7 @@ from typing import NamedTuple
 from costmodel.analysis.idioms import Distance
 from costmodel.ir.constants import integer
 from costmodel.ir.graphs import walk
+from costmodel.ir.meaning import EXTENSIONS
 from costmodel.ir.types import I1, IntType
 from costmodel.ir.values import Constant, Value
 from costmodel.vectorize.slp import graph
@@ -90,6 +91,29 @@ def with_all_flags(leaves: list[Term], facts: Facts) -> tuple[list[Term], list[V
             inner = node.arguments[:1] if node.op == "shl" else node.arguments[::-1]
             pending += [(each, shift, min(limit, shift + each.type.bits), leaf) for each in inner]
     return (terms, steps) if steps and len(set(positions)) == len(positions) else (leaves, [])
+
+
+def with_distances(leaves: list[Term]) -> list[Term]:
+    """Reassociation parts the maximum and the minimum of `max(a, b) - min(a, b)`. This joins them again."""
+
+    def extreme(term: Term) -> Value:
+        inner = term.node.arguments[0] if term.node.op in EXTENSIONS else term.node
+        return inner if term.node.op == {"s": "sext", "u": "zext"}.get(inner.op[:1]) else term.node
+
+    minima = {
+        (node.op[0], frozenset(node.arguments)): at
+        for at, leaf in enumerate(leaves)
+        if leaf.negated and (node := extreme(leaf)).op in ("smin", "umin")
+    }
+    joined: dict[int, Term | None] = {}
+    for at, leaf in enumerate(leaves if minima else ()):
+        larger = extreme(leaf)
+        if not leaf.negated and larger.op in ("smax", "umax"):
+            other = minima.pop((larger.op[0], frozenset(larger.arguments)), None)
+            if other is not None:
+                distance = make.operation("sub", larger, extreme(leaves[other]))
+                joined |= {at: Term(make.resize(distance, leaf.node.type)), other: None}
+    return [term for at, leaf in enumerate(leaves) if (term := joined.get(at, leaf))]
 
 
 def distance_of(node: Value, facts: Facts) -> tuple[Distance[Value], list[Value]] | None:
