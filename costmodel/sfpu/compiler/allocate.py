@@ -143,15 +143,13 @@ class _Colouring:
 
     def _colour(self, register: int) -> bool:
         """That of a partner in a copy; or else the one that leaves the scheduler most freedom."""
-        taken = {self.colours.get(other) for other in self.neighbours[register]}
-        liked = [self.colours[other] for other in self.partners[register] if other in self.colours]
-        shared = [self.colours.get(other) for other in self.rivals[register]]
-        colour = next(
-            (each for each in (*liked, *sorted(range(REGISTERS), key=shared.count)) if each not in taken), None
-        )
-        if colour is not None:
-            self.colours[register] = colour
-        return colour is not None
+        taken = set(map(self.colours.get, self.neighbours[register]))
+        if not (free := [each for each in range(REGISTERS) if each not in taken]):
+            return False
+        liked = [each for each in map(self.colours.get, self.partners[register]) if each is not None and each in free]
+        shared = [] if liked else list(map(self.colours.get, self.rivals[register]))
+        self.colours[register] = liked[0] if liked else min(free, key=shared.count)
+        return True
 
     def assignment(self) -> dict[int, int]:
         return {register: self.colours[self._find(register)] for register in self.leader}
