@@ -253,18 +253,16 @@ class _Run(Interpreter):
     def ways(self, block: Block, cycle: Cycle | None) -> dict[Edge, float]:
         branch = block.terminator
         targets = [each for each in block.successors if cycle is None or each in cycle]
-        known = self.value(branch.operands[0]) if len(targets) > 1 and branch.opcode in ("br", "switch") else None
-        if (
-            len(targets) > 1
-            and branch.opcode == "br"
-            and any(name.startswith(_CHECKS) for name in (block.name, branch.operands[0].name))
-        ):
+        if len(targets) < 2:
+            return {(block, target): 1.0 for target in targets}
+        known = self.value(branch.operands[0]) if branch.opcode in ("br", "switch") else None
+        if branch.opcode == "br" and (block.name.startswith(_CHECKS) or branch.operands[0].name.startswith(_CHECKS)):
             targets = [branch.blocks[1]]
         elif known is not None:
             targets = list(decided_successors(branch, known))
         elif branch.opcode == "invoke":
             targets = targets[:1]
-        elif len(targets) > 1 and len(weights := _weights(branch)) == len(targets) and all(weights.values()):
+        elif len(weights := _weights(branch)) == len(targets) and all(weights.values()):
             taken = {each: weights[each] for each in targets if _is_likely((block, each))} or weights
             return {(block, target): weight / sum(taken.values()) for target, weight in taken.items()}
         elif self.stop and cycle is None:  # The first steps of a search may stand before its loop.

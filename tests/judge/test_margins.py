@@ -133,6 +133,15 @@ def test_an_instruction_that_llvm_mca_does_not_know_is_not_free(llvm_tool):
     assert [each.of(code).cycles({"entry": 1}).busy for each in timers] == [12, 3]
 
 
+@pytest.mark.parametrize(("first", "cycles"), [("addl (%rdi), %eax", 4), ("movl (%rdi,%rax), %eax", 8)])
+def test_a_folded_load_is_no_part_of_a_recurrence(llvm_tool, first, cycles):
+    """An add takes a cycle, a load five, and the product three. llvm-mca's simulation gives the first loop six."""
+    llvm_tool("llvm-mca")
+    work = (first, "imull %ecx, %eax")
+    code = Compiled("f", 2, work, "", (MachineBlock("loop", "", work, ("loop",), "loop", True),))
+    assert MachineTimer(load_target("x86"), "", [code]).of(code).cycles({"loop": 1}).busy == pytest.approx(cycles)
+
+
 def test_blocks_that_the_back_end_has_copied_share_their_runs():
     """Tail duplication has put a copy of `join` at the end of `then`, so `join` itself runs on the other trips only."""
     [source] = function("""br label %loop

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from costmodel.analysis.cfg import control_flow
@@ -43,6 +43,8 @@ class MachineTimer:
             self._blocks[work] = BlockCycles(busy, in_order * max(0.0, latency - 1 - busy), tasks)
         simulated = zip(loops, trip_cycles(target, list(loops.values())), strict=True)
         self._trips = {work: cycles + unknown[work] for work, cycles in simulated if cycles}
+        for work in () if in_order else self._trips:
+            self._trips[work] = _with_early_loads(self._trips[work], self._blocks[work])
 
     def of(self, code: Compiled) -> CallTimer[str]:
         """By the labels of its blocks."""
@@ -52,6 +54,26 @@ class MachineTimer:
             apart = sum(blocks[each.label].busy for each in loop.blocks)
             trips.append(([each.label for each in loop.blocks], self._trips.get(loop.work, apart)))
         return CallTimer(blocks, trips)
+
+
+def _with_early_loads(simulated: float, trip: BlockCycles) -> float:
+    """A core starts a folded load at once. llvm-mca waits until the other operand's producer has started."""
+
+    def recurrence(is_simulated: bool) -> float:
+        timed: dict[Hashable, tuple[float, float]] = {}
+        ends = []
+        for _ in range(3):
+            for results, latency, inputs in trip.tasks:
+                known = [(*timed[each], delay) for each, delay in inputs if each in timed]
+                done = max(
+                    [latency, *(max(end + delay, is_simulated * start + latency) for start, end, delay in known)]
+                )
+                timed |= dict.fromkeys(results, (done - latency, done))
+            ends.append(max((end for _, end in timed.values()), default=0.0))
+        return ends[2] - ends[1]
+
+    least = max(trip.busy, recurrence(False))
+    return min(simulated, max(least, simulated - recurrence(True) + least))
 
 
 def _in_flow_order(blocks: Sequence[MachineBlock]) -> list[MachineBlock]:
