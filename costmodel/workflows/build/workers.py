@@ -28,15 +28,16 @@ from costmodel.workflows.build.settings import idle_seconds
 T = TypeVar("T")
 
 _MOST_WORKERS = 64
-_MOST_KIB = 2**20
-"""A worker that has used more memory ends."""
+_MOST_KIB = 2**19
+"""A worker that has used more memory ends. To load another is quicker than to collect its garbage."""
 _GREETING_SECONDS = 1.0
 
 
 def run(tools: str, work: Callable[..., T], *arguments: object) -> T:
     """The result of the call, from a worker or from this process. `tools` is the installation."""
-    seconds, start = idle_seconds(), time.time()
+    seconds = idle_seconds()
     names = list(_names(tools)) if seconds else []
+    is_in_a_build = bool(names) and cache.touch("mark", tools) > time.time() - seconds
     for name in names:
         with suppress(OSError, EOFError, pickle.UnpicklingError), socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(_GREETING_SECONDS)
@@ -49,8 +50,9 @@ def run(tools: str, work: Callable[..., T], *arguments: object) -> T:
                 count_time(answer[1])
                 return cast(T, answer[0])
     result = work(*arguments)
-    # A command on its own leaves no process behind.
-    if names and cache.touch("mark", tools) > start - seconds:
+    if names:
+        cache.touch("mark", tools)
+    if is_in_a_build:  # A command on its own leaves no process behind.
         with suppress(OSError):
             if os.fork() == 0:
                 _serve(names, seconds)
