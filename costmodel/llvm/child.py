@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 from costmodel import limits
 from costmodel.errors import InputError, excerpt
-from costmodel.llvm.tools import count_time
+from costmodel.llvm.tools import STOPS, count_time, mishaps
 
 T = TypeVar("T")
 _BOOTSTRAP = "import sys; sys.path[:] = sys.argv[1:]; from costmodel.llvm.worker import serve; serve()"
@@ -69,6 +69,12 @@ class _Child:
         self.spent = spent
 
     def _cause_of_death(self, status: int, seconds: float) -> LlvmError:
+        error = self._diagnosis(status, seconds)
+        if isinstance(error, LlvmLimitError) or status in STOPS:
+            mishaps.append(str(error))
+        return error
+
+    def _diagnosis(self, status: int, seconds: float) -> LlvmError:
         if status == -signal.SIGPROF:
             remedy = f"set {limits.BACKEND_SECONDS_VARIABLE} to allow more"
             return LlvmLimitError(f"LLVM did not finish within the time limit of {seconds:g} s; {remedy}")

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -23,6 +24,12 @@ FOLDER_VARIABLE = "COSTMODEL_LLVM_BIN"
 
 _OLDEST = {"clang": 0, "llvm-mca": 21}
 """The programs that a build of `llc` and `opt` may lack, each with the first release that can do what we ask."""
+
+mishaps: list[str] = []
+"""Why programs have been stopped from outside, or by a limit. What was worked out without them must not be cached."""
+
+STOPS = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP, -signal.SIGXCPU, -signal.SIGXFSZ)
+"""The exit statuses of those from outside."""
 
 
 class Tool(NamedTuple):
@@ -52,7 +59,10 @@ class Tool(NamedTuple):
             try:
                 out, err = process.communicate(stdin, seconds)
             except subprocess.TimeoutExpired:
-                raise InputError(f"{self} did not finish within the limit of {seconds:g} s") from None
+                mishaps.append(f"{self} did not finish within the limit of {seconds:g} s")
+                raise InputError(mishaps[-1]) from None
+        if process.returncode in STOPS or (process.returncode and "out of memory" in err):
+            mishaps.append(f"{self} was stopped")
         return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
     def ask(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:

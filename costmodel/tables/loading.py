@@ -122,6 +122,17 @@ def visible_files() -> list[str]:
     return list(found.values())
 
 
+def files_of_tables(name: str) -> list[str]:
+    """All that are read for the tables on the search path, and for that of this name or path, if any is given."""
+    paths = [path for path in visible_files() if not is_shipped(path)]
+    for each in [name] if os.path.isfile(name) else filter(None, name.split(",")):
+        with suppress(InputError):
+            paths.append(find_target_file(each.strip()))
+    for target in filter(None, [read_target(path, []) for path in paths]):
+        paths += (path for layer in target.layers for path in (layer.path, layer.measured_path) if path)
+    return sorted(set(map(os.path.abspath, paths)))
+
+
 def all_targets(*, variants: bool = False) -> list[Target]:
     targets = map(load_target, visible_files())
     return [target for target in targets if variants or not target.spec.variant_of]

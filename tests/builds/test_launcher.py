@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -12,7 +13,7 @@ import pytest
 
 from costmodel.llvm.pausing import Resumption
 from costmodel.vectorize.loop import planner
-from costmodel.workflows.build import cache, choices
+from costmodel.workflows.build import cache, choices, objects
 from costmodel.workflows.build.profiles import is_wanted, wanted_functions
 from tools.referees.running import on_x86_64
 
@@ -222,6 +223,31 @@ def test_an_edit_of_code_that_does_not_run_is_not_compiled(build, tmp_path, monk
     (tmp_path / "b.c").write_text(f"long next(long); long mix(const char *p) {{ long s = 0; {body} }}")
     monkeypatch.setattr(Resumption, "optimized", lambda *_: pytest.fail("it was compiled"))
     assert "mix: clang's, since ours is not clearly faster" in build("-O2 -c b.c")
+
+
+@pytest.mark.parametrize("word", ["tables/own/mine", "tables/own/mine.yaml", "mine"])
+def test_an_edit_of_a_table_that_another_extends_is_noticed(build, tmp_path, monkeypatch, word):
+    (tmp_path / "tables/own").mkdir(parents=True)
+    (tmp_path / "tables/own/mine.yaml").write_text("format: 1\nextends: ../base.yaml\n")
+    monkeypatch.setenv("COSTMODEL_TARGET_PATH", "tables/own" * (word == "mine"))
+    found = []
+    for parent in ("x86-64-v3", "x86-64"):
+        (tmp_path / "tables/base.yaml").write_text(f"format: 1\nextends: {parent}\n")
+        cache.installation.cache_clear()
+        found.append(cache.installation(*objects._own_tables(word)))
+    assert found[0] != found[1]
+
+
+def test_what_is_decided_after_llvm_was_stopped_is_not_cached(cc, llvm_tool):
+    assert "time limit" in cc(llvm_tool("clang"), "-O2", "-c", "a.c", env={"COSTMODEL_BACKEND_SECONDS": "0.001"}).log
+    assert "improved 1" in cc(llvm_tool("clang"), "-O2", "-c", "a.c").log
+
+
+def test_the_exit_status_is_clangs_under_any_parent(cc, llvm_tool, tmp_path):
+    (tmp_path / "bad.c").write_text("int f(void) { return x; }")
+    bad = cc(llvm_tool("clang"), "-O2", "-c", "bad.c", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    good = cc(llvm_tool("clang"), "-O2", "-c", "a.c", preexec_fn=lambda: os.close(2))
+    assert (bad.returncode, good.returncode, "improved 1" in good.log) == (1, 0, True)
 
 
 def test_the_cache_drops_what_has_gone_unused_longest(tmp_path, monkeypatch):

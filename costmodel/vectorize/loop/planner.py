@@ -169,7 +169,7 @@ class _Planner:
                 search = Search(pricer, lengths_for(pricer.site, self._trip_count)[1])
                 search.prepare()
                 llvm, *asked = optimized.result()[at : at + 1 + len(requests)]
-                pricer.baseline, pricer.has_baseline = pricer.of_llvm(llvm), llvm is not None
+                pricer.baseline = pricer.of_llvm(llvm)
                 ours = [] if (self._is_brief or is_promised) and search.is_hopeless else search.plans()
                 decision = decide(pricer, ours, pricer.baseline, self._trip_count)
                 pragmas = [

@@ -108,8 +108,6 @@ class Pricer:
         self.scalar = self.of_function(SCALAR, self.copy.function)
         self.baseline = self.scalar
         """LLVM's plan, once that is known."""
-        self.has_baseline = False
-        """Whether LLVM has made it. If it fails, the source's loop stands in."""
         self._trip = max((each.cycles for each in self.scalar.timed.loops.values()), default=0.0)
 
     def shortfall(self, plan: PricedPlan, baseline: PricedPlan, lengths: Lengths) -> str:

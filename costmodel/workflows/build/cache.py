@@ -6,10 +6,10 @@ that is missing or damaged is worked out again. Those that have gone unused for 
 
 from __future__ import annotations
 
-import hashlib
 import os
 import zlib
-from collections.abc import Iterator
+from _blake2 import blake2b  # `hashlib` would load OpenSSL, in every compilation.
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -27,7 +27,7 @@ def folder() -> str:
 
 
 def key_of(*parts: object) -> str:
-    digest = hashlib.blake2b(digest_size=20)
+    digest = blake2b(digest_size=20)
     for part in parts:
         data = part if isinstance(part, bytes) else str(part).encode(errors="surrogateescape")
         digest.update(b"%d:" % len(data) + data)
@@ -42,18 +42,27 @@ def installation(*tools: str) -> str:
         os.path.join(package, os.pardir, "targets"),
         *os.environ.get("COSTMODEL_TARGET_PATH", "").split(os.pathsep),
     ]
-    paths = [path for each in (package, *filter(None, tables)) for path in files_below(os.path.expanduser(each))]
+    paths = [path for each in (package, *filter(None, tables)) for path in _files_below(os.path.expanduser(each))]
     paths += filter(None, (*tools, llvmlite.origin if llvmlite else None))
-    return key_of([(path, (status := os.stat(path)).st_size, status.st_mtime_ns) for path in sorted(paths)])
+    return stamp_of(paths)
 
 
-def files_below(top: str, *, deep: bool = True) -> Iterator[str]:
+def stamp_of(paths: Iterable[str]) -> str:
+    """Changes whenever one of these files does, or goes."""
+    stamps = []
+    for path in sorted(paths):
+        with suppress(OSError):
+            stamps.append((path, (status := os.stat(path)).st_size, status.st_mtime_ns))
+    return key_of(stamps)
+
+
+def _files_below(top: str) -> Iterator[str]:
     """Those that hold code or tables."""
     for entry in os.scandir(top) if os.path.isdir(top) else ():
         if entry.name.endswith((".py", ".yaml", ".yml", ".json")):
             yield entry.path
-        elif deep and entry.name != "__pycache__" and entry.is_dir(follow_symlinks=False):
-            yield from files_below(entry.path)
+        elif entry.name != "__pycache__" and entry.is_dir(follow_symlinks=False):
+            yield from _files_below(entry.path)
 
 
 def _path(kind: str, key: str) -> str:

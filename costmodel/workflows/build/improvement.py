@@ -15,7 +15,7 @@ from costmodel.ir.values import plain_name
 from costmodel.llvm import child
 from costmodel.llvm.driver import Job
 from costmodel.llvm.pausing import Resumption, with_use_orders, without_use_orders
-from costmodel.llvm.tools import Tool
+from costmodel.llvm.tools import Tool, mishaps
 from costmodel.workflows.build.cache import Answers, key_of, load, store
 from costmodel.workflows.build.glance import Outline, worth_a_trial
 from costmodel.workflows.build.records import NO_REDUCTION, Choice, Record
@@ -50,6 +50,7 @@ def improve(
         return Record(untried=untried), []
     rest = Resumption(job, Tool(job.beside("opt"), job.program.version))
     warnings: list[str] = []
+    mishaps.clear()
 
     @cache
     def chooser() -> Chooser:
@@ -62,18 +63,20 @@ def improve(
 
     context = tools, settings._replace(only=""), rest.opt_flags
     texts = {name: with_use_orders(extracted(module, [name]), text) for name in names}
-    keys = {name: key_of(*context, own.replace(f"{module.symbols[name].symbol}(", "@(")) for name, own in texts.items()}
+    if not settings.dispatch:  # Only that depends on a function's name.
+        texts = {name: own.replace(f"{module.symbols[name].symbol}(", "@(") for name, own in texts.items()}
+    keys = {name: key_of(*context, own) for name, own in texts.items()}
     saved = {key: load("function", key) for key in keys.values()}
     if unknown := {key: name for name, key in keys.items() if saved[key] is None}:
         for name, choice in chooser().choose(list(unknown.values()), rest.optimized).items():
             saved[keys[name]] = data = json.dumps(choice).encode()
-            if not warnings:  # A tool that failed may do better next time.
+            if not (warnings or mishaps):  # A tool that failed may do better next time.
                 store("function", keys[name], data)
     choices = {name: Choice(*json.loads(saved[key] or b"")) for name, key in keys.items()}
     if not (kept := {name: each for name, each in choices.items() if each.edit or each.versions}):
         return _record(choices, warnings, untried), []
     if not rest.reproduces(text, originals, folder):
-        return Record(warnings=warnings, note=_NOT_CARRIED), []
+        return Record(warnings=[*warnings, *mishaps], note=_NOT_CARRIED), []
     changed = {module.symbols[name].symbol for name in kept}
     return _record(choices, warnings, untried), rest.compiled(
         with_use_orders(chooser().applied(kept), text, changed), folder
@@ -86,4 +89,4 @@ def _record(choices: Mapping[str, Choice], warnings: Sequence[str], untried: Seq
         gains += [(name, "", each.before or 0.0, each.after or 0.0)] * bool(each.edit)
         gains += ((name, cpu, before, after) for cpu, before, after, _ in each.versions)
         left += [(name, each.reason)] * (not each.edit and not each.versions and each.reason != NO_REDUCTION)
-    return Record(gains, left, warnings, untried=untried)
+    return Record(gains, left, [*warnings, *dict.fromkeys(mishaps)], untried=untried)

@@ -33,7 +33,7 @@ def launch(words: Sequence[str]) -> int:
             return _through_ccache(settings, command)
         if reason := _plain_obstacle(command[1:]):
             return pass_on(command, reason)
-        gc.set_threshold(*COLLECTION)
+        _prepare_process()
         from costmodel.workflows.build.compilation import compile_and_improve
 
         return compile_and_improve(settings, compiler, command)
@@ -42,6 +42,16 @@ def launch(words: Sequence[str]) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _prepare_process() -> None:
+    import signal
+
+    gc.set_threshold(*COLLECTION)
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115 - it stays open
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # While it is ignored, every exit status reads as 0.
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # An exception removes our temporary files.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def _located(name: str) -> str:

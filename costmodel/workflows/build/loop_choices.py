@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from costmodel.analysis.cycles import Cycle
+from costmodel.llvm.tools import mishaps
 from costmodel.tti.info import TargetTransformInfo
 from costmodel.vectorize.loop.decide import LoopDecision, lengths_for
 from costmodel.vectorize.loop.fingerprints import fingerprint
@@ -43,7 +44,7 @@ class LoopChooser:
         for decision in self._planned(cycles):
             key = self._met[decision.site.cycle][1]
             self._known[key] = _verdict(decision)
-            if self._options.memory and isinstance(key, str) and decision.pricer.has_baseline:
+            if self._options.memory and isinstance(key, str) and not mishaps:
                 self._options.memory.store(key, json.dumps(self._known[key]))
         found = ((site, self._known[key]) for site, key in self._met.values())
         trip_count = self._options.trip_count

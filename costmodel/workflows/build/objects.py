@@ -75,6 +75,17 @@ def _improved(
         os.environ.update(environment)
 
 
-def _own_tables(path: str) -> list[str]:
-    """The file of `--target`, and those beside it, which it may extend or take its rows from."""
-    return list(cache.files_below(os.path.dirname(os.path.abspath(path)), deep=False)) if os.path.isfile(path) else []
+def _own_tables(name: str) -> list[str]:
+    """The files that the user's own tables are read from. The list is remembered until one of them changes."""
+    if not (name or os.environ.get("COSTMODEL_TARGET_PATH")):
+        return []
+    key = cache.key_of(cache.installation(), name and os.getcwd(), name)
+    paths: list[str]
+    paths, stamp = json.loads(cache.load("tables", key) or b"[[], null]")
+    if stamp != cache.stamp_of(paths):
+        from costmodel.tables.loading import files_of_tables
+
+        paths = files_of_tables(name)
+        if paths:
+            cache.store("tables", key, json.dumps([paths, cache.stamp_of(paths)]).encode())
+    return paths
