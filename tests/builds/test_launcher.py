@@ -13,7 +13,7 @@ import pytest
 
 from costmodel.llvm.pausing import Resumption
 from costmodel.vectorize.loop import planner
-from costmodel.workflows.build import cache, choices, objects
+from costmodel.workflows.build import cache, choices, improvement, objects
 from costmodel.workflows.build.profiles import is_wanted, wanted_functions
 from tools.referees.running import on_x86_64
 
@@ -248,6 +248,14 @@ def test_the_exit_status_is_clangs_under_any_parent(cc, llvm_tool, tmp_path):
     bad = cc(llvm_tool("clang"), "-O2", "-c", "bad.c", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     good = cc(llvm_tool("clang"), "-O2", "-c", "a.c", preexec_fn=lambda: os.close(2))
     assert (bad.returncode, good.returncode, "improved 1" in good.log) == (1, 0, True)
+
+
+def test_a_huge_function_is_tried_only_when_named(build, tmp_path, monkeypatch):
+    monkeypatch.setattr(improvement, "_MOST_LINES", 10)
+    (tmp_path / "big.c").write_text(COUNT.replace("NAME", "big"))
+    (tmp_path / "only").write_text("big\n")
+    assert "too large to try" in build("-O2 -c big.c")
+    assert "improved 1" in build("-O2 -c big.c", "--only", "only")
 
 
 def test_the_cache_drops_what_has_gone_unused_longest(tmp_path, monkeypatch):

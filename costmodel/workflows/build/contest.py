@@ -120,7 +120,8 @@ class _Contest:
         self._with_loops = {each.header.function.name for each in loops}
         self._loops = LoopChooser(info_of(target), options)
         self._subjects: dict[str, Subject] = {}
-        self._idle: set[str] = set()
+        self._untried: dict[str, str] = {}
+        """Why the edits of some functions were not compiled."""
         self._planned: dict[str, list[LoopChoice]] = {}
         for loop in self._loops.choices(loops):
             self._planned.setdefault(loop.site.function.name, []).append(loop)
@@ -139,7 +140,7 @@ class _Contest:
         changes = {name: own for name in edits if (own := [*map(_change, loops.get(name, ())), *forms[name]])}
         if not self._complete:
             idle = {f.name for f in functions_of(module, changes) if self._is_idle(f, edits[f.name])}
-            self._idle |= idle
+            self._untried |= dict.fromkeys(idle, f"ours {NOT_CLEARLY_FASTER}")
             changes = {name: own for name, own in changes.items() if name not in idle}
         if changes:
             yield _Entry(edits, changes, self._finished(module, changes))
@@ -188,10 +189,13 @@ class _Contest:
     ) -> tuple[dict[str, Version], dict[str, list[_Judged]]]:
         """clang's versions of the functions that change and of the `others`, and the verdict on each of ours."""
         names = {*others, *(name for entry in entries for name in entry.changes)}
+        large = {name for name in names if len(baseline.symbols[name].body_lines) > self._options.most_lines}
+        self._untried |= dict.fromkeys(large, "it is too large to try, unless --only names it")
+        names -= large
         before, *after = versions_of([baseline, *(each.module for each in entries)], names, self._target)
         judged: dict[str, list[_Judged]] = {}
         for entry, versions in zip(entries, after, strict=True):
-            for name in entry.changes:
+            for name in (each for each in entry.changes if each in names):
                 verdict = self._subject(name).judge(before.get(name), versions.get(name))
                 judged.setdefault(name, []).append((verdict, entry, versions.get(name)))
         return before, judged
@@ -204,8 +208,8 @@ class _Contest:
         outcome = FunctionOutcome(name, self._target, source, before, fastest=baseline)
         if name not in self._allowed:
             return replace(outcome, reason=f"it may not use all the features of {self._target.name}")
-        if best is None and name in self._idle:
-            return replace(outcome, reason=f"ours {NOT_CLEARLY_FASTER}")
+        if best is None and name in self._untried:
+            return replace(outcome, reason=self._untried[name])
         if best is None:
             was_tried = name in self._with_forms or name in self._with_loops
             return replace(outcome, reason=NOTHING_CHEAPER if was_tried else NO_REDUCTION)

@@ -5,6 +5,7 @@ An edit is first tried on a copy of its function. Only the edit is kept: it is t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class Options:
     warn: Callable[[str], None] = lambda _: None
     memory: Memory | None = None
     """Of the verdicts on loops."""
+    most_lines: float = math.inf
+    """Of a function's IR after all of clang's passes. A longer one is not compiled, and so not changed."""
 
 
 class Edit(NamedTuple):

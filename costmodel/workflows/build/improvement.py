@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ from costmodel.workflows.build.settings import Settings
 if TYPE_CHECKING:
     from costmodel.workflows.build.choices import Chooser
 
+_MOST_LINES = 8000
+"""To compile and time so large a function twice takes seconds. Kernels, even unrolled ones, have far fewer."""
 _NOT_CARRIED = "kept clang's object, since some option does not reach the back end from IR"
 
 
@@ -59,9 +62,10 @@ def improve(
         from costmodel.workflows.build.edits import Options
 
         options = Options(whole_arrays=settings.whole_arrays, warn=warnings.append, memory=Answers(tools))
+        options = options if settings.only else replace(options, most_lines=_MOST_LINES)
         return Chooser(module, settings, job.program, options)
 
-    context = tools, settings._replace(only=""), rest.opt_flags
+    context = tools, settings._replace(only=str(bool(settings.only))), rest.opt_flags
     texts = {name: with_use_orders(extracted(module, [name]), text) for name in names}
     if not settings.dispatch:  # Only that depends on a function's name.
         texts = {name: own.replace(f"{module.symbols[name].symbol}(", "@(") for name, own in texts.items()}
