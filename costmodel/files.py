@@ -33,9 +33,9 @@ def read_bytes(path: PathLike, limit: int = limits.FILE_BYTES) -> bytes:
             data = sys.stdin.buffer.read(limit + 1)
         else:
             with open(path, "rb") as file:
-                if os.fstat(file.fileno()).st_size > limit:
+                if (size := os.fstat(file.fileno()).st_size) > limit:
                     raise _too_large(path, limit)
-                data = file.read(limit + 1)
+                data = file.read() if size else file.read(limit + 1)  # A device or a pipe has no size, and may not end.
     except IsADirectoryError:
         raise InputError("this is a folder; name a file", path) from None
     except OSError as error:
