@@ -131,9 +131,17 @@ def _rounded(function: Callable[..., float]) -> Callable[..., int]:
     return lambda *words: as_word(function(*map(as_float, words)))
 
 
+def _multiply_add(a: float, b: float, c: float) -> float:
+    """Of binary32 numbers, whose product is exact. The sum is rounded to odd, so a second rounding does no harm."""
+    total = a * b + c
+    error = math.fsum((a * b, c, -total)) if math.isfinite(total) else 0
+    is_odd = struct.pack("<d", total)[0] & 1
+    return math.nextafter(total, math.copysign(math.inf, error)) if error and not is_odd else total
+
+
 ON_BINARY32: dict[str, Callable[..., int]] = {
     **{"f" + name: _rounded(getattr(operator, name)) for name in ("add", "sub", "mul")},
-    **dict.fromkeys(("fmuladd", "fma"), _rounded(lambda a, b, c: a * b + c)),
+    **dict.fromkeys(("fmuladd", "fma"), _rounded(_multiply_add)),
     **dict.fromkeys(("fptosi", "fptoui"), lambda a: int(as_float(a)) if math.isfinite(as_float(a)) else 0),
     "fdiv": _rounded(lambda a, b: a / b if b else a * math.copysign(math.inf, b)),
     "sqrt": _rounded(lambda a: math.sqrt(a) if a >= 0 else math.nan),

@@ -21,6 +21,7 @@ from costmodel.sfpu.compiler.algebra import (
     on_chip,
 )
 from costmodel.sfpu.compiler.graph import Graph, Test
+from costmodel.sfpu.compiler.ranges import rests_on_promises
 from costmodel.sfpu.words import WORD
 
 # SFPSETCC's modes. `INVERTED` turns either into its opposite.
@@ -116,7 +117,10 @@ class Conditions:
 
     def _combined(self, op: str, a: Test, b: Test) -> Test:
         if a.mode == b.mode == {"either": NONZERO, "both": NONZERO | INVERTED}.get(op):
-            return Test(a.mode, self.make("or", a.word, b.word))
+            # One side may be poison where the other settles the outcome, and then the joined word is out of its range.
+            joined = self.make("or", a.word, b.word)
+            is_trusted = not (self.is_natural(joined) and rests_on_promises(joined))
+            return Test(a.mode, joined if is_trusted else self.make("freeze", joined))
         if op == "differ":
             words = (self._sign_word(each, each.mode & INVERTED) for each in (a, b))
             return Test((a.mode ^ b.mode) & INVERTED, self.make("xor", *words))

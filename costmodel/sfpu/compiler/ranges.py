@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from costmodel.analysis.idioms import distance
 from costmodel.analysis.ranges import ZERO_IS_POISON, Range, Ranges
+from costmodel.ir.graphs import postorder
 from costmodel.ir.meaning import MIN_MAX
 from costmodel.ir.values import Instruction, Value
 
@@ -66,6 +67,11 @@ class WordRanges(Ranges):
         if _strips_zeros(node) and low < 0 and first.op == "sub" and all(map(_is_odd, first.arguments)):
             return NATURAL
         return super().compute(node)
+
+
+def rests_on_promises(node: Value) -> bool:
+    """Whether its range may hold only as long as nothing that it comes from is poison."""
+    return any(each.flags or each.op in ("phi", "fptosi") for each in postorder([node]))
 
 
 def _strips_zeros(node: Value) -> bool:
