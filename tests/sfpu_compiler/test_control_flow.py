@@ -130,6 +130,45 @@ def test_a_64_bit_counter_is_solved_not_stepped(from_c, target):
     assert [(loop.trips, loop.cycles) for loop in count(program, Chip(target)).loops] == [(trips, 2)]
 
 
+@pytest.mark.parametrize(
+    ("loop", "most_cycles"),
+    [
+        ("for (long long i = 4294967266; i != 4294967300; i += 2) x += i >> 5;", 3),  # The sum of 17 constants.
+        ("for (long long i = 1LL << 40; i < (1LL << 40) + 6; i++) x += (long long)x * y >> (i & 31);", math.inf),
+    ],
+)
+def test_a_loop_that_counts_beyond_a_word_is_written_out_if_that_is_better(from_c, target, loop, most_cycles):
+    """Lanes could not do the second one's shift by a counter."""
+    module = from_c(f"unsigned f(unsigned x, unsigned y) {{ {loop} return x; }}", "-fno-unroll-loops")
+    counted = checked(module, target)
+    assert "phi i64" in module.text and not counted.loops and counted.cycles <= most_cycles
+
+
+def test_it_stays_a_loop_if_it_is_too_long_to_write_out(from_c, target):
+    loop = "for (long long i = 1LL << 40; i < (1LL << 40) + 2000; i++) x += y, y ^= x;"
+    module = from_c(f"unsigned f(unsigned x, unsigned y) {{ {loop} return x; }}", "-fno-unroll-loops")
+    assert "phi i64" in module.text and [each.trips for each in checked(module, target).loops] == [2000]
+
+
+@pytest.mark.parametrize("counter", ["(signed char)i > 20", "h > 0x70000000"])
+def test_a_test_may_change_each_time_that_a_counter_wraps(from_c, target, counter):
+    trips = 1300 if "char" in counter else 200
+    loop = f"for (unsigned i = 0, h = 0; i < {trips}; i++, h += 0x9e3779b9) if ({counter}) x += y; else y ^= x << 1;"
+    checked(from_c(f"unsigned f(unsigned x, unsigned y) {{ {loop} return x + y; }}", "-fno-unroll-loops"), target)
+
+
+@pytest.mark.parametrize(
+    ("body", "width"),
+    [
+        ("unsigned long long s = 0; for (unsigned long long i = 0; i < x % 1024; i++) s += i; return s ^ s >> 32;", 65),
+        ("unsigned __int128 s = 1; for (int i = 0; i < 20; i++, x >>= 1) if (x & 1) s = s * 33 + y; return s;", 128),
+    ],
+)
+def test_clangs_integers_of_over_64_bits(from_c, target, body, width):
+    module = from_c(f"unsigned f(unsigned x, unsigned y) {{ {body} }}", "-fno-unroll-loops")
+    assert f"i{width}" in module.text and checked(module, target).instructions
+
+
 def test_lanes_cannot_divide_64_bit_integers(from_c, target):
     module = from_c("int f(int x, int y) { return ((long long)x << 20) / y; }")
     with pytest.raises(InputError, match=r"sdiv.*no 64-bit values"):
@@ -192,3 +231,11 @@ def test_spills_are_counted_or_refused(from_c, target):
     assert checked(module, target).stores >= 50
     with pytest.raises(InputError, match=r"out of registers at %\S+: 1\d words are live.*%b\.addr"):
         compile_function(module.functions[0], target, Options(may_spill=False))
+
+
+def test_the_driving_core_rounds_a_fused_sum_once(from_c, target):
+    """The product is halfway between two floats, and only the tiny addend takes it to the upper one."""
+    test = "__builtin_fmaf(t, 1 + 0x1p-12f, 0x1p-80f) > t * (1 + 0x1p-12f)"
+    loop = f"for (float t = 1 + 0x1p-12f; t < 8; t *= 2) if ({test}) x = x * 3 + y; else y ^= x;"
+    flags = "-fno-unroll-loops", "-fno-math-errno"
+    checked(from_c(f"unsigned f(unsigned x, unsigned y) {{ {loop} return x + y; }}", *flags), target)

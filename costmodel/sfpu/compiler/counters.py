@@ -17,7 +17,7 @@ from costmodel.analysis.evolution import induction, split
 from costmodel.analysis.interpreter import Interpreter
 from costmodel.analysis.wrapping import first_iteration
 from costmodel.errors import InputError
-from costmodel.ir.constants import integer
+from costmodel.ir.constants import integer, signed
 from costmodel.ir.graphs import postorder
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import DIVISIONS, LOW_BITS_FROM_LOW_BITS
@@ -61,6 +61,8 @@ class Counters(Interpreter):
         self.invariants = {value: number for value, number in known.items() if value not in self.starts}
         self.static = self._find_static()
         self.deciders = self._find_deciders()
+        self.outgrows_a_word = False
+        """Whether, in the trips traced so far, a decider or a test has come from a number that needs over 32 bits."""
         self._compares: list[tuple[Value, int, str, int, Value]] = []
 
     def _updates(self, phi: Value) -> list[Value]:
@@ -175,15 +177,19 @@ class Counters(Interpreter):
     def trace(self, limit: int) -> tuple[list[Stretch], bool]:
         """The loop's first trips, and whether the last of them ends it.
 
-        At most `limit` are stepped through. Counters that change by a constant are solved instead.
+        At most `limit` are stepped through. If the counters change by constants, each step is a whole stretch.
         """
         stretches: list[Stretch] = []
         counters, steps = dict(self.starts), self._steps()
         comes_back: dict[tuple[int | None, ...], bool] = {}
-        for _ in range(limit if steps is None else 4 * len(self._compares) + 2):
+        static, tests = set(self.static), (each for each in self.static if each.type == I1)
+        sources = postorder([*self.deciders, *tests], lambda each: each.arguments if each in static else ())
+        wide = [each for each in sources if is_wide(each.type)]
+        for _ in range(limit if steps is None else max(limit, 4 * len(self._compares) + 2)):
             values, first, trips = self._evaluate(self.static, counters), counters, 1
             outcome = tuple(values[each] for each in self.deciders)
             decided = _constants(values, self.deciders)
+            self.outgrows_a_word |= _outgrow_a_word(values, wide)
             if outcome not in comes_back:
                 comes_back[outcome] = self._comes_back(counters)
             if steps is not None and comes_back[outcome]:
@@ -192,6 +198,7 @@ class Counters(Interpreter):
                 if (trips := alike) > 1:
                     counters = {phi: counters[phi] + step * (trips - 1) for phi, step in steps.items()}
                     values = self._evaluate(self.static, counters)
+                    self.outgrows_a_word |= _outgrow_a_word(values, wide)
             if stretches and stretches[-1].decided == decided:
                 before = stretches.pop()
                 trips, first = trips + before.trips, before.first
@@ -205,3 +212,7 @@ class Counters(Interpreter):
 
 def _constants(values: Mapping[Value, int | None], wanted: Iterable[Value]) -> Known:
     return {each: number for each in wanted if (number := values[each]) is not None}
+
+
+def _outgrow_a_word(values: Mapping[Value, int | None], wanted: Iterable[Value]) -> bool:
+    return any(number != signed(number, 32) for number in filter(None, map(values.get, wanted)))

@@ -97,6 +97,8 @@ class Graph(Algebra):
         """The block of each phi, and of each constant that must be loaded where it is written."""
         self.refusals: dict[Node, InputError] = {}
         """For the nodes that lanes cannot compute. It matters only if something needs them in the end."""
+        self.has_wide_loop = False
+        """Whether a `.rept` works on wide numbers that would be constants if it were written out."""
 
     def unique(self, op: str, *operands: Node, imm: int = 0) -> Node:
         """A node that equals no other."""

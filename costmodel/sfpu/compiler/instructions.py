@@ -20,7 +20,7 @@ from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_poin
 from costmodel.sfpu.compiler.scalars import Scalars
 from costmodel.sfpu.compiler.shuffles import rearranged
 from costmodel.sfpu.compiler.tables import look_up, table_of
-from costmodel.sfpu.compiler.wide import compare, halved_factors, on_halves
+from costmodel.sfpu.compiler.wide import compare, halved_factors, on_words
 from costmodel.sfpu.words import WORD
 
 _MOVE_BITS = ("select", "freeze", "bitcast", "extractelement", "insertelement", "shufflevector")
@@ -73,7 +73,7 @@ class Translator:
     def _wide(self, instruction: Instruction, problem: str) -> Words:
         """The driving core can do any operation on constants."""
         name, ty, arguments = instruction.op, instruction.type, instruction.arguments
-        if not all(isinstance(each.type, IntType) for each in (instruction, *arguments)):
+        if not (arguments and all(isinstance(each.type, IntType) for each in (instruction, *arguments))):
             raise refusal(instruction, problem + ", and write 0.1f for 0.1" * (name == "fpext"))
         make, operands = self.make, [self.words(each, instruction) for each in arguments]
         numbers = [number_of(words, each.type) for words, each in zip(operands, arguments, strict=True)]
@@ -83,12 +83,12 @@ class Translator:
             a, b = (self.words(each, instruction)[0] for each in factors)
             odd_part = make("mul", make("and", a, 1), make("lshr", b, 1))
             return make("add", make("mul", make("lshr", a, 1), b), odd_part), self.graph.const(0)
-        if max(ty.bits, bits := arguments[name == "select"].type.bits) <= 64:
-            if name == "icmp":
-                return (compare(self.graph, instruction.predicate, operands[0], operands[1], bits),)
-            if halves := on_halves(self.graph, name, operands, bits):
-                return halves if is_wide(ty) else (Scalars(self.graph, ty.bits).truncated(halves[0]),)
-        return self._refused(instruction, problem, ty)
+        bits, count = arguments[name == "select"].type.bits, len(leaves(ty))
+        if name == "icmp":
+            return (compare(self.graph, instruction.predicate, operands[0], operands[1], bits),)
+        if len(words := on_words(self.graph, name, operands, bits, count)) < count:
+            return words + self._refused(instruction, problem, ty)[len(words) :]
+        return words if is_wide(ty) else (Scalars(self.graph, ty.bits).truncated(words[0]),)
 
     def _address(self, gep: Instruction) -> Node:
         if (found := steps(gep, layout_of(gep.block.function.module))) is None:

@@ -8,6 +8,7 @@ body can be lowered once for a `.rept`, or once for each trip, by the same code.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from costmodel.ir import values as ir
 from costmodel.ir.graphs import postorder
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import I1, I32, IntType, Type
-from costmodel.sfpu.compiler.accepted import is_ignored, leaves, refusal, type_problem
+from costmodel.sfpu.compiler.accepted import is_ignored, is_wide, leaves, refusal
 from costmodel.sfpu.compiler.algebra import MAX, Node, is_const
 from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known
@@ -48,24 +49,30 @@ class _Arrival(NamedTuple):
     values: Values
 
 
-def lower(
-    convention: Convention, divergence: Divergence, max_trips: int | None, peeled: int, rows: RowLoop | None
-) -> Graph:
-    graph = _Lowering(convention, divergence, max_trips, peeled).run(rows)
+class Unrolling(NamedTuple):
+    """What is asked of the loops."""
+
+    max_trips: int | None
+    peeled: int
+    writes_out_wide: bool
+
+
+def lower(graph: Graph, convention: Convention, divergence: Divergence, loops: Unrolling, rows: RowLoop | None) -> None:
+    """Fill an empty graph."""
+    _Lowering(graph, convention, divergence, loops).run(rows)
     for node in graph.prune():
         if node in graph.refusals:
             raise graph.refusals[node]
     graph.narrow()
-    return graph
 
 
 class _Lowering:
-    def __init__(self, convention: Convention, divergence: Divergence, max_trips: int | None, peeled: int) -> None:
-        self.convention, self.divergence, self.max_trips, self.peeled = convention, divergence, max_trips, peeled
+    def __init__(self, graph: Graph, convention: Convention, divergence: Divergence, loops: Unrolling) -> None:
+        self.graph, self.convention, self.divergence = graph, convention, divergence
+        self.max_trips, self.peeled, self.writes_out_wide = loops
         self.function = convention.function
         self.nest = control_flow(self.function).nest
         self.liveness = analyze_liveness(self.function)
-        self.graph = Graph()
         self.values: Values = {}
         self.translator = Translator(self.graph, lambda value: self.values[value])
         self.arrivals: dict[ir.Block | None, list[_Arrival]] = {}
@@ -77,7 +84,7 @@ class _Lowering:
         self.lowered = 0
         self.result = ir.Value(self.function.return_type, "the result")
 
-    def run(self, rows: RowLoop | None) -> Graph:
+    def run(self, rows: RowLoop | None) -> None:
         graph = self.graph
         entry, given = graph.new_block("entry", None), dict[ir.Value, Words]()
         if rows:
@@ -94,7 +101,6 @@ class _Lowering:
                 rows.close(graph, entry, last, extended, ty)
             else:
                 last.effects.append(graph.unique("result", extended, imm=position))
-        return graph
 
     def _argument(self, argument: ir.Argument) -> Words:
         graph = self.graph
@@ -162,7 +168,7 @@ class _Lowering:
                 self.values[instruction] = self.translator.constant(self.decided[instruction], instruction.type)
             elif instruction.opcode != "phi" and not is_ignored(instruction):
                 self.values[instruction] = words = self.translator.translate(instruction)
-                self.lowered += len(words)
+                self.lowered += 1 if is_wide(instruction.type) else len(words)
                 if instruction.intrinsic == "fake.use":
                     here.effects += [self.graph.unique("keep", word) for word in words]
                 here.effects += [each for each in self.translator.memory.effects if not is_const(each)]
@@ -188,8 +194,6 @@ class _Lowering:
             self._depart(here, None, {self.result: words} if terminator.opcode == "ret" else self._give_up())
             return
         number = number_of(words, operand.type) if operand else None
-        if operand and number is None and operand.type.bits > 64:
-            raise refusal(terminator, type_problem(operand.type) or "")
         self.latch_values[terminator.block] = self.values
         possible = list(dict.fromkeys(decided_successors(terminator, number)))
         otherwise, *cases = [target for target in possible if target not in self.shunned] or possible[:1]
@@ -220,13 +224,24 @@ class _Lowering:
             runs = list(self._trip_by_trip(cycle, runs))
         if runs is None:
             raise self._unbounded(cycle)
-        for run in runs:
+        for run in self._written_out(cycle, runs) if self.writes_out_wide else runs:
             if header in self.arrivals:
                 self._run(cycle, run)
         if self.arrivals.get(header) and runs and not runs[-1].is_cut:
             self._run(cycle, Run(1, ({},), is_cut=True))
         for arrival in self.arrivals.pop(header, ()):
             self.arrivals.setdefault(None, []).append(_Arrival(arrival.edge, self._give_up()))
+
+    def _written_out(self, cycle: Cycle, runs: list[Run]) -> Iterator[Run]:
+        """The runs, with each wide one as single rounds."""
+        start = self.lowered
+        for run in runs:
+            while run.is_wide and run.times > 1 and cycle.header in self.arrivals:
+                if self.lowered - start > UNROLL_LIMIT:
+                    raise error_at(cycle.header.terminator, "the loop is too long to write out")
+                yield replace(run, times=1, leaves_at_latch=False)
+                run = replace(run, times=run.times - 1, first={})
+            yield run
 
     def _trip_by_trip(self, cycle: Cycle, bounded: list[Run] | None) -> Iterator[Run]:
         """A loop whose exits are uniform, but that no counter ends, is followed for as long as they are decided."""
@@ -282,6 +297,7 @@ class _Lowering:
 
     def _repeat(self, cycle: Cycle, run: Run) -> None:
         header, carried = cycle.header, cycle.header.phis
+        self.graph.has_wide_loop |= run.is_wide
         self._depart(self._join(self.arrivals.pop(header), header.name), header, self.values)
         name = header.name + f", {COUNTED}" * run.is_counted
         loop = self.loop = Loop(run.times, self.loop, name, ends_empty=run.leaves_at_latch and not run.is_counted)

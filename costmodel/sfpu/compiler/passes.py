@@ -22,7 +22,7 @@ from costmodel.sfpu.compiler.emit import emit
 from costmodel.sfpu.compiler.functions import Functions
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.compiler.idioms import SIGNED_ORDER, UNSIGNED_ORDER, select_idioms
-from costmodel.sfpu.compiler.lower import lower
+from costmodel.sfpu.compiler.lower import Unrolling, lower
 from costmodel.sfpu.compiler.memory import DST_VECTORS, Unsupported
 from costmodel.sfpu.compiler.pairs import sort_pairs
 from costmodel.sfpu.compiler.place import place
@@ -68,6 +68,8 @@ class Options:
     hoists_work: bool = True
     peeled: int = 0
     """Trips that are written out ahead of each loop that `max_trips` ends."""
+    writes_out_wide: bool = False
+    """Loops whose decisions rest on numbers of over 32 bits are written out, so that those are constants."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ def _lower(job: _Job) -> None:
     target = replace(target, spec=replace(target.spec, divergence=DivergenceSection(source_opcodes=("load", "call"))))
     rows = RowLoop(options.rows, job.chip.architecture) if options.rows else None
     divergence = analyze_divergence(convention.function, target, convention.constants)
-    job.graph = lower(convention, divergence, options.max_trips, options.peeled, rows)
+    loops = Unrolling(options.max_trips, options.peeled, options.writes_out_wide)
+    lower(job.graph, convention, divergence, loops, rows)
 
 
 def _carry(job: _Job) -> None:
@@ -167,6 +170,27 @@ def compile_function(function: Function, target: Target, options: Options | None
     options, chip = options or Options(), Chip(target)
     check_function(function)
     job = _Job(chip, convention_for(function, options.arguments), options)
+    try:
+        rolled = _compile(job)
+    except InputError:
+        if written_out := _written_out(job):
+            return written_out
+        raise
+    if (written_out := _written_out(job)) is None:
+        return rolled
+    return min(rolled, written_out, key=lambda each: count(each.program, chip).cycles)
+
+
+def _written_out(job: _Job) -> Compilation | None:
+    """In a `.rept`, lanes keep a wide counter and work on it a word at a time. Written out, much of that folds."""
+    if job.graph.has_wide_loop:
+        with suppress(InputError):
+            return _compile(_Job(job.chip, job.convention, replace(job.options, writes_out_wide=True)))
+    return None
+
+
+def _compile(job: _Job) -> Compilation:
+    function, options, chip = job.convention.function, job.options, job.chip
     dumps = {}
     try:
         for name, run in PASSES.items():
@@ -178,7 +202,7 @@ def compile_function(function: Function, target: Target, options: Options | None
         raise error_at(function, f"cannot compile @{function.name}: {reason}") from None
     except OutOfRegisters as crowded:
         if options.hoists_work and not options.as_sfpi and any(block.loop for block in job.graph.blocks):
-            return compile_function(function, target, replace(options, hoists_work=False))
+            return _compile(_Job(chip, job.convention, replace(options, hoists_work=False)))
         where = next((each for each in function.instructions() if each.name == crowded.place), function)
         room = "Dst is too small to hold the rest" if options.may_spill else "leave out --no-spill to keep some in Dst"
         names = ", ".join(list(dict.fromkeys(crowded.live))[:40])
@@ -195,7 +219,7 @@ def compile_function(function: Function, target: Target, options: Options | None
     may_peel = options.max_trips and not options.peeled and not job.code.spilled
     for trips in (trips for order, trips in _TRIPS_TO_PEEL.items() if may_peel and order in orders):
         with suppress(InputError):
-            tried = compile_function(function, target, replace(options, peeled=trips))
+            tried = _compile(_Job(chip, job.convention, replace(options, peeled=trips)))
             if count(tried.program, chip).cycles < count(program, chip).cycles:
                 return tried
     return Compilation(program, job.convention, job.code.spilled, job.code.spill_vectors, dumps)

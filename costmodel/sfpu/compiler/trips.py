@@ -37,6 +37,8 @@ class Run:
     """One more trip after --max-trips, in which lanes take whichever branch leads out."""
     is_counted: bool = False
     """The loop has an end of its own, and owes it not to --max-trips."""
+    is_wide: bool = False
+    """The loop's decisions rest on numbers of over 32 bits, and it may be short enough to write out."""
 
 
 def plan_trips(
@@ -65,7 +67,8 @@ def plan_trips(
         runs = _runs(stretches, UNROLL_LIMIT // size, at_latch)
     if not ends and len(runs) == 1 and runs[0].times > 2 * peeled > 0 and not (runs[0].first or runs[0].last):
         runs = [*[replace(runs[0], times=1)] * peeled, replace(runs[0], times=runs[0].times - peeled)]
-    runs = [replace(run, is_counted=ends) for run in runs]
+    is_short = sum(each.trips for each in stretches) * len(cycle.header.instructions) <= UNROLL_LIMIT
+    runs = [replace(run, is_counted=ends, is_wide=counters.outgrows_a_word and is_short) for run in runs]
     runs[-1] = replace(runs[-1], leaves_at_latch=at_latch)
     return runs if ends or at_latch else [*runs, Run(1, ({},), is_cut=True)]
 
