@@ -219,8 +219,13 @@ class _Run(Interpreter):
     def number(self, value: Value) -> int | None:
         return self.values.get(value)
 
-    def walk(self, cycle: Cycle | None, leaving: Edge | None = None) -> tuple[Counts, dict[Edge, float]]:
-        """One pass through the function, or one trip with no exit but `leaving`: what runs, and the edges taken."""
+    def walk(
+        self, cycle: Cycle | None, leaving: Edge | None = None, *, may_leave: bool = False
+    ) -> tuple[Counts, dict[Edge, float]]:
+        """One pass through the function, or one trip: what runs, and the edges taken.
+
+        A trip takes no exit but `leaving`. If it `may_leave`, it also takes any whose test it can compute.
+        """
         blocks = cycle.blocks if cycle else self.nest.order
         counts: Counts = {}
         edges: dict[Edge, float] = defaultdict(float)
@@ -242,7 +247,9 @@ class _Run(Interpreter):
                 for instruction in self.runner.steps[block]:
                     if instruction not in self.given:
                         self.values[instruction] = self.compute(instruction)
-                ways = {leaving: 1.0} if leaving and leaving[0] is block else self.ways(block, cycle)
+                is_decided = may_leave and block.successors[1:] and self.value(block.terminator.operands[0]) is not None
+                within = None if is_decided else cycle
+                ways = {leaving: 1.0} if leaving and leaving[0] is block else self.ways(block, within)
             for edge, share in ways.items():
                 edges[edge] += weight * share
         return counts, edges
@@ -290,7 +297,7 @@ class _Run(Interpreter):
         before, total = (dict(self.values), self.has_found), Counter[Block | Cycle]()
         has_search = any(block in cycle for block in self.runner.probes)
         for _ in range(_MOST_PAGES if has_search and cycle not in self.endless else 0):
-            counts, edges = self.walk(cycle)
+            counts, edges = self.walk(cycle, may_leave=True)
             total.update(counts)
             if not any(edges.get((latch, cycle.header)) for latch in cycle.latches):
                 return dict(total), {edge: share for edge, share in edges.items() if edge[1] not in cycle}

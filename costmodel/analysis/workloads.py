@@ -8,7 +8,7 @@ where they come from, so that any compilation of the same function can be given 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -46,6 +46,7 @@ class Program:
         bounds = {cycle: operand_slice(_exit_tests(cycle)) for cycle in runner.nest.cycles}
         # What a loop walks over is no length, even if it ends the loop.
         data = {value for cycle, own in bounds.items() for value in own if _is_walked(value, cycle)}
+        data |= {value for cycle in bounds for value in _first_elements(cycle, data)}
         values = (*function.arguments, *function.instructions())
         inputs = (each for each in values if each in runner.used and _is_input(each))
         self._inputs = {each: self._source(each) for each in inputs if each not in data or _is_pointer(each)}
@@ -147,6 +148,14 @@ def _is_walked(value: Value, cycle: Cycle) -> bool:
     if not (isinstance(value, Instruction) and _is_input(value) and cycle.nest.innermost(value.block) is cycle):
         return False
     return value.opcode != "load" or any(_is_counter(each, cycle) for each in operand_slice(value.operands))
+
+
+def _first_elements(cycle: Cycle, data: Set[Value]) -> Iterator[Value]:
+    """Of a rotated loop, which reads each element a trip ahead, the loads before it."""
+    for phi in cycle.header.phis:
+        updates, start = operand_slice(cycle.updates(phi)), cycle.entering(phi)
+        if start and phi not in updates and not data.isdisjoint(updates):
+            yield from (each for each in operand_slice([start]) if each.op == "load")
 
 
 def _is_counter(value: Value, cycle: Cycle) -> bool:

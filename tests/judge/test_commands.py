@@ -195,6 +195,17 @@ def test_a_deep_nest_round_a_search_is_followed_in_few_trips(tmp_path, monkeypat
       {heads} {{ long j = 0; while (j < n && a[j * j] != 7) j++; *out = j; }} }}""")
     [function] = costmodel.read_module(tmp_path / "a.c", loops=True).functions
     trips, walk = [], typical._Run.walk
-    monkeypatch.setattr(typical._Run, "walk", lambda *arguments: trips.append(0) or walk(*arguments))
+    monkeypatch.setattr(typical._Run, "walk", lambda *given, **named: trips.append(0) or walk(*given, **named))
     typical.Runner(function, searches=True).run({function.arguments[1]: 1000}, 1000, typical.Stop(13))
     assert len(trips) < 20_000  # At 24 trips for each level, there would be millions.
+
+
+def test_a_c_string_is_followed_to_its_end(cli, tmp_path):
+    """Over several pages, and although its first byte is read before the loop, as a length might be."""
+    (tmp_path / "a.c").write_text("""
+      unsigned hash(const unsigned char *s) { unsigned h = 5381; while (*s) h = h * 33 + *s++; return h; }
+      int legal(const char *s) { for (char c = *s; c; c = *++s) if (c < 32 || c > 125) return 0; return 1; }
+    """)
+    functions = cli("optimize", tmp_path / "a.c", "-t", "x86-64-v3", "--format", "json").json["functions"]
+    # A core loads at most two vectors of 32 bytes a cycle, and the scalar loops take a cycle or more for each byte.
+    assert [1000 / 64 < each["after"] < 1000 / 2 for each in functions] == [True, True]
