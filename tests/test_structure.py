@@ -52,4 +52,4 @@ def test_the_commonest_names_each_mean_one_thing():
         for path in MODULES.values()
         for name in re.findall(r"(?m)^(?:class )?(_?(?:Site|Plan|Node|Step))(?:[:(]| = )", path.read_text())
     )
-    assert defined == dict.fromkeys(("Site", "Plan", "Node", "Step"), 1)
+    assert defined == dict.fromkeys(("Site", "Plan", "Step"), 1)  # A graph's node is a `Value`.

@@ -1,6 +1,6 @@
 """The operations that the SFPU adds to the expression graph, and the identities that hold for them.
 
-Every node is a 32-bit word, and a float is its encoding. The logic of conditions (`not`, `both`, `either`, `differ`)
+Every node is a `Value` that holds a 32-bit word, and a float is its encoding. The logic of conditions (`not`, `both`, `either`, `differ`)
 is kept apart from that of other words, because it may end up in the lane flags. A node that is named like one of the
 chip's instructions is that instruction, with the operands of `isa.read_places`.
 """
@@ -18,9 +18,7 @@ from costmodel.ir.values import Instruction, Value
 from costmodel.sfpu.compiler.ranges import WordRanges
 from costmodel.sfpu.words import EXPONENT
 
-Node = Value
-"""One of the graph, as against a value of the function that is being compiled."""
-Make = Callable[..., Node]
+Make = Callable[..., Value]
 
 MIN, MAX = -(2**31), 2**31 - 1
 INFINITY = EXPONENT
@@ -42,25 +40,25 @@ _FOLDS: dict[str, Callable[..., int]] = {
 }
 
 
-def is_const(node: Node) -> bool:
+def is_const(node: Value) -> bool:
     return node.number is not None
 
 
-def immediates(node: Node) -> Sequence[int]:
+def immediates(node: Value) -> Sequence[int]:
     return node.details.indices if isinstance(node, Instruction) else [node.number or 0]
 
 
-def immediate(node: Node) -> int:
+def immediate(node: Value) -> int:
     """A constant's value, or the number that another node holds, such as an argument's position."""
     return next(iter(immediates(node)), 0)
 
 
-def is_negation(node: Node) -> bool:
+def is_negation(node: Value) -> bool:
     """Of a float."""
     return node.op == "xor" and node.arguments[1].number == MIN
 
 
-def on_chip(make: Make, name: str, mode: int, *operands: Node | int, imm: int = 0, option: int = 0) -> Node:
+def on_chip(make: Make, name: str, mode: int, *operands: Value | int, imm: int = 0, option: int = 0) -> Value:
     return make(name, *operands, immediates=(mode, imm, option))
 
 
@@ -71,7 +69,7 @@ class Algebra(Combiner):
         super().__init__(I32, ranges := WordRanges())
         self.is_gap = ranges.is_gap
 
-    def simplified(self, name: str, operands: Sequence[Node], flags: Flags) -> Node | int | None:
+    def simplified(self, name: str, operands: Sequence[Value], flags: Flags) -> Value | int | None:
         a, b = operands[0], operands[-1]
         if name in _FOLDS and all(map(is_const, operands)):
             return int(_FOLDS[name](*map(immediate, operands)))

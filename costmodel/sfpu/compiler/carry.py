@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from costmodel.analysis.ranges import Range
-from costmodel.sfpu.compiler.algebra import MAX, MIN, Node, is_negation
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import MAX, MIN, is_negation
 from costmodel.sfpu.compiler.graph import Graph
 
 
 def carry_products(graph: Graph) -> None:
     """A product of phis, or its negation, where the trip before has multiplied their values."""
     products = [node for node in graph.prune() if node.op in ("mul", "fmul")]
-    replaced: dict[Node, Node] = {}
+    replaced: dict[Value, Value] = {}
     for node in products:
         negated = [node.op == "fmul" and is_negation(each) for each in node.arguments]
         factors = [each.arguments[0] if flag else each for each, flag in zip(node.arguments, negated, strict=True)]
@@ -35,7 +36,7 @@ def carry_negations(graph: Graph) -> None:
     had better hold `-a`: one SFPABS then gives both.
     """
     counted = {node.arguments[0] for node in graph.prune() if node.op == "cttz"}
-    replaced: dict[Node, Node] = {}
+    replaced: dict[Value, Value] = {}
     for block in graph.blocks:
         for position, phi in enumerate(block.phis if block.is_header else ()):
             entry, back = (edge.values for edge in block.incoming)

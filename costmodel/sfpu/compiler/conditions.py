@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from costmodel.ir.expressions import Flags
+from costmodel.ir.values import Value
 from costmodel.sfpu.compiler.algebra import (
     ADD_IMMEDIATE,
     GREATER_AS_MASK,
     INFINITY,
     MAX,
     MIN,
-    Node,
     immediate,
     is_const,
     on_chip,
@@ -47,18 +47,18 @@ class Conditions:
     def __init__(self, graph: Graph, is_blackhole: bool) -> None:
         self.graph, self.make, self.is_blackhole = graph, graph.make, is_blackhole
         self.range, self.is_natural = graph.range, graph.is_natural
-        self._reduced: dict[Node, _Reduced] = {}
+        self._reduced: dict[Value, _Reduced] = {}
 
-    def tests(self, condition: Node, outcome: bool) -> tuple[Test, ...]:
+    def tests(self, condition: Value, outcome: bool) -> tuple[Test, ...]:
         """All of them pass just where the condition has this outcome."""
         reduced = self.reduce(condition)
         return reduced.true if outcome else reduced.false
 
-    def is_direct(self, condition: Node, outcome: bool) -> bool:
+    def is_direct(self, condition: Value, outcome: bool) -> bool:
         """Whether testing for this outcome needs no logic on words."""
         return len(self.tests(condition, outcome)) >= len(self.tests(condition, not outcome))
 
-    def word(self, condition: Node) -> Node:
+    def word(self, condition: Value) -> Value:
         """0 or 1."""
         make, (single, true, false) = self.make, self.reduce(condition)
         if len(true) > 2 or len(false) > 2:
@@ -69,7 +69,7 @@ class Conditions:
             return make("lshr", make("ctlz", single.word), 5)
         return make("lshr", self._sign_word(single, NEGATIVE), 31)
 
-    def _sign_word(self, test: Test, mode: int) -> Node:
+    def _sign_word(self, test: Test, mode: int) -> Value:
         """A word that passes a test of its sign in `mode` where `test` passes."""
         make, word, same = self.make, test.word, test.mode & INVERTED == mode
         if not test.mode & NONZERO:
@@ -78,12 +78,12 @@ class Conditions:
             return make("sub", 0, word) if same else make("add", word, -1)
         return make("add", make("ctlz", word), -32) if same else make("shl", make("ctlz", word), 26)
 
-    def reduce(self, condition: Node) -> _Reduced:
+    def reduce(self, condition: Value) -> _Reduced:
         if condition not in self._reduced:
             self._reduced[condition] = self._reduce(condition)
         return self._reduced[condition]
 
-    def _reduce(self, node: Node) -> _Reduced:
+    def _reduce(self, node: Value) -> _Reduced:
         node = self.graph.remade(node)
         if node.op == "not":
             single, true, false = self.reduce(node.arguments[0])
@@ -128,24 +128,24 @@ class Conditions:
         word_op = "and" if (op == "both") == (mode == NEGATIVE) else "or"
         return Test(mode, self.make(word_op, self._sign_word(a, mode), self._sign_word(b, mode)))
 
-    def _eq(self, a: Node, b: Node, flags: Flags) -> Node:
+    def _eq(self, a: Value, b: Value, flags: Flags) -> Value:
         make = self.make
         is_immediate = is_const(b) and abs(immediate(b)) < 2048
         return make("not", make("nonzero", make("sub" if is_immediate else "xor", a, b)))
 
-    def _slt(self, a: Node, b: Node, flags: Flags) -> Node:
+    def _slt(self, a: Value, b: Value, flags: Flags) -> Value:
         if a.number is not None and a.number < MAX:
             return self.make("not", self.make("slt", b, a.number + 1, flags=flags))
         return self._less(a, b, flags, is_signed=True)
 
-    def _ult(self, a: Node, b: Node, flags: Flags) -> Node:
+    def _ult(self, a: Value, b: Value, flags: Flags) -> Value:
         if a.number == -1 or b.number == 0:
             return self.graph.const(0)
         if a.number is not None:
             return self.make("not", self.make("ult", b, a.number + 1, flags=flags))
         return self.make("eq", a, 0) if b.number == 1 else self._less(a, b, flags, is_signed=False)
 
-    def _less(self, a: Node, b: Node, flags: Flags, *, is_signed: bool) -> Node:
+    def _less(self, a: Value, b: Value, flags: Flags, *, is_signed: bool) -> Value:
         """`a - b` is negative, unless their signs differ. If one sign is known, a test of the other settles that."""
         make, (a_low, a_high), (b_low, b_high) = self.make, self.range(a), self.range(b)
         below = make("negative", make("sub", a, b))
@@ -157,20 +157,20 @@ class Conditions:
         is_either = (b_low >= 0 or a_high < 0) == is_signed
         return make("either" if is_either else "both", unsure if is_signed else make("not", unsure), below)
 
-    def _borrow(self, a: Node, b: Node, *, is_signed: bool) -> Node:
+    def _borrow(self, a: Value, b: Value, *, is_signed: bool) -> Value:
         """Half of `a - b` cannot overflow, and is `(a ^ b) / 2 - (~a & b)`. Flipped sign bits order as unsigned."""
         make = self.make
         different, is_flipped = make("xor", a, b), is_signed and not self.is_blackhole
         half = make("ashr" if is_signed and self.is_blackhole else "lshr", different, 1)
         return make("negative", make("sub", half, make("and", different, make("xor", b, MIN if is_flipped else 0))))
 
-    def _size(self, a: Node) -> Node:
+    def _size(self, a: Value) -> Value:
         return self.make("and", a, MAX)
 
-    def _is_number(self, size: Node, flags: Flags) -> Node | int:
+    def _is_number(self, size: Value, flags: Flags) -> Value | int:
         return 1 if "nnan" in flags else self.make("not", self.make("negative", self.make("sub", INFINITY, size)))
 
-    def _oeq(self, a: Node, b: Node, flags: Flags) -> Node:
+    def _oeq(self, a: Value, b: Value, flags: Flags) -> Value:
         make = self.make
         if is_const(b):
             size = immediate(b) & MAX
@@ -182,7 +182,7 @@ class Conditions:
             same = make("either", same, make("eq", self._size(make("or", a, b)), 0))
         return make("both", same, self._is_number(self._size(a), flags))
 
-    def _olt(self, a: Node, b: Node, flags: Flags, *, or_equal: bool = False) -> Node:
+    def _olt(self, a: Value, b: Value, flags: Flags, *, or_equal: bool = False) -> Value:
         """Exact, as a subtraction would not be: the chip flushes small differences, and infinities give NaN."""
         make = self.make
         if is_const(a):
@@ -199,16 +199,16 @@ class Conditions:
             less = make("both", self._sorts_before(first, second), make("nonzero", either_size))
         return make("both", make("not", less) if or_equal else less, self._is_number(largest, flags))
 
-    def _ole(self, a: Node, b: Node, flags: Flags) -> Node:
+    def _ole(self, a: Value, b: Value, flags: Flags) -> Value:
         return self._olt(a, b, flags, or_equal=True)
 
-    def _sorts_before(self, a: Node, b: Node) -> Node:
+    def _sorts_before(self, a: Value, b: Value) -> Value:
         make = self.make
         if self.is_blackhole:
             return make("negative", on_chip(make, "SFPGT", GREATER_AS_MASK, a, b))
         return make("nonzero", make("xor", make("low", make("sort", a, b)), b))
 
-    def _beside_constant(self, a: Node, limit: int, flags: Flags, *, above: bool, or_equal: bool) -> Node:
+    def _beside_constant(self, a: Value, limit: int, flags: Flags, *, above: bool, or_equal: bool) -> Value:
         """With a limit of zero or more, floats order as signed integers do, but for -0 and NaN."""
         make, size = self.make, limit & MAX
         if size > INFINITY:
@@ -234,7 +234,7 @@ class Conditions:
         is_number = 1 if self.is_natural(a) else self._is_number(self._size(a), flags)
         return make("both", make("slt", a, size + or_equal), is_number)
 
-    def _by_difference(self, a: Node, limit: int, *, above: bool, or_equal: bool) -> Node:
+    def _by_difference(self, a: Value, limit: int, *, above: bool, or_equal: bool) -> Value:
         """Blackhole's NaNs are positive, as is the difference of equals, so a difference's sign is a strict compare."""
         make = self.make
         if or_equal:
@@ -242,7 +242,7 @@ class Conditions:
         larger, smaller = (a, limit) if above else (limit, a)
         return make("negative", make("fadd", smaller, make("xor", larger, MIN)))
 
-    def _above(self, a: Node, first: int) -> Test:
+    def _above(self, a: Value, first: int) -> Test:
         """One test that a float without a sign is from `first` to infinity. A sum turns the NaNs round past 2^31."""
         make, turn = self.make, MAX - INFINITY
         if _FAR_FROM_DENORMAL <= first < INFINITY:  # What is less than `first` is negative, and stays so.

@@ -10,7 +10,8 @@ import math
 from collections.abc import Callable
 
 from costmodel.ir.meaning import DIVISIONS, as_float, as_word
-from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, NAN, ONE, Make, Node, immediate, is_const, on_chip
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import INFINITY, MAX, MIN, NAN, ONE, Make, immediate, is_const, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 
@@ -24,22 +25,22 @@ _SHORTFALL = 1 - 2.0**-21
 _ONE_STEP = 2**19
 
 
-def _exponent(make: Make, a: Node) -> Node:
+def _exponent(make: Make, a: Value) -> Value:
     """With its bias."""
     return make("and", immediate(a) >> 23, _TOP) if is_const(a) else on_chip(make, "SFPEXEXP", 1, a)
 
 
-def _with_exponent(make: Make, a: Node, exponent: int) -> Node:
+def _with_exponent(make: Make, a: Value, exponent: int) -> Value:
     if is_const(a):
         return make("or", make("and", a, ~INFINITY), exponent << 23)
     return on_chip(make, "SFPSETEXP", 1, a, imm=exponent)
 
 
-def _is_normal(make: Make, exponent: Node) -> Node:
+def _is_normal(make: Make, exponent: Value) -> Value:
     return make("both", make("nonzero", exponent), make("slt", exponent, _TOP))
 
 
-def _inverse(make: Make, negated: Node) -> Node:
+def _inverse(make: Make, negated: Value) -> Value:
     """1/m from -m, for m from 1 to 2."""
     square, linear, constant = _RECIPROCAL
     y = make("fma", make("fma", negated, as_word(square), as_word(-linear)), negated, as_word(constant))
@@ -48,20 +49,20 @@ def _inverse(make: Make, negated: Node) -> Node:
     return y
 
 
-def scaled_inverse(make: Make, b: Node, factor: float) -> Node:
+def scaled_inverse(make: Make, b: Value, factor: float) -> Value:
     """factor/|b|, unless b is a NaN. The complement of b's exponent is the float 2/2^e: infinite for 0, and back."""
     inverse = _inverse(make, _with_exponent(make, make("or", b, MIN), _BIAS))
     return make("fmul", make("fmul", inverse, as_word(factor / 2)), make("and", make("xor", b, -1), INFINITY))
 
 
-def _rescaled(make: Make, a: Node, exponent: Node) -> Node:
+def _rescaled(make: Make, a: Value, exponent: Value) -> Value:
     """A normal number with another biased exponent, or a zero or an infinity if there is no such exponent."""
     edge = make("copysign", make("select", make("slt", 0, exponent), INFINITY, 0), a)
     fits = make("both", make("slt", 0, exponent), make("slt", exponent, _TOP))
     return make("select", fits, on_chip(make, "SFPSETEXP", 0, a, exponent), edge)
 
 
-def _fdiv(make: Make, a: Node, b: Node) -> Node:
+def _fdiv(make: Make, a: Value, b: Value) -> Value:
     if is_const(b) and 2.0**-64 < abs(divisor := as_float(immediate(b))) < 2.0**64:
         # The inverse in two parts of one sign, so that an infinity stays one.
         high = as_word(1 / divisor) - (abs(as_float(as_word(1 / divisor))) > abs(1 / divisor))
@@ -81,13 +82,13 @@ def _fdiv(make: Make, a: Node, b: Node) -> Node:
     return make("select", make("oeq", b, b), make("copysign", size, make("xor", b, a)), b)
 
 
-def _ldexp(make: Make, a: Node, power: Node) -> Node:
+def _ldexp(make: Make, a: Value, power: Value) -> Value:
     exponent = _exponent(make, a)
     scaled = _rescaled(make, a, make("add", exponent, make("smin", power, 2 * _TOP)))
     return make("select", _is_normal(make, exponent), scaled, a)
 
 
-def _sqrt(make: Make, a: Node) -> Node:
+def _sqrt(make: Make, a: Value) -> Value:
     """Of the number from 1 to 4 that differs from `a` by a power of four."""
     near = make("add", make("and", make("add", a, 1 << 23), (1 << 24) - 1), ONE)
     half = make("lshr", near, 1)
@@ -103,13 +104,13 @@ def _sqrt(make: Make, a: Node) -> Node:
     return make("select", make("nonzero", exponent), number, make("and", a, MIN))
 
 
-def _unsigned(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
+def _unsigned(graph: Graph, a: Value, b: Value) -> tuple[Value, Value]:
     """An estimate in floats gets 20 bits of the quotient. After two, it is right or one too small."""
     make = graph.make
     if is_const(b) and (immediate(b) & WORD).bit_count() == 1:
         return make("lshr", a, (immediate(b) & WORD).bit_length() - 1), make("and", a, immediate(b) - 1)
     if is_const(b):
-        inverse: Node | int = as_word(_SHORTFALL / (immediate(b) & WORD or math.inf))
+        inverse: Value | int = as_word(_SHORTFALL / (immediate(b) & WORD or math.inf))
     else:
         inverse = scaled_inverse(make, make("uitofp", b), _SHORTFALL)
     largest = graph.range(a).read(32, signed=False).high // max(graph.range(b).low, 1)
@@ -125,7 +126,7 @@ def _unsigned(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
     )
 
 
-def _signed(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
+def _signed(graph: Graph, a: Value, b: Value) -> tuple[Value, Value]:
     make = graph.make
     results = _unsigned(graph, make("abs", a), make("abs", b))
     quotient, rest = (
@@ -135,11 +136,11 @@ def _signed(graph: Graph, a: Node, b: Node) -> tuple[Node, Node]:
     return quotient, rest
 
 
-_OF_FLOATS: dict[str, Callable[..., Node]] = {"fdiv": _fdiv, "sqrt": _sqrt, "ldexp": _ldexp}
+_OF_FLOATS: dict[str, Callable[..., Value]] = {"fdiv": _fdiv, "sqrt": _sqrt, "ldexp": _ldexp}
 EXPANSIONS = (*_OF_FLOATS, *DIVISIONS)
 
 
-def expanded(graph: Graph, node: Node, *operands: Node) -> Node:
+def expanded(graph: Graph, node: Value, *operands: Value) -> Value:
     if node.op in _OF_FLOATS:
         return _OF_FLOATS[node.op](graph.make, *operands)
     return (_signed if node.op[0] == "s" else _unsigned)(graph, *operands)[node.op.endswith("rem")]

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from costmodel.sfpu.compiler.algebra import ADD_IMMEDIATE, SUBTRACT, Node, immediate
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import ADD_IMMEDIATE, SUBTRACT, immediate
 from costmodel.sfpu.compiler.code import CONST, END, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp, copy
 from costmodel.sfpu.compiler.conditions import NEGATIVE
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
@@ -25,7 +26,7 @@ def _flattened(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def emit(
-    graph: Graph, layout: tuple[Item, ...], convention: Convention, blackhole: bool, flipped: Collection[Node]
+    graph: Graph, layout: tuple[Item, ...], convention: Convention, blackhole: bool, flipped: Collection[Value]
 ) -> Code:
     """A node in `flipped` overwrites the other of its operands than it would."""
     emitter = _Emitter(graph, layout, convention, blackhole, flipped)
@@ -38,7 +39,12 @@ def emit(
 
 class _Emitter(NodeEmitter):
     def __init__(
-        self, graph: Graph, layout: tuple[Item, ...], convention: Convention, blackhole: bool, flipped: Collection[Node]
+        self,
+        graph: Graph,
+        layout: tuple[Item, ...],
+        convention: Convention,
+        blackhole: bool,
+        flipped: Collection[Value],
     ) -> None:
         super().__init__(graph, convention, blackhole, flipped)
         items = list(_flattened(layout))
@@ -107,7 +113,7 @@ class _Emitter(NodeEmitter):
             holds = self._copies(edge)
             self.steps.append(MachineOp(JUMP, exits=(self.order[edge.target],), holds=holds))
 
-    def _is_used_here(self, node: Node) -> bool:
+    def _is_used_here(self, node: Value) -> bool:
         return self.homes[node] is self.block
 
     def _copies(self, edge: Edge) -> tuple[int, ...]:

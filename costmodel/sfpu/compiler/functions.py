@@ -12,7 +12,8 @@ from functools import reduce
 
 from costmodel.ir.expressions import Flags
 from costmodel.ir.meaning import as_word
-from costmodel.sfpu.compiler.algebra import GREATER_AS_MASK, INFINITY, MAX, MIN, NAN, ONE, Node, is_const, on_chip
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import GREATER_AS_MASK, INFINITY, MAX, MIN, NAN, ONE, is_const, on_chip
 from costmodel.sfpu.compiler.division import expanded, scaled_inverse
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import MANTISSA
@@ -50,10 +51,10 @@ class Functions:
     def __init__(self, graph: Graph, is_blackhole: bool, tolerances: tuple[float, float]) -> None:
         self.graph, self.make, self.is_blackhole, self.tolerances = graph, graph.make, is_blackhole, tolerances
 
-    def expanded(self, node: Node, *operands: Node) -> Node:
+    def expanded(self, node: Value, *operands: Value) -> Value:
         make, allowed, a = self.make, self.tolerances["afn" in node.flags], operands[-1]
         if node.op != "fdiv":
-            result: Node = getattr(self, "_" + node.op)(a, allowed, node.flags)
+            result: Value = getattr(self, "_" + node.op)(a, allowed, node.flags)
         elif not self.is_blackhole or is_const(a) or not ("afn" in node.flags or operands[0].number == ONE):
             return expanded(self.graph, node, *operands)
         elif "afn" in node.flags:
@@ -67,14 +68,14 @@ class Functions:
             return make("fma", inverse, make("and", make("xor", a, -1), INFINITY), make("xor", nan, MIN))
         return result if "nnan" in node.flags or node.op == "log" else make("select", make("oeq", a, a), result, a)
 
-    def _polynomial(self, fits: Mapping[float, Sequence[float]], allowed: float, x: Node) -> Node:
+    def _polynomial(self, fits: Mapping[float, Sequence[float]], allowed: float, x: Value) -> Value:
         first, *rest = map(as_word, next(fit for error, fit in fits.items() if error <= allowed))
         return reduce(lambda total, term: self.make("fma", total, x, term), rest, self.graph.const(first))
 
-    def _end(self, end: str, a: Node, limit: float) -> Node:
+    def _end(self, end: str, a: Value, limit: float) -> Value:
         return self.make(end, self.make("sort", a, as_word(limit)))
 
-    def _inverse(self, a: Node, allowed: float, *, is_finite: bool) -> Node:
+    def _inverse(self, a: Value, allowed: float, *, is_finite: bool) -> Value:
         """SFPARECIP's y is 1/a times 1 - e, so 1/a is y (1 + e + e^2 + ...). Where y is 0 or infinite, e is a NaN."""
         make, y = self.make, on_chip(self.make, "SFPARECIP", 0, a)
         if allowed >= _ESTIMATE_ERROR:
@@ -84,7 +85,7 @@ class Functions:
         series = e if allowed >= _ONE_STEP_ERROR else make("fma", make("fma", e, e, e), e, e)
         return make("fma", series if is_finite else self._end("low", series, 1), y, y)
 
-    def _reduced(self, a: Node, allowed: float) -> tuple[Node, Node]:
+    def _reduced(self, a: Value, allowed: float) -> tuple[Value, Value]:
         """e^r - 1, and n in a float's exponent field, where `a` is n ln 2 + r."""
         make = self.make
         whole = make("fma", a, as_word(1 / math.log(2)), as_word(_WHOLE))
@@ -93,7 +94,7 @@ class Functions:
             a = make("fma", n, as_word(-part), a)
         return make("fma", self._polynomial(_EXPONENTIALS, allowed, a), make("fmul", a, a), a), make("shl", whole, 23)
 
-    def _exp(self, a: Node, allowed: float, flags: Flags) -> Node:
+    def _exp(self, a: Value, allowed: float, flags: Flags) -> Value:
         make = self.make
         if allowed >= min(_POWERS):
             # From 512 up, the mantissa is a / ln 2 + 127 in fixed point: an exponent, and the fraction's 14 bits.
@@ -105,7 +106,7 @@ class Functions:
         # Just outside the range of floats the sum is a NaN or a denormal. The minimum and the product mend those.
         return make("fmul", self._end("low", make("add", make("fadd", less_one, ONE), exponent), math.inf), ONE)
 
-    def _log(self, a: Node, allowed: float, flags: Flags) -> Node:
+    def _log(self, a: Value, allowed: float, flags: Flags) -> Value:
         make, root = self.make, as_word(math.sqrt(0.5))
         shifted = make("add", a, ONE - root)
         f = make("fadd", make("add", make("and", shifted, MANTISSA), root), ONE | MIN)
@@ -118,7 +119,7 @@ class Functions:
         result = make("select", make("negative", a), NAN, make("select", make("slt", exponent, 255), result, a))
         return make("select", make("nonzero", exponent), result, INFINITY | MIN)
 
-    def _tanh(self, a: Node, allowed: float, flags: Flags) -> Node:
+    def _tanh(self, a: Value, allowed: float, flags: Flags) -> Value:
         """t / (t + 2), where t is e^2a - 1."""
         make = self.make
         size = self._end("low", make("and", a, MAX), 10)

@@ -14,11 +14,11 @@ from costmodel.analysis.combining import details_of
 from costmodel.analysis.ranges import Range
 from costmodel.errors import InputError
 from costmodel.ir.graphs import postorder
-from costmodel.ir.values import Instruction
-from costmodel.sfpu.compiler.algebra import Algebra, Node
+from costmodel.ir.values import Instruction, Value
+from costmodel.sfpu.compiler.algebra import Algebra
 from costmodel.sfpu.compiler.ranges import FULL
 
-Words = tuple[Node, ...]
+Words = tuple[Value, ...]
 """Those of one IR value."""
 
 EFFECTS = frozenset(("load", "store", "push", "get", "set", "now", "keep", "result"))
@@ -33,7 +33,7 @@ class Test(NamedTuple):
     """A lane stays enabled if `word` passes. `mode` is SFPSETCC's."""
 
     mode: int
-    word: Node
+    word: Value
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class Loop:
 class Edge:
     source: Block
     target: Block
-    values: list[Node] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -67,11 +67,11 @@ class Block:
     loop: Loop | None
     is_header: bool = False
     is_latch: bool = False
-    phis: list[Node] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
-    effects: list[Node] = field(default_factory=list)
+    phis: list[Value] = field(default_factory=list)
+    nodes: list[Value] = field(default_factory=list)
+    effects: list[Value] = field(default_factory=list)
     """Nodes that must be computed here, in this order, whether or not anything uses them."""
-    condition: Node | None = None
+    condition: Value | None = None
     tests: list[Test] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
     incoming: list[Edge] = field(default_factory=list)
@@ -81,11 +81,11 @@ class Block:
     def depth(self) -> int:
         return self.loop.depth if self.loop else 0
 
-    def roots(self) -> list[Node]:
+    def roots(self) -> list[Value]:
         """What it needs computed, besides the values on its edges."""
         return [*self.effects, *filter(None, [self.condition]), *(test.word for test in self.tests)]
 
-    def needed(self) -> list[Node]:
+    def needed(self) -> list[Value]:
         return [*self.roots(), *(value for edge in self.edges for value in edge.values)]
 
 
@@ -93,23 +93,23 @@ class Graph(Algebra):
     def __init__(self) -> None:
         super().__init__()
         self.blocks: list[Block] = []
-        self.homes: dict[Node, Block] = {}
+        self.homes: dict[Value, Block] = {}
         """The block of each phi, and of each constant that must be loaded where it is written."""
-        self.refusals: dict[Node, InputError] = {}
+        self.refusals: dict[Value, InputError] = {}
         """For the nodes that lanes cannot compute. It matters only if something needs them in the end."""
         self.has_wide_loop = False
         """Whether a `.rept` works on wide numbers that would be constants if it were written out."""
 
-    def unique(self, op: str, *operands: Node, imm: int = 0) -> Node:
+    def unique(self, op: str, *operands: Value, imm: int = 0) -> Value:
         """A node that equals no other."""
         return self.add(details_of(op, self.type, immediates=(imm,)), operands)
 
-    def like(self, node: Node, operands: list[Node]) -> Node:
+    def like(self, node: Value, operands: list[Value]) -> Value:
         if isinstance(node, Instruction) and node.op in EFFECTS and operands != node.operands:
             return self.add(node.details, operands)
         return super().like(node, operands)
 
-    def remade(self, node: Node) -> Node:
+    def remade(self, node: Value) -> Value:
         return node if node.op in EFFECTS else super().remade(node)
 
     def new_block(self, name: str, loop: Loop | None) -> Block:
@@ -121,16 +121,16 @@ class Graph(Algebra):
         for index, block in enumerate(self.blocks):
             block.index = index
 
-    def leaf(self, op: str, known: Range = FULL, imm: int = 0) -> Node:
+    def leaf(self, op: str, known: Range = FULL, imm: int = 0) -> Value:
         self.ranges.assume(node := self.unique(op, imm=imm), known)
         return node
 
-    def phi(self, block: Block, known: Range = FULL) -> Node:
+    def phi(self, block: Block, known: Range = FULL) -> Value:
         """For the caller to put among the block's."""
         self.homes[phi := self.leaf("phi", known)] = block
         return phi
 
-    def inputs(self, node: Node) -> Sequence[Node]:
+    def inputs(self, node: Value) -> Sequence[Value]:
         """A node's operands; for a phi, its value on each edge."""
         if node.op != "phi":
             return node.arguments
@@ -138,11 +138,11 @@ class Graph(Algebra):
         position = block.phis.index(node)
         return [edge.values[position] for edge in block.incoming]
 
-    def needed(self) -> list[Node]:
+    def needed(self) -> list[Value]:
         """What the blocks and their edges use."""
         return [node for block in self.blocks for node in block.needed()]
 
-    def substitute(self, replaced: dict[Node, Node], rule: Callable[[Node], Node] = lambda node: node) -> None:
+    def substitute(self, replaced: dict[Value, Value], rule: Callable[[Value], Value] = lambda node: node) -> None:
         """Put nodes in place of others everywhere. `rule` may change each of the rest, once it has its new operands."""
         for node in postorder(self.needed()):
             if node not in replaced:
@@ -154,7 +154,7 @@ class Graph(Algebra):
             for edge in block.edges:
                 edge.values = [replaced[node] for node in edge.values]
 
-    def live(self) -> set[Node]:
+    def live(self) -> set[Value]:
         return set(postorder((root for block in self.blocks for root in block.roots()), self.inputs))
 
     def narrow(self) -> None:
@@ -164,7 +164,7 @@ class Graph(Algebra):
         carried = {phi for phi in phis if self.homes[phi].is_header}
         self.ranges.solve({phi: self.inputs(phi) for phi in phis}, carried)
 
-    def prune(self) -> list[Node]:
+    def prune(self) -> list[Value]:
         """Drop the phis that nothing needs. Gives the nodes that remain, each after its operands."""
         live = self.live()
         for block in self.blocks:

@@ -13,12 +13,12 @@ from functools import partial
 from costmodel.analysis.ranges import ZERO_IS_POISON
 from costmodel.ir.graphs import postorder
 from costmodel.ir.meaning import MIN_MAX, as_word
+from costmodel.ir.values import Value
 from costmodel.sfpu.compiler.algebra import (
     ADD_IMMEDIATE,
     MAX,
     MIN,
     ONE,
-    Node,
     immediate,
     is_const,
     is_negation,
@@ -58,9 +58,9 @@ class _Selection:
         self.conditions = Conditions(graph, is_blackhole)
         self.nodes = graph.prune()
         self.uses = Counter(operand for node in self.nodes for operand in graph.inputs(node))
-        self.rewritten: dict[Node, Node | None] = {}
-        self.selected: dict[Node, Node] = {}
-        self.rules: dict[str, Callable[..., Node | None]] = {
+        self.rewritten: dict[Value, Value | None] = {}
+        self.selected: dict[Value, Value] = {}
+        self.rules: dict[str, Callable[..., Value | None]] = {
             **dict.fromkeys(CONDITIONS, lambda node, *_: self.conditions.word(node)),
             **dict.fromkeys(MIN_MAX, self._extreme),
             **dict.fromkeys(("shl", "lshr", "ashr"), self._shift),
@@ -92,7 +92,7 @@ class _Selection:
             for edge in block.edges:
                 edge.values = [self._selected(node) for node in edge.values]
 
-    def _second_goes_first(self, block: Block, condition: Node) -> bool:
+    def _second_goes_first(self, block: Block, condition: Value) -> bool:
         """Lanes on the first edge stay enabled, so it should stay in the loop and lead to what comes next."""
         first, second = ((edge.target.loop is not block.loop, len(edge.target.incoming) > 1) for edge in block.edges)
         if first != second:
@@ -103,7 +103,7 @@ class _Selection:
             )
         return not self.conditions.is_direct(condition, True)
 
-    def _inputs(self, node: Node) -> Iterable[Node]:
+    def _inputs(self, node: Value) -> Iterable[Value]:
         if node in self.selected:
             return ()
         self.graph.origin = node.name
@@ -112,7 +112,7 @@ class _Selection:
         self.rewritten[node] = found = simpler if simpler is not node else rule and rule(node, *node.arguments)
         return [found] if found else node.arguments
 
-    def _selected(self, root: Node) -> Node:
+    def _selected(self, root: Value) -> Value:
         for node in postorder([root], self._inputs):
             if node in self.selected:
                 continue
@@ -124,7 +124,7 @@ class _Selection:
                 self.selected[node] = self.graph.like(node, operands)
         return self.selected[root]
 
-    def _add(self, node: Node, a: Node, b: Node) -> Node | None:
+    def _add(self, node: Value, a: Value, b: Value) -> Value | None:
         for total, term in ((a, b), (b, a)):
             is_choice = term.op == "select" and any(arm.number == 0 for arm in term.arguments[1:])
             if self.uses[term] == 1 and is_choice:
@@ -136,7 +136,7 @@ class _Selection:
                 return self.make("sub", total, term.arguments[1])
         return self.chip("SFPIADD", ADD_IMMEDIATE, a, imm=b.number) if b.number and b.number in _SMALL else None
 
-    def _or(self, node: Node, a: Node, b: Node) -> Node | None:
+    def _or(self, node: Value, a: Value, b: Value) -> Value | None:
         """One word's exponent or mantissa, and the other's remaining bits."""
         for field, rest in ((a, b), (b, a)):
             if field.op == rest.op == "and" and is_const(rest.arguments[1]):
@@ -146,11 +146,11 @@ class _Selection:
                     return self.chip(name, mode, rest.arguments[0], field.arguments[0])
         return None
 
-    def _sub(self, node: Node, a: Node, b: Node) -> Node | None:
+    def _sub(self, node: Value, a: Value, b: Value) -> Value | None:
         """SFPIADD overwrites what it subtracts, and the smaller of a pair is usually the one that lives on."""
         return self.make("abs", self.make("sub", b, a)) if self.is_gap(node) else None
 
-    def _shift(self, node: Node, a: Node, count: Node) -> Node:
+    def _shift(self, node: Value, a: Value, count: Value) -> Value:
         make, is_left, mode = self.make, node.op == "shl", _ARITHMETIC * (node.op == "ashr")
         if mode and not self.is_blackhole:
             if count.number == 31:
@@ -162,12 +162,12 @@ class _Selection:
         count = count if is_left else self._negated(count)
         return self.chip("SFPSHFT", mode, count, a) if mode else self.chip("SFPSHFT2", 5, count, a)
 
-    def _negated(self, count: Node) -> Node:
+    def _negated(self, count: Value) -> Value:
         """A count of trailing zeros is a difference, which is negated for nothing."""
         is_difference = count.op == "cttz" and self.uses[count] <= 1
         return self.make("sub", 0, self._cttz(count, count.arguments[0]) if is_difference else count)
 
-    def _cttz(self, node: Node, a: Node) -> Node:
+    def _cttz(self, node: Value, a: Value) -> Value:
         make = self.make
         if ZERO_IS_POISON in node.flags or self.range(a).low > 0 or self.range(a).high < 0:
             if self.is_gap(a):
@@ -177,7 +177,7 @@ class _Selection:
             return make("sub", 31, make("ctlz", make("xor", a, make("add", a, -1))))
         return make("sub", 32, make("ctlz", make("and", make("xor", a, -1), make("add", a, -1))))
 
-    def _ctpop(self, node: Node, a: Node) -> Node:
+    def _ctpop(self, node: Value, a: Value) -> Value:
         make, bits = self.make, self.range(a).high.bit_length() if self.is_natural(a) else 32
         keep = (1 << bits) - 1
         a = make("sub", a, make("and", make("lshr", a, 1), 0x5555_5555 & keep))
@@ -190,11 +190,11 @@ class _Selection:
                 a = make("add", a, make("lshr", a, distance))
         return make("and", a, 63) if bits > 8 else a
 
-    def _extreme(self, node: Node, a: Node, b: Node) -> Node:
+    def _extreme(self, node: Value, a: Value, b: Value) -> Value:
         order = UNSIGNED_ORDER if node.op[0] == "u" else 0 if self.is_natural(a) or self.is_natural(b) else SIGNED_ORDER
         return self.make("low" if node.op.endswith("min") else "high", self.make("sort", a, b, immediates=(order,)))
 
-    def _select(self, node: Node, condition: Node, chosen: Node, otherwise: Node) -> Node:
+    def _select(self, node: Value, condition: Value, chosen: Value, otherwise: Value) -> Value:
         """One side is written first, and the other over it: best the one that is computed from the first.
 
         `where` has its tests' words, with their modes as immediates, then what it gives if all pass, and if not.
@@ -209,7 +209,7 @@ class _Selection:
         arms = (chosen, otherwise) if outcome else (otherwise, chosen)
         return self.make("where", *(test.word for test in tests), *arms, immediates=tuple(test.mode for test in tests))
 
-    def _fadd(self, node: Node, a: Node, b: Node) -> Node:
+    def _fadd(self, node: Value, a: Value, b: Value) -> Value:
         """Doubling rounds nothing, so a multiply-add can do it on the way."""
         for term, other in ((a, b), (b, a)):
             is_sum = term.op == "fadd" and term.arguments[0] is term.arguments[1]
@@ -217,20 +217,20 @@ class _Selection:
                 return self._multiply_add(self.graph.const(_TWO), term.arguments[0], other)
         return self._multiply_add(self.graph.const(ONE), a, b)
 
-    def _opposite_product(self, a: Node, b: Node) -> Node | None:
+    def _opposite_product(self, a: Value, b: Value) -> Value | None:
         """`a * b` as the negation of a product that is there anyway."""
         products = (self.make("fmul", x.arguments[0], y) for x, y in ((a, b), (b, a)) if is_negation(x))
         return next((self.make("xor", each, MIN) for each in products if self.uses[each]), None)
 
-    def _fmul(self, node: Node, a: Node, b: Node) -> Node:
+    def _fmul(self, node: Value, a: Value, b: Value) -> Value:
         return self._opposite_product(a, b) or self._multiply_add(a, b, self.zero)
 
-    def _fmuladd(self, node: Node, a: Node, b: Node, c: Node) -> Node:
+    def _fmuladd(self, node: Value, a: Value, b: Value, c: Value) -> Value:
         """Subtracting a product saves Wormhole the negation of a factor."""
         negated = None if self.is_blackhole or node.op == "fma" else self._opposite_product(a, b)
         return self.make("fadd", c, negated) if negated else self._multiply_add(a, b, c)
 
-    def _multiply_add(self, a: Node, b: Node, c: Node) -> Node:
+    def _multiply_add(self, a: Value, b: Value, c: Value) -> Value:
         """Blackhole negates for nothing. Wormhole can negate a constant factor, and has no -0 to add."""
         make, mode = self.make, 0
         factors = sorted((a, b), key=lambda each: not is_const(each))
@@ -246,7 +246,7 @@ class _Selection:
             return make("mad", *factors, c, immediates=(mode,))
         return make("mad", make("xor", factors[0], MIN if mode else 0), factors[1], 0 if c.number == MIN else c)
 
-    def _sitofp(self, node: Node, a: Node) -> Node:
+    def _sitofp(self, node: Value, a: Value) -> Value:
         """SFPCAST takes a sign and a magnitude. 2^31 is none, but one less rounds to the same float."""
         make, size = self.make, self.make("abs", a)
         if self.is_natural(a):
@@ -254,7 +254,7 @@ class _Selection:
         size = make("sub", size, make("lshr", size, 31)) if self.range(a).low == MIN else size
         return make("copysign", self.chip("SFPCAST", 0, size), a)
 
-    def _uitofp(self, node: Node, a: Node) -> Node:
+    def _uitofp(self, node: Value, a: Value) -> Value:
         make = self.make
         if self.is_natural(a):
             return self.chip("SFPCAST", 0, a)
@@ -266,7 +266,7 @@ class _Selection:
         high = make("mad", ONE, self.chip("SFPCAST", 0, make("lshr", a, 23)), ONE | MIN)
         return make("mad", scale, high, self.chip("SFPSETMAN", 0, scale, a))
 
-    def _fptoui(self, node: Node, a: Node) -> Node:
+    def _fptoui(self, node: Value, a: Value) -> Value:
         """A factor that is a power of two only changes the shift."""
         make, scale = self.make, 0
         if a.op == "fmul" and (factor := a.arguments[1].number or 0) in range(ONE, ONE + (32 << 23), 1 << 23):
@@ -275,6 +275,6 @@ class _Selection:
         shifted = self.chip("SFPSHFT2", 5, make("add", exponent, scale - 23), self.chip("SFPEXMAN", 0, a))
         return make("select", make("negative", make("add", exponent, scale)), 0, shifted)
 
-    def _fptosi(self, node: Node, a: Node) -> Node:
+    def _fptosi(self, node: Value, a: Value) -> Value:
         size = self._fptoui(node, a.arguments[0] if a.op == "and" and a.arguments[1].number == MAX else a)
         return self.make("select", self.make("negative", a), self.make("sub", 0, size), size)

@@ -14,7 +14,7 @@ from costmodel.ir.tokens import Tokens
 from costmodel.ir.types import I1, VOID, IntType, StructType, Type
 from costmodel.ir.values import CASTS, Argument, Constant, Instruction, Value
 from costmodel.sfpu.compiler.accepted import is_bfloat, is_wide, leaves, library_function, refusal, type_problem
-from costmodel.sfpu.compiler.algebra import MIN, Node, immediate, is_const
+from costmodel.sfpu.compiler.algebra import MIN, immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.memory import Memory, Unsupported, builtin, is_pointer
 from costmodel.sfpu.compiler.scalars import Scalars
@@ -90,7 +90,7 @@ class Translator:
             return words + self._refused(instruction, problem, ty)[len(words) :]
         return words if is_wide(ty) else (Scalars(self.graph, ty.bits).truncated(words[0]),)
 
-    def _address(self, gep: Instruction) -> Node:
+    def _address(self, gep: Instruction) -> Value:
         if (found := steps(gep, layout_of(gep.block.function.module))) is None:
             raise refusal(gep, "all lanes share one address in Dst")
         address = self.make("add", self.words(gep.operands[0], gep)[0], found[1])
@@ -178,7 +178,7 @@ class Translator:
             return sum(zip(*(scalars.overflow(name, *lane) for lane in lanes), strict=True), ())
         return tuple(self._element(name, instruction, scalars, lane) for lane in lanes)
 
-    def _element(self, name: str, instruction: Instruction, scalars: Scalars, operands: Sequence[Node]) -> Node:
+    def _element(self, name: str, instruction: Instruction, scalars: Scalars, operands: Sequence[Value]) -> Value:
         result = Scalars(self.graph, instruction.type.scalar.bits or 32)
         if name == "select":
             return scalars.select(*operands)
@@ -216,12 +216,12 @@ class Translator:
                 return fused
         return None
 
-    def _reduce(self, kind: str, instruction: Instruction, scalars: Scalars, operands: list[Words]) -> Node:
+    def _reduce(self, kind: str, instruction: Instruction, scalars: Scalars, operands: list[Words]) -> Value:
         terms = [word for words in operands for word in words]
         if len(operands) == 2 and terms[0].number == (MIN if kind == "fadd" else as_word(1.0)):
             del terms[0]
 
-        def join(total: Node, term: Node) -> Node:
+        def join(total: Value, term: Value) -> Value:
             if kind == "fadd" and term.op == "fmul" and _is_contractible(instruction.arguments[-1], instruction):
                 return self.make("fmuladd", *term.arguments, total)
             return self._element(_LINKS.get(kind, kind), instruction, scalars, (total, term))

@@ -24,7 +24,7 @@ from costmodel.ir.graphs import postorder
 from costmodel.ir.locations import error_at
 from costmodel.ir.types import I1, I32, IntType, Type
 from costmodel.sfpu.compiler.accepted import is_ignored, is_wide, leaves, refusal
-from costmodel.sfpu.compiler.algebra import MAX, Node, is_const
+from costmodel.sfpu.compiler.algebra import MAX, is_const
 from costmodel.sfpu.compiler.convention import Convention
 from costmodel.sfpu.compiler.counters import Known
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop, Words
@@ -135,7 +135,7 @@ class _Lowering:
             arrival.edge.target = block
             block.incoming.append(arrival.edge)
         self.values = {}
-        made: dict[Words, Node] = {}
+        made: dict[Words, ir.Value] = {}
         for value in arrivals[0].values:
             self.graph.origin = value.name
             words = []
@@ -207,7 +207,7 @@ class _Lowering:
                 here.incoming.append(edge)
         self._depart(here, otherwise, self._carried(terminator.block, otherwise))
 
-    def _leads_to(self, terminator: ir.Instruction, words: Words, target: ir.Block) -> Node:
+    def _leads_to(self, terminator: ir.Instruction, words: Words, target: ir.Block) -> ir.Value:
         if terminator.opcode == "br":
             return self.graph.make("not", *words)
         cases = (self.translator.words(case, terminator) for case, to in terminator.incoming[1:] if to is target)

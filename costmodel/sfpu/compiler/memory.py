@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from costmodel.ir.types import VOID
 from costmodel.ir.values import CALLS, Argument, Function, Instruction, Value
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, is_negation, on_chip
+from costmodel.sfpu.compiler.algebra import immediate, is_const, is_negation, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.isa.dst import RAW
 from costmodel.sfpu.isa.encoding import decode_instruction, encode
@@ -62,15 +62,15 @@ def address_of(argument: Argument) -> int:
 class Memory:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.effects: list[Node] = []
+        self.effects: list[Value] = []
         """For the caller to put in their block."""
         self._element_bytes: dict[Argument, int] = {}
 
-    def effect(self, op: str, imm: int, *operands: Node) -> Node:
+    def effect(self, op: str, imm: int, *operands: Value) -> Value:
         self.effects.append(self.graph.unique(op, *operands, imm=imm))
         return self.effects[-1]
 
-    def access(self, function: Function, address: Node, size: int, count: int, stored: Sequence[Node]) -> list[Node]:
+    def access(self, function: Function, address: Value, size: int, count: int, stored: Sequence[Value]) -> list[Value]:
         """Load `count` elements of `size` bytes, or store these."""
         if not is_const(address):
             raise Unsupported("all lanes share one address in Dst, so it must follow from constants and counters")
@@ -86,7 +86,7 @@ class Memory:
             return [self.effect("store", word, value) for word, value in zip(words, stored, strict=True)]
         return [self.effect("load", word) for word in words]
 
-    def call(self, instruction: Instruction, operands: Sequence[Node]) -> tuple[Node, ...]:
+    def call(self, instruction: Instruction, operands: Sequence[Value]) -> tuple[Value, ...]:
         name, make = builtin(instruction), self.graph.make
         if name == "here" and len(operands) == 1 and is_const(operands[0]):  # It is loaded where it is written.
             self.effects.append(self.graph.new_constant(immediate(operands[0])))

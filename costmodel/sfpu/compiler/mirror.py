@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from costmodel.sfpu.compiler.algebra import Node, is_const
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import is_const
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 
-Sides = tuple[Node, Node]
+Sides = tuple[Value, Value]
 
 
 def merge_mirrored(graph: Graph) -> None:
@@ -22,7 +23,7 @@ def merge_mirrored(graph: Graph) -> None:
     graph.substitute({}, partial(_merged_select, graph))
 
 
-def _in_order(graph: Graph, condition: Node, choices: list[Sides]) -> list[Sides] | None:
+def _in_order(graph: Graph, condition: Value, choices: list[Sides]) -> list[Sides] | None:
     """Each choice's two sides in terms of the minimum and the maximum, if the condition compares two variables."""
     is_opposite = condition.op == "not"
     compare = condition.arguments[0] if is_opposite else condition
@@ -36,7 +37,7 @@ def _in_order(graph: Graph, condition: Node, choices: list[Sides]) -> list[Sides
     return [(graph.given(orders[0], chosen), graph.given(orders[1], otherwise)) for chosen, otherwise in choices]
 
 
-def _merged_select(graph: Graph, node: Node) -> Node:
+def _merged_select(graph: Graph, node: Value) -> Value:
     if node.op != "select":
         return node
     condition, chosen, otherwise = node.arguments

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from costmodel.ir.values import Value
 from costmodel.sfpu import isa
-from costmodel.sfpu.compiler.algebra import KEEP_FLAGS, MAX, MIN, ONE, SUBTRACT, Node, immediate, immediates, is_const
+from costmodel.sfpu.compiler.algebra import KEEP_FLAGS, MAX, MIN, ONE, SUBTRACT, immediate, immediates, is_const
 from costmodel.sfpu.compiler.code import CONST, FIRST_VIRTUAL, KEEP, LABEL, SCALAR, VERBATIM, Code, MachineOp, copy
 from costmodel.sfpu.compiler.convention import REGISTERS, Convention
 from costmodel.sfpu.compiler.graph import EFFECTS, Graph, Test
@@ -35,7 +36,7 @@ MAXIMUM_IN_VD = 9
 """A mode of SFPSWAP."""
 
 
-def where_tests(node: Node) -> list[Test]:
+def where_tests(node: Value) -> list[Test]:
     return list(map(Test, immediates(node), node.arguments))
 
 
@@ -55,7 +56,7 @@ def _read_places(architecture: str, name: str, mode: int, imm: int, option: int)
 class NodeEmitter:
     """`emit` adds the control flow."""
 
-    def __init__(self, graph: Graph, convention: Convention, blackhole: bool, flipped: Collection[Node]) -> None:
+    def __init__(self, graph: Graph, convention: Convention, blackhole: bool, flipped: Collection[Value]) -> None:
         self.convention, self.is_blackhole, self.flipped = convention, blackhole, flipped
         self.code = Code([], [f"L{register}" for register in range(FIRST_VIRTUAL)])
         self.steps = self.code.steps
@@ -69,7 +70,7 @@ class NodeEmitter:
                 self.uses.update(edge.values)
         self.remaining = self.uses.copy()
         self.ends = {(node.op, node.arguments[0]): node for node in self.homes if node.op in ("low", "high")}
-        self.registers: dict[Node, int] = {}
+        self.registers: dict[Value, int] = {}
         self.arriving = {phi: self.code.fresh(phi.name) for block in graph.blocks for phi in block.phis}
         self.carried = set(self.arriving)
         self.carried.update(node for node in self.homes if node.op == "argument" and not immediate(node))
@@ -86,7 +87,7 @@ class NodeEmitter:
         }
         self.settled = {node for n, (node, _) in enumerate(effects) if last_sets.get(immediate(node), -1) < n}
         """The reads of a register that is not written afterwards."""
-        self.alike: dict[tuple[Test, ...], list[Node]] = {}
+        self.alike: dict[tuple[Test, ...], list[Value]] = {}
         """The block's selects, by their tests."""
 
     def _open(self) -> bool:
@@ -103,7 +104,7 @@ class NodeEmitter:
         """One that no block has."""
         return self.first_label + self.code.fresh("")
 
-    def _is_private(self, node: Node) -> bool:
+    def _is_private(self, node: Value) -> bool:
         """Whether it may wait until its one user needs it, under that user's predicate."""
         return self.uses[node] == 1 and node.op not in _NOT_INSIDE_TESTS
 
@@ -114,25 +115,25 @@ class NodeEmitter:
             )
             self.all_enabled = False
 
-    def _define(self, node: Node) -> int:
+    def _define(self, node: Value) -> int:
         self.registers[node] = self.code.fresh(f"the constant {immediate(node):#x}" if is_const(node) else node.name)
         return self.registers[node]
 
-    def _compute(self, node: Node) -> None:
+    def _compute(self, node: Value) -> None:
         if node not in self.registers:
             self._node(node)
 
-    def _read(self, node: Node) -> int:
+    def _read(self, node: Value) -> int:
         self._compute(node)
         self.remaining[node] -= 1
         return self.registers[node]
 
-    def _dies(self, node: Node) -> bool:
+    def _dies(self, node: Value) -> bool:
         """A guess, before it is read: no later step reads it, in this trip or the next."""
         return self.remaining[node] == 1 and self.homes[node].loop is self.block.loop
 
     def _instruction(
-        self, node: Node, operands: Sequence[Node], name: str, mode: int = 0, imm: int = 0, option: int = 0
+        self, node: Value, operands: Sequence[Value], name: str, mode: int = 0, imm: int = 0, option: int = 0
     ) -> None:
         """What it reads from VD, or from a register that it does not name, is copied there."""
         places, named, fixed = _read_places(self.architecture, name, mode, imm, option), {}, []
@@ -153,7 +154,7 @@ class NodeEmitter:
         else:
             self.steps.append(step)
 
-    def _node(self, node: Node) -> None:
+    def _node(self, node: Value) -> None:
         op, operands = node.op, node.arguments
         if op in ("", "scalar"):
             self.steps.append(MachineOp(CONST, self._define(node), imm=immediate(node) + SCALAR * (op == "scalar")))
@@ -166,7 +167,7 @@ class NodeEmitter:
         else:
             getattr(self, "_" + op)(node, *operands)
 
-    def _either_way(self, node: Node, a: Node, b: Node) -> None:
+    def _either_way(self, node: Value, a: Value, b: Value) -> None:
         if special := _WITH_CONSTANT.get((node.op, b.number or 0)):
             self._instruction(node, [a], *special)
             return
@@ -179,11 +180,11 @@ class NodeEmitter:
         else:
             self._instruction(node, [other, victim], name, mode)
 
-    def _reluctance(self, node: Node) -> tuple[bool, ...]:
+    def _reluctance(self, node: Value) -> tuple[bool, ...]:
         """To overwrite it. Where a copy is needed either way, a constant is as quickly loaded."""
         return not self._dies(node), node not in self.carried, is_const(node) == self._dies(node)
 
-    def _mad(self, node: Node, a: Node, b: Node, c: Node) -> None:
+    def _mad(self, node: Value, a: Value, b: Value, c: Value) -> None:
         """A constant that is a BF16 can be an immediate, if the other operand may be overwritten."""
         mode, is_sum = immediate(node), a.number == ONE
         is_product = c.number == 0 and not is_sum
@@ -198,7 +199,7 @@ class NodeEmitter:
             name = "SFPMUL" if is_product and not mode else "SFPADD" if is_sum else "SFPMAD"
             self._instruction(node, [a, b, c], name, mode)
 
-    def _sort(self, node: Node, a: Node, b: Node) -> None:
+    def _sort(self, node: Value, a: Value, b: Value) -> None:
         """SFPSWAP has two negative integers backwards; and for unsigned ones, any pair with a top bit set."""
         order, ends = immediate(node), [self.ends.get((op, node)) for op in ("low", "high")]
         if (b in self.carried and not ends[1]) != (node in self.flipped):
@@ -226,7 +227,7 @@ class NodeEmitter:
             self.steps += [mend._replace(comment=node.name), MachineOp(LABEL, imm=label)]
             self._close(was_all)
 
-    def _where(self, node: Node, *operands: Node) -> None:
+    def _where(self, node: Value, *operands: Value) -> None:
         """Selects on the same tests share them, if their operands are at hand."""
         tests = where_tests(node)
         others = [each for each in self.alike[tuple(tests)] if each is not node and each not in self.registers]
@@ -247,38 +248,38 @@ class NodeEmitter:
         self.steps.append(MachineOp(LABEL, imm=label))
         self._close(was_all)
 
-    def _is_near(self, node: Node, depth: int = 2) -> bool:
+    def _is_near(self, node: Value, depth: int = 2) -> bool:
         if node in self.registers:
             return True
         return (
             depth > 0 and node.op not in _NOT_INSIDE_TESTS and all(self._is_near(n, depth - 1) for n in node.arguments)
         )
 
-    def _argument(self, node: Node) -> None:
+    def _argument(self, node: Value) -> None:
         if immediate(node) < REGISTERS:
             self.steps.append(copy(self._define(node), immediate(node), node.name))
         else:
             address = 2 * self.convention.argument_vector(immediate(node))
             self.steps.append(MachineOp("SFPLOAD", self._define(node), imm=address, mode=RAW, comment=node.name))
 
-    def _access(self, node: Node, register: int) -> None:
+    def _access(self, node: Value, register: int) -> None:
         meant = _checked(decode_instruction(immediate(node), self.architecture), self.architecture)
         step = MachineOp(
             meant.name, register, imm=meant.unsigned(14), mode=meant.mode, option=meant.option, is_effect=True
         )
         self.steps.append(step._replace(comment=node.name))
 
-    def _load(self, node: Node) -> None:
+    def _load(self, node: Value) -> None:
         self._access(node, self._define(node))
 
-    def _store(self, node: Node, value: Node) -> None:
+    def _store(self, node: Value, value: Value) -> None:
         """Through a copy, since a store of L12 or above would be taken for a template."""
         register = self._read(value)
         if value.number not in (0, ONE):
             self.steps.append(copy(self._define(node), register, node.name))
         self._access(node, self.registers.setdefault(node, register))
 
-    def _push(self, node: Node) -> None:
+    def _push(self, node: Value) -> None:
         meant = _checked(decode_instruction(immediate(node), self.architecture), self.architecture)
         if meant.name == "INCRWC":
             self.steps.append(MachineOp(meant.name, imm=meant.unsigned(4), mode=meant.mode, comment=node.name))
@@ -291,24 +292,24 @@ class NodeEmitter:
         fixed = tuple(reads.intersection(GENERAL_REGISTERS))
         self.steps.append(MachineOp(VERBATIM, verbatim=replace(meant, comment=node.name), fixed_reads=fixed))
 
-    def _get(self, node: Node) -> None:
+    def _get(self, node: Value) -> None:
         if immediate(node) not in GENERAL_REGISTERS and node in self.settled:
             self.registers[node] = immediate(node)
         else:
             self.steps.append(copy(self._define(node), immediate(node), node.name))
 
-    def _set(self, node: Node, value: Node) -> None:
+    def _set(self, node: Value, value: Value) -> None:
         is_constant = immediate(node) in PROGRAMMABLE_REGISTERS
         self.steps.append(copy(0 if is_constant else immediate(node), self._read(value), node.name))
         self.steps += [MachineOp("SFPCONFIG", immediate(node), vc=0, comment=node.name)] * is_constant
 
-    def _now(self, node: Node, value: Node) -> None:
+    def _now(self, node: Value, value: Value) -> None:
         self.registers[node] = self._read(value)
 
-    def _keep(self, node: Node, value: Node) -> None:
+    def _keep(self, node: Value, value: Value) -> None:
         self.steps.append(MachineOp(KEEP, vc=self._read(value)))
 
-    def _result(self, node: Node, value: Node) -> None:
+    def _result(self, node: Value, value: Value) -> None:
         register = immediate(node) if immediate(node) < REGISTERS else self._define(node)
         self.steps.append(copy(register, self._read(value), node.name))
         if immediate(node) >= REGISTERS:

@@ -12,7 +12,7 @@ from itertools import combinations
 
 from costmodel.analysis.combining import are_crossed, name_of
 from costmodel.ir.meaning import MIN_MAX
-from costmodel.sfpu.compiler.algebra import Node
+from costmodel.ir.values import Value
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.compiler.mirror import merge_mirrored
 from costmodel.sfpu.compiler.ranges import NATURAL
@@ -43,16 +43,16 @@ def sort_pairs(graph: Graph) -> None:
     _test_by_gaps(graph)
 
 
-def _gap(graph: Graph, a: Node, b: Node) -> Node:
+def _gap(graph: Graph, a: Value, b: Value) -> Value:
     return graph.make("sub", graph.make("smax", a, b), graph.make("smin", a, b))
 
 
-def _minimums(graph: Graph) -> set[frozenset[Node]]:
+def _minimums(graph: Graph) -> set[frozenset[Value]]:
     minimums = (node for node in graph.prune() if node.op == "smin")
     return {frozenset(node.arguments) for node in minimums if all(map(graph.is_natural, node.arguments))}
 
 
-def _as_gap(graph: Graph, sorted_anyway: set[frozenset[Node]], node: Node) -> Node:
+def _as_gap(graph: Graph, sorted_anyway: set[frozenset[Value]], node: Value) -> Value:
     if node.op == "abs" and node.arguments[0].op == "sub" and frozenset(node.arguments[0].arguments) in sorted_anyway:
         return _gap(graph, *node.arguments[0].arguments)
     return _gap(graph, *node.arguments[0].arguments) if graph.is_gap(node) else node
@@ -61,7 +61,7 @@ def _as_gap(graph: Graph, sorted_anyway: set[frozenset[Node]], node: Node) -> No
 def _test_by_gaps(graph: Graph) -> None:
     gaps = {frozenset(node.arguments[1].arguments): node for node in graph.prune() if graph.is_gap(node)}
 
-    def tested_by_gap(node: Node) -> Node:
+    def tested_by_gap(node: Value) -> Value:
         if node.predicate == "slt" and node.arguments[0].number == 0 and graph.is_gap(node.arguments[1]):
             return graph.make("nonzero", node.arguments[1])
         gap = gaps.get(frozenset(node.arguments)) if node.predicate == "eq" else None
@@ -73,7 +73,7 @@ def _test_by_gaps(graph: Graph) -> None:
 def _drop_derived(graph: Graph, header: Block) -> None:
     """A phi that is always a count of another's trailing zeros, or an end of two others, need not be carried."""
 
-    def is_of(node: Node, words: tuple[Node, ...]) -> bool:
+    def is_of(node: Value, words: tuple[Value, ...]) -> bool:
         if node.op == "cttz":  # A number and its negation end alike.
             return len(words) == 1 and node.arguments[0] in (words[0], *words[0].arguments[: words[0].op == "abs"])
         return node.op in MIN_MAX and set(node.arguments) == set(words)
@@ -91,7 +91,7 @@ def _drop_derived(graph: Graph, header: Block) -> None:
                 return
 
 
-def _where_equal(graph: Graph, a: Node, b: Node) -> Iterator[Edge]:
+def _where_equal(graph: Graph, a: Value, b: Value) -> Iterator[Edge]:
     """The edges on which either is as good as the other: they are equal, or no lane should be there."""
     equal = graph.make("eq", a, b)
     for block in graph.blocks:
@@ -112,7 +112,7 @@ def _drop_idle_selects(graph: Graph) -> None:
                 edge.values = [older if value in (first, second) else value for value in edge.values]
 
 
-def _is_used_only_by(graph: Graph, nodes: Collection[Node], users: Collection[Node]) -> bool:
+def _is_used_only_by(graph: Graph, nodes: Collection[Value], users: Collection[Value]) -> bool:
     others = (node for node in graph.live() if node not in users)
     roots = (root for block in graph.blocks for root in block.roots())
     return not any(used in nodes for used in (*roots, *(each for node in others for each in graph.inputs(node))))

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 from costmodel.analysis.divergence import analyze_divergence
 from costmodel.errors import InputError
 from costmodel.ir.locations import error_at
-from costmodel.ir.values import Function
+from costmodel.ir.values import Function, Value
 from costmodel.sfpu.chip import Chip
 from costmodel.sfpu.compiler.accepted import check_function
-from costmodel.sfpu.compiler.algebra import Node, immediate
+from costmodel.sfpu.compiler.algebra import immediate
 from costmodel.sfpu.compiler.allocate import OutOfRegisters, allocate
 from costmodel.sfpu.compiler.carry import carry_negations, carry_products
 from costmodel.sfpu.compiler.code import END, REPEAT, Code
@@ -91,7 +91,7 @@ class _Job:
     convention: Convention
     options: Options
     graph: Graph = field(default_factory=Graph)
-    flipped: Collection[Node] = ()
+    flipped: Collection[Value] = ()
     code: Code | None = None
 
     @property
@@ -123,7 +123,7 @@ def _idioms(job: _Job) -> None:
 
 
 def _search(job: _Job) -> None:
-    def finished(flipped: Collection[Node]) -> Code:
+    def finished(flipped: Collection[Value]) -> Code:
         trial = replace(job, flipped=flipped)
         for name in list(PASSES)[list(PASSES).index("emit") :]:
             PASSES[name](trial)

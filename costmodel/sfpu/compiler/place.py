@@ -7,7 +7,8 @@ holds a register briefly, and then up out of every loop that its operands allow.
 from __future__ import annotations
 
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import Node, immediate, is_const
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import immediate, is_const
 from costmodel.sfpu.compiler.convention import REGISTERS
 from costmodel.sfpu.compiler.graph import READS, Block, Graph
 
@@ -29,14 +30,14 @@ def place(graph: Graph, *, hoists_work: bool = True, hoists: bool = True) -> Non
             if edge.source.index < block.index:
                 block.dominator = _common_dominator(block.dominator, edge.source)
     nodes = graph.prune()
-    earliest: dict[Node, int] = {}
+    earliest: dict[Value, int] = {}
     pinned = {node: block for block in graph.blocks for node in block.effects} | graph.homes
     for node in nodes:
         own = pinned[node].index if node in pinned else 0
         earliest[node] = max([own, *(earliest[each] for each in node.arguments)])
-    homes: dict[Node, Block] = {}
+    homes: dict[Value, Block] = {}
 
-    def use(node: Node, block: Block) -> None:
+    def use(node: Value, block: Block) -> None:
         homes[node] = _common_dominator(homes.get(node, block), block)
 
     for block in graph.blocks:
@@ -49,7 +50,7 @@ def place(graph: Graph, *, hoists_work: bool = True, hoists: bool = True) -> Non
             homes[node] = _hoisted(homes[node], earliest[node])
         for operand in node.arguments:
             use(operand, homes[node])
-    members: dict[Block, list[Node]] = {block: [] for block in graph.blocks}
+    members: dict[Block, list[Value]] = {block: [] for block in graph.blocks}
     for node in nodes:
         if node.op != "phi":
             members[homes[node]].append(node)
@@ -66,10 +67,10 @@ def _hoisted(latest: Block, earliest: int) -> Block:
     return best
 
 
-def effect_order(block: Block) -> dict[Node, list[Node]]:
+def effect_order(block: Block) -> dict[Value, list[Value]]:
     """What each effect must follow: the last write, and if it is a write itself, the reads since then."""
-    after: dict[Node, list[Node]] = {}
-    since: list[Node] = []
+    after: dict[Value, list[Value]] = {}
+    since: list[Value] = []
     for node in block.effects:
         if node.op in READS:
             after[node] = [each for each in since[:1] if each.op not in READS]
@@ -79,19 +80,19 @@ def effect_order(block: Block) -> dict[Node, list[Node]]:
     return after
 
 
-def _ordered(block: Block, members: list[Node]) -> list[Node]:
+def _ordered(block: Block, members: list[Value]) -> list[Value]:
     """Depth first, and of two operands first the one that needs more registers, as Sethi and Ullman have it."""
-    need: dict[Node, int] = {}
+    need: dict[Value, int] = {}
     for node in members:
         needs = sorted((need[each] for each in node.arguments if each in need), reverse=True)
         need[node] = max([1, *(registers + held for held, registers in enumerate(needs))])
-    height: dict[Node, int] = {}
+    height: dict[Value, int] = {}
     for node in members:
         height[node] = 1 + max((height.get(each, 0) for each in node.arguments), default=0)
 
     after = effect_order(block)
 
-    def inputs(node: Node) -> list[Node]:
+    def inputs(node: Value) -> list[Value]:
         operands = sorted((each for each in node.arguments if each in need), key=lambda n: (-height[n], -need[n]))
         earlier = after.get(node, [])
         return [*earlier[:1], *operands, *earlier[1:]] if earlier and earlier[0].op not in READS else operands + earlier

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from costmodel.analysis.combining import name_of
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import Node, immediate, immediates, is_const
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import immediate, immediates, is_const
 from costmodel.sfpu.compiler.code import BRANCH, CONST, END, FIRST_VIRTUAL, JUMP, KEEP, LABEL, REPEAT, Code, MachineOp
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph
 from costmodel.sfpu.listing import format_instruction
@@ -21,10 +22,10 @@ def _commented(text: str, comment: str) -> str:
 
 def format_graph(graph: Graph) -> str:
     """Until nodes are placed, each is shown in the first block that needs it."""
-    numbers: dict[Node, str] = {}
-    shown: set[Node] = set()
+    numbers: dict[Value, str] = {}
+    shown: set[Value] = set()
 
-    def name(node: Node) -> str:
+    def name(node: Value) -> str:
         if is_const(node):
             return str(immediate(node)) if abs(immediate(node)) < 4096 else f"{immediate(node) % 2**32:#x}"
         return numbers.setdefault(node, f"n{len(numbers)}")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import partial, reduce
 
 from costmodel.ir.meaning import as_word
-from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, on_chip
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import immediate, is_const, on_chip
 from costmodel.sfpu.compiler.graph import Graph
 from costmodel.sfpu.words import WORD
 
@@ -24,7 +25,7 @@ def _signed_digits(number: int) -> Iterator[tuple[int, int]]:
             yield digit, position
 
 
-def product(graph: Graph, a: Node, b: Node, is_blackhole: bool) -> Node:
+def product(graph: Graph, a: Value, b: Value, is_blackhole: bool) -> Value:
     make = graph.make
     for flag, other in ((a, b), (b, a)):
         if graph.range(flag).fits(1, signed=False):
@@ -46,7 +47,7 @@ def product(graph: Graph, a: Node, b: Node, is_blackhole: bool) -> Node:
     return make("add", make("shl", reduce(partial(make, "add"), terms), _PRODUCT_BITS), multiply(0, a, b, 0))
 
 
-def _in_floats(graph: Graph, a: Node, b: Node, is_small: bool) -> Node:
+def _in_floats(graph: Graph, a: Value, b: Value, is_small: bool) -> Value:
     """Pieces of 11 bits multiply exactly, and adding 2^23 leaves each column's sum in the mantissa."""
     make, bias = graph.make, graph.const(as_word(2.0**_PRODUCT_BITS))
     pieces = [

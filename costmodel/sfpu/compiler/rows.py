@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from costmodel.ir.graphs import postorder
 from costmodel.ir.types import FLOAT, Type
 from costmodel.ir.values import Function, Value
-from costmodel.sfpu.compiler.algebra import Node, immediate, is_const, on_chip
+from costmodel.sfpu.compiler.algebra import immediate, is_const, on_chip
 from costmodel.sfpu.compiler.convention import Rows
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.scalars import Scalars
@@ -25,10 +25,10 @@ def _link(source: Block, target: Block) -> None:
     target.incoming.append(source.edges[-1])
 
 
-def _is_bfloat(result: Node) -> bool:
+def _is_bfloat(result: Value) -> bool:
     """Whether it only chooses among operands and short constants, and masks them or changes their signs."""
 
-    def sources(node: Node) -> Sequence[Node]:
+    def sources(node: Value) -> Sequence[Value]:
         chosen = {"select": node.arguments[1:], "and": node.arguments[:1]}.get(node.op, node.arguments)
         return chosen if node.op in _KEEP_LOW_BITS else ()
 
@@ -46,12 +46,12 @@ class RowLoop:
         form = self.rows.float_format if ty == FLOAT else RAW
         return encode(name, [0, form, mode, TILE_ROWS * tile], self.architecture)
 
-    def open(self, graph: Graph, entry: Block, function: Function) -> tuple[Block, dict[Value, tuple[Node, ...]]]:
+    def open(self, graph: Graph, entry: Block, function: Function) -> tuple[Block, dict[Value, tuple[Value, ...]]]:
         """The loop's header, and the arguments' values in it."""
         header = graph.new_block("row", Loop(self.rows.trips, None, f"rows, {COUNTED}"))
         header.is_header = True
         _link(entry, header)
-        values: dict[Value, tuple[Node, ...]] = {}
+        values: dict[Value, tuple[Value, ...]] = {}
         for position in (*self.rows.operands, *self.rows.scalars):
             argument = function.arguments[position]
             graph.origin = argument.name
@@ -65,7 +65,7 @@ class RowLoop:
             values[argument] = (Scalars(graph, argument.type.bits).truncated(word),)
         return header, values
 
-    def close(self, graph: Graph, header: Block, last: Block, result: Node, ty: Type) -> None:
+    def close(self, graph: Graph, header: Block, last: Block, result: Value, ty: Type) -> None:
         if ty == FLOAT and self.rows.float_format == BF16 and not _is_bfloat(result):  # A store cuts towards zero.
             if self.rows.rounds_quickly:
                 result = on_chip(graph.make, "SFPSTOCHRND", _TO_BF16, result)

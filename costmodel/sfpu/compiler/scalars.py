@@ -12,7 +12,8 @@ from costmodel.analysis.ranges import ZERO_IS_POISON
 from costmodel.ir.expressions import NO_FLAGS
 from costmodel.ir.meaning import DIVISIONS, MIN_MAX, ON_BITS, as_word
 from costmodel.ir.predicates import opposite
-from costmodel.sfpu.compiler.algebra import INFINITY, LOGIC, MAX, MIN, NAN, ONE, Node, immediate, is_const
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import INFINITY, LOGIC, MAX, MIN, NAN, ONE, immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph
 
 _ON_CONDITIONS = {op: name for name, op in LOGIC.items()}
@@ -41,21 +42,21 @@ class Scalars:
         # `nsz` is of no use: it lets a zero have either sign, and a compare must still find the two equal.
         self.float_flags = self.flags & {"nnan"}
 
-    def zero_extended(self, a: Node) -> Node:
+    def zero_extended(self, a: Value) -> Value:
         return self.make("and", a, (1 << self.bits) - 1) if self.bits > 1 else a
 
-    def sign_extended(self, a: Node) -> Node:
+    def sign_extended(self, a: Value) -> Value:
         if self.bits == 1:
             return self.make("sub", 0, a)
         return self.make("ashr", self.make("shl", a, self.spare), self.spare)
 
-    def extended(self, a: Node, is_signed: bool) -> Node:
+    def extended(self, a: Value, is_signed: bool) -> Value:
         return self.sign_extended(a) if is_signed else self.zero_extended(a)
 
-    def truncated(self, a: Node) -> Node:
+    def truncated(self, a: Value) -> Value:
         return self.make("nonzero", self.make("and", a, 1)) if self.bits == 1 else a
 
-    def apply(self, name: str, operands: Sequence[Node]) -> Node | None:
+    def apply(self, name: str, operands: Sequence[Value]) -> Value | None:
         """An operator or an intrinsic whose result is as wide as its operands; None if we have no such operation."""
         if self.bits == 1 and name in _ON_CONDITIONS:
             return self.make(_ON_CONDITIONS[name], *operands)
@@ -74,7 +75,7 @@ class Scalars:
         method = _METHODS.get(name)
         return method(self, name, *operands) if method else None
 
-    def select(self, condition: Node, chosen: Node, otherwise: Node) -> Node:
+    def select(self, condition: Value, chosen: Value, otherwise: Value) -> Value:
         make = self.make
         if self.bits > 1:
             return make("select", condition, chosen, otherwise)
@@ -84,7 +85,7 @@ class Scalars:
             return make("either", make("not", condition), chosen)
         return make("either", make("both", condition, chosen), make("both", make("not", condition), otherwise))
 
-    def compare(self, predicate: str, a: Node, b: Node) -> Node:
+    def compare(self, predicate: str, a: Value, b: Value) -> Value:
         a, b = (self.extended(each, predicate[0] == "s") for each in (a, b))
         if predicate in ("eq", "ne"):
             holds = self.make("eq", a, b) if self.bits > 1 else self.make("not", self.make("differ", a, b))
@@ -93,7 +94,7 @@ class Scalars:
             holds = self.make(predicate[0] + "lt", *operands, flags=self.flags & {"samesign"})
         return self.make("not", holds) if predicate[-1] == "e" else holds
 
-    def compare_floats(self, predicate: str, a: Node, b: Node) -> Node:
+    def compare_floats(self, predicate: str, a: Value, b: Value) -> Value:
         make, flags = self.make, self.float_flags
         if predicate in ("true", "false"):
             return self.graph.const(predicate == "true")
@@ -107,7 +108,7 @@ class Scalars:
             a, b = b, a
         return make(predicate.replace("g", "l"), a, b, flags=flags)
 
-    def overflow(self, name: str, a: Node, b: Node) -> tuple[Node, Node]:
+    def overflow(self, name: str, a: Value, b: Value) -> tuple[Value, Value]:
         """`sadd`, `usub`, `umul` and the like: the wrapped result, and whether it wrapped."""
         make, is_signed, op = self.make, name[0] == "s", name[1:4]
         a, b = self.extended(a, is_signed), self.extended(b, is_signed)
@@ -126,14 +127,14 @@ class Scalars:
         other = make("xor", result, b) if op == "add" else make("xor", a, b)
         return result, make("negative", make("and", make("xor", result, a), other))
 
-    def high_product(self, a: Node, b: Node, is_signed: bool) -> Node:
+    def high_product(self, a: Value, b: Value, is_signed: bool) -> Value:
         make, right = self.make, "ashr" if is_signed else "lshr"
         (a0, a1), (b0, b1) = ((make("and", each, 0xFFFF), make(right, each, 16)) for each in (a, b))
         first = make("add", make("mul", a1, b0), make("lshr", make("mul", a0, b0), 16))
         second = make("add", make("mul", a0, b1), make("and", first, 0xFFFF))
         return make("add", make("mul", a1, b1), make("add", make(right, first, 16), make(right, second, 16)))
 
-    def float_class(self, a: Node, mask: int) -> Node:
+    def float_class(self, a: Value, mask: int) -> Value:
         make, found = self.make, self.graph.const(0)
         for first, last, negative, positive in _FLOAT_CLASSES:
             if mask & (negative | positive):
@@ -142,20 +143,20 @@ class Scalars:
                 found = make("either", found, make("ult", make("sub", bits, start), last - first + 1))
         return found
 
-    def to_bfloat(self, a: Node) -> Node:
+    def to_bfloat(self, a: Value) -> Value:
         """A word whose high half is the float rounded to nearest, ties to even. The sum could turn a NaN into any."""
         make = self.make
         rounded = make("add", make("add", a, make("and", make("lshr", a, 16), 1)), 0x7FFF)
         return rounded if self.float_flags else make("select", make("oeq", a, a), rounded, NAN)
 
-    def _saturating(self, name: str, a: Node, b: Node) -> Node:
+    def _saturating(self, name: str, a: Value, b: Value) -> Value:
         result, wrapped = self.overflow(name, a, b)
         if name[0] == "u":
             return self.make("select", wrapped, -1 if name == "uadd.sat" else 0, result)
         limit = self.make("add", self.make("lshr", self.sign_extended(a), 31), MAX >> self.spare)
         return self.make("select", wrapped, limit, result)
 
-    def _count(self, name: str, a: Node, edge_is_poison: Node | None = None) -> Node:
+    def _count(self, name: str, a: Value, edge_is_poison: Value | None = None) -> Value:
         make, is_poison = self.make, bool(edge_is_poison and edge_is_poison.number)
         if name == "abs":
             return make("abs", self.sign_extended(a), flags=frozenset(["nsw"] * is_poison))
@@ -164,7 +165,7 @@ class Scalars:
             return make("cttz", a, flags=frozenset([ZERO_IS_POISON] * (is_poison or self.spare > 0)))
         return make("sub", make(name, self.zero_extended(a)), self.spare if name == "ctlz" else 0)
 
-    def _funnel(self, name: str, high: Node, low: Node, count: Node) -> Node:
+    def _funnel(self, name: str, high: Value, low: Value, count: Value) -> Value:
         make, bits, low = self.make, self.bits, self.zero_extended(low)
         count = make("urem", self.zero_extended(count), bits) if bits & (bits - 1) else make("and", count, bits - 1)
         if count.number == 0:
@@ -177,7 +178,7 @@ class Scalars:
         left, right = (count, rest) if name == "fshl" else (rest, count)
         return make("or", make("shl", high, left), make("lshr", low, right))
 
-    def _reverse(self, name: str, a: Node) -> Node:
+    def _reverse(self, name: str, a: Value) -> Value:
         make, width = self.make, max(8, 1 << (self.bits - 1).bit_length())
         for distance, mask in _SWAP_MASKS.items():
             if (8 if name == "bswap" else 1) <= distance < width:
@@ -186,12 +187,12 @@ class Scalars:
                 a = make("or", make("shl", halves[0], distance), upper)
         return make("lshr", a, width - self.bits)
 
-    def _float_sign(self, name: str, a: Node, b: Node | None = None) -> Node:
+    def _float_sign(self, name: str, a: Value, b: Value | None = None) -> Value:
         if b is not None:
             return self.make("fadd", a, self.make("xor", b, MIN))
         return self.make("and", a, MAX) if name == "fabs" else self.make("xor", a, MIN)
 
-    def _float_extreme(self, name: str, a: Node, b: Node) -> Node:
+    def _float_extreme(self, name: str, a: Value, b: Value) -> Value:
         """`minnum` passes over a NaN and `minimum` passes it on. SFPSWAP sorts a NaN to the end that its sign says."""
         make, is_minimum = self.make, name.startswith("min")
         end = MAX if is_minimum == name.endswith("num") else -1
@@ -209,7 +210,7 @@ class Scalars:
             a, b = (make("select", make("oeq", each, each), each, end) for each in (a, b))
         return make("low" if is_minimum else "high", make("sort", *self.graph.in_order((a, b))))
 
-    def _round(self, name: str, a: Node) -> Node:
+    def _round(self, name: str, a: Value) -> Value:
         """Adding 2^23 pushes the fraction out. What is that large already, or NaN, stays as it is."""
         make, size, whole = self.make, self.make("and", a, MAX), as_word(2.0**23)
         if name in ("rint", "nearbyint", "roundeven"):
@@ -228,7 +229,7 @@ class Scalars:
         return make("select", make("slt", size, whole), make("copysign", rounded, a), a)
 
 
-_METHODS: dict[str, Callable[..., Node]] = {
+_METHODS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("sadd.sat", "ssub.sat", "uadd.sat", "usub.sat"), Scalars._saturating),
     **dict.fromkeys(("abs", "ctlz", "cttz", "ctpop"), Scalars._count),
     **dict.fromkeys(("fshl", "fshr"), Scalars._funnel),

@@ -9,8 +9,8 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Collection
 
+from costmodel.ir.values import Value
 from costmodel.sfpu.chip import Chip
-from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.allocate import OutOfRegisters
 from costmodel.sfpu.compiler.code import END, REPEAT, Code, weights
 from costmodel.sfpu.compiler.graph import Block, Graph
@@ -40,13 +40,13 @@ def _cost(code: Code, chip: Chip) -> tuple[int, int]:
     return cycles, waste
 
 
-def _moved(block: Block, choice: random.Random) -> list[Node]:
+def _moved(block: Block, choice: random.Random) -> list[Value]:
     """One node elsewhere between its operands and its first user."""
     nodes = list(block.nodes)
     node = nodes.pop(choice.randrange(len(nodes)))
     after = effect_order(block)
 
-    def needs(later: Node, earlier: Node) -> bool:
+    def needs(later: Value, earlier: Value) -> bool:
         return earlier in later.arguments or earlier in after.get(later, ())
 
     start = max((position + 1 for position, each in enumerate(nodes) if needs(node, each)), default=0)
@@ -55,18 +55,18 @@ def _moved(block: Block, choice: random.Random) -> list[Node]:
     return nodes
 
 
-def _could_go_to(node: Node, block: Block) -> Block | None:
+def _could_go_to(node: Value, block: Block) -> Block | None:
     """The block before a branch in the same trip, where it can fill a gap for nothing."""
     above = block.dominator
     is_free = node not in block.effects and {*block.nodes, *block.phis}.isdisjoint(node.arguments)
     return above if is_free and above and above.loop is block.loop else None
 
 
-def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Node]], Code], effort: int) -> frozenset[Node]:
+def search(graph: Graph, chip: Chip, finished: Callable[[Collection[Value]], Code], effort: int) -> frozenset[Value]:
     """Reorders the graph's blocks, and gives the nodes that should overwrite their other operand."""
     hot = [block for block in graph.blocks if block.loop for _ in block.nodes]
     tries = effort * _SMALL_FUNCTION // max(_SMALL_FUNCTION, sum(len(block.nodes) for block in graph.blocks))
-    flipped: frozenset[Node] = frozenset()
+    flipped: frozenset[Value] = frozenset()
     if not hot or tries < 2:
         return flipped
     choice = random.Random(0)

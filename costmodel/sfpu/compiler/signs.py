@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 from costmodel.analysis.ranges import Range
 from costmodel.ir.graphs import postorder
-from costmodel.sfpu.compiler.algebra import MIN, Node
+from costmodel.ir.values import Value
+from costmodel.sfpu.compiler.algebra import MIN
 from costmodel.sfpu.compiler.graph import Block, Edge, Graph, Loop
 from costmodel.sfpu.compiler.ranges import CONDITIONS, NATURAL
 
@@ -30,11 +31,11 @@ def assume_signs(graph: Graph, header: Block) -> None:
             graph.narrow()
 
 
-def _is_unsure(graph: Graph, word: Node) -> bool:
+def _is_unsure(graph: Graph, word: Value) -> bool:
     return graph.range(word).low < 0 <= graph.range(word).high
 
 
-def _is_shut(graph: Graph, edge: Edge, negative: Node) -> bool:
+def _is_shut(graph: Graph, edge: Edge, negative: Value) -> bool:
     """Whether no lane takes the edge in which that word is negative."""
     condition = edge.source.condition
     if not condition:
@@ -44,7 +45,7 @@ def _is_shut(graph: Graph, edge: Edge, negative: Node) -> bool:
     )
 
 
-def _kept_natural(graph: Graph, edge: Edge) -> Iterator[Node]:
+def _kept_natural(graph: Graph, edge: Edge) -> Iterator[Value]:
     """The words that the branches before this edge, back to the last join, let through only if they are natural."""
     while True:
         tested = postorder(

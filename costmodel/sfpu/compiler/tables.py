@@ -13,7 +13,7 @@ from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import as_word
 from costmodel.ir.types import FLOAT, IntType
 from costmodel.ir.values import Instruction, Value
-from costmodel.sfpu.compiler.algebra import Node, immediate, is_const
+from costmodel.sfpu.compiler.algebra import immediate, is_const
 from costmodel.sfpu.compiler.graph import Graph
 
 
@@ -50,7 +50,7 @@ def _table_of(load: Instruction) -> Table | None:
     return Table(position, distance // size, tuple(words))
 
 
-def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
+def look_up(graph: Graph, position: Value, entries: Sequence[Value]) -> Value:
     """The commonest entry needs no test, since a position out of range gives poison."""
     make = graph.make
     if is_const(position):
@@ -69,7 +69,7 @@ def look_up(graph: Graph, position: Node, entries: Sequence[Node]) -> Node:
     return found
 
 
-def _toggles(entries: Sequence[Node]) -> list[int] | None:
+def _toggles(entries: Sequence[Value]) -> list[int] | None:
     """What each bit of the position flips in the entry, if that is the same whatever the other bits, as in a CRC."""
     if not all(is_const(each) for each in entries):
         return None

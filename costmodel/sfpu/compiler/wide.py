@@ -12,7 +12,6 @@ from itertools import pairwise
 
 from costmodel.ir.meaning import EXTENSIONS, MIN_MAX
 from costmodel.ir.values import Instruction, Value
-from costmodel.sfpu.compiler.algebra import Node
 from costmodel.sfpu.compiler.graph import Graph, Words
 from costmodel.sfpu.compiler.scalars import Scalars
 
@@ -107,7 +106,7 @@ def _shifted(graph: Graph, name: str, words: Words, distance: int) -> Words:
     return filling + kept if name == "shl" else kept + filling
 
 
-def compare(graph: Graph, predicate: str, a: Words, b: Words, bits: int) -> Node:
+def compare(graph: Graph, predicate: str, a: Words, b: Words, bits: int) -> Value:
     """Of integers of any number of words."""
     if bits <= 32:
         return Scalars(graph, bits).compare(predicate, a[0], b[0])
