@@ -37,6 +37,8 @@ class Editor:
         self.module = module
         self._functions: dict[Function, FunctionEditor] = {}
         self._heads: dict[Function, Function] = {}
+        self._groups: dict[str, str] = {}
+        """The lines that define groups of attributes, each with its replacement."""
         self._added: list[str] = []
         self._numbers = itertools.count(1 + max((int(name[1:]) for name in module.metadata), default=-1))
 
@@ -77,9 +79,16 @@ class Editor:
     def add_attributes(self, function: Function, attributes: Mapping[str, str | None]) -> None:
         self.set_header(function, with_attributes(self._heads.get(function, function), attributes))
 
+    def drop_attributes(self, group: str, keywords: Container[str]) -> None:
+        """From a group such as `#0`, and so from every function and call that has it."""
+        listed = self.module.definitions[group]
+        kept = " ".join(each[0] for each in ATTRIBUTE.finditer(listed) if (each[3] or "") not in keywords)
+        # An empty group does not parse; a missing one does.
+        self._groups[f"attributes {group} = {listed}"] = kept and f"attributes {group} = {{ {kept} }}"
+
     def text(self) -> str:
         """The module, not yet verified. Intrinsics that have lost their last call are no longer declared."""
-        lines = list(self.module.lines)
+        lines = [self._groups.get(each, each) for each in self.module.lines] if self._groups else [*self.module.lines]
         for function, header in self._heads.items():
             lines[function.line] = print_header(header)
         dropped = {callee for edit in self._functions.values() for callee in edit.erased_intrinsics}

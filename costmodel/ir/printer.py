@@ -11,6 +11,7 @@ from costmodel.ir.values import BINARY_OPERATORS, CASTS, Function, GlobalVariabl
 Attachments = Callable[[Instruction], Iterable[str]]
 """The metadata that follows an instruction, such as `!dbg !12`."""
 
+FAKE_USE = "declare void @llvm.fake.use(...)"
 _OF_THE_CALLEE = ("nounwind", "willreturn", "memory(")
 _FLAG_ORDER = ("atomic", "volatile", "inbounds", "nusw", "nuw", "nsw", "exact", "disjoint", "nneg", "samesign")
 _FAST_MATH_ORDER = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
@@ -23,13 +24,16 @@ def print_instruction(instruction: Instruction) -> str:
 
 
 def print_function(function: Function, attachments: Attachments = lambda _: ()) -> str:
-    """A definition. LLVM declares the intrinsics that it calls, but for `llvm.fake.use`, which is declared here."""
+    """As a module. LLVM declares the intrinsics that it calls, but for `llvm.fake.use`, which is declared here."""
+    declared = [FAKE_USE] * any(each.intrinsic == "fake.use" for each in function.instructions())
+    return "\n".join([*declared, print_definition(function, attachments), ""])
+
+
+def print_definition(function: Function, attachments: Attachments = lambda _: ()) -> str:
+    """With the attributes that say how to compile it written out, so that it needs no group of its module."""
     settings = [f'"{key}"="{value}"' for key, value in function.attributes.items() if "-" in key and value]
     settings += [f"vscale_range({vscale})"] if (vscale := function.attributes.get("vscale_range")) else []
-    lines = [print_header(replace(function, suffix=tuple(settings))), *print_body(function, attachments), "}", ""]
-    if any(each.intrinsic == "fake.use" for each in function.instructions()):
-        lines.insert(0, "declare void @llvm.fake.use(...)")
-    return "\n".join(lines)
+    return "\n".join([print_header(replace(function, suffix=tuple(settings))), *print_body(function, attachments), "}"])
 
 
 def print_header(function: Function) -> str:

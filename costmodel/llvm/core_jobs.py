@@ -1,4 +1,4 @@
-"""Jobs that parse and compile. They run in the child process."""
+"""Jobs that parse and compile. They run in the child process, which has only a module's text, and edits that."""
 
 from __future__ import annotations
 

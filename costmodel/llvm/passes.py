@@ -44,7 +44,6 @@ PASSES = {
     "loop-vectorize": Pass(()),
 }
 
-_ATTRIBUTE = re.compile(r'(?:"[^"]*"|\([^)]*\)|\S)+')
 _NAMES = {alias: name for name, each in PASSES.items() for alias in (name, *each.aliases)}
 
 
@@ -110,19 +109,6 @@ def run_pipeline(text: str, pipeline: Pipeline, machine: Machine | None, *, reta
 
 
 def optimize(text: str, pipeline: Pipeline, machine: Machine | None) -> str:
-    """As a user means `-O2`: also for the functions of `clang -O0`, and for `machine` whichever CPUs they name."""
-    done = run_pipeline(_unlocked(text, "inline" in pipeline.passes), pipeline, machine, retargeted=True)
+    """As a user means `-O2`: for `machine`, whichever CPUs the functions name. They name them again afterwards."""
+    done = run_pipeline(text, pipeline, machine, retargeted=True)
     return re.sub(r'"was-(target-cpu|target-features|tune-cpu|target-abi)"', r'"\1"', done)
-
-
-def _unlocked(text: str, inlining: bool) -> str:
-    """Without `optnone` and the `noinline` that clang -O0 adds with it; when `inlining`, without any `noinline`."""
-
-    def group(found: re.Match[str]) -> str:
-        words = _ATTRIBUTE.findall(found[2])
-        if inlining or "optnone" in words:
-            words = [word for word in words if word not in ("optnone", "noinline")]
-        # An empty group does not parse; a missing one does.
-        return f"{found[1]}{{ {' '.join(words)} }}" if words else ""
-
-    return re.sub(r"(?m)^(attributes #\d+ = )\{ (.*) \}$", group, text)

@@ -12,8 +12,9 @@ from costmodel import files
 from costmodel.analysis.variables import find_variables
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.demangling import spellings
+from costmodel.ir.graphs import closure
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.reader import parse_source
+from costmodel.ir.reader import parse_source, read_bodies
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.api import llvm_version
 from costmodel.llvm.child import LlvmError
@@ -57,7 +58,7 @@ class NoSuchFunctionError(InputError):
 def select_functions(module: Module, name: str | None) -> list[Function]:
     """A C++ or Rust name may be mangled or not. Without its parameters, it stands for every overload."""
     if name is None:
-        return [each for each in module.functions if not _is_kernel_copy(each)]
+        return _without_kernel_copies(module)
     defined = {function.name: function for function in module.functions}
     if found := defined.get(name) or defined.get(name.removeprefix("@")):
         return [found]
@@ -69,11 +70,18 @@ def select_functions(module: Module, name: str | None) -> list[Function]:
     raise NoSuchFunctionError(f"no function {excerpt(name)} is defined here{hint}", module.path)
 
 
-def _is_kernel_copy(function: Function) -> bool:
+def _without_kernel_copies(module: Module) -> list[Function]:
     """clang gives each OpenCL kernel a twin for other kernels to call. It counts only where one still does."""
-    return function.name.startswith("__clang_ocl_kern_imp_") and not any(
-        f"{function.symbol}(" in line for line in function.module.lines if line.startswith(" ") and " call " in line
-    )
+    twins = {each.name: each for each in module.functions if each.name.startswith("__clang_ocl_kern_imp_")}
+    if not twins:
+        return list(module.functions)
+
+    def called(caller: Function) -> list[Function]:
+        callees = (each.details.callee for read in read_bodies([caller]) for each in read.instructions())
+        return [twins[name] for name in callees if name in twins]
+
+    kept = closure((each for each in module.functions if each.name not in twins), called)
+    return [each for each in module.functions if each in kept]
 
 
 def only_function(
@@ -186,9 +194,20 @@ def optimize_module(module: Module, pipeline: Pipeline, target: Target | None = 
         else None
     )
     try:
-        return parse_normalised(optimize(module.text, pipeline, machine), module.path)
+        return parse_normalised(optimize(_unlocked(module, pipeline), pipeline, machine), module.path)
     except LlvmError as error:
         raise InputError(f"cannot run {pipeline}: {error}", module.path) from None
+
+
+def _unlocked(module: Module, pipeline: Pipeline) -> str:
+    """Without `optnone` and the `noinline` that clang -O0 adds with it; for inlining, without any `noinline`."""
+    from costmodel.ir.editing import Editor  # Most commands edit nothing.
+
+    editor = Editor(module)
+    for group, attributes in module.attribute_groups.items():
+        if "optnone" in attributes or ("noinline" in attributes and "inline" in pipeline.passes):
+            editor.drop_attributes(group, ("optnone", "noinline"))
+    return editor.text()
 
 
 def surviving(

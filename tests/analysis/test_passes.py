@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from costmodel.analysis.loops import analyze_loops
-from costmodel.ir.reader import parse_module, read_module
+from costmodel.ir.reader import parse_module, parse_source, read_module
 from costmodel.llvm.api import execute
 from costmodel.llvm.passes import PASSES, Pipeline
 from costmodel.tables.loading import load_target
-from costmodel.workflows.inputs import optimize_module
+from costmodel.workflows.inputs import optimize_module, select_functions
 
 HOIST = Path(__file__).parents[2] / "examples" / "hoist.ll"
 
@@ -183,3 +183,15 @@ define i32 @f(i32 %x) {
 }""")
     assert cli("sfpu", "compile", path, "--function", "f").status == 2
     assert cli("sfpu", "compile", path, "--passes", "ssa,inline", "--format", "json").json["instructions"] == 1
+
+
+@pytest.mark.parametrize("bodies", [True, False])
+def test_a_kernels_twin_is_selected_only_where_a_selected_function_calls_it(bodies):
+    def defined(name, callee=None):
+        call = f"call void @__clang_ocl_kern_imp_{callee}()" if callee else ""
+        return f"define void @{name} {{\n{call}\nret void\n}}\n"
+
+    twins = [defined(f"__clang_ocl_kern_imp_{name}()", callee) for name, callee in ("ab", ("b", None), ("c", None))]
+    module = parse_source("".join([defined("a()", "a"), defined("c()"), *twins]), "<string>", bodies=bodies)
+    names = [each.name.removeprefix("__clang_ocl_kern_") for each in select_functions(module, None)]
+    assert names == ["a", "c", "imp_a", "imp_b"]

@@ -17,7 +17,10 @@ from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.typical import ARRAY_BITS, operand_slice
 from costmodel.analysis.workloads import Program, Workload, program_of
 from costmodel.ir.builder import HIDING
+from costmodel.ir.cloning import local_header
+from costmodel.ir.editing import Editor
 from costmodel.ir.extraction import extracted
+from costmodel.ir.parser import parse_normalised
 from costmodel.ir.types import (
     DOUBLE,
     FLOAT,
@@ -33,7 +36,7 @@ from costmodel.ir.types import (
     Type,
     VectorType,
 )
-from costmodel.ir.values import CALLS, Argument, Function
+from costmodel.ir.values import CALLS, Argument, Details, Function, Global, GlobalVariable
 from costmodel.llvm.child import LlvmError, LlvmLimitError
 from costmodel.measure.backends.protocol import Failure
 from costmodel.measure.host.clock import host_machine, time_loops
@@ -49,8 +52,8 @@ _SHORT, _LONG = 4096, 12288
 _COPIES = 8
 """Calls in each trip of the loop that times them, since a short loop takes a whole number of cycles."""
 
-_KEPT = re.compile(r"(?:tail )?call void \(\.\.\.\) @llvm\.fake\.use\((<[^>]*>|\S+) (?:[^%\n]* (?=%))?(.*)\).*")
-"""With the type and the value, but not the attributes between them."""
+_SINK = GlobalVariable("@costmodel.sink", ("internal",), "global", "[1024 x i8] zeroinitializer, align 64")
+"""Where results are stored, so that they are computed."""
 
 _WORDS = (I8, I16, I32, I64, PTR)
 _PASSED = ("signext", "zeroext", "inreg")
@@ -76,14 +79,11 @@ def call_cycles(
         return Failure("the lengths of its loops are not among its arguments")
     if any(not isinstance(each.type.scalar, IntType | FloatType | PointerType) for each in function.arguments):
         return Failure("it takes an argument that cannot be made up")
-    text = re.sub(r"(?m)^define weak ", "define internal ", extracted(function.module, [each.name for each in called]))
     driver = partial(_driver, program, function, source or function, in_turn, _constraints(function, target))
     drivers = ["\n".join(driver(f"@costmodel.{at}", each)) for at, each in enumerate(workloads)]
     arrays = 2 + sum(isinstance(each.type, PointerType) for each in function.arguments)
     names = [f"costmodel.{at}" for at in range(len(drivers))]
-    text = _KEPT.sub(r"store volatile \1 \2, ptr @costmodel.sink", text)
-    sink = "@costmodel.sink = internal global [1024 x i8] zeroinitializer, align 64"
-    text, data = "\n".join([text, sink, *drivers]), (_one(_element(function)), arrays * _APART)
+    text, data = "\n".join([_runnable(called), *drivers]), (_one(_element(function)), arrays * _APART)
     try:
         timed = time_loops(text, machine, names, *data)
     except LlvmLimitError:
@@ -141,6 +141,20 @@ def _with_callees(function: Function) -> list[Function] | Failure:
         elif not (isinstance(callee, Function) and callee.attributes.get("memory") in ("none", "errnomem: write")):
             return Failure(f"it calls {call.details.callee or 'through a pointer, or has assembly'}")
     return found
+
+
+def _runnable(functions: Sequence[Function]) -> str:
+    """As local functions of a module of their own. What `llvm.fake.use` only keeps alive, they store."""
+    editor = Editor(parse_normalised(extracted(functions[0].module, [each.name for each in functions])))
+    editor.add_variable(_SINK)
+    store, sink = Details("store", flags=frozenset({"volatile"})), Global(PTR, _SINK.symbol)
+    for function in editor.module.functions:
+        editor.set_header(function, local_header(function, function.symbol))
+        for use in (each for each in function.instructions() if each.intrinsic == "fake.use"):
+            edit = editor.function(function)
+            edit.add(store, (edit.own(use.arguments[0]), sink), before=edit.own(use))
+            edit.erase([edit.own(use)])
+    return editor.text()
 
 
 def _element(function: Function) -> Type:

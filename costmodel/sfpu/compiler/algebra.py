@@ -1,8 +1,8 @@
 """The operations that the SFPU adds to the expression graph, and the identities that hold for them.
 
-Every node is a `Value` that holds a 32-bit word, and a float is its encoding. The logic of conditions (`not`, `both`, `either`, `differ`)
-is kept apart from that of other words, because it may end up in the lane flags. A node that is named like one of the
-chip's instructions is that instruction, with the operands of `isa.read_places`.
+Every node is a `Value` that holds a 32-bit word, and a float is its encoding. The logic of conditions (`not`, `both`,
+`either`, `differ`) is kept apart from that of other words, because it may end up in the lane flags. A node that is
+named like one of the chip's instructions is that instruction, with the operands of `isa.read_places`.
 """
 
 from __future__ import annotations

@@ -14,8 +14,9 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.typical import ARRAY_BITS
 from costmodel.ir import constants
 from costmodel.ir.builder import Builder
+from costmodel.ir.metadata import Metadata
 from costmodel.ir.parser import parse_normalised
-from costmodel.ir.printer import print_function, print_target
+from costmodel.ir.printer import FAKE_USE, print_definition, print_target
 from costmodel.ir.types import VOID, PointerType, VectorType, is_scalable
 from costmodel.ir.values import Argument, Block, Constant, ConstantExpression, Function, Global, Instruction, Value
 from costmodel.llvm.child import LlvmError, LlvmLimitError
@@ -192,7 +193,8 @@ def before_unrolling(site: LoopSite, target: Target) -> Copy | None:
 
 
 def _text(copy: Copy, number: int, are_apart: bool) -> str:
-    listed = "".join(f', !{{!"{name}"{value and ", " + value}}}' for name, value in copy.properties.items())
+    name, pairs = f"!{number}", copy.properties.items()
+    hints = (str(Metadata((f'!"{hint}"', value) if value else (f'!"{hint}"',))) for hint, value in pairs)
     arguments = [
         Argument(each.type, each.name, each.index, (*each.attributes, "noalias"))
         if are_apart and isinstance(each.type, PointerType)
@@ -200,8 +202,8 @@ def _text(copy: Copy, number: int, are_apart: bool) -> str:
         for each in copy.function.arguments
     ]
     function = replace(copy.function, symbol=f"@loop{number}", arguments=arguments)
-    text = print_function(function, lambda each: [f"!llvm.loop !{number}"] * (each in copy.latches))
-    return f"{text[text.index('define ') :]}!{number} = distinct !{{!{number}{listed}}}"
+    definition = print_definition(function, lambda each: [f"!llvm.loop {name}"] * (each in copy.latches))
+    return f"{definition}\n{name} = {Metadata((name, *hints), is_distinct=True)}"
 
 
 def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_apart: bool = False) -> str:
@@ -210,7 +212,7 @@ def module_text(copies: Sequence[Copy], site: LoopSite, target: Target, *, are_a
     texts = [_text(copy, number, are_apart) for number, copy in enumerate(copies)]
     is_native = architecture(module.triple) == architecture(target.llvm.triple)
     types = (f"{name} = {text}" for name, text in module.definitions.items() if name[0] == "%")
-    return "\n".join([*(print_target(module) if is_native else ()), *types, "declare void @llvm.fake.use(...)", *texts])
+    return "\n".join([*(print_target(module) if is_native else ()), *types, FAKE_USE, *texts])
 
 
 def optimize_copies(copies: Sequence[Copy], site: LoopSite, target: Target) -> list[Function | None]:

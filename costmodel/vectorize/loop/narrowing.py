@@ -1,6 +1,9 @@
 """Compute each integer in the narrowest lanes that hold it. C widens everything to `int`, which quarters a vector.
 
 Nothing is made narrower than the data that it comes from, since truncating lanes is work too.
+
+This rewrites one scalar graph into another, before any vector width is chosen. `slp.bundles` cannot do that: it picks
+one element for a whole bundle of different scalars, while it builds their vector. The two share `analysis.widths`.
 """
 
 from __future__ import annotations

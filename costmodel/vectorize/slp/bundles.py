@@ -1,6 +1,8 @@
 """Build the vector whose lanes are given scalars, by following their operands for as long as those are alike.
 
-A bundle of integers can be asked for in a narrower element, which then holds each lane's low bits.
+A bundle of integers can be asked for in a narrower element, which then holds each lane's low bits. The element
+must suit all the lanes, so it is chosen here and not scalar by scalar, as `loop.narrowing` does. It may also be
+narrower than the data, since the search prices the tree both with and without narrowing.
 """
 
 from __future__ import annotations

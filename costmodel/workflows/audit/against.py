@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from costmodel.errors import InputError
 from costmodel.ir.extraction import extracted
 from costmodel.ir.reader import parse_module
+from costmodel.ir.types import I1, VectorType, is_scalable
 from costmodel.ir.values import Function, Module
 from costmodel.llvm.tools import Build, using
 from costmodel.measure.calibration import Progress, measure_rows
@@ -27,7 +28,6 @@ from costmodel.workflows.audit.drift import has_probe
 from costmodel.workflows.audit.loops import LENGTH, PIPELINE, pragmas_made
 from costmodel.workflows.audit.operations import Query, excess, measured_price
 from costmodel.workflows.audit.own_code import operations_of
-from costmodel.workflows.compare.run import form_of
 from costmodel.workflows.judge.versions import Call, calls_at
 
 Verdict = Literal["worse", "better", "same", "unclear"]
@@ -183,9 +183,17 @@ def _judged(
     for function, code in compiled.items():
         speed = timed.get(function.name)
         loops = ", ".join(f"{width} x {count}" for width, count in pragmas.get(function.name, ()))
-        form = form_of("\n".join(each.text for each in function.instructions())).replace("reduce", "vectorized")
         cost = speed.cycles.busy if speed else real.get(function)
-        yield function.name, Outcome(f"loop {loops}" if loops else form, function, code, cost, speed)
+        yield function.name, Outcome(f"loop {loops}" if loops else _form(function), function, code, cost, speed)
+
+
+def _form(function: Function) -> str:
+    """What SLP has left, which makes only vectors of fixed length."""
+    values = (value for each in function.instructions() for value in (each, *each.operands))
+    if not any(isinstance(each.type, VectorType) and not is_scalable(each.type) for each in values):
+        return "scalar"
+    casts = (each.operands[0].type for each in function.instructions() if each.opcode == "bitcast")
+    return "packed" if any(ty.scalar == I1 != ty and not is_scalable(ty) for ty in casts) else "vectorized"
 
 
 def _branches_or_calls(function: Function) -> bool:

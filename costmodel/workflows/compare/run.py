@@ -92,7 +92,7 @@ def kernel_module(kernels: Sequence[Kernel], target: Target) -> str:
 
 
 def form_of(function: str) -> str:
-    """The form of a kernel that LLVM has worked on."""
+    """The form of a kernel that LLVM has worked on. It is text that passes between LLVM's tools, and is not parsed."""
     if re.search(r"bitcast <\d+ x i1>", function):
         return "packed"
     return "reduce" if re.search(r"<\d+ x ", function) else "scalar"
