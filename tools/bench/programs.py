@@ -2,7 +2,7 @@
 
 generated  seeded programs from tools/referees/programs.py, each under one of several sets of flags
 gcc        the self-checking programs of GCC's gcc.dg/vect, from Debian's source package
-resumed    every file of two real projects: with no edit, the resumed object must be clang's, byte for byte
+resumed    every file of two real projects: with no edit, the resumed object must have clang's code and data
 
 python -m tools.bench.programs generated --seeds 1000:3000
 python -m tools.bench.programs generated --seeds 1000:1100 --checkout OTHER   # through another version's `cc`
