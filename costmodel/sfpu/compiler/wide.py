@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from costmodel.ir.meaning import EXTENSIONS, MIN_MAX
 from costmodel.ir.values import Instruction, Value
@@ -88,9 +88,11 @@ def _product(graph: Graph, a: Words, b: Words) -> Words:
     make, high_product, count = graph.make, Scalars(graph, 32).high_product, len(a)
     if count == 2 and all(upper is make("ashr", low, 31) for low, upper in (a, b)):
         return make("mul", a[0], b[0]), high_product(a[0], b[0], is_signed=True)
-    rows = [[make("mul", x, y) for y in b[: count - at]] for at, x in enumerate(a)]
-    rows += [[high_product(x, y, is_signed=False) for y in b[: count - at]] for at, x in enumerate(a[:-1], 1)]
-    return reduce(partial(_sum, graph, "add"), ((*[graph.const(0)] * (count - len(row)), *row) for row in rows))
+    lows = ([make("mul", x, y) for y in b[: count - at]] for at, x in enumerate(a))
+    highs = ([high_product(x, y, is_signed=False) for y in b[: count - at]] for at, x in enumerate(a[:-1], 1))
+    # Each row is added before the next is made, which keeps fewer words live.
+    rows = ((*[graph.const(0)] * (count - len(row)), *row) for row in chain(lows, highs))
+    return reduce(partial(_sum, graph, "add"), rows)
 
 
 def _shifted(graph: Graph, name: str, words: Words, distance: int) -> Words:
