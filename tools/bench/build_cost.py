@@ -29,7 +29,7 @@ PROJECTS = {
     "brotli": "",
     "openjpeg2": "",
     "tiff": "-Dtiff-tests=0 -Dtiff-contrib=0 -Dtiff-docs=0",
-    "libjsoncpp": "-DJSONCPP_WITH_TESTS=0 -DBUILD_STATIC_LIBS=0 -DBUILD_OBJECT_LIBS=0",
+    "libjsoncpp": "-DJSONCPP_WITH_TESTS=0 -DBUILD_STATIC_LIBS=0 -DBUILD_OBJECT_LIBS=0 -DCCACHE_EXECUTABLE=0",
     "libzip": "-DBUILD_REGRESS=0 -DBUILD_DOC=0",
     "libevent": "-DEVENT__DISABLE_TESTS=1 -DEVENT__DISABLE_OPENSSL=1 -DEVENT__LIBRARY_TYPE=STATIC",
 }
