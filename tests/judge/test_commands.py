@@ -209,3 +209,19 @@ def test_a_c_string_is_followed_to_its_end(cli, tmp_path):
     functions = cli("optimize", tmp_path / "a.c", "-t", "x86-64-v3", "--format", "json").json["functions"]
     # A core loads at most two vectors of 32 bytes a cycle, and the scalar loops take a cycle or more for each byte.
     assert [1000 / 64 < each["after"] < 1000 / 2 for each in functions] == [True, True]
+
+
+def test_a_plan_that_loses_only_on_short_arrays_goes_behind_a_test_of_the_count(cli, tmp_path):
+    """The tables price its scalar loop twice as high as it compiles, so they set no such test themselves."""
+    (tmp_path / "a.c").write_text("""void range(double *out, const double *a, unsigned long step, unsigned long n) {
+      double low = a[0], high = a[0];
+      for (unsigned long i = 0; i < n; i++) {
+        double x = a[i * step];
+        if (x < low) low = x;
+        if (x > high) high = x;
+        if (x != x) { low = high = x; break; }
+      }
+      out[0] = low, out[1] = high;
+    }""")
+    [function] = cli("optimize", tmp_path / "a.c", "-t", "x86-64-v3", "--format", "json").json["functions"]
+    assert function["kept"] == "ours"

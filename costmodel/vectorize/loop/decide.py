@@ -47,12 +47,12 @@ class LoopDecision:
         is_alone = len(self.site.cycle.nest.cycles) == 1
         return replace(self, measured=self.measured | {LLVM: before, self.choice: after}) if is_alone else self
 
-    def for_short_loops(self, trips: int) -> LoopDecision:
+    def for_short_loops(self, trips: int, *, may_switch: bool) -> LoopDecision:
         """With a plan that does better under so many trips: another, or the chosen one behind a test of the count."""
         ours = (each for each in self.plans.values() if each.plan)
         winners = [each for each in ours if not self.pricer.shortfall(each, self.plans[LLVM], self.lengths)]
         other = min([self.chosen, *winners], key=lambda each: each.run(max(1, trips // 2)).busy)
-        if other.tail != self.chosen.tail or other.width != self.chosen.width:
+        if may_switch and (other.tail != self.chosen.tail or other.width != self.chosen.width):
             return replace(self, best=other.name, choice=other.name)
         plan = self.chosen.plan
         guarded = plan and self.pricer.of_plan(plan.behind(self.site.count_for(trips)))

@@ -169,14 +169,22 @@ class _Contest:
         entries += self._entry(dict.fromkeys(packed, ()), keeps_scalar=True)
         before, judged = self._judged(baseline, entries, self._names if self._complete else ())
         best = {name: _best(own) for name, own in judged.items()}
-        lengths = {name: found.safe_length for name, (found, _, _) in best.items() if name in self._planned}
-        # Plans that lose only on short loops get a second trial, in a form that suits those better.
-        guarded = {
-            name: [self._loops.for_short_loops(e, n) for e in self._planned[name]] for name, n in lengths.items() if n
-        }
-        for name, own in self._judged(baseline, list(self._entry(guarded)), ())[1].items():
-            best[name] = _best([best[name], *own])
+        self._retry_for_short_loops(baseline, best)
         return [self._outcome(name, before.get(name), best.get(name)) for name in self._names]
+
+    def _retry_for_short_loops(self, baseline: Module, best: dict[str, _Judged]) -> None:
+        """Plans that lose only on those give way to others. If these lose too, they go behind a test of the count."""
+        lengths = {name: found.safe_length for name, (found, _, _) in best.items() if name in self._planned}
+        last: dict[str, list[LoopChoice]] = {}
+        for may_switch in (True, False):
+            again = {
+                name: [self._loops.for_short_loops(each, trips, may_switch=may_switch) for each in self._planned[name]]
+                for name, trips in lengths.items()
+                if trips and best[name][0].shortfall
+            }
+            last = {name: own for name, own in again.items() if own != last.get(name)}
+            for name, judged in self._judged(baseline, list(self._entry(last)), ())[1].items():
+                best[name] = _best([best[name], *judged])
 
     def _subject(self, name: str) -> Subject:
         if name not in self._subjects:

@@ -50,11 +50,11 @@ class LoopChooser:
         trip_count = self._options.trip_count
         return [LoopChoice(site, *lengths_for(site, trip_count), *own) for site, own in found if own and own[0] != LLVM]
 
-    def for_short_loops(self, choice: LoopChoice, trips: int) -> LoopChoice:
+    def for_short_loops(self, choice: LoopChoice, trips: int, *, may_switch: bool) -> LoopChoice:
         """This needs all the loop's plans, which the cache does not keep."""
         if (cycle := choice.site.cycle) not in self._decisions:
             self._planned([cycle], anew=True)
-        name, recipe = _verdict(self._decisions[cycle].for_short_loops(trips))
+        name, recipe = _verdict(self._decisions[cycle].for_short_loops(trips, may_switch=may_switch))
         return choice._replace(name=name, recipe=recipe)
 
     def _planned(self, cycles: Sequence[Cycle], *, anew: bool = False) -> list[LoopDecision]:

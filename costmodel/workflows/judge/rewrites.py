@@ -95,7 +95,7 @@ def confirmed_loops(
 ) -> list[LoopDecision]:
     """The decisions again. Unless forced, a function's plans stay only if it is measured to gain by them.
 
-    Plans that lose only on short loops get a second trial, in a form that suits those better.
+    Plans that lose only on short loops get two more trials, in forms that suit those better.
     """
     planned: dict[Target, dict[Function, list[LoopDecision]]] = defaultdict(lambda: defaultdict(list))
     for loop in (each for each in loops if each.is_rewritten):
@@ -106,12 +106,14 @@ def confirmed_loops(
         tried = [each for own in free.values() for each in own]
         subjects = [Subject.of(function, own) for function, own in free.items()]
         found = verdicts(subjects, rewrite.rewrite_loops(module, tried), target, baseline=baseline) if tried else {}
-        again = {}
+        short = {}
         for loop, own in ((each, found[each.function.name]) for each in tried):
             revised[loop] = loop.vetoed(own.shortfall) if own.shortfall else loop.confirmed(own.before, own.after)
             if own.shortfall and own.safe_length and may_retry:
-                again[loop] = loop.for_short_loops(own.safe_length)
-        revised |= zip(again, confirmed_loops(module, list(again.values()), baseline, may_retry=False), strict=True)
+                short[loop] = own.safe_length
+        for may_switch in (True, False):
+            again = {e: e.for_short_loops(n, may_switch=may_switch) for e, n in short.items() if revised[e].veto}
+            revised |= zip(again, confirmed_loops(module, list(again.values()), baseline, may_retry=False), strict=True)
     return [revised.get(each, each) for each in loops]
 
 
