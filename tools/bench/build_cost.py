@@ -38,7 +38,7 @@ REPORTED = "libwebp,libpng1.6,leveldb,woff2,tiff,libjsoncpp,libzip,libevent"
 
 def build(top: Path, settings: list[str]) -> tuple[float, str]:
     """The processor time, and a digest of the objects."""
-    clang, folder = referee("clang").path, top / "build"
+    clang, folder = referee("clang").path, top / "timed"
     compilers = [f"-DCMAKE_C_COMPILER={clang}", f"-DCMAKE_CXX_COMPILER={clang.replace('clang', 'clang++')}"]
     shutil.rmtree(folder, ignore_errors=True)
     run("cmake", "-GNinja", "-B", folder, *compilers, *settings, folder=top)
