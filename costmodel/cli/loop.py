@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
 
 from costmodel import files
 from costmodel.cli.inputs import add_emit, add_input, add_loop_facts, read_input
 from costmodel.cli.options import add_format, add_host
 from costmodel.cli.progress import progress_bar
 from costmodel.cli.survey import add_check, is_survey, run_on_files
+from costmodel.llvm.child import core_count
 from costmodel.llvm.clang import Stage
 from costmodel.report.loops.page import loop_page
-from costmodel.report.loops.text import GAINS, check_failures, gain_entries, loop_report
-from costmodel.report.survey import Findings
+from costmodel.report.loops.text import GAINS, Listing, check_failures, gain_entries, loop_report
+from costmodel.report.survey import Entry, Findings
 from costmodel.vectorize.loop.rewrite import rewrite_loops
+from costmodel.workflows.baseline import Finding
 from costmodel.workflows.emit import emit_module, require_one_answer
 from costmodel.workflows.inputs import Unit
-from costmodel.workflows.loops import LoopReview, LoopSettings, review_loops
+from costmodel.workflows.loops import LoopReview, LoopSettings, review_loops, shares_of
 
 _EXAMPLES = """examples:
   costmodel loop examples/count_quotes.c -t x86
@@ -52,6 +57,22 @@ def _review(unit: Unit, settings: LoopSettings, *, shows_progress: bool) -> Loop
         return review_loops(unit, settings, advance)
 
 
+def _examine_shares(shares: Sequence[Unit], settings: LoopSettings, options: argparse.Namespace) -> Findings:
+    from costmodel.workflows.pools import forked_map  # Slow to import, and small modules never need it.
+
+    def examine(share: Unit) -> tuple[Listing, list[Entry], list[Finding], list[str]]:
+        warnings: list[str] = []
+        review = review_loops(share, replace(settings, warn=warnings.append))
+        failures = check_failures([review]) if options.check else []
+        return Listing.of(review, options.explain), gain_entries([review]), failures, warnings
+
+    with progress_bar(shares[0].target.name, "batches") as advance:
+        listings, entries, failures, warnings = zip(*forked_map(examine, shares, core_count(), advance), strict=True)
+    for warning in chain(*warnings):
+        settings.warn(warning)
+    return Findings(Listing.joined(listings).report(options.explain), [*chain(*entries)], [*chain(*failures)])
+
+
 def _examine(options: argparse.Namespace) -> Findings:
     units = read_input(options, Stage.LOOPS)
     if options.emit:
@@ -66,6 +87,9 @@ def _examine(options: argparse.Namespace) -> Findings:
         options.warn,
         options.host,
     )
+    needs_all = options.emit or options.host or options.force or options.format == "html"
+    if not (needs_all or units[1:] or is_survey(options)) and (shares := shares_of(units[0])):
+        return _examine_shares(shares, settings, options)
     reviews = [_review(unit, settings, shows_progress=not is_survey(options)) for unit in units]
     if options.emit:
         loops = [loop for review in reviews for loop in review.plans.loops]

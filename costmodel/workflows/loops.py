@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from costmodel.analysis.cfg import control_flow
 from costmodel.errors import InputError, did_you_mean, excerpt
 from costmodel.ir.values import Block, Function
+from costmodel.llvm.child import core_count
 from costmodel.tables.target import Target
-from costmodel.tti.info import TargetTransformInfo
+from costmodel.tti.info import info_of
 from costmodel.tti.timing import LoopTiming, time_function
 from costmodel.vectorize.loop.decide import LoopDecision, LoopPlans
 from costmodel.vectorize.loop.planner import plan_loops
@@ -20,6 +23,8 @@ from costmodel.workflows.inputs import Unit
 
 if TYPE_CHECKING:
     from costmodel.workflows.suggestions import Suggestion
+
+_MANY_LOOPS, _LOOPS_OF_A_SHARE = 32, 8
 
 
 @dataclass(frozen=True)
@@ -56,10 +61,21 @@ class LoopReview:
         return self.host.get(loop, {}).get(plan, {}).get(loop.trip_count)
 
 
+def shares_of(unit: Unit) -> list[Unit]:
+    """Its functions in runs of a few loops each, for several processes. Empty if one would be as quick."""
+    counts = [len(control_flow(each).nest.inner_cycles) for each in unit.functions]
+    if sum(counts) < _MANY_LOOPS or core_count() < 2:
+        return []
+    shares: dict[int, list[Function]] = {}
+    for function, before in zip(unit.functions, accumulate(counts, initial=0), strict=False):
+        shares.setdefault(before // _LOOPS_OF_A_SHARE, []).append(function)
+    return [replace(unit, functions=each) for each in shares.values()] if len(shares) > 1 else []
+
+
 def review_loops(
     unit: Unit, settings: LoopSettings, progress: Callable[[int, int], object] | None = None
 ) -> LoopReview:
-    tti = TargetTransformInfo(unit.target)
+    tti = info_of(unit.target)
     plans = plan_loops(
         tti,
         unit.functions,

@@ -45,13 +45,22 @@ def _start_worker() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
-def forked_map(work: Callable[[Item], Result], shares: Sequence[Item], processes: int) -> list[Result]:
+def forked_map(
+    work: Callable[[Item], Result],
+    shares: Sequence[Item],
+    processes: int,
+    progress: Callable[[int, int], object] = lambda *_: None,
+) -> list[Result]:
     """`work` of each share. Only the results must pickle. If the processes fail, this one does it all."""
     sys.stdout.flush()
     _inherited[:] = [lambda at: work(shares[at])]
     with contextlib.suppress(BrokenProcessPool, BlockingIOError), pool_of(processes, "fork") as pool:
         # `pool.map` cancels the rest after an error, and Python 3.11 then prints a traceback as the pool ends.
-        return [future.result() for future in [pool.submit(_do_share, at) for at in range(len(shares))]]
+        results = []
+        for future in [pool.submit(_do_share, at) for at in range(len(shares))]:
+            results.append(future.result())
+            progress(len(results), len(shares))
+        return results
     return list(map(work, shares))
 
 

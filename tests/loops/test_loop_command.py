@@ -181,3 +181,16 @@ def test_llvm_is_matched_where_it_is_right(cli, llvm_tool):
     llvm_tool("clang")
     loop = only_loop(cli, REPORTS / "n2_mixed_dot.c", "-t", "neoverse-n2")
     assert loop["plans"]["llvm"]["accumulator"] == loop["plans"][loop["choice"]]["accumulator"] == "partial"
+
+
+@pytest.mark.parametrize("flags", [("--format", "json"), ("--check", "--suggest"), ("--explain", "--verify")])
+def test_several_processes_report_as_one_does(cli, tmp_path, monkeypatch, llvm_tool, flags):
+    llvm_tool("clang"), llvm_tool("llvm-mca")
+    bodies = ("s += a[i] == 3", "a[i] = 3", "s = next(s + a[i])", "if (a[i] == 7) return i")
+    loop = "long f{}(char *restrict a, long n) {{ long s = 0; for (long i = 0; i < n; i++) {}; return s; }}\n"
+    (tmp_path / "a.c").write_text("long next(long);\n" + "".join(loop.format(*each) for each in enumerate(bodies)))
+    alone = cli("loop", tmp_path / "a.c", "-t", "x86", *flags)
+    for name, value in {"_MANY_LOOPS": 2, "_LOOPS_OF_A_SHARE": 1, "core_count": lambda: 2}.items():
+        monkeypatch.setattr(f"costmodel.workflows.loops.{name}", value)
+    monkeypatch.delattr("costmodel.cli.loop.loop_report")
+    assert cli("loop", tmp_path / "a.c", "-t", "x86", *flags) == alone

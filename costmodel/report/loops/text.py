@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from costmodel.ir.demangling import demangled
 from costmodel.ir.locations import written_line
@@ -43,23 +43,46 @@ def subject(loop: LoopDecision) -> str:
     return ", ".join(kind if count == 1 else f"{count} x {kind}" for kind, count in kinds.items())
 
 
+class Listing(NamedTuple):
+    """Of some functions on one target. It is plain data, so another process can make it."""
+
+    data: dict[str, Any]
+    blocks: list[Block]
+    left: list[tuple[Cause, list[Cell]]]
+    """A row for each loop that is left alone."""
+
+    @classmethod
+    def of(cls, review: LoopReview, explain: bool) -> Listing:
+        blocks = [block for loop in review.plans.loops for block in _loop(review, loop, explain)]
+        left: list[tuple[Cause, list[Cell]]] = [
+            (each.cause, [place_of(each), demangled(each.function.name), left_alone_reason(review, each)])
+            for each in review.plans.left_alone
+        ]
+        return cls(review_data(review, explain=explain), blocks, left)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Listing]) -> Listing:
+        lists = {key: [each for part in parts for each in part.data[key]] for key in ("loops", "left_alone")}
+        blocks, left = [e for part in parts for e in part.blocks], [e for part in parts for e in part.left]
+        return cls(parts[0].data | lists, blocks, left)
+
+    def report(self, explain: bool) -> Report:
+        return Report(self.data, [*self.blocks, *_left_alone(self.left, explain)])
+
+
 def loop_report(reviews: Sequence[LoopReview], *, explain: bool = False, emitted: str | None = None) -> Report:
-    blocks: list[Block] = []
+    reports = [Listing.of(review, explain).report(explain) for review in reviews]
     is_brief = bool(reviews[1:]) and not (explain or reviews[0].settings.suggest)
-    if is_brief:
-        blocks += _across_targets(reviews)
-    for review in () if is_brief else reviews:
-        blocks += [Heading(f"On {review.target.name}", 0)] * bool(reviews[1:])
-        for loop in review.plans.loops:
-            blocks += _loop(review, loop, explain)
-        blocks += _left_alone(review, explain)
+    blocks = _across_targets(reviews) if is_brief else []
+    for review, report in () if is_brief else zip(reviews, reports, strict=True):
+        blocks += [*[Heading(f"On {review.target.name}", 0)] * bool(reviews[1:]), *report.blocks]
     loops = [loop for review in reviews for loop in review.plans.loops]
     if not any(review.plans.left_alone for review in reviews) and not loops:
         blocks.append(Text("No loops. `costmodel slp` looks for reductions in straight-line code."))
     if emitted:
         changed = sum(loop.is_rewritten for loop in loops)
         blocks.append(Text(f"Wrote {emitted}, with {changed} of {len(loops)} reduction loops rewritten."))
-    return Report(one_or_list([review_data(review, explain=explain) for review in reviews]), blocks)
+    return Report(one_or_list([each.data for each in reports]), blocks)
 
 
 def _verdict(loop: LoopDecision) -> Text:
@@ -164,13 +187,11 @@ def _explanation(loop: LoopDecision) -> list[Block]:
     return blocks
 
 
-def _left_alone(review: LoopReview, explain: bool) -> list[Block]:
+def _left_alone(left: Sequence[tuple[Cause, list[Cell]]], explain: bool) -> list[Block]:
     """Loops of no interest are only counted, unless there are no others."""
-    left = review.plans.left_alone
     is_brief = not explain and len(left) > 8
-    listed = [each for each in left if not (is_brief and each.cause in _UNREMARKABLE)]
-    rows = [[place_of(each), demangled(each.function.name), left_alone_reason(review, each)] for each in listed]
-    counted = Counter(each.cause for each in left if is_brief and each.cause in _UNREMARKABLE)
+    rows = [row for cause, row in left if not (is_brief and cause in _UNREMARKABLE)]
+    counted = Counter(cause for cause, _ in left if is_brief and cause in _UNREMARKABLE)
     more = " and ".join(f"{count} {_UNREMARKABLE[cause]}" for cause, count in counted.items())
     blocks: list[Block] = [Heading("Loops left alone")] * bool(left)
     blocks += [Table(["place", "function", "reason"], rows)] * bool(rows)
