@@ -62,6 +62,7 @@ def main() -> None:
             (alone, _), (empty, first) = build(top, plain), build(top, ours)
             lines = log.read_text().splitlines()
             full, second = build(top, ours)
+            alone = (alone + build(top, plain)[0]) / 2  # A shared machine's speed drifts.
             print(
                 f"{name}: clang takes {alone:.1f} s; {empty / alone:.2f} times that with an empty cache, "
                 f"{full / alone:.2f} with a full one; {'the same' if first == second else 'OTHER'} objects; "
