@@ -21,7 +21,7 @@ from costmodel.analysis.interpreter import Interpreter, decided_successors
 from costmodel.ir.addresses import steps
 from costmodel.ir.builder import HIDING
 from costmodel.ir.constants import signed
-from costmodel.ir.graphs import walk
+from costmodel.ir.graphs import closure, walk
 from costmodel.ir.layout import layout_of
 from costmodel.ir.meaning import FOLDED, fold
 from costmodel.ir.metadata import attached
@@ -77,6 +77,7 @@ class Runner:
         exiting = ((block, cycle) for cycle in self.nest.cycles if searches for block in cycle.own_exiting)
         self.probes = {block: address for block, cycle in exiting if (address := _probe(block, cycle))}
         """For each block that can leave its loop on what it has loaded, the address of that."""
+        self.before_searches = closure(self.probes, lambda block: block.predecessors)
         arrays = _arrays(self.probes.values())
         straight = (
             each for block in self.nest.order if arrays and block not in self.probes for each in block.instructions
@@ -159,7 +160,7 @@ def _probe(block: Block, cycle: Cycle) -> Value | None:
             reads += [(value, pointers[0])] if pointers and not is_computed(value) else []
             pending += (each for each in value.arguments if isinstance(each, Instruction) and each not in pending)
     counters = {each for each in cycle.header.instructions if each.opcode == "phi"}
-    moving = [(value, address) for value, address in reads if not counters.isdisjoint(operand_slice([address]))]
+    moving = [(value, address) for value, address in reads if not counters.isdisjoint(operand_slice([address], cycle))]
     return min(moving, key=lambda pair: (pair[0].block.index, pair[0].index))[1] if moving else None
 
 
@@ -188,13 +189,14 @@ def _weights(branch: Instruction) -> dict[Block, int]:
     return dict(zip(branch.blocks, weights, strict=False)) if weights and max(weights) >= 2 * min(weights) else {}
 
 
-def operand_slice(values: Iterable[Value]) -> dict[Value, None]:
-    """They, and all that they are computed from."""
+def operand_slice(values: Iterable[Value], within: Cycle | None = None) -> dict[Value, None]:
+    """They, and all that they are computed from. With a loop, it ends at what comes into that."""
     found = dict.fromkeys(values)
     pending = list(found)
     while pending:
         value = pending.pop()
-        if isinstance(value, Instruction) and _operation(value) in _COMPUTED and value.opcode != "fcmp":
+        is_inside = isinstance(value, Instruction) and (within is None or value.block in within)
+        if is_inside and is_computed(value) and value.op != "fcmp":
             new = dict.fromkeys(each for each in value.arguments if each not in found)
             found |= new
             pending += new
@@ -273,15 +275,9 @@ class _Run(Interpreter):
             taken = {each: weights[each] for each in targets if _is_likely((block, each))} or weights
             return {(block, target): weight / sum(taken.values()) for target, weight in taken.items()}
         elif self.stop and cycle is None:  # The first steps of a search may stand before its loop.
-            targets = [each for each in targets if self.leads_to_search(each)] or targets
+            targets = [each for each in targets if each in self.runner.before_searches] or targets
         targets = [each for each in targets if each.terminator.opcode != "unreachable"] or targets
         return {(block, target): 1 / len(targets) for target in targets}
-
-    def leads_to_search(self, block: Block) -> bool:
-        reached = [block]
-        for each in reached:  # It grows meanwhile.
-            reached += (target for target in each.successors if target not in reached)
-        return not self.runner.probes.keys().isdisjoint(reached)
 
     def finds(self, cycle: Cycle, address: Value, first: Mapping[Instruction, int | None]) -> int | None:
         """How many trips pass before a search's loads cover the stop."""

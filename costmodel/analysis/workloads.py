@@ -8,7 +8,7 @@ where they come from, so that any compilation of the same function can be given 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from costmodel.analysis.cfg import control_flow
 from costmodel.analysis.cycles import Cycle
 from costmodel.analysis.typical import ARRAY_BITS, Runner, Stop, TypicalRun, is_computed, operand_slice
 from costmodel.ir.addresses import Addresses, steps
+from costmodel.ir.graphs import closure
 from costmodel.ir.layout import layout_of
 from costmodel.ir.types import IntType, PointerType
 from costmodel.ir.values import Argument, Function, Instruction, Value
@@ -46,15 +47,14 @@ class Program:
         bounds = {cycle: operand_slice(_exit_tests(cycle)) for cycle in runner.nest.cycles}
         # What a loop walks over is no length, even if it ends the loop.
         data = {value for cycle, own in bounds.items() for value in own if _is_walked(value, cycle)}
-        data |= {value for cycle in bounds for value in _first_elements(cycle, data)}
+        data |= set(_first_elements(bounds, _computed_from(data)))
         values = (*function.arguments, *function.instructions())
         inputs = (each for each in values if each in runner.used and _is_input(each))
         self._inputs = {each: self._source(each) for each in inputs if each not in data or _is_pointer(each)}
-        tests = (each for own in bounds.values() for each in own if each.op in ("icmp", "fcmp"))
-        slices = [(each.predicate in ("eq", "ne"), operand_slice([each])) for each in tests]
+        tests = {each for own in bounds.values() for each in own if each.op in ("icmp", "fcmp")}
         # Nor is a search's key, or it might equal the first element.
-        keys = {value for is_match, own in slices if is_match and not data.isdisjoint(own) for value in own}
-        keys -= {value for is_match, own in slices if not is_match or data.isdisjoint(own) for value in own}
+        matches = {each for each in tests & _computed_from(data) if each.predicate in ("eq", "ne")}
+        keys = operand_slice(matches).keys() - operand_slice(tests - matches).keys()
         self._lengths = {value for own in bounds.values() for value in own if value in self._inputs} - keys
 
     @cached_property
@@ -147,15 +147,25 @@ def _is_walked(value: Value, cycle: Cycle) -> bool:
     """Whether it is an input that differs from one trip of its innermost loop, `cycle`, to the next."""
     if not (isinstance(value, Instruction) and _is_input(value) and cycle.nest.innermost(value.block) is cycle):
         return False
-    return value.opcode != "load" or any(_is_counter(each, cycle) for each in operand_slice(value.operands))
+    return value.opcode != "load" or any(_is_counter(each, cycle) for each in operand_slice(value.operands, cycle))
 
 
-def _first_elements(cycle: Cycle, data: Set[Value]) -> Iterator[Value]:
-    """Of a rotated loop, which reads each element a trip ahead, the loads before it."""
-    for phi in cycle.header.phis:
-        updates, start = operand_slice(cycle.updates(phi)), cycle.entering(phi)
-        if start and phi not in updates and not data.isdisjoint(updates):
-            yield from (each for each in operand_slice([start]) if each.op == "load")
+def _computed_from(values: Iterable[Value]) -> set[Value]:
+    """All whose `operand_slice` has one of them."""
+    return set(
+        closure(values, lambda each: (e for e in getattr(each, "users", ()) if is_computed(e) and e.op != "fcmp"))
+    )
+
+
+def _first_elements(cycles: Iterable[Cycle], of_data: Set[Value]) -> Iterator[Value]:
+    """Of rotated loops, which read each element a trip ahead, the loads before them."""
+    starts = (
+        cycle.entering(phi)
+        for cycle in cycles
+        for phi in cycle.header.phis
+        if not of_data.isdisjoint(cycle.updates(phi)) and phi not in operand_slice(cycle.updates(phi), cycle)
+    )
+    return (each for each in operand_slice(filter(None, starts)) if each.op == "load")
 
 
 def _is_counter(value: Value, cycle: Cycle) -> bool:

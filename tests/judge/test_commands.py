@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import costmodel
 from costmodel.analysis import typical
 from costmodel.analysis.forwarding import conflicts_of
+from costmodel.analysis.workloads import program_of
 from costmodel.workflows.judge.versions import calls_at
 
 INPUTS = Path(__file__).parents[1] / "data" / "verdicts"
@@ -225,3 +227,16 @@ def test_a_plan_that_loses_only_on_short_arrays_goes_behind_a_test_of_the_count(
     }""")
     [function] = cli("optimize", tmp_path / "a.c", "-t", "x86-64-v3", "--format", "json").json["functions"]
     assert function["kept"] == "ours"
+
+
+def test_the_work_of_reading_a_functions_searches_grows_slowly(tmp_path, monkeypatch):
+    """Each search starts where the last one ended, as in a parser."""
+    steps, is_computed = Counter(), typical.is_computed
+    for count in (10, 40):
+        searches = "".join(f"while (i < n && a[i] == {key}) i++; out[{key}] = i; " for key in range(count))
+        body = f"long i = 0; while (i < n) {{ {searches} i++; }}"
+        (tmp_path / "a.c").write_text(f"void f(const char *a, long n, long *out) {{ {body} }}")
+        [function] = costmodel.read_module(tmp_path / "a.c", loops=True).functions
+        monkeypatch.setattr(typical, "is_computed", lambda value, n=count: steps.update([n]) or is_computed(value))
+        program_of(function)
+    assert steps[40] < 20 * steps[10]  # With a slice for each test in each loop, it would be 64 times as many.
