@@ -22,8 +22,9 @@ from costmodel.vectorize.loop.writing.flow import Label
 from costmodel.vectorize.loop.writing.lanes import Lanes, VectorStep
 from costmodel.vectorize.loop.writing.stages import Stages
 
-_LEAST_LEAD = 16
-"""Scalar trips, which take about as long as starting and finishing accumulators."""
+_LEAST_LEAD = 32
+"""Scalar trips before accumulators start. A string that ends just after them pays for those in vain, and with so many
+that is a small share of its time. The verdict judges a plan there, at 37 elements."""
 _USUAL_ROOM = 1 << 24
 """A price leaves out the work at the ends of pages."""
 
