@@ -28,8 +28,12 @@ def processes_with(cache):
 
 
 def ends(pid):
-    with suppress(ProcessLookupError):
-        return bool(select.select([os.pidfd_open(pid)], [], [], 60)[0])
+    with suppress(OSError):
+        for _ in range(3000):
+            if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z"):
+                return True
+            time.sleep(0.02)
+        return False
     return True
 
 
